@@ -1,0 +1,114 @@
+/*
+ * Notices: what the fake kernel tells the host while it runs.
+ *
+ * They go out through a debug console port, a byte at a time. Each is a type byte and a struct,
+ * framed as in SLIP (RFC 1055), so that a notice cut short by a crash does not spoil the next.
+ */
+#pragma once
+
+#include "cores/control/plan.h"
+
+enum {
+    CONSOLE_PORT = 0xe9, /* DbgPrint's text */
+    NOTICE_PORT = 0xea,
+};
+
+/* The Multiboot modules, in order. The plan's files follow these. */
+enum boot_module {
+    BOOT_MODULE_KERNEL,
+    BOOT_MODULE_PLAN,
+    BOOT_MODULE_FIRST_FILE,
+};
+
+enum {
+    BOOT_MAX_FILES = 64,
+    BOOT_MAX_CPUS = 16,
+};
+
+enum notice_framing {
+    NOTICE_END = 0xc0,
+    NOTICE_ESCAPE = 0xdb,
+    NOTICE_ESCAPED_END = 0xdc,
+    NOTICE_ESCAPED_ESCAPE = 0xdd,
+};
+
+enum notice_type {
+    NOTICE_BOOTED,         /* struct notice_booted */
+    NOTICE_LOADED,         /* struct notice_image */
+    NOTICE_UNLOADED,       /* struct notice_image */
+    NOTICE_MISSING_IMPORT, /* struct notice_import */
+    NOTICE_TRACER,         /* struct tracer_layout */
+    NOTICE_FINISHED,       /* struct plan_result; the machine halts */
+    NOTICE_STOPPED,        /* struct notice_stopped; the machine halts */
+    NOTICE_TYPE_COUNT,
+};
+
+/* Where a thread's fields are, for a host that looks for the cause of a hang. */
+struct notice_thread_layout {
+    uint32_t link; /* in the list of all threads */
+    uint32_t id;
+    uint32_t waiting;  /* a byte, not 0 while the thread is blocked */
+    uint32_t saved_sp; /* where it goes on at `resume_ip` */
+};
+
+struct notice_booted {
+    uint64_t ticks_per_second; /* of the TSC */
+    uint64_t thread_list;
+    uint64_t resume_ip;
+    struct notice_thread_layout thread;
+};
+
+struct notice_image {
+    uint64_t base;
+    uint32_t file;
+    uint32_t reserved;
+};
+
+/* An import that nothing exports is bound to a page of its own, which is never mapped. */
+struct notice_import {
+    uint64_t address;
+    uint32_t file;
+    uint32_t slot; /* RVA in the importer's address table */
+};
+
+enum notice_stop_reason {
+    NOTICE_BUGCHECK,
+    NOTICE_USED_MISSING_IMPORT, /* parameter 0 is the address */
+    NOTICE_ALL_THREADS_WAIT,
+    NOTICE_SPIN_LOCK_REENTERED, /* parameter 0 is the lock */
+    NOTICE_STOP_REASON_COUNT,
+};
+
+struct notice_stopped {
+    uint32_t reason;
+    uint32_t cpu;
+    uint32_t code;
+    uint32_t irql;
+    uint64_t parameters[4];
+    uint64_t ip; /* with these registers, a place to start walking the stack */
+    uint64_t flags;
+    uint64_t general[X86_REGISTER_COUNT];
+};
+
+union notice_body {
+    struct notice_booted booted;
+    struct notice_image image;
+    struct notice_import import;
+    struct tracer_layout tracer;
+    struct plan_result finished;
+    struct notice_stopped stopped;
+};
+
+static inline size_t notice_size(enum notice_type type)
+{
+    static const size_t sizes[NOTICE_TYPE_COUNT] = {
+        [NOTICE_BOOTED] = sizeof(struct notice_booted),
+        [NOTICE_LOADED] = sizeof(struct notice_image),
+        [NOTICE_UNLOADED] = sizeof(struct notice_image),
+        [NOTICE_MISSING_IMPORT] = sizeof(struct notice_import),
+        [NOTICE_TRACER] = sizeof(struct tracer_layout),
+        [NOTICE_FINISHED] = sizeof(struct plan_result),
+        [NOTICE_STOPPED] = sizeof(struct notice_stopped),
+    };
+    return sizes[type];
+}

@@ -1,0 +1,72 @@
+/*
+ * The tracer's control requests: buffered IOCTLs to TRACER_DEVICE_NAME.
+ * Their layout is the same for 32-bit and 64-bit callers.
+ */
+#pragma once
+
+#include "cores/patch/site.h"
+
+#define TRACER_DEVICE_NAME "\\Device\\NtsimTracer"
+
+/* CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + n, METHOD_BUFFERED, FILE_WRITE_ACCESS) */
+#define TRACER_REQUEST(n) (0x0022a000U + ((n) << 2))
+
+#define TRACER_START TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
+#define TRACER_ARM   TRACER_REQUEST(1) /* struct tracer_arm in */
+#define TRACER_QUERY TRACER_REQUEST(2) /* struct tracer_state out */
+
+enum {
+    TRACER_MAX_PROBES = 16384,
+    TRACER_MAX_THREADS = 4096,
+    TRACER_MAX_DEPTH = 65536,
+    TRACER_NAME_LENGTH = 256,
+};
+
+enum tracer_flags {
+    /* Probes count their hits in pageable memory. It is a deliberate fault, to show its effects. */
+    TRACER_UNSAFE_THUNK = 1,
+};
+
+struct tracer_start {
+    uint32_t flags;
+    uint32_t slot_count;   /* events in each CPU's ring; a power of two */
+    uint32_t thread_count; /* threads inside traced calls at once; a power of two */
+    uint32_t depth;        /* nested traced calls on one thread */
+};
+
+/* Where a debugger or a host finds the tracer's state. */
+struct tracer_layout {
+    uint64_t log_physical; /* a struct log_buffer */
+    uint64_t shadow_table;
+    uint64_t stubs; /* a struct fbt_stub for each probe number */
+    uint64_t return_address;
+};
+
+struct tracer_probe {
+    uint32_t number; /* below TRACER_MAX_PROBES, and used once */
+    uint32_t events; /* enum fbt_events */
+    struct patch_site site;
+};
+
+enum tracer_when {
+    TRACER_NOW,     /* the module is loaded */
+    TRACER_ON_LOAD, /* when it next loads, before its entry point runs */
+};
+
+/* Arms all of the probes or none. */
+struct tracer_arm {
+    uint16_t module[TRACER_NAME_LENGTH]; /* the file's name, in UTF-16, padded with zeros */
+    uint32_t timestamp;                  /* these two identify the build, as for a symbol server */
+    uint32_t image_size;
+    uint32_t when;
+    uint32_t probe_count;
+    struct tracer_probe probes[];
+};
+
+struct tracer_state {
+    uint32_t armed;        /* probes, in all */
+    uint32_t waiting;      /* requests whose module has not loaded */
+    uint32_t status;       /* NTSTATUS of the last request that failed, or 0 */
+    uint32_t patch_status; /* if it failed over one probe: why, and which */
+    uint32_t failed_probe;
+};

@@ -1,0 +1,67 @@
+/*
+ * The trace buffer: one block of memory with a ring of events for each CPU.
+ *
+ * It holds no pointers and describes itself, so a reader outside the machine can drain it from
+ * physical memory, even after a crash. Writers take no lock and may interrupt one another.
+ *
+ *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cores/log/event.h"
+
+#define LOG_BUFFER_MAGIC 0x31474f4c4d49534eULL /* "NSIMLOG1" */
+
+enum {
+    LOG_CACHE_LINE = 64,
+    LOG_MAX_SLOTS = 1 << 20,
+};
+
+struct log_slot {
+    /* Written last: one more than the slot's position, which tells this lap from the others. */
+    _Atomic uint32_t stamp;
+    uint32_t probe_and_kind; /* probe << 8 | kind */
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t time;
+    uint64_t value;
+};
+_Static_assert(sizeof(struct log_slot) == 32, "log slot");
+
+/* Positions count slots since the start, modulo 2^32. */
+struct log_ring {
+    _Alignas(LOG_CACHE_LINE) _Atomic uint32_t head; /* the next position to reserve */
+    _Alignas(8) _Atomic uint64_t dropped;
+    _Alignas(LOG_CACHE_LINE) _Atomic uint32_t tail; /* the next position to read */
+};
+
+struct log_buffer {
+    uint64_t magic;
+    uint32_t cpu_count;
+    uint32_t slot_count; /* in each ring; a power of two */
+    /*
+     * How many times a writer looks again at a full ring before it drops its event. A reader that
+     * runs beside the writers may set it, to trade their speed for a complete trace.
+     */
+    _Atomic uint32_t patience;
+    struct log_ring rings[];
+};
+
+static inline size_t log_slots_offset(uint32_t cpu_count, uint32_t slot_count, uint32_t cpu)
+{
+    return sizeof(struct log_buffer) + cpu_count * sizeof(struct log_ring) +
+           (size_t)cpu * slot_count * sizeof(struct log_slot);
+}
+
+static inline size_t log_buffer_size(uint32_t cpu_count, uint32_t slot_count)
+{
+    return log_slots_offset(cpu_count, slot_count, cpu_count);
+}
+
+static inline bool log_geometry_is_valid(uint32_t cpu_count, uint32_t slot_count)
+{
+    return cpu_count >= 1 && cpu_count <= LOG_MAX_CPUS && slot_count >= 1 &&
+           slot_count <= LOG_MAX_SLOTS && (slot_count & (slot_count - 1)) == 0;
+}

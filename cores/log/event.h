@@ -1,0 +1,27 @@
+/* One traced event. */
+#pragma once
+
+#include "cores/base/bytes.h"
+
+/* Trace files store these numbers. */
+enum log_kind {
+    LOG_ENTRY = 0,
+    LOG_RETURN = 1, /* `value` is the return register */
+    LOG_UNWIND = 2, /* the call ended without returning; `value` is the exception code, or 0 */
+    LOG_KIND_COUNT,
+};
+
+enum {
+    LOG_MAX_CPUS = 64,
+    LOG_MAX_PROBES = 1 << 24,
+};
+
+struct log_event {
+    uint64_t time; /* in ticks of the writer's clock */
+    uint64_t value;
+    uint32_t probe;
+    uint32_t pid;
+    uint32_t tid;
+    uint8_t cpu;
+    uint8_t kind;
+};

@@ -1,0 +1,46 @@
+/* The function symbols of a PDB. The bytes may be hostile. */
+#pragma once
+
+#include "cores/pdb/msf.h"
+
+enum {
+    PDB_MAX_NAME = 1024 /* longer names are cut */
+};
+
+enum pdb_status {
+    PDB_OK,
+    PDB_NOT_PDB,
+    PDB_DAMAGED,
+    PDB_REARRANGED, /* the image was reordered after linking, and addresses need an OMAP table */
+};
+
+struct pdb_file {
+    struct msf_file msf;
+    uint8_t guid[16]; /* with `age`, equal to the CodeView record of the image that it describes */
+    uint32_t age;
+};
+
+enum pdb_symbol_kind {
+    PDB_PROCEDURE, /* from a compiler: has a size and an undecorated name */
+    PDB_PUBLIC,    /* from the linker: marked as a function, with no size and the linker's name */
+};
+
+struct pdb_symbol {
+    enum pdb_symbol_kind kind;
+    const char *name; /* valid during the visit */
+    uint16_t section; /* 1 for the image's first section */
+    uint32_t offset;
+    uint32_t size;
+};
+
+typedef void pdb_symbol_visitor(void *context, const struct pdb_symbol *symbol);
+
+/* A phrase for messages. */
+const char *pdb_status_text(enum pdb_status status);
+
+/* Points `pdb` into `data`. Fails with any status. */
+enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
+
+/* Visits all procedures, then all public functions. Fails with PDB_DAMAGED. */
+enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
+                                    void *context);

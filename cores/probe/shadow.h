@@ -1,0 +1,138 @@
+/*
+ * Shadow stacks: the real return addresses of the traced calls in progress.
+ *
+ * A thread claims a stack from a fixed table at its outermost traced call, and gives it back when
+ * that call ends. Nothing here locks. An interrupt may run traced calls on the same thread between
+ * any two instructions; they end before the interrupted code goes on, and leave all as it was.
+ *
+ * The layout has no pointers, since stack walkers outside the machine read it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cores/base/bytes.h"
+
+struct shadow_frame {
+    uint64_t slot; /* where on the thread's stack the return address was */
+    uint64_t return_address;
+    uint32_t probe;
+    uint16_t events;   /* enum fbt_events */
+    uint16_t is_claim; /* this call claimed the stack, and releases it */
+};
+_Static_assert(sizeof(struct shadow_frame) == 24, "shadow frame");
+
+/* Its frames follow it. */
+struct shadow_stack {
+    _Alignas(8) _Atomic uint64_t owner; /* 0 while free */
+    volatile uint32_t depth;
+    uint32_t reserved;
+    struct shadow_frame frames[];
+};
+
+/* The stacks follow it. */
+struct shadow_table {
+    uint32_t stack_count; /* a power of two */
+    uint32_t frame_count; /* in each stack */
+};
+
+static inline uint64_t shadow_stack_offset(const struct shadow_table *table, uint32_t index)
+{
+    return sizeof(*table) + index * (sizeof(struct shadow_stack) +
+                                     (uint64_t)table->frame_count * sizeof(struct shadow_frame));
+}
+
+static inline uint64_t shadow_table_size(const struct shadow_table *table)
+{
+    return shadow_stack_offset(table, table->stack_count);
+}
+
+/* The stack that `thread` tries at its `attempt`th try. */
+static inline struct shadow_stack *shadow_candidate(struct shadow_table *table, uint64_t thread,
+                                                    uint32_t attempt)
+{
+    const uint32_t hash = (uint32_t)((thread * 0x9e3779b97f4a7c15ULL) >> 40);
+    const uint32_t index = (hash + attempt) & (table->stack_count - 1);
+    return (struct shadow_stack *)((char *)table + shadow_stack_offset(table, index));
+}
+
+/*
+ * The first stack that is `thread`'s or is free, or NULL if others have them all.
+ *
+ * A thread may come to own two, when one frees up before its own in its order of trying. The
+ * earlier then holds the newer calls, so a search in the same order meets calls newest first.
+ */
+static inline struct shadow_stack *shadow_claim(struct shadow_table *table, uint64_t thread,
+                                                bool *claimed)
+{
+    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
+        struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
+        uint64_t owner = atomic_load_explicit(&stack->owner, memory_order_relaxed);
+
+        *claimed = owner == 0 && atomic_compare_exchange_strong(&stack->owner, &owner, thread);
+        if (*claimed || owner == thread) {
+            return stack;
+        }
+    }
+    return NULL;
+}
+
+/* The stack with `thread`'s newest call, or NULL if it has none. */
+static inline struct shadow_stack *shadow_find(struct shadow_table *table, uint64_t thread)
+{
+    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
+        struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
+
+        if (atomic_load_explicit(&stack->owner, memory_order_relaxed) == thread &&
+            stack->depth != 0) {
+            return stack;
+        }
+    }
+    return NULL;
+}
+
+static inline void shadow_release(struct shadow_stack *stack)
+{
+    atomic_store_explicit(&stack->owner, 0, memory_order_release);
+}
+
+/* The stack has room. */
+static inline void shadow_push(struct shadow_stack *stack, struct shadow_frame frame)
+{
+    /* Take the place before filling it, or an interrupt's calls would overwrite it. */
+    const uint32_t index = stack->depth++;
+
+    atomic_signal_fence(memory_order_seq_cst);
+    stack->frames[index] = frame;
+}
+
+/* The stack is not empty. */
+static inline struct shadow_frame shadow_pop(struct shadow_stack *stack)
+{
+    const uint32_t index = stack->depth - 1;
+    const struct shadow_frame frame = stack->frames[index];
+
+    atomic_signal_fence(memory_order_seq_cst);
+    stack->depth = index;
+    if (frame.is_claim) {
+        shadow_release(stack);
+    }
+    return frame;
+}
+
+/* `table` has its counts set, and is shadow_table_size bytes long. */
+void shadow_table_init(struct shadow_table *table);
+
+/* Frees the stacks of a thread that has ended inside traced calls. */
+void shadow_forget_thread(struct shadow_table *table, uint64_t thread);
+
+/*
+ * Takes out `thread`'s newest call through `slot`, and leaves newer calls in place: they may be the
+ * unwinder's own. Returns false if there is none.
+ */
+bool shadow_remove(struct shadow_table *table, uint64_t thread, uint64_t slot,
+                   struct shadow_frame *removed);
+
+/* The real return address for `thread`'s newest call through `slot`, or 0. Changes nothing. */
+uint64_t shadow_return_address(struct shadow_table *table, uint64_t thread, uint64_t slot,
+                               uint64_t thunk);

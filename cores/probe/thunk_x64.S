@@ -1,0 +1,87 @@
+/*
+ * The two thunks. Each saves the flags and whatever general registers a C function may change; the
+ * C code is compiled not to touch vector registers. Nothing below the stack pointer is live at a
+ * function's boundary, so they can use the thread's stack.
+ */
+#include "cores/base/asm.inc"
+
+#ifdef _WIN32
+#define ARGUMENT_1 rcx
+#define ARGUMENT_2 rdx
+#define ARGUMENT_3 r8
+#define SAVED_SIZE 64
+#else
+#define ARGUMENT_1 rdi
+#define ARGUMENT_2 rsi
+#define ARGUMENT_3 rdx
+#define SAVED_SIZE 80
+#endif
+
+.macro SAVE_STATE home_size
+    pushfq
+    ALLOCATED 8
+    .irp register, rax, rcx, rdx, r8, r9, r10, r11
+    PUSH_REGISTER \register
+    .endr
+#ifndef _WIN32
+    PUSH_REGISTER rsi
+    PUSH_REGISTER rdi
+#endif
+    ALLOCATE \home_size
+    END_PROLOGUE
+.endm
+
+.macro RESTORE_STATE home_size
+    add rsp, \home_size
+#ifndef _WIN32
+    pop rdi
+    pop rsi
+#endif
+    .irp register, r11, r10, r9, r8, rdx, rcx, rax
+    pop \register
+    .endr
+    popfq
+.endm
+
+/*
+ *   the probed function's return address (the slot)
+ *   return address in the stub                        <- stack
+ *   flags and saved registers
+ *   home space                                        <- rsp
+ */
+FUNCTION fbt_entry_thunk
+    SAVE_STATE 32
+    lea ARGUMENT_1, [rip + fbt_thunk_engine]
+    lea ARGUMENT_2, [rsp + 32 + SAVED_SIZE]
+    call fbt_on_entry
+    RESTORE_STATE 32
+    ret
+END_FUNCTION
+
+/* The probed function has returned here. The call takes its slot again. */
+FUNCTION fbt_return_thunk
+#ifdef _WIN32
+    .seh_handler fbt_unwind_handler, @unwind, @except
+#endif
+    END_PROLOGUE
+    nop /* Some unwinders look up the byte before a return address. */
+    .globl fbt_return_address
+fbt_return_address:
+    call fbt_finish_return
+    int3
+END_FUNCTION
+
+/*
+ *   the slot, which gets the real return address
+ *   flags and saved registers
+ *   alignment and home space                          <- rsp
+ */
+FUNCTION fbt_finish_return
+    SAVE_STATE 40
+    mov ARGUMENT_3, rax
+    lea ARGUMENT_1, [rip + fbt_thunk_engine]
+    lea ARGUMENT_2, [rsp + 40 + SAVED_SIZE]
+    call fbt_on_return
+    RESTORE_STATE 40
+    ret
+END_FUNCTION

@@ -1,0 +1,378 @@
+#include "cores/x86/decode.h"
+
+/*
+ * What follows each opcode, after the opcode maps in appendix A of the Intel SDM, volume 2.
+ *
+ *   .  nothing           m  ModRM                 r  ModRM that always names a register
+ *   b  imm8              B  ModRM and imm8        D  ModRM and imm32
+ *   w  imm16             e  imm16 and imm8        Z  ModRM and imm16 or imm32
+ *   z  imm16 or imm32    v  imm16, 32 or 64       j  rel16 or rel32
+ *   o  memory offset     f  far pointer           t  ModRM; /0 and /1 have an immediate
+ *   p  prefix            x  escape                !  undefined
+ */
+/* clang-format off */
+static const char primary_shapes[256] =
+ /*  0123456789abcdef */
+    "mmmmbz..mmmmbz.x" /* 0 */
+    "mmmmbz..mmmmbz.." /* 1 */
+    "mmmmbzp.mmmmbzp." /* 2 */
+    "mmmmbzp.mmmmbzp." /* 3 */
+    "................" /* 4 */
+    "................" /* 5 */
+    "..mmppppzZbB...." /* 6 */
+    "bbbbbbbbbbbbbbbb" /* 7 */
+    "BZBBmmmmmmmmmmmm" /* 8 */
+    "..........f....." /* 9 */
+    "oooo....bz......" /* a */
+    "bbbbbbbbvvvvvvvv" /* b */
+    "BBw.mmBZe.w..b.." /* c */
+    "mmmmbb..mmmmmmmm" /* d */
+    "bbbbbbbbjjfb...." /* e */
+    "p.pp..tt......mm" /* f */;
+
+static const char two_byte_shapes[256] =
+ /*  0123456789abcdef */
+    "mmmm!.....!.!m.B" /* 0 */
+    "mmmmmmmmmmmmmmmm" /* 1 */
+    "rrrr!!!!mmmmmmmm" /* 2 */
+    "......!.x!x!!!!!" /* 3 */
+    "mmmmmmmmmmmmmmmm" /* 4 */
+    "mmmmmmmmmmmmmmmm" /* 5 */
+    "mmmmmmmmmmmmmmmm" /* 6 */
+    "BBBBmmm.mmmmmmmm" /* 7 */
+    "jjjjjjjjjjjjjjjj" /* 8 */
+    "mmmmmmmmmmmmmmmm" /* 9 */
+    "...mBmmm...mBmmm" /* a */
+    "mmmmmmmmmmBmmmmm" /* b */
+    "mmBmBBBm........" /* c */
+    "mmmmmmmmmmmmmmmm" /* d */
+    "mmmmmmmmmmmmmmmm" /* e */
+    "mmmmmmmmmmmmmmmm" /* f */;
+
+static const uint8_t undefined_in_64_bit_mode[] = {
+    0x06, 0x07, 0x0e, 0x16, 0x17, 0x1e, 0x1f, 0x27, 0x2f, 0x37,
+    0x3f, 0x60, 0x61, 0x82, 0x9a, 0xce, 0xd4, 0xd5, 0xd6, 0xea,
+};
+/* clang-format on */
+
+enum {
+    REX_B = 1,
+    REX_W = 8,
+    MAP_XOP_8 = 8,
+    MAP_XOP_9 = 9,
+    MAP_XOP_A = 10,
+};
+
+/* Reads past the end give zeros, so that only x86_decode has to check the length. */
+struct decoder {
+    const uint8_t *code;
+    size_t size;
+    unsigned position;
+    bool is_64;
+    struct x86_insn *insn;
+};
+
+static uint8_t byte_at(const struct decoder *decoder, unsigned position)
+{
+    return position < decoder->size ? decoder->code[position] : 0;
+}
+
+static uint8_t take_byte(struct decoder *decoder)
+{
+    return byte_at(decoder, decoder->position++);
+}
+
+static struct x86_field take_field(struct decoder *decoder, unsigned size)
+{
+    const struct x86_field field = {(uint8_t)decoder->position, (uint8_t)size};
+    decoder->position += size;
+    return field;
+}
+
+static unsigned modrm_reg(const struct decoder *decoder)
+{
+    return (byte_at(decoder, decoder->insn->modrm.offset) >> 3) & 7;
+}
+
+static void take_prefixes(struct decoder *decoder)
+{
+    struct x86_insn *insn = decoder->insn;
+
+    for (; decoder->position < X86_MAX_LENGTH; decoder->position++) {
+        const uint8_t byte = byte_at(decoder, decoder->position);
+        if (decoder->is_64 && (byte & 0xf0) == 0x40) {
+            insn->rex = byte;
+            continue;
+        }
+        if (primary_shapes[byte] != 'p') {
+            return;
+        }
+        insn->rex = 0; /* REX counts only directly before the opcode. */
+        insn->operand_16 |= byte == 0x66;
+        insn->address_short |= byte == 0x67;
+        if (byte == 0xf2 || byte == 0xf3) {
+            insn->repeat = byte;
+        }
+    }
+}
+
+/* C4, C5, 62 and 8F are also les, lds, bound and pop; the next byte tells which is meant. */
+static bool starts_vector_prefix(const struct decoder *decoder, uint8_t first)
+{
+    const uint8_t next = byte_at(decoder, decoder->position);
+
+    if (first == 0x8f) {
+        return (next & 0x1f) >= MAP_XOP_8;
+    }
+    return (first == 0xc4 || first == 0xc5 || first == 0x62) && (decoder->is_64 || next >= 0xc0);
+}
+
+static char take_vector_opcode(struct decoder *decoder, uint8_t first)
+{
+    struct x86_insn *insn = decoder->insn;
+    const uint8_t selector = take_byte(decoder);
+
+    insn->vector = true;
+    if (first == 0xc5) {
+        insn->map = X86_MAP_0F;
+    } else if (first == 0x62) {
+        insn->map = selector & 0x07;
+        decoder->position += 2;
+    } else {
+        insn->map = selector & 0x1f;
+        decoder->position += 1;
+    }
+    insn->opcode = take_byte(decoder);
+
+    switch (insn->map) {
+    case X86_MAP_0F:
+        if (insn->opcode == 0x77) { /* vzeroupper and vzeroall */
+            return '.';
+        }
+        return two_byte_shapes[insn->opcode] == 'B' ? 'B' : 'm';
+    case X86_MAP_0F38:
+    case 5:
+    case 6:
+    case MAP_XOP_9:
+        return 'm';
+    case X86_MAP_0F3A:
+    case MAP_XOP_8:
+        return 'B';
+    case MAP_XOP_A:
+        return 'D';
+    default:
+        return '!';
+    }
+}
+
+static char take_escaped_opcode(struct decoder *decoder)
+{
+    struct x86_insn *insn = decoder->insn;
+    const uint8_t second = take_byte(decoder);
+
+    if (two_byte_shapes[second] == 'x') {
+        insn->map = second == 0x38 ? X86_MAP_0F38 : X86_MAP_0F3A;
+        insn->opcode = take_byte(decoder);
+        return insn->map == X86_MAP_0F38 ? 'm' : 'B';
+    }
+    insn->map = X86_MAP_0F;
+    insn->opcode = second;
+    return two_byte_shapes[second];
+}
+
+/* Returns the opcode's shape. */
+static char take_opcode(struct decoder *decoder)
+{
+    const uint8_t first = take_byte(decoder);
+
+    if (first == 0x0f) {
+        return take_escaped_opcode(decoder);
+    }
+    if (starts_vector_prefix(decoder, first)) {
+        return take_vector_opcode(decoder, first);
+    }
+    decoder->insn->opcode = first;
+    for (size_t i = 0; decoder->is_64 && i < sizeof(undefined_in_64_bit_mode); i++) {
+        if (undefined_in_64_bit_mode[i] == first) {
+            return '!';
+        }
+    }
+    return primary_shapes[first];
+}
+
+static void take_modrm(struct decoder *decoder, bool register_only)
+{
+    struct x86_insn *insn = decoder->insn;
+    const uint8_t modrm = byte_at(decoder, decoder->position);
+    const unsigned mod = modrm >> 6;
+    const unsigned rm = modrm & 7;
+
+    if (mod == 3 || register_only) {
+        insn->modrm = take_field(decoder, 1);
+        return;
+    }
+    if (!decoder->is_64 && insn->address_short) {
+        insn->modrm = take_field(decoder, 1);
+        insn->displacement = take_field(decoder, mod == 0 && rm == 6 ? 2 : mod);
+        return;
+    }
+
+    const bool has_sib = rm == 4;
+    const unsigned base = has_sib ? byte_at(decoder, decoder->position + 1) & 7 : rm;
+    const bool has_no_base = mod == 0 && base == 5;
+
+    insn->rip_relative = decoder->is_64 && has_no_base && !has_sib;
+    insn->modrm = take_field(decoder, has_sib ? 2 : 1);
+    insn->displacement = take_field(decoder, has_no_base || mod == 2 ? 4 : mod);
+}
+
+static unsigned immediate_size(const struct decoder *decoder, char shape)
+{
+    const struct x86_insn *insn = decoder->insn;
+    const bool wide = insn->rex & REX_W;
+    const unsigned operand_size = insn->operand_16 && !wide ? 2 : 4;
+
+    switch (shape) {
+    case 'b':
+    case 'B':
+        return 1;
+    case 'w':
+        return 2;
+    case 'e':
+        return 3;
+    case 'D':
+        return 4;
+    case 'z':
+    case 'Z':
+        return operand_size;
+    case 'v':
+        return wide ? 8 : operand_size;
+    case 'j': /* Intel CPUs ignore 66 on a 64-bit branch. */
+        return decoder->is_64 ? 4 : operand_size;
+    case 'f':
+        return operand_size + 2;
+    case 'o':
+        return (decoder->is_64 ? 8U : 4U) >> insn->address_short;
+    case 't':
+        if (modrm_reg(decoder) >= 2) {
+            return 0;
+        }
+        return insn->opcode == 0xf6 ? 1 : operand_size;
+    default: {
+        const bool is_extrq_or_insertq =
+            x86_has_opcode(insn, X86_MAP_0F, 0x78) && (insn->operand_16 || insn->repeat);
+        return is_extrq_or_insertq ? 2 : 0;
+    }
+    }
+}
+
+static enum x86_flow primary_flow(const struct decoder *decoder)
+{
+    static const enum x86_flow group_5[8] = {
+        [2] = X86_FLOW_CALL_INDIRECT,
+        [3] = X86_FLOW_FAR,
+        [4] = X86_FLOW_JUMP_INDIRECT,
+        [5] = X86_FLOW_FAR,
+    };
+
+    switch (decoder->insn->opcode) {
+    case 0x70 ... 0x7f:
+        return X86_FLOW_BRANCH;
+    case 0xe0 ... 0xe3:
+        return X86_FLOW_LOOP;
+    case 0xc7: /* Only C7 F8 is xbegin. */
+        return byte_at(decoder, decoder->insn->modrm.offset) == 0xf8 ? X86_FLOW_LOOP
+                                                                     : X86_FLOW_NEXT;
+    case 0xe8:
+        return X86_FLOW_CALL;
+    case 0xe9:
+    case 0xeb:
+        return X86_FLOW_JUMP;
+    case 0xc2:
+    case 0xc3:
+        return X86_FLOW_RETURN;
+    case 0x9a:
+    case 0xca:
+    case 0xcb:
+    case 0xcf:
+    case 0xea:
+        return X86_FLOW_FAR;
+    case 0xcc ... 0xce:
+    case 0xf1:
+        return X86_FLOW_TRAP;
+    case 0xff:
+        return group_5[modrm_reg(decoder)];
+    default:
+        return X86_FLOW_NEXT;
+    }
+}
+
+static enum x86_flow two_byte_flow(uint8_t opcode)
+{
+    switch (opcode) {
+    case 0x80 ... 0x8f:
+        return X86_FLOW_BRANCH;
+    case 0x05:
+    case 0x07:
+    case 0x34:
+    case 0x35:
+        return X86_FLOW_FAR;
+    case 0x0b:
+    case 0xb9:
+    case 0xff:
+        return X86_FLOW_TRAP;
+    default:
+        return X86_FLOW_NEXT;
+    }
+}
+
+static int32_t signed_field(const uint8_t *code, struct x86_field field)
+{
+    if (field.size == 1) {
+        return (int8_t)code[field.offset];
+    }
+    return field.size == 2 ? (int16_t)load16(code + field.offset)
+                           : (int32_t)load32(code + field.offset);
+}
+
+enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
+                           struct x86_insn *insn)
+{
+    struct decoder decoder = {code, size, 0, mode == X86_MODE_64, insn};
+
+    *insn = (struct x86_insn){0};
+    take_prefixes(&decoder);
+    const char shape = take_opcode(&decoder);
+    if (shape == 'm' || shape == 'r' || shape == 't' || (shape >= 'A' && shape <= 'Z')) {
+        take_modrm(&decoder, shape == 'r');
+    }
+    insn->immediate = take_field(&decoder, immediate_size(&decoder, shape));
+
+    if (decoder.position > size && size < X86_MAX_LENGTH) {
+        return X86_TRUNCATED;
+    }
+    if (shape == '!' || decoder.position > X86_MAX_LENGTH) {
+        return X86_INVALID;
+    }
+    insn->length = (uint8_t)decoder.position;
+
+    if (!insn->vector && insn->map == X86_MAP_PRIMARY) {
+        insn->flow = primary_flow(&decoder);
+    } else if (!insn->vector && insn->map == X86_MAP_0F) {
+        insn->flow = two_byte_flow(insn->opcode);
+    }
+    if (x86_is_relative_branch(insn)) {
+        insn->relative = signed_field(code, insn->immediate);
+    } else if (insn->rip_relative) {
+        insn->relative = signed_field(code, insn->displacement);
+    }
+    return X86_OK;
+}
+
+bool x86_is_filler(const struct x86_insn *insn)
+{
+    if (x86_has_opcode(insn, X86_MAP_PRIMARY, 0x90)) {
+        return !(insn->rex & REX_B) && !insn->repeat; /* not xchg r8, rax and not pause */
+    }
+    return x86_has_opcode(insn, X86_MAP_PRIMARY, 0xcc) || x86_has_opcode(insn, X86_MAP_0F, 0x1f);
+}
