@@ -1,0 +1,91 @@
+/* The control device. Probed calls may be in progress at any time, so the driver never unloads. */
+#include "cores/ports/nt/tracer.h"
+
+DRIVER_INITIALIZE DriverEntry;
+
+static KMUTEX control_lock;
+
+/* Requests and replies share the one buffer. */
+static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t output_size,
+                      ULONG_PTR *reply_size)
+{
+    switch (request) {
+    case TRACER_START: {
+        if (input_size < sizeof(struct tracer_start) ||
+            output_size < sizeof(struct tracer_layout)) {
+            return STATUS_BUFFER_TOO_SMALL;
+        }
+        const struct tracer_start start = *(const struct tracer_start *)buffer;
+        *reply_size = sizeof(struct tracer_layout);
+        return tracer_start(&start, buffer);
+    }
+    case TRACER_ARM:
+        return tracer_is_started() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
+    case TRACER_QUERY:
+        if (output_size < sizeof(struct tracer_state)) {
+            return STATUS_BUFFER_TOO_SMALL;
+        }
+        *reply_size = sizeof(struct tracer_state);
+        tracer_query(buffer);
+        return STATUS_SUCCESS;
+    default:
+        return STATUS_INVALID_DEVICE_REQUEST;
+    }
+}
+
+static NTSTATUS complete(PIRP irp, NTSTATUS status, ULONG_PTR information)
+{
+    irp->IoStatus.Status = status;
+    irp->IoStatus.Information = NT_SUCCESS(status) ? information : 0;
+    IoCompleteRequest(irp, IO_NO_INCREMENT);
+    return status;
+}
+
+static NTSTATUS NTAPI on_control(PDEVICE_OBJECT device, PIRP irp)
+{
+    const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
+    ULONG_PTR reply_size = 0;
+
+    KeWaitForSingleObject(&control_lock, Executive, KernelMode, FALSE, NULL);
+    const NTSTATUS status =
+        serve(location->Parameters.DeviceIoControl.IoControlCode, irp->AssociatedIrp.SystemBuffer,
+              location->Parameters.DeviceIoControl.InputBufferLength,
+              location->Parameters.DeviceIoControl.OutputBufferLength, &reply_size);
+    KeReleaseMutex(&control_lock, FALSE);
+    return complete(irp, status, reply_size);
+}
+
+/* Whoever holds a handle can patch the kernel, so only the kernel gets one. */
+static NTSTATUS NTAPI on_create(PDEVICE_OBJECT device, PIRP irp)
+{
+    return complete(irp, irp->RequestorMode == KernelMode ? STATUS_SUCCESS : STATUS_ACCESS_DENIED,
+                    0);
+}
+
+static NTSTATUS NTAPI on_close(PDEVICE_OBJECT device, PIRP irp)
+{
+    return complete(irp, STATUS_SUCCESS, 0);
+}
+
+NTSTATUS NTAPI DriverEntry(PDRIVER_OBJECT driver, PUNICODE_STRING registry_path)
+{
+    UNICODE_STRING name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
+    PDEVICE_OBJECT device;
+
+    KeInitializeMutex(&control_lock, 0);
+    driver->MajorFunction[IRP_MJ_CREATE] = on_create;
+    driver->MajorFunction[IRP_MJ_CLEANUP] = on_close;
+    driver->MajorFunction[IRP_MJ_CLOSE] = on_close;
+    driver->MajorFunction[IRP_MJ_DEVICE_CONTROL] = on_control;
+
+    NTSTATUS status = IoCreateDevice(driver, 0, &name, FILE_DEVICE_UNKNOWN, FILE_DEVICE_SECURE_OPEN,
+                                     FALSE, &device);
+    if (!NT_SUCCESS(status)) {
+        return status;
+    }
+    status = tracer_watch_images();
+    if (!NT_SUCCESS(status)) {
+        IoDeleteDevice(device);
+    }
+    return status;
+}

@@ -1,0 +1,14 @@
+/* The executive: start-up, the plan, worker threads, named events and small locks. */
+#pragma once
+
+#include "fakekernel/ob/ob.h"
+
+extern OBJECT_TYPE ExpEventType;
+
+/* Starts the first thread, which starts the rest of the system and runs the plan. */
+VOID ExStartSystem(const struct boot_info *Boot);
+
+DECLSPEC_NORETURN VOID ExpRunPlan(const struct boot_info *Boot);
+VOID ExpStartWorkers(VOID);
+VOID ExpCreateConditionEvents(VOID);
+VOID ExpDescribeSystem(VOID);

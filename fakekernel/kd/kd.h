@@ -1,0 +1,11 @@
+/* The kernel's line to the host. */
+#pragma once
+
+#include "cores/control/notice.h"
+#include "fakekernel/nt.h"
+
+/* `Body` has notice_size(Type) bytes. */
+VOID KdSendNotice(enum notice_type Type, const VOID *Body);
+
+/* Sends without waiting for a lock, and halts. The other CPUs are frozen. */
+DECLSPEC_NORETURN VOID KdSendLastNotice(enum notice_type Type, const VOID *Body);

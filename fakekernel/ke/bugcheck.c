@@ -1,0 +1,83 @@
+/* Stopping the system, and telling the host why. */
+#include "fakekernel/kd/kd.h"
+#include "fakekernel/ke/ke.h"
+
+static PKPRCB volatile KiFreezer;
+
+/* Returns on one CPU only. */
+VOID KiFreezeOtherProcessors(VOID)
+{
+    KiDisableInterrupts();
+
+    PKPRCB Prcb = KeGetCurrentPrcb();
+    PKPRCB First = InterlockedCompareExchangePointer((PVOID volatile *)&KiFreezer, Prcb, NULL);
+    if (First && First != Prcb) {
+        KiHaltProcessor();
+    }
+    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
+        if (Number != Prcb->Number) {
+            KiRequestInterrupt(Number, KiRequestNmi);
+        }
+    }
+}
+
+VOID KiNmiInterrupt(VOID)
+{
+    if (KiFreezer) {
+        KiHaltProcessor();
+    }
+    KeBugCheck(NMI_HARDWARE_FAILURE);
+}
+
+/* Inline, so that the captured context is the caller's. Static data spares a nearly full stack. */
+static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_stop_reason Reason,
+                                                                   ULONG Code,
+                                                                   const ULONG_PTR Parameters[4])
+{
+    static struct notice_stopped Notice;
+    static CONTEXT Context;
+
+    KiFreezeOtherProcessors();
+    RtlCaptureContext(&Context);
+    KiDescribeContext(&Context, &Notice);
+    Notice.reason = Reason;
+    Notice.cpu = KeGetCurrentPrcb()->Number;
+    Notice.code = Code;
+    Notice.irql = KeGetCurrentIrql();
+    for (ULONG Index = 0; Index < COUNT_OF(Notice.parameters); Index++) {
+        Notice.parameters[Index] = Parameters[Index];
+    }
+    KdSendLastNotice(NOTICE_STOPPED, &Notice);
+}
+
+VOID KiStopSystem(enum notice_stop_reason Reason, ULONG_PTR Parameter)
+{
+    KiStop(Reason, 0, (const ULONG_PTR[4]){Parameter});
+}
+
+VOID NTAPI KeBugCheckEx(ULONG Code, ULONG_PTR First, ULONG_PTR Second, ULONG_PTR Third,
+                        ULONG_PTR Fourth)
+{
+    KiStop(NOTICE_BUGCHECK, Code, (const ULONG_PTR[4]){First, Second, Third, Fourth});
+}
+
+VOID NTAPI KeBugCheck(ULONG Code)
+{
+    KeBugCheckEx(Code, 0, 0, 0, 0);
+}
+
+VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
+{
+    const ULONG_PTR Code = (ULONG_PTR)(LONG_PTR)Record->ExceptionCode;
+
+    if (RtlDispatchException(Record, Context)) {
+        return;
+    }
+    /* Windows' system threads have an outermost handler, with a bugcheck of its own. */
+    if (KeIsExecutingDpc()) {
+        KeBugCheckEx(KMODE_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
+                     Record->ExceptionInformation[0], Record->ExceptionInformation[1]);
+    }
+    KeBugCheckEx(SYSTEM_THREAD_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
+                 (ULONG_PTR)Record, (ULONG_PTR)Context);
+}

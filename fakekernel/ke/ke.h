@@ -1,0 +1,166 @@
+/* The kernel proper: CPUs, threads, waits, DPCs, APCs and time. */
+#pragma once
+
+#include "fakekernel/arch/arch.h"
+#include "fakekernel/boot/boot.h"
+
+#define TIME_UNITS_PER_SECOND      10000000 /* NT counts time in 100 ns */
+#define TIME_UNITS_PER_MILLISECOND 10000
+#define TIME_UNITS_PER_TICK        156250
+#define TIME_NEVER                 MAXULONG64
+
+/* DISPATCHER_HEADER.Type and its like, with Windows' numbers. */
+typedef enum _KOBJECTS {
+    EventNotificationObject = 0,
+    EventSynchronizationObject = 1,
+    MutantObject = 2,
+    ProcessObject = 3,
+    SemaphoreObject = 5,
+    ThreadObject = 6,
+    TimerNotificationObject = 8,
+    TimerSynchronizationObject = 9,
+    ApcObject = 18,
+    DpcObject = 19,
+} KOBJECTS;
+
+typedef struct _KSTACK {
+    PVOID Base; /* the high end */
+    SIZE_T Size;
+} KSTACK;
+
+/* The dispatcher lock guards a thread's fields, except those that only the thread touches. */
+typedef struct _KTHREAD {
+    DISPATCHER_HEADER Header;
+    KSTACK Stack;
+    PVOID SavedStack; /* while it is not running */
+    LIST_ENTRY ThreadListEntry;
+    LIST_ENTRY ReadyListEntry; /* Flink is NULL unless it is ready */
+    CLIENT_ID Cid;
+    KPRIORITY Priority;
+    KAFFINITY Affinity;
+
+    BOOLEAN Waiting;
+    KIRQL WaitIrql;
+    NTSTATUS WaitStatus;
+    PKWAIT_BLOCK WaitBlocks; /* linked through NextWaitBlock */
+    KWAIT_BLOCK OwnWaitBlocks[THREAD_WAIT_OBJECTS];
+    KWAIT_BLOCK TimeoutBlock;
+    KTIMER Timeout;
+    LIST_ENTRY OwnedMutants;
+
+    LIST_ENTRY ApcQueue;
+    volatile LONG CriticalRegions; /* hold back normal APCs */
+    volatile LONG GuardedRegions;  /* hold back all APCs */
+    BOOLEAN InNormalApc;
+
+    VOID (*Routine)(PKTHREAD Thread);
+} KTHREAD;
+
+struct _KPRCB {
+    KPRCB_HEAD;
+    BOOLEAN Reschedule; /* under the dispatcher lock: a better thread may be ready */
+    ULONG64 QuantumEnd;
+    ULONG64 ClockDue; /* the interrupt time of the next clock interrupt */
+
+    KSPIN_LOCK DpcLock;
+    LIST_ENTRY DpcQueue;
+    KSTACK DpcStack;
+    BOOLEAN InDpc;
+    volatile ULONG DpcInterruptCount;
+};
+
+static inline KAFFINITY KiAffinityOf(ULONG Processor)
+{
+    return (KAFFINITY)1 << Processor;
+}
+
+static inline KAFFINITY KiAllProcessors(VOID)
+{
+    return KiAffinityOf((ULONG)KeNumberProcessors) - 1;
+}
+
+/* start.c */
+DECLSPEC_NORETURN VOID KiInitializeKernel(ULONG BootInfo);
+DECLSPEC_NORETURN VOID KiStartProcessor(VOID);
+
+/* spinlock.c: the kernel's own way to lock, without the checks that drivers get. */
+VOID KiAcquireSpinLock(PKSPIN_LOCK Lock);
+VOID KiReleaseSpinLock(PKSPIN_LOCK Lock);
+KIRQL KiLockAtIrql(PKSPIN_LOCK Lock, KIRQL Irql); /* never lowers the IRQL */
+VOID KiUnlock(PKSPIN_LOCK Lock, KIRQL Previous);
+
+static inline KIRQL KiLock(PKSPIN_LOCK Lock)
+{
+    return KiLockAtIrql(Lock, DISPATCH_LEVEL);
+}
+
+/* irql.c */
+KIRQL KiRaiseIrqlForDriver(KIRQL Irql);
+VOID KiLowerIrqlForDriver(KIRQL Irql);
+/* Stops the system with a Driver Verifier `Violation` unless the IRQL lies in [Lowest, Highest]. */
+VOID KiRequireIrql(KIRQL Lowest, KIRQL Highest, ULONG Violation, const VOID *Object);
+
+/* scheduler.c. The dispatcher lock is held across a switch: the next thread releases it. */
+extern KSPIN_LOCK KiDispatcherLock;
+VOID KiReadyThread(PKTHREAD Thread);
+VOID KiSwitchThread(VOID);
+VOID KiYieldIfOutranked(BOOLEAN ToEquals);
+VOID KiReconsiderThread(PKTHREAD Thread);
+PKPRCB KiFindRunningThread(const KTHREAD *Thread);
+BOOLEAN KiNoThreadCanRun(VOID);
+
+/* thread.c */
+extern LIST_ENTRY KiThreadList;
+VOID KeInitializeThread(PKTHREAD Thread, KSTACK Stack, VOID (*Routine)(PKTHREAD Thread));
+VOID KeStartThread(PKTHREAD Thread);
+DECLSPEC_NORETURN VOID KiThreadStartup(VOID);
+/* `Reaper` is queued to run once the thread has left its stack. */
+DECLSPEC_NORETURN VOID KeTerminateThread(PKDPC Reaper);
+
+/* idle.c */
+DECLSPEC_NORETURN VOID KiIdleLoop(VOID);
+/* Sleeps for `Duration`, or until nothing else will happen before it is over. */
+VOID KeWaitForQuiet(ULONG64 Duration);
+
+/* wait.c; the Ki functions need the dispatcher lock */
+VOID KiInitializeHeader(DISPATCHER_HEADER *Header, KOBJECTS Type, SIZE_T Size, LONG State);
+VOID KiWakeWaiters(DISPATCHER_HEADER *Object);
+VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status);
+
+/* dpc.c */
+extern _Atomic ULONG KiUnfinishedDpcs;
+VOID KiDpcInterrupt(KIRQL Interrupted);
+
+/* apc.c */
+VOID KiApcInterrupt(KIRQL Interrupted);
+BOOLEAN KiHasDeliverableApc(const KTHREAD *Thread);
+VOID KiRequestApcIfPending(VOID);
+VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
+                           PKKERNEL_ROUTINE KernelRoutine, PKRUNDOWN_ROUTINE RundownRoutine,
+                           PKNORMAL_ROUTINE NormalRoutine, KPROCESSOR_MODE Mode, PVOID Context);
+BOOLEAN NTAPI KeInsertQueueApc(PKAPC Apc, PVOID Argument1, PVOID Argument2, KPRIORITY Increment);
+
+/* clock.c */
+extern ULONG64 KiTimeStampFrequency;
+VOID KiInitializeClock(VOID);
+ULONG64 KiQueryTime(VOID); /* the exact interrupt time */
+ULONG64 KiDueTime(LARGE_INTEGER Timeout);
+VOID KiRequestClockBy(ULONG64 Due);
+VOID KiClockInterrupt(KIRQL Interrupted);
+
+/* timer.c; these need the dispatcher lock */
+VOID KiInsertTimer(PKTIMER Timer, ULONG64 Due);
+BOOLEAN KiRemoveTimer(PKTIMER Timer);
+PKTIMER KiNextTimer(VOID);
+VOID KiExpireTimers(VOID);
+
+/* ipi.c */
+VOID KiIpiInterrupt(KIRQL Interrupted);
+VOID KeFlushEntireTb(VOID);
+
+/* bugcheck.c */
+VOID KiNmiInterrupt(VOID);
+VOID KiFreezeOtherProcessors(VOID);
+DECLSPEC_NORETURN VOID KiStopSystem(enum notice_stop_reason Reason, ULONG_PTR Parameter);
+/* Returns only if a handler says to go on from `Context`. */
+VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context);

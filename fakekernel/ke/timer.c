@@ -1,0 +1,103 @@
+/* Timers. The CPU that sets the earliest one arms its clock, and any CPU may expire it. */
+#include "fakekernel/ke/ke.h"
+
+/* By rising due time. */
+static STATIC_LIST(KiTimerList);
+
+PKTIMER KiNextTimer(VOID)
+{
+    return IsListEmpty(&KiTimerList) ? NULL
+                                     : CONTAINING_RECORD(KiTimerList.Flink, KTIMER, TimerListEntry);
+}
+
+VOID KiInsertTimer(PKTIMER Timer, ULONG64 Due)
+{
+    PLIST_ENTRY Before = KiTimerList.Blink;
+
+    while (Before != &KiTimerList &&
+           CONTAINING_RECORD(Before, KTIMER, TimerListEntry)->DueTime.QuadPart > Due) {
+        Before = Before->Blink;
+    }
+    Timer->DueTime.QuadPart = Due;
+    Timer->Header.SignalState = 0;
+    Timer->Header.Inserted = TRUE;
+    InsertHeadList(Before, &Timer->TimerListEntry);
+    KiRequestClockBy(Due);
+}
+
+BOOLEAN KiRemoveTimer(PKTIMER Timer)
+{
+    if (!Timer->Header.Inserted) {
+        return FALSE;
+    }
+    Timer->Header.Inserted = FALSE;
+    RemoveEntryList(&Timer->TimerListEntry);
+    return TRUE;
+}
+
+VOID KiExpireTimers(VOID)
+{
+    const ULONG64 Now = KiQueryTime();
+    PKTIMER Timer;
+
+    while ((Timer = KiNextTimer()) != NULL && Timer->DueTime.QuadPart <= Now) {
+        KiRemoveTimer(Timer);
+        if (Timer->Period != 0) {
+            KiInsertTimer(Timer, Now + (ULONG64)Timer->Period * TIME_UNITS_PER_MILLISECOND);
+        }
+        Timer->Header.SignalState = 1;
+        KiWakeWaiters(&Timer->Header);
+        /* Last, since the DPC may run on another CPU at once, and free the timer. */
+        if (Timer->Dpc) {
+            KeInsertQueueDpc(Timer->Dpc, NULL, NULL);
+        }
+    }
+    if (Timer) {
+        KiRequestClockBy(Timer->DueTime.QuadPart);
+    }
+}
+
+VOID NTAPI KeInitializeTimerEx(PKTIMER Timer, TIMER_TYPE Type)
+{
+    *Timer = (KTIMER){0};
+    KiInitializeHeader(&Timer->Header,
+                       Type == NotificationTimer ? TimerNotificationObject
+                                                 : TimerSynchronizationObject,
+                       sizeof(*Timer), 0);
+}
+
+VOID NTAPI KeInitializeTimer(PKTIMER Timer)
+{
+    KeInitializeTimerEx(Timer, NotificationTimer);
+}
+
+BOOLEAN NTAPI KeSetTimerEx(PKTIMER Timer, LARGE_INTEGER DueTime, LONG Period, PKDPC Dpc)
+{
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    const BOOLEAN WasSet = KiRemoveTimer(Timer);
+
+    Timer->Period = (ULONG)Period;
+    Timer->Dpc = Dpc;
+    KiInsertTimer(Timer, KiDueTime(DueTime));
+    KiUnlock(&KiDispatcherLock, Irql);
+    return WasSet;
+}
+
+BOOLEAN NTAPI KeSetTimer(PKTIMER Timer, LARGE_INTEGER DueTime, PKDPC Dpc)
+{
+    return KeSetTimerEx(Timer, DueTime, 0, Dpc);
+}
+
+BOOLEAN NTAPI KeCancelTimer(PKTIMER Timer)
+{
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    const BOOLEAN WasSet = KiRemoveTimer(Timer);
+
+    KiUnlock(&KiDispatcherLock, Irql);
+    return WasSet;
+}
+
+BOOLEAN NTAPI KeReadStateTimer(PKTIMER Timer)
+{
+    return Timer->Header.SignalState != 0;
+}

@@ -1,0 +1,212 @@
+/* Waiting for dispatcher objects. */
+#include "fakekernel/ke/ke.h"
+
+typedef struct _KWAIT_REQUEST {
+    ULONG Count;
+    PVOID *Objects;
+    WAIT_TYPE Type;
+    PKWAIT_BLOCK Blocks;
+    ULONG64 Due;
+} KWAIT_REQUEST;
+
+VOID KiInitializeHeader(DISPATCHER_HEADER *Header, KOBJECTS Type, SIZE_T Size, LONG State)
+{
+    Header->Lock = 0;
+    Header->Type = (UCHAR)Type;
+    Header->Size = (UCHAR)(Size / sizeof(LONG));
+    Header->SignalState = State;
+    InitializeListHead(&Header->WaitListHead);
+}
+
+static BOOLEAN KiIsAvailable(const DISPATCHER_HEADER *Object, const KTHREAD *Thread)
+{
+    return Object->SignalState > 0 ||
+           (Object->Type == MutantObject && ((const KMUTANT *)Object)->OwnerThread == Thread);
+}
+
+static VOID KiConsume(DISPATCHER_HEADER *Object, PKTHREAD Thread)
+{
+    PKMUTANT Mutant = (PKMUTANT)Object;
+
+    switch (Object->Type) {
+    case EventSynchronizationObject:
+    case TimerSynchronizationObject:
+        Object->SignalState = 0;
+        break;
+    case SemaphoreObject:
+        Object->SignalState--;
+        break;
+    case MutantObject:
+        if (Object->SignalState-- == 1) {
+            Mutant->OwnerThread = Thread;
+            Thread->CriticalRegions++;
+            InsertTailList(&Thread->OwnedMutants, &Mutant->MutantListEntry);
+        }
+        break;
+    default:
+        break;
+    }
+}
+
+/* Takes what the thread's wait blocks ask for, if they can have it. */
+static BOOLEAN KiTryToSatisfy(PKTHREAD Thread, NTSTATUS *Status)
+{
+    BOOLEAN AllAvailable = Thread->WaitBlocks != NULL;
+
+    for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
+        if (!KiIsAvailable(Block->Object, Thread)) {
+            AllAvailable = FALSE;
+        } else if (Block->WaitType == WaitAny) {
+            KiConsume(Block->Object, Thread);
+            *Status = STATUS_WAIT_0 + Block->WaitKey;
+            return TRUE;
+        }
+    }
+    if (AllAvailable) {
+        for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
+            KiConsume(Block->Object, Thread);
+        }
+        *Status = STATUS_SUCCESS;
+    }
+    return AllAvailable;
+}
+
+VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status)
+{
+    for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
+        RemoveEntryList(&Block->WaitListEntry);
+    }
+    KiRemoveTimer(&Thread->Timeout);
+    Thread->Waiting = FALSE;
+    Thread->WaitStatus = Status;
+    KiReadyThread(Thread);
+}
+
+VOID KiWakeWaiters(DISPATCHER_HEADER *Object)
+{
+    PLIST_ENTRY Entry = Object->WaitListHead.Flink;
+
+    while (Object->SignalState > 0 && Entry != &Object->WaitListHead) {
+        const KWAIT_BLOCK *Block = CONTAINING_RECORD(Entry, KWAIT_BLOCK, WaitListEntry);
+        PKTHREAD Thread = Block->Thread;
+        NTSTATUS Status = STATUS_TIMEOUT;
+
+        if (Block == &Thread->TimeoutBlock) {
+            KiEndWait(Thread, Status);
+            return;
+        }
+        if (KiTryToSatisfy(Thread, &Status)) {
+            KiEndWait(Thread, Status);
+            Entry = Object->WaitListHead.Flink; /* That may have removed any entry. */
+        } else {
+            Entry = Entry->Flink;
+        }
+    }
+}
+
+static VOID KiBuildWaitBlocks(PKTHREAD Thread, const KWAIT_REQUEST *Request)
+{
+    Thread->WaitBlocks = NULL;
+    for (ULONG Index = Request->Count; Index-- > 0;) {
+        Request->Blocks[Index] = (KWAIT_BLOCK){
+            .Thread = Thread,
+            .Object = Request->Objects[Index],
+            .NextWaitBlock = Thread->WaitBlocks,
+            .WaitKey = (USHORT)Index,
+            .WaitType = (UCHAR)Request->Type,
+        };
+        Thread->WaitBlocks = &Request->Blocks[Index];
+    }
+}
+
+static NTSTATUS KiBlock(PKTHREAD Thread, ULONG64 Due, KIRQL Irql)
+{
+    for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
+        InsertTailList(&((DISPATCHER_HEADER *)Block->Object)->WaitListHead, &Block->WaitListEntry);
+    }
+    if (Due != TIME_NEVER) {
+        Thread->TimeoutBlock.Thread = Thread;
+        InitializeListHead(&Thread->Timeout.Header.WaitListHead);
+        InsertTailList(&Thread->Timeout.Header.WaitListHead, &Thread->TimeoutBlock.WaitListEntry);
+        KiInsertTimer(&Thread->Timeout, Due);
+    }
+    Thread->Waiting = TRUE;
+    Thread->WaitIrql = Irql;
+    KiSwitchThread();
+    return Thread->WaitStatus;
+}
+
+static NTSTATUS KiWait(const KWAIT_REQUEST *Request)
+{
+    PKTHREAD Thread = KeGetCurrentThread();
+    NTSTATUS Status;
+
+    /* A kernel APC runs between two rounds, when the IRQL drops, and may itself wait. */
+    do {
+        const KIRQL Irql = KiLock(&KiDispatcherLock);
+
+        if (Irql == PASSIVE_LEVEL && KiHasDeliverableApc(Thread)) {
+            KiRequestApcIfPending();
+            Status = STATUS_KERNEL_APC;
+        } else {
+            KiBuildWaitBlocks(Thread, Request);
+            if (!KiTryToSatisfy(Thread, &Status)) {
+                Status = Request->Due == 0 ? STATUS_TIMEOUT : KiBlock(Thread, Request->Due, Irql);
+            }
+        }
+        KiUnlock(&KiDispatcherLock, Irql);
+    } while (Status == STATUS_KERNEL_APC);
+    return Status;
+}
+
+static ULONG64 KiCheckTimeout(const LARGE_INTEGER *Timeout, const VOID *Object)
+{
+    const BOOLEAN Polls = Timeout && Timeout->QuadPart == 0;
+
+    KiRequireIrql(PASSIVE_LEVEL, Polls ? DISPATCH_LEVEL : APC_LEVEL, VerifierWaitIrql, Object);
+    return Timeout ? KiDueTime(*Timeout) : TIME_NEVER;
+}
+
+/* Nothing alerts a system thread, so the mode and `Alertable` make no difference. */
+NTSTATUS NTAPI KeWaitForMultipleObjects(ULONG Count, PVOID Objects[], WAIT_TYPE Type,
+                                        KWAIT_REASON Reason, KPROCESSOR_MODE Mode,
+                                        BOOLEAN Alertable, PLARGE_INTEGER Timeout,
+                                        PKWAIT_BLOCK Blocks)
+{
+    if (Count > (Blocks ? MAXIMUM_WAIT_OBJECTS : THREAD_WAIT_OBJECTS)) {
+        KeBugCheck(MAXIMUM_WAIT_OBJECTS_EXCEEDED);
+    }
+    const KWAIT_REQUEST Request = {
+        Count,
+        Objects,
+        Type,
+        Blocks ? Blocks : KeGetCurrentThread()->OwnWaitBlocks,
+        KiCheckTimeout(Timeout, Objects),
+    };
+    return KiWait(&Request);
+}
+
+NTSTATUS NTAPI KeWaitForSingleObject(PVOID Object, KWAIT_REASON Reason, KPROCESSOR_MODE Mode,
+                                     BOOLEAN Alertable, PLARGE_INTEGER Timeout)
+{
+    const KWAIT_REQUEST Request = {
+        1, &Object, WaitAny, KeGetCurrentThread()->OwnWaitBlocks, KiCheckTimeout(Timeout, Object),
+    };
+    return KiWait(&Request);
+}
+
+NTSTATUS NTAPI KeDelayExecutionThread(KPROCESSOR_MODE Mode, BOOLEAN Alertable,
+                                      PLARGE_INTEGER Interval)
+{
+    KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierWaitIrql, NULL);
+    const KWAIT_REQUEST Request = {.Due = KiDueTime(*Interval)};
+
+    if (Request.Due != 0) {
+        KiWait(&Request);
+    } else {
+        const KIRQL Irql = KiLock(&KiDispatcherLock);
+        KiYieldIfOutranked(TRUE);
+        KiUnlock(&KiDispatcherLock, Irql);
+    }
+    return STATUS_SUCCESS;
+}

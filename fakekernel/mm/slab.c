@@ -1,0 +1,71 @@
+/* Small nonpaged blocks that share pages: pool's descriptors, and its blocks once it has many. */
+#include "fakekernel/mm/mm.h"
+
+enum {
+    SmallestShift = 5,
+    ClassCount = PAGE_SHIFT - SmallestShift + 1,
+    InUse = 0x64657375,
+    Free = 0x65657266,
+};
+
+typedef struct DECLSPEC_ALIGN(16) _MI_SLAB_HEADER {
+    ULONG State;
+    ULONG Class;
+    struct _MI_SLAB_HEADER *NextFree;
+} MI_SLAB_HEADER;
+
+static KSPIN_LOCK MiSlabLock;
+static MI_SLAB_HEADER *MiFreeBlocks[ClassCount];
+
+static VOID MiPushFreeBlock(MI_SLAB_HEADER *Header, ULONG Class)
+{
+    *Header = (MI_SLAB_HEADER){Free, Class, MiFreeBlocks[Class]};
+    MiFreeBlocks[Class] = Header;
+}
+
+static VOID MiGrowSlab(ULONG Class)
+{
+    PUCHAR Page = MiAllocatePages(1, PTE_DATA | PTE_SLAB | PTE_EXECUTE_LATER);
+
+    for (ULONG Offset = 0; Page && Offset < PAGE_SIZE; Offset += 1U << (SmallestShift + Class)) {
+        MiPushFreeBlock((MI_SLAB_HEADER *)(Page + Offset), Class);
+    }
+}
+
+PVOID MiAllocateFromSlab(SIZE_T Size)
+{
+    ULONG Class = 0;
+
+    while (((SIZE_T)1 << (SmallestShift + Class)) < sizeof(MI_SLAB_HEADER) + Size) {
+        Class++;
+    }
+    const KIRQL Irql = KiLock(&MiSlabLock);
+    if (!MiFreeBlocks[Class]) {
+        MiGrowSlab(Class);
+    }
+    MI_SLAB_HEADER *Header = MiFreeBlocks[Class];
+    if (Header) {
+        if (Header->State != Free) {
+            KeBugCheckEx(BAD_POOL_HEADER, 0x20, (ULONG_PTR)Header, 0, 0);
+        }
+        MiFreeBlocks[Class] = Header->NextFree;
+        Header->State = InUse;
+    }
+    KiUnlock(&MiSlabLock, Irql);
+    return Header ? Header + 1 : NULL;
+}
+
+VOID MiFreeToSlab(PVOID Block)
+{
+    MI_SLAB_HEADER *Header = (MI_SLAB_HEADER *)Block - 1;
+    const KIRQL Irql = KiLock(&MiSlabLock);
+
+    if (BYTE_OFFSET(Block) < sizeof(*Header) || (Header->State != InUse && Header->State != Free)) {
+        KeBugCheckEx(BAD_POOL_CALLER, PoolNotABlock, (ULONG_PTR)Block, 0, 0);
+    }
+    if (Header->State == Free) {
+        KeBugCheckEx(BAD_POOL_CALLER, PoolFreedTwice, 0, 0, (ULONG_PTR)Block);
+    }
+    MiPushFreeBlock(Header, Header->Class);
+    KiUnlock(&MiSlabLock, Irql);
+}
