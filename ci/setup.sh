@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# Installs what is missing to build and run ntsim. With --dev, also what the tests and the lint use.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+packages=(
+    cmake ninja-build pkg-config libc6-dev clang-19 lld-19 mingw-w64-common
+    libglib2.0-dev libjansson-dev libpopt-dev libzstd-dev libzydis-dev libcmocka-dev
+    qemu-system-x86
+)
+if [[ ${1:-} == --dev ]]; then
+    packages+=(
+        libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck git
+        gcc-mingw-w64-x86-64-win32
+    )
+fi
+
+fail() {
+    printf 'setup: %s\n' "$@" >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+install_packages() {
+    local as_root=()
+    if ((EUID != 0)); then
+        have sudo || fail "as root, run: apt-get install $*"
+        as_root=(sudo)
+    fi
+    echo "setup: installing $*"
+    "${as_root[@]}" apt-get update -qq || echo "setup: going on with the package lists at hand" >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@" >/dev/null ||
+        fail "apt-get could not install: $*"
+}
+
+ensure_packages() {
+    local missing=() package
+    if ! have dpkg-query; then
+        echo "setup: this is not Debian. Make sure that you have your system's: ${packages[*]}" >&2
+        return
+    fi
+    for package in "${packages[@]}"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} > 0)); then
+        install_packages "${missing[@]}"
+    fi
+}
+
+have_unicorn() {
+    PKG_CONFIG_PATH="$PWD/.deps/unicorn/lib/pkgconfig:${PKG_CONFIG_PATH:-}" \
+        pkg-config --atleast-version=2.1 unicorn
+}
+
+apt_has_unicorn() {
+    local version
+    have apt-cache || return
+    version=$(LC_ALL=C apt-cache policy libunicorn-dev | awk '/Candidate: [0-9]/ { print $2 }')
+    [[ -n $version ]] && dpkg --compare-versions "$version" ge 2.1
+}
+
+# Unicorn 2.0 takes virtual addresses for physical ones, so it cannot run a kernel.
+ensure_unicorn() {
+    local tool
+    if have_unicorn; then
+        return
+    fi
+    if apt_has_unicorn; then
+        install_packages libunicorn-dev
+        return
+    fi
+    for tool in micromamba mamba conda; do
+        if have "$tool"; then
+            echo "setup: installing Unicorn from conda-forge into .deps/unicorn"
+            "$tool" create --yes --quiet --prefix "$PWD/.deps/unicorn" --override-channels \
+                --channel conda-forge --no-deps 'unicorn>=2.1' >/dev/null &&
+                have_unicorn && return
+        fi
+    done
+    fail "ntsim needs Unicorn 2.1 or later, and this system has none. Do one of these, and run this again:" \
+        "  - install micromamba, mamba or conda, through which this script gets conda-forge's build;" \
+        "  - build Unicorn yourself, and put the folder with its unicorn.pc in PKG_CONFIG_PATH."
+}
+
+ensure_packages
+ensure_unicorn

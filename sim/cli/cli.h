@@ -1,0 +1,48 @@
+/* What the commands share. */
+#pragma once
+
+#include <popt.h>
+#include <stdio.h>
+
+#include "sim/base/error.h"
+#include "sim/base/outcome.h"
+
+struct command {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    const char *example;
+    /* Returns the exit status. It is OUTCOME_BAD_INPUT exactly if `error` is set. */
+    enum outcome (*main)(const struct command *command, int argc, const char **argv,
+                         GError **error);
+};
+
+enum outcome command_run(const struct command *command, int argc, const char **argv,
+                         GError **error);
+enum outcome command_show(const struct command *command, int argc, const char **argv,
+                          GError **error);
+
+/*
+ * Parses the options, and returns the operands, or NULL with `error` set. --help prints and exits.
+ * Every option that takes a value is a POPT_ARG_ARGV, so that the caller owns what it gets.
+ */
+char **cli_parse(const struct command *command, int argc, const char **argv,
+                 struct poptOption *options, GError **error);
+
+/* The last value given for an option, or NULL. */
+const char *cli_last(char *const *values);
+
+/* Leaves `*number` alone if the option was not given. It takes decimal, and hexadecimal after 0x.
+ */
+bool cli_number(const char *option, char *const *values, uint64_t lowest, uint64_t highest,
+                uint64_t *number, GError **error);
+
+/* Sets `*index` to the place of the option's value in `choices`, if it was given. */
+bool cli_choice(const char *option, char *const *values, const char *const *choices,
+                unsigned *index, GError **error);
+
+/* Fails if writing to `output`, which may be NULL, would destroy one of `inputs`. */
+bool cli_check_output(const char *output, const char *const *inputs, GError **error);
+
+/* Reports a failed write to standard output. A reader that has gone away is no error. */
+bool cli_flush_stdout(GError **error);

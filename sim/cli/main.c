@@ -1,0 +1,61 @@
+#include <locale.h>
+#include <signal.h>
+
+#include "cores/base/bytes.h"
+#include "sim/cli/cli.h"
+
+static const struct command commands[] = {
+    {"run", "DRIVER.sys...", "Boot the fake kernel, run drivers and trace them",
+     "ntsim run demo.sys --probe 'fbt:demo:*' -o run.trace", command_run},
+    {"show", "TRACE", "Print a trace", "ntsim show run.trace --format summary", command_show},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: ntsim COMMAND [OPTION...]\n\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(out, "  %-5s %-14s %s\n", commands[i].name, commands[i].operands,
+                commands[i].summary);
+    }
+    fputs("\n`ntsim COMMAND --help` lists a command's options.\n", out);
+}
+
+static enum outcome dispatch(int argc, const char **argv, GError **error)
+{
+    const char *name = argv[1];
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            argv[1] = "ntsim";
+            return commands[i].main(&commands[i], argc - 1, argv + 1, error);
+        }
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
+        print_usage(stdout);
+    } else if (strcmp(name, "--version") == 0) {
+        puts("ntsim " NTSIM_VERSION);
+    } else {
+        fail(error, "there is no command '%s'; see `ntsim --help`", name);
+        return OUTCOME_BAD_INPUT;
+    }
+    return OUTCOME_OK;
+}
+
+int main(int argc, const char **argv)
+{
+    g_autoptr(GError) error = NULL;
+
+    setlocale(LC_CTYPE, "C.UTF-8"); /* so that a glob's ? is one character */
+    signal(SIGPIPE, SIG_IGN);       /* These two become errors from write. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (argc < 2) {
+        print_usage(stderr);
+        return OUTCOME_BAD_INPUT;
+    }
+    const enum outcome outcome = dispatch(argc, argv, &error);
+    if (error || !cli_flush_stdout(&error)) {
+        warn("%s", error->message);
+        return OUTCOME_BAD_INPUT;
+    }
+    return (int)outcome;
+}

@@ -1,0 +1,102 @@
+#include <inttypes.h>
+#include <poll.h>
+
+#include "sim/base/file.h"
+#include "sim/cli/cli.h"
+
+static void print_help(const struct command *command, poptContext context)
+{
+    g_autofree char *usage = g_strdup_printf("%s %s [OPTION...]\n%s.\n", command->name,
+                                             command->operands, command->summary);
+
+    poptSetOtherOptionHelp(context, usage);
+    poptPrintHelp(context, stdout, 0);
+    printf("\nExample:\n  %s\n", command->example);
+}
+
+char **cli_parse(const struct command *command, int argc, const char **argv,
+                 struct poptOption *options, GError **error)
+{
+    int wants_help = 0;
+    const struct poptOption table[] = {
+        {"help", 'h', POPT_ARG_NONE, &wants_help, 0, "show this text", NULL},
+        {NULL, '\0', POPT_ARG_INCLUDE_TABLE, options, 0, NULL, NULL},
+        POPT_TABLEEND,
+    };
+    poptContext context = poptGetContext("ntsim", argc, argv, table, 0);
+    const int result = poptGetNextOpt(context);
+    char **operands = NULL;
+
+    if (result < -1) {
+        fail(error, "%s: %s; see `ntsim %s --help`", poptBadOption(context, POPT_BADOPTION_NOALIAS),
+             poptStrerror(result), command->name);
+    } else if (wants_help) {
+        print_help(command, context);
+        poptFreeContext(context);
+        exit(OUTCOME_OK);
+    } else if (!poptPeekArg(context)) {
+        fail(error, "%s needs %s, as in: %s", command->name, command->operands, command->example);
+    } else {
+        operands = g_strdupv((char **)poptGetArgs(context));
+    }
+    poptFreeContext(context);
+    return operands;
+}
+
+const char *cli_last(char *const *values)
+{
+    return values ? values[g_strv_length((char **)values) - 1] : NULL;
+}
+
+bool cli_number(const char *option, char *const *values, uint64_t lowest, uint64_t highest,
+                uint64_t *number, GError **error)
+{
+    const char *text = cli_last(values);
+
+    if (!text) {
+        return true;
+    }
+    const bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
+    return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, lowest, highest,
+                                      number, NULL) ||
+           fail(error, "--%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64, option,
+                text, lowest, highest);
+}
+
+bool cli_choice(const char *option, char *const *values, const char *const *choices,
+                unsigned *index, GError **error)
+{
+    const char *text = cli_last(values);
+
+    for (unsigned i = 0; text && choices[i]; i++) {
+        if (g_ascii_strcasecmp(text, choices[i]) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+    return !text || fail(error, "--%s: '%s' is not one of: %s", option, text, list);
+}
+
+bool cli_check_output(const char *output, const char *const *inputs, GError **error)
+{
+    for (; output && *inputs; inputs++) {
+        if (file_is_same(output, *inputs)) {
+            return fail(error, "%s: it is also read or written as %s; name another file", output,
+                        *inputs);
+        }
+    }
+    return true;
+}
+
+bool cli_flush_stdout(GError **error)
+{
+    struct pollfd output = {.fd = fileno(stdout)};
+
+    if (fflush(stdout) == 0 && !ferror(stdout)) {
+        return true;
+    }
+    const bool reader_is_gone = poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP));
+    return reader_is_gone ||
+           fail(error, "standard output: cannot write: it is closed, or the disk is full");
+}

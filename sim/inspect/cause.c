@@ -1,0 +1,346 @@
+/* The post-mortem's first sentence. */
+#include <inttypes.h>
+
+#include "sim/inspect/bugcheck.h"
+#include "sim/inspect/names.h"
+#include "sim/inspect/postmortem.h"
+
+struct sentence {
+    GString *text;
+    const struct postmortem *postmortem;
+    const struct system *system;
+    const struct folded_stack *stack; /* the most telling, or NULL */
+};
+
+#define SAY(sentence, ...) g_string_append_printf((sentence)->text, __VA_ARGS__)
+
+/* Appends text that the caller has allocated, and frees it. */
+static void say_and_free(const struct sentence *sentence, char *text)
+{
+    g_string_append(sentence->text, text);
+    g_free(text);
+}
+
+static void say_frame(const struct sentence *sentence, const struct frame *frame)
+{
+    say_and_free(sentence, frame_symbol(sentence->system, frame));
+}
+
+static void say_event(const struct sentence *sentence, const struct cpu_event *event)
+{
+    g_autofree char *name = event_name(event);
+    SAY(sentence, "%s %s", strchr("aeiou", name[0]) ? "an" : "a", name);
+}
+
+static size_t index_of_fault(const GArray *frames, const struct fault *fault)
+{
+    for (size_t i = 0; fault && i < frames->len; i++) {
+        if (stack_at(frames, i)->fault == fault) {
+            return i;
+        }
+    }
+    return 0;
+}
+
+static const struct module *module_of(const struct sentence *sentence, const struct frame *frame)
+{
+    return system_locate(sentence->system, frame->ip, frame->is_return_address).module;
+}
+
+static const struct frame *driver_from(const struct sentence *sentence, size_t index)
+{
+    return stack_driver_frame(sentence->system, sentence->stack->frames, index);
+}
+
+/* Names who did it: the faulting instruction, or else the driver that called the kernel. */
+static void say_culprit(const struct sentence *sentence)
+{
+    const GArray *frames = sentence->stack->frames;
+    const struct fault *fault = sentence->postmortem->key_fault;
+    const size_t index = index_of_fault(frames, fault);
+    const struct frame *driver = driver_from(sentence, index);
+    const struct frame *frame = stack_at(frames, index);
+
+    if (!fault) {
+        /* Frame 0 is the kernel's routine for stopping. */
+        const size_t caller = sentence->postmortem->evidence.notice && frames->len > 1;
+        say_frame(sentence, driver ? driver : stack_at(frames, caller));
+    } else if (driver && driver != frame && !module_of(sentence, frame)) {
+        SAY(sentence, "a call from ");
+        say_frame(sentence, driver);
+    } else {
+        say_frame(sentence, frame);
+        if (driver && driver != frame) {
+            SAY(sentence, ", called from ");
+            say_frame(sentence, driver);
+            SAY(sentence, ",");
+        }
+    }
+}
+
+/* The probe whose thunk was running in frames [first, end), up to the next fault, or NULL. */
+static const struct probe *probe_from(const struct sentence *sentence, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        const struct frame *frame = stack_at(sentence->stack->frames, i);
+        const struct location location =
+            system_locate(sentence->system, frame->ip, frame->is_return_address);
+
+        if (location.probe || !location.module || location.module->role != MODULE_TRACER) {
+            return location.probe;
+        }
+    }
+    return NULL;
+}
+
+static void say_fault_site(const struct sentence *sentence, const struct fault *fault)
+{
+    const GArray *frames = sentence->stack->frames;
+    const struct probe *probe = probe_from(sentence, index_of_fault(frames, fault), frames->len);
+
+    if (probe) {
+        SAY(sentence, "the probe ");
+        say_and_free(sentence, probe_name(probe));
+    } else {
+        say_and_free(sentence, system_symbol(sentence->system, fault->registers.ip, false));
+    }
+}
+
+static bool is_stack_overflow(const struct fault *fault)
+{
+    const uint64_t sp = fault->registers.general[X86_RSP];
+
+    return cpu_event_is(&fault->event, VECTOR_PF) && fault->frame == 0 &&
+           cpu_event_is(&fault->raised, VECTOR_PF) && sp - fault->raised.address < PAGE_SIZE;
+}
+
+static void say_recursion(const struct sentence *sentence)
+{
+    const struct fold *cycle = fold_largest(sentence->stack->folds);
+
+    if (!cycle) {
+        return;
+    }
+    SAY(sentence, " after %zu rounds of ", cycle->repeats);
+    for (size_t i = cycle->length; i-- > 0;) {
+        const struct frame *frame = stack_at(sentence->stack->frames, cycle->first + i);
+        const struct location location =
+            system_locate(sentence->system, frame->ip, frame->is_return_address);
+
+        say_and_free(sentence, system_symbol(sentence->system, location.function_address, false));
+        SAY(sentence, "%s", i ? " > " : "");
+    }
+}
+
+static void say_recurring_fault(const struct sentence *sentence, const struct fold *cycle)
+{
+    const struct fault *fault = chain_at(sentence->postmortem->chain, cycle->first);
+
+    say_fault_site(sentence, fault);
+    if (cpu_event_is(&fault->event, VECTOR_PF)) {
+        SAY(sentence, " touched %s memory at 0x%" PRIx64 " on the page-fault path",
+            fault->event.error_code & PAGE_FAULT_PRESENT ? "protected" : "non-resident",
+            fault->event.address);
+    } else {
+        SAY(sentence, " raised ");
+        say_event(sentence, &fault->event);
+        SAY(sentence, " in the handler for one");
+    }
+    SAY(sentence, ", and so faulted %zu times over until the stack was gone", cycle->repeats);
+}
+
+/* Tells what led to the double fault at `index` in the chain, since `first`. */
+static void say_way_to_double_fault(const struct sentence *sentence, size_t first, size_t index)
+{
+    const struct postmortem *postmortem = sentence->postmortem;
+
+    for (size_t i = 0; i < postmortem->chain_folds->len; i++) {
+        const struct fold *fold = fold_at(postmortem->chain_folds, i);
+
+        if (fold->repeats > 1 && fold->first >= first && fold->first < index) {
+            say_recurring_fault(sentence, fold);
+            return;
+        }
+    }
+    while (index > first && chain_at(postmortem->chain, index - 1)->frame == 0) {
+        index--;
+    }
+    const struct fault *fault = chain_at(postmortem->chain, index);
+    if (is_stack_overflow(fault)) {
+        SAY(sentence, "the stack overflowed in ");
+        say_fault_site(sentence, fault);
+        say_recursion(sentence);
+        return;
+    }
+    say_event(sentence, &fault->event);
+    SAY(sentence, " at ");
+    say_fault_site(sentence, fault);
+    SAY(sentence, " could not be delivered");
+    if (fault->obstacle) {
+        SAY(sentence, ", because %s", fault->obstacle);
+    }
+}
+
+/* The index of the first double fault from `first` on, or the chain's length. */
+static size_t find_double_fault(const GArray *chain, size_t first)
+{
+    while (first < chain->len && !cpu_event_is(&chain_at(chain, first)->event, VECTOR_DF)) {
+        first++;
+    }
+    return first;
+}
+
+static void say_triple_fault(const struct sentence *sentence)
+{
+    const GArray *chain = sentence->postmortem->chain;
+    const size_t first = find_double_fault(chain, 0);
+
+    SAY(sentence, "Triple fault on CPU %u", sentence->postmortem->cpu);
+    if (first == chain->len) {
+        SAY(sentence, " at ");
+        say_frame(sentence, stack_at(sentence->stack->frames, 0));
+        return;
+    }
+    SAY(sentence, ": ");
+    say_way_to_double_fault(sentence, 0, first);
+
+    const size_t second = find_double_fault(chain, first + 1);
+    if (second < chain->len) {
+        SAY(sentence, "; then, in the double-fault handler, ");
+        say_way_to_double_fault(sentence, first + 1, second);
+    } else {
+        SAY(sentence, ", and the double fault that followed could not be delivered either");
+        if (chain_at(chain, first)->obstacle) {
+            SAY(sentence, ", because %s", chain_at(chain, first)->obstacle);
+        }
+    }
+}
+
+static void say_bugcheck(const struct sentence *sentence, const struct notice_stopped *bugcheck)
+{
+    const GArray *chain = sentence->postmortem->chain;
+    const char *name = bugcheck_name(bugcheck->code);
+    const struct fault *fault = sentence->postmortem->key_fault;
+
+    SAY(sentence, "Bugcheck 0x%x%s%s: ", bugcheck->code, name ? " " : "", name ? name : "");
+    if (bugcheck->code == BUGCHECK_UNEXPECTED_TRAP && find_double_fault(chain, 0) < chain->len) {
+        say_way_to_double_fault(sentence, 0, find_double_fault(chain, 0));
+        SAY(sentence, ", which ended in a double fault");
+        return;
+    }
+    if (fault && fault->obstacle) {
+        say_way_to_double_fault(sentence, 0, (size_t)(fault - chain_at(chain, 0)));
+        SAY(sentence, ", and so ");
+    }
+    say_culprit(sentence);
+
+    /* The parameters of a driver's own bugcheck may mean anything. */
+    const GArray *frames = sentence->stack->frames;
+    const struct frame *driver = driver_from(sentence, 0);
+    if (!fault && driver && driver <= stack_at(frames, 0) + 1) {
+        SAY(sentence, " called KeBugCheckEx");
+        return;
+    }
+    SAY(sentence, " ");
+    bugcheck_explain(sentence->text, bugcheck);
+    if (fault && cpu_event_is(&fault->event, VECTOR_PF) &&
+        fault->event.address < PAGE_SIZE * 16ULL) {
+        SAY(sentence, " (a null pointer: the address was 0x%" PRIx64 ")", fault->event.address);
+    }
+}
+
+static void say_unsupported(const struct sentence *sentence)
+{
+    const struct postmortem *postmortem = sentence->postmortem;
+    const struct notice_stopped *notice = postmortem->evidence.notice;
+
+    SAY(sentence, "Unsupported: ");
+    if (notice && notice->reason == NOTICE_USED_MISSING_IMPORT) {
+        const struct frame *driver = driver_from(sentence, 0);
+
+        if (driver) {
+            say_frame(sentence, driver);
+        } else {
+            SAY(sentence, "a driver");
+        }
+        SAY(sentence, " used ");
+        say_and_free(sentence, system_symbol(sentence->system, notice->parameters[0], false));
+        SAY(sentence, ", which ntsim does not provide");
+    } else if (!notice && postmortem->evidence.status == MACHINE_RESET) {
+        SAY(sentence, "the guest reset the machine or turned it off");
+    } else {
+        say_and_free(sentence, system_symbol(sentence->system, postmortem->registers.ip, false));
+        SAY(sentence, " ran `%s`, which this machine's CPU cannot do",
+            postmortem->instruction ? postmortem->instruction : "code outside RAM");
+    }
+}
+
+static void say_deadlock(const struct sentence *sentence)
+{
+    SAY(sentence, "Hang: every thread is waiting, and no timer is set");
+    if (sentence->stack) {
+        SAY(sentence, "; the %s is in ", sentence->stack->owner);
+        say_frame(sentence, driver_from(sentence, 0));
+    }
+}
+
+static void say_hang(const struct sentence *sentence)
+{
+    const struct postmortem *postmortem = sentence->postmortem;
+    const struct evidence *evidence = &postmortem->evidence;
+
+    if (evidence->notice && evidence->notice->reason == NOTICE_ALL_THREADS_WAIT) {
+        say_deadlock(sentence);
+        return;
+    }
+    SAY(sentence, "Hang: ");
+    if (evidence->notice) {
+        say_culprit(sentence);
+        SAY(sentence, " waits for the spin lock at 0x%" PRIx64 ", which its own CPU holds",
+            evidence->notice->parameters[0]);
+        return;
+    }
+    const bool is_stuck = evidence->state->is_halted[postmortem->cpu] &&
+                          (evidence->status == MACHINE_HALTED ||
+                           !(evidence->state->cpus[postmortem->cpu].flags & RFLAGS_IF));
+    if (is_stuck) {
+        SAY(sentence, "CPU %u halted with nothing to wake it, in ", postmortem->cpu);
+    } else {
+        SAY(sentence, "%s ran out with CPU %u in ", evidence->limit, postmortem->cpu);
+    }
+    const struct frame *driver = driver_from(sentence, 0);
+    say_frame(sentence, driver ? driver : stack_at(sentence->stack->frames, 0));
+    if (!driver && postmortem->stacks->len > 1) {
+        const struct folded_stack *other = postmortem_stack(postmortem, 1);
+
+        SAY(sentence, "; the %s is in ", other->owner);
+        say_frame(sentence, stack_driver_frame(sentence->system, other->frames, 0));
+    }
+}
+
+char *postmortem_find_cause(const struct postmortem *postmortem)
+{
+    const struct sentence sentence = {
+        .text = g_string_new(NULL),
+        .postmortem = postmortem,
+        .system = postmortem->evidence.system,
+        .stack = postmortem->stacks->len ? postmortem_stack(postmortem, 0) : NULL,
+    };
+
+    switch (postmortem->outcome) {
+    case OUTCOME_TRIPLE_FAULT:
+        say_triple_fault(&sentence);
+        break;
+    case OUTCOME_BUGCHECK:
+        say_bugcheck(&sentence, postmortem->evidence.notice);
+        break;
+    case OUTCOME_UNSUPPORTED:
+        say_unsupported(&sentence);
+        break;
+    default:
+        say_hang(&sentence);
+        break;
+    }
+    g_string_append_c(sentence.text, '.');
+    return g_string_free(sentence.text, FALSE);
+}

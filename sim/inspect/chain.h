@@ -1,0 +1,28 @@
+/*
+ * The chain of faults: those of a CPU's events that are still being handled, or could not be.
+ *
+ * It needs only a history and memory, so it comes out the same for the simulator and for QEMU.
+ */
+#pragma once
+
+#include "sim/inspect/guest.h"
+#include "sim/machine/history.h"
+
+struct fault {
+    struct cpu_event event;
+    struct cpu_registers registers;
+    uint64_t frame; /* where the CPU pushed rip, or 0 if it could not deliver the event */
+
+    /* For an event that was not delivered, if the CPU's tables still show why. */
+    const char *obstacle;
+    struct cpu_event raised;
+};
+
+/* An array of struct fault, oldest first. `now` is where the CPU stands. */
+GArray *chain_find(const struct guest *guest, const struct history *history,
+                   const struct cpu_registers *now, bool has_shut_down);
+
+static inline const struct fault *chain_at(const GArray *chain, size_t index)
+{
+    return &g_array_index(chain, struct fault, index);
+}

@@ -1,0 +1,252 @@
+#include "sim/inspect/code_map.h"
+
+#include <glib.h>
+
+#include "cores/patch/plan.h"
+#include "cores/pe/linkage.h"
+#include "cores/pe/map.h"
+#include "sim/inspect/flow.h"
+
+/* Beside enum patch_mark. */
+enum {
+    MARK_CODE = 0x10,
+    MARK_START = 0x20,
+    MARK_IMPORT_SLOT = 0x40,
+    MARK_REFERENCED = 0x80,
+    PATCH_MARKS = 0x0f,
+};
+
+enum {
+    INT3 = 0xcc,
+    OPCODE_LEA = 0x8d,
+    MAX_SEARCH_ROUNDS = 16,
+    LONGEST_OPERAND = 4, /* Unknown code may end in this many bytes that look like padding. */
+};
+
+struct reference {
+    uint32_t rva;
+    bool is_call;
+};
+
+struct code_map {
+    const struct pe_image *image;
+    uint8_t *marks;
+    GArray *references;
+};
+
+/* The end of the executable section that holds `rva`, or 0. */
+static uint32_t code_limit(const struct code_map *map, uint64_t rva)
+{
+    const struct pe_section *section = pe_image_section(map->image, rva);
+
+    return section && (section->characteristics & PE_SECTION_EXECUTE)
+               ? section->rva + pe_section_size(section)
+               : 0;
+}
+
+static bool decode(const struct code_map *map, uint32_t rva, uint32_t limit, struct x86_insn *insn)
+{
+    return rva < limit &&
+           x86_decode(map->image->data + rva, limit - rva, X86_MODE_64, insn) == X86_OK;
+}
+
+static uint64_t target_of(uint32_t rva, const struct x86_insn *insn)
+{
+    return (uint64_t)rva + insn->length + (uint64_t)(int64_t)insn->relative;
+}
+
+static void add_reference(struct code_map *map, uint64_t rva, bool is_call)
+{
+    if (code_limit(map, rva) != 0) {
+        const struct reference reference = {(uint32_t)rva, is_call};
+
+        if (!(map->marks[rva] & MARK_CODE) && (is_call || !(map->marks[rva] & MARK_REFERENCED))) {
+            g_array_append_val(map->references, reference);
+        }
+        map->marks[rva] |= PATCH_MARK_TARGET | MARK_REFERENCED;
+    }
+}
+
+static void mark_import_slot(void *context, const struct pe_import *import)
+{
+    ((struct code_map *)context)->marks[import->slot] |= MARK_IMPORT_SLOT;
+}
+
+static void note_pointer(void *context, uint32_t rva, enum pe_relocation_type type)
+{
+    struct code_map *map = context;
+
+    if (type == PE_RELOCATION_64) {
+        add_reference(map, load64(map->image->data + rva) - map->image->preferred_base, false);
+    }
+}
+
+struct code_map *code_map_create(const struct pe_image *image)
+{
+    struct code_map *map = g_new(struct code_map, 1);
+
+    *map = (struct code_map){
+        .image = image,
+        .marks = g_malloc0(image->optional->image_size),
+        .references = g_array_new(FALSE, FALSE, sizeof(struct reference)),
+    };
+    pe_imports_visit(image, mark_import_slot, map);
+    pe_relocations_visit(image, note_pointer, map);
+    return map;
+}
+
+void code_map_mark_start(struct code_map *map, uint32_t rva)
+{
+    map->marks[rva] |= MARK_START | PATCH_MARK_TARGET;
+}
+
+/* Marks the filler that follows known code, up to whatever comes next. */
+static void mark_padding_after(struct code_map *map, uint32_t rva, uint32_t limit)
+{
+    struct x86_insn insn;
+
+    while (decode(map, rva, limit, &insn) && x86_is_filler(&insn)) {
+        for (uint32_t i = 0; i < insn.length; i++) {
+            if (map->marks[rva + i] != 0) {
+                return;
+            }
+        }
+        memset(map->marks + rva, PATCH_MARK_PADDING, insn.length);
+        rva += insn.length;
+    }
+}
+
+/* A linear sweep. It may take a jump table for instructions, which only makes patching warier. */
+void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
+{
+    const uint32_t limit = code_limit(map, rva);
+    const uint32_t end = (uint32_t)MIN((uint64_t)rva + size, limit);
+    struct x86_insn insn;
+
+    while (rva < end && (map->marks[rva] & MARK_CODE)) {
+        rva++;
+    }
+    if (rva >= end) {
+        return;
+    }
+    for (uint32_t i = rva; i < end; i++) {
+        map->marks[i] = (uint8_t)((map->marks[i] & ~PATCH_MARK_PADDING) | MARK_CODE);
+    }
+    while (rva < end) {
+        if (!decode(map, rva, end, &insn)) {
+            rva++;
+            continue;
+        }
+        if (x86_is_relative_branch(&insn) ||
+            (insn.rip_relative && x86_has_opcode(&insn, X86_MAP_PRIMARY, OPCODE_LEA))) {
+            add_reference(map, target_of(rva, &insn), insn.flow == X86_FLOW_CALL);
+        }
+        rva += insn.length;
+    }
+    mark_padding_after(map, end, limit);
+}
+
+static bool is_foreign(const void *context, uint32_t rva)
+{
+    return ((const struct code_map *)context)->marks[rva] & (MARK_START | MARK_CODE);
+}
+
+uint32_t code_map_measure(const struct code_map *map, uint32_t rva)
+{
+    return flow_follow(map->image, rva, 0, is_foreign, map).size;
+}
+
+bool code_map_is_import_thunk(const struct code_map *map, uint32_t rva)
+{
+    struct x86_insn insn;
+
+    return decode(map, rva, code_limit(map, rva), &insn) && insn.flow == X86_FLOW_JUMP_INDIRECT &&
+           insn.rip_relative && target_of(rva, &insn) < map->image->optional->image_size &&
+           (map->marks[target_of(rva, &insn)] & MARK_IMPORT_SLOT);
+}
+
+static bool follows_boundary(const struct code_map *map, uint32_t rva)
+{
+    return rva == pe_image_section(map->image, rva)->rva || map->image->data[rva - 1] == INT3 ||
+           (map->marks[rva - 1] & (MARK_CODE | PATCH_MARK_PADDING));
+}
+
+static bool precedes_boundary(const struct code_map *map, uint32_t rva, uint32_t end)
+{
+    const uint32_t limit = code_limit(map, rva);
+    struct x86_insn insn;
+
+    return end == limit || (map->marks[end] & (MARK_CODE | MARK_REFERENCED)) ||
+           (decode(map, end, limit, &insn) && x86_is_filler(&insn));
+}
+
+/*
+ * The size of the new function that a reference leads to, or 0. What is called is a function. A
+ * pointer may lead to data, and a jump into another function, but neither behaves like one.
+ */
+static uint32_t function_size(const struct code_map *map, const struct reference *reference)
+{
+    const uint32_t rva = reference->rva;
+
+    if (is_foreign(map, rva) || !follows_boundary(map, rva)) {
+        return 0;
+    }
+    const struct flow flow = flow_follow(map->image, rva, 0, is_foreign, map);
+    return reference->is_call || (flow.is_balanced && precedes_boundary(map, rva, rva + flow.size))
+               ? flow.size
+               : 0;
+}
+
+void code_map_find_functions(struct code_map *map, code_map_visitor *visit, void *context)
+{
+    bool found = true;
+
+    /* One function's end can be the boundary that the next one needs. */
+    for (unsigned round = 0; found && round < MAX_SEARCH_ROUNDS; round++) {
+        found = false;
+        for (size_t i = 0; i < map->references->len; i++) {
+            const struct reference reference = g_array_index(map->references, struct reference, i);
+            const uint32_t size = function_size(map, &reference);
+
+            if (size != 0 && !code_map_is_import_thunk(map, reference.rva)) {
+                visit(context, reference.rva, size);
+            }
+            code_map_add(map, reference.rva, size);
+            found |= size != 0;
+        }
+    }
+}
+
+/* For a function that follows unknown bytes, or starts its section. */
+static void mark_padding_before(struct code_map *map, uint32_t rva)
+{
+    const uint32_t section_start = pe_image_section(map->image, rva)->rva;
+    uint32_t first = rva;
+
+    while (first > section_start && map->image->data[first - 1] == INT3 &&
+           map->marks[first - 1] == 0) {
+        first--;
+    }
+    if (first != section_start) {
+        first = MIN(first + LONGEST_OPERAND, rva);
+    }
+    memset(map->marks + first, PATCH_MARK_PADDING, rva - first);
+}
+
+uint8_t *code_map_finish(struct code_map *map)
+{
+    const uint32_t size = map->image->optional->image_size;
+    uint8_t *marks = map->marks;
+
+    for (uint32_t rva = 0; rva < size; rva++) {
+        if (marks[rva] & MARK_START) {
+            mark_padding_before(map, rva);
+        }
+    }
+    for (uint32_t rva = 0; rva < size; rva++) {
+        marks[rva] &= PATCH_MARKS;
+    }
+    g_array_unref(map->references);
+    g_free(map);
+    return marks;
+}

@@ -1,0 +1,38 @@
+/* An image's functions: where they are, what they are called, and what lies between them. */
+#pragma once
+
+#include <glib.h>
+
+#include "cores/pe/image.h"
+
+enum function_kind {
+    FUNCTION_CALLED,
+    FUNCTION_TRAP_HANDLER, /* entered by the CPU */
+    FUNCTION_FRAGMENT,     /* a name for a place inside other code */
+    FUNCTION_UNDECODABLE,  /* a name for bytes that do not look like code */
+};
+
+struct function {
+    uint32_t rva;
+    uint32_t size;
+    enum function_kind kind;
+    GPtrArray *names; /* printable, the best first; a linker may fold several functions into one */
+};
+
+struct function_table {
+    GPtrArray *functions; /* by rising address */
+    uint8_t *marks;       /* enum patch_mark, for each byte of the image */
+};
+
+/* `path` is the image's, beside which its PDB may be. A PDB that does not fit gets a warning. */
+struct function_table *function_table_build(const struct pe_image *image, const char *path);
+void function_table_free(struct function_table *table);
+
+/* The function that holds `rva`, also in a part that lies apart from it, or NULL. */
+const struct function *function_table_find(const struct function_table *table,
+                                           const struct pe_image *image, uint32_t rva);
+
+static inline const char *function_name(const struct function *function)
+{
+    return function->names->pdata[0];
+}

@@ -1,0 +1,41 @@
+/* A PE image on the host: checked, laid out as in memory, and with its functions. */
+#pragma once
+
+#include "cores/pe/image.h"
+#include "sim/base/error.h"
+
+enum {
+    MODULE_MAX_SIZE = 64 << 20 /* of the file, and of the image in memory */
+};
+
+enum module_role {
+    MODULE_KERNEL,
+    MODULE_TRACER,
+    MODULE_DRIVER,
+};
+
+struct module {
+    enum module_role role;
+    char *path;
+    char *file_name; /* printable */
+    char *name;      /* as probes and symbols have it */
+    GBytes *file;
+    struct pe_image pe;               /* mapped, and not relocated */
+    struct function_table *functions; /* use module_functions */
+
+    uint64_t base; /* in the guest; 0 until it is loaded */
+    bool is_unloaded;
+};
+
+/* Fails unless the file is a sound x64 kernel-mode image. */
+struct module *module_open(const char *path, enum module_role role, GError **error);
+void module_free(struct module *module);
+
+/* Found on first use. */
+struct function_table *module_functions(struct module *module);
+
+/* "ntoskrnl.exe!ZwOpenKey", for the import with this address table slot, or NULL. */
+char *module_import_name(const struct module *module, uint32_t slot);
+
+/* True if one of the module's imports comes from the file with this name. */
+bool module_imports_from(const struct module *module, const char *file_name);

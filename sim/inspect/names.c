@@ -1,0 +1,84 @@
+#include "sim/inspect/names.h"
+
+#include <glib.h>
+
+struct named_code {
+    uint32_t code;
+    const char *name;
+};
+
+/* The included lists are made from mingw-w64's headers at build time. */
+static const struct named_code bugchecks[] = {
+#include "bugcodes.inc"
+    {0xc4, "DRIVER_VERIFIER_DETECTED_VIOLATION"},
+    {0xc9, "DRIVER_VERIFIER_IOMANAGER_VIOLATION"},
+    {0xd5, "DRIVER_PAGE_FAULT_IN_FREED_SPECIAL_POOL"},
+    {0xd6, "DRIVER_PAGE_FAULT_BEYOND_END_OF_ALLOCATION"},
+    {0xf7, "DRIVER_OVERRAN_STACK_BUFFER"},
+    {0x139, "KERNEL_SECURITY_CHECK_FAILURE"},
+};
+
+static const struct named_code statuses[] = {
+#include "ntstatus.inc"
+};
+
+static const char *find_name(const struct named_code *table, size_t count, uint32_t code)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (table[i].code == code) {
+            return table[i].name;
+        }
+    }
+    return NULL;
+}
+
+const char *bugcheck_name(uint32_t code)
+{
+    return find_name(bugchecks, COUNT_OF(bugchecks), code);
+}
+
+const char *status_name(uint32_t status)
+{
+    return find_name(statuses, COUNT_OF(statuses), status);
+}
+
+char *status_text(uint32_t status)
+{
+    const char *name = status_name(status);
+    return name ? g_strdup_printf("%s (0x%08x)", name, status) : g_strdup_printf("0x%08x", status);
+}
+
+char *event_name(const struct cpu_event *event)
+{
+    static const char *const names[] = {
+        "divide error",
+        "debug exception",
+        "non-maskable interrupt",
+        "breakpoint",
+        "overflow trap",
+        "bound range fault",
+        "invalid opcode fault",
+        "device-not-available fault",
+        "double fault",
+        "coprocessor overrun",
+        "invalid TSS fault",
+        "segment-not-present fault",
+        "stack fault",
+        "general protection fault",
+        "page fault",
+        "reserved exception",
+        "floating-point error",
+        "alignment check",
+        "machine check",
+        "SIMD exception",
+    };
+
+    if (event->source == EVENT_INSTRUCTION && event->vector != VECTOR_BP) {
+        return g_strdup_printf("software interrupt 0x%x", event->vector);
+    }
+    if (event->vector >= COUNT_OF(names) ||
+        (event->source == EVENT_EXTERNAL && event->vector != VECTOR_NMI)) {
+        return g_strdup_printf("interrupt 0x%x", event->vector);
+    }
+    return g_strdup(names[event->vector]);
+}

@@ -1,0 +1,12 @@
+/* Finding the PDB that belongs to an image. */
+#pragma once
+
+#include "cores/pdb/symbols.h"
+#include "cores/pe/image.h"
+
+/*
+ * Looks beside `image_path`, under the name that the image records and under the image's own, in
+ * any case. Visits its functions if its signature fits, and otherwise warns.
+ */
+void pdb_file_visit(const struct pe_image *image, const char *image_path, pdb_symbol_visitor *visit,
+                    void *context);

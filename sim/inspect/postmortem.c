@@ -1,0 +1,265 @@
+#include "sim/inspect/postmortem.h"
+
+#include <Zydis/Zydis.h>
+
+enum {
+    MAX_THREADS = 4096,
+    MAX_STACKS = 16,
+};
+
+static struct guest guest_of(const struct postmortem *postmortem, unsigned cpu)
+{
+    const struct evidence *evidence = &postmortem->evidence;
+    return (struct guest){evidence->system, &evidence->state->memory, &evidence->state->cpus[cpu]};
+}
+
+static void clear_stack(void *data)
+{
+    const struct folded_stack *stack = data;
+
+    g_free(stack->owner);
+    g_array_unref(stack->frames);
+    g_array_unref(stack->folds);
+}
+
+/* Takes `owner` and `frames`. Frames fold by function, since recursion may have several call sites.
+ */
+static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames)
+{
+    g_autofree uint64_t *keys = g_new(uint64_t, frames->len);
+
+    for (size_t i = 0; i < frames->len; i++) {
+        const struct frame *frame = stack_at(frames, i);
+
+        keys[i] = system_locate(postmortem->evidence.system, frame->ip, frame->is_return_address)
+                      .function_address +
+                  (frame->fault != NULL);
+    }
+    const struct folded_stack stack = {owner, frames, fold_cycles(keys, frames->len)};
+    g_array_append_val(postmortem->stacks, stack);
+}
+
+static void add_stack_if_in_driver(struct postmortem *postmortem, unsigned cpu,
+                                   const struct cpu_registers *start, const char *kind, uint64_t id)
+{
+    const struct guest guest = guest_of(postmortem, cpu);
+    g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
+
+    if (postmortem->stacks->len < MAX_STACKS && stack_driver_frame(guest.system, frames, 0)) {
+        add_stack(postmortem, g_strdup_printf("%s %" G_GUINT64_FORMAT, kind, id),
+                  g_steal_pointer(&frames));
+    }
+}
+
+static void add_waiting_threads(struct postmortem *postmortem)
+{
+    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+    const struct notice_booted *kernel = &guest.system->kernel;
+    uint64_t link = kernel->thread_list;
+
+    for (unsigned count = 0; count < MAX_THREADS && guest_read(&guest, link, &link, sizeof(link)) &&
+                             link != kernel->thread_list;
+         count++) {
+        const uint64_t thread = link - kernel->thread.link;
+        struct cpu_registers start = {.ip = kernel->resume_ip};
+        uint8_t is_waiting;
+        uint64_t id;
+
+        if (guest_read(&guest, thread + kernel->thread.waiting, &is_waiting, 1) && is_waiting &&
+            guest_read(&guest, thread + kernel->thread.id, &id, sizeof(id)) &&
+            guest_read(&guest, thread + kernel->thread.saved_sp, &start.general[X86_RSP],
+                       sizeof(uint64_t))) {
+            add_stack_if_in_driver(postmortem, postmortem->cpu, &start, "waiting thread", id);
+        }
+    }
+}
+
+/* When time runs out, any CPU may be the current one. One that is in a driver tells more. */
+static unsigned choose_cpu(const struct postmortem *postmortem)
+{
+    const struct evidence *evidence = &postmortem->evidence;
+    const unsigned count = evidence->machine->cpu_count;
+
+    if (evidence->notice) {
+        return evidence->notice->cpu % count;
+    }
+    for (unsigned cpu = 0; cpu < count && postmortem->outcome == OUTCOME_HANG; cpu++) {
+        const struct guest guest = guest_of(postmortem, cpu);
+        g_autoptr(GArray) frames = stack_walk(&guest, guest.cpu, NULL);
+
+        if (stack_driver_frame(guest.system, frames, 0)) {
+            return cpu;
+        }
+    }
+    return evidence->machine->last_cpu;
+}
+
+static enum outcome classify(const struct evidence *evidence)
+{
+    if (evidence->notice) {
+        static const enum outcome by_reason[NOTICE_STOP_REASON_COUNT] = {
+            [NOTICE_BUGCHECK] = OUTCOME_BUGCHECK,
+            [NOTICE_USED_MISSING_IMPORT] = OUTCOME_UNSUPPORTED,
+            [NOTICE_ALL_THREADS_WAIT] = OUTCOME_HANG,
+            [NOTICE_SPIN_LOCK_REENTERED] = OUTCOME_HANG,
+        };
+        return by_reason[evidence->notice->reason];
+    }
+    switch (evidence->status) {
+    case MACHINE_TRIPLE_FAULT:
+        return OUTCOME_TRIPLE_FAULT;
+    case MACHINE_INCAPABLE:
+    case MACHINE_RESET:
+        return OUTCOME_UNSUPPORTED;
+    default:
+        return OUTCOME_HANG;
+    }
+}
+
+static void fold_chain(struct postmortem *postmortem)
+{
+    const GArray *chain = postmortem->chain;
+    g_autofree uint64_t *keys = g_new(uint64_t, chain->len);
+
+    for (size_t i = 0; i < chain->len; i++) {
+        const struct fault *fault = chain_at(chain, i);
+        keys[i] =
+            fault->registers.ip << 9 | (uint64_t)fault->event.vector << 1 | (fault->frame != 0);
+    }
+    postmortem->chain_folds = fold_cycles(keys, chain->len);
+}
+
+/* The fault that recurs, or else the last that an instruction caused rather than a delivery. */
+static const struct fault *find_key_fault(const struct postmortem *postmortem)
+{
+    const GArray *chain = postmortem->chain;
+    const struct fold *cycle = fold_largest(postmortem->chain_folds);
+    size_t index = chain->len;
+
+    if (cycle) {
+        return chain_at(chain, cycle->first);
+    }
+    while (index > 1 && chain_at(chain, index - 2)->frame == 0) {
+        index--;
+    }
+    return index ? chain_at(chain, index - 1) : NULL;
+}
+
+static void disassemble(struct postmortem *postmortem, const struct guest *guest)
+{
+    uint8_t code[X86_MAX_LENGTH];
+    const size_t size =
+        memory_read(guest->memory, guest->cpu, postmortem->registers.ip, code, sizeof(code));
+    ZydisDisassembledInstruction insn;
+
+    if (size == 0) {
+        return;
+    }
+    const bool decodes = ZYAN_SUCCESS(ZydisDisassembleIntel(
+        ZYDIS_MACHINE_MODE_LONG_64, postmortem->registers.ip, code, size, &insn));
+    GString *bytes = g_string_new(NULL);
+
+    for (size_t i = 0; i < (decodes ? insn.info.length : size); i++) {
+        g_string_append_printf(bytes, "%s%02x", i ? " " : "", code[i]);
+    }
+    postmortem->instruction_bytes = g_string_free(bytes, FALSE);
+    postmortem->instruction = g_strdup(decodes ? insn.text : "(not an instruction)");
+    postmortem->instruction_is_valid = decodes && insn.info.mnemonic != ZYDIS_MNEMONIC_UD0 &&
+                                       insn.info.mnemonic != ZYDIS_MNEMONIC_UD1 &&
+                                       insn.info.mnemonic != ZYDIS_MNEMONIC_UD2;
+}
+
+/* The stopped CPU's, unless it has none: then those of the CPU that logged last. */
+static GArray *find_last_events(const struct postmortem *postmortem)
+{
+    const struct evidence *evidence = &postmortem->evidence;
+    const struct recent_events *chosen = &evidence->recent[postmortem->cpu];
+    GArray *events = g_array_new(FALSE, FALSE, sizeof(struct log_event));
+    uint64_t latest = 0;
+
+    for (unsigned cpu = 0;
+         cpu < evidence->machine->cpu_count && evidence->recent[postmortem->cpu].count == 0;
+         cpu++) {
+        const struct recent_events *recent = &evidence->recent[cpu];
+        const uint64_t time = recent->events[(recent->count - 1) % RECENT_EVENT_COUNT].time;
+
+        if (recent->count != 0 && time >= latest) {
+            chosen = recent;
+            latest = time;
+        }
+    }
+    for (uint64_t i = chosen->count - MIN(chosen->count, RECENT_EVENT_COUNT); i < chosen->count;
+         i++) {
+        g_array_append_val(events, chosen->events[i % RECENT_EVENT_COUNT]);
+    }
+    return events;
+}
+
+static void add_stacks(struct postmortem *postmortem, const struct cpu_registers *end)
+{
+    const struct evidence *evidence = &postmortem->evidence;
+    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+
+    if (!evidence->notice || evidence->notice->reason != NOTICE_ALL_THREADS_WAIT) {
+        add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu),
+                  stack_walk(&guest, end, postmortem->chain));
+    }
+    if (postmortem->outcome != OUTCOME_HANG) {
+        return;
+    }
+    for (unsigned cpu = 0; cpu < evidence->machine->cpu_count; cpu++) {
+        if (cpu != postmortem->cpu) {
+            add_stack_if_in_driver(postmortem, cpu, &evidence->state->cpus[cpu], "CPU", cpu);
+        }
+    }
+    add_waiting_threads(postmortem);
+}
+
+struct postmortem *postmortem_create(const struct evidence *evidence)
+{
+    struct postmortem *postmortem = g_new0(struct postmortem, 1);
+
+    postmortem->evidence = *evidence;
+    postmortem->outcome = classify(evidence);
+    postmortem->cpu = choose_cpu(postmortem);
+
+    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+    struct cpu_registers end = *guest.cpu;
+    if (evidence->notice) { /* The CPU has gone on to send the notice, and to halt. */
+        memcpy(end.general, evidence->notice->general, sizeof(end.general));
+        end.ip = evidence->notice->ip;
+        end.flags = evidence->notice->flags;
+    }
+    postmortem->chain = chain_find(&guest, &evidence->machine->histories[postmortem->cpu], &end,
+                                   postmortem->outcome == OUTCOME_TRIPLE_FAULT);
+    fold_chain(postmortem);
+    postmortem->key_fault = evidence->status == MACHINE_INCAPABLE && !evidence->notice
+                                ? NULL
+                                : find_key_fault(postmortem);
+    postmortem->registers = postmortem->key_fault ? postmortem->key_fault->registers : end;
+    disassemble(postmortem, &guest);
+    if (postmortem->outcome == OUTCOME_BUGCHECK && postmortem->key_fault &&
+        cpu_event_is(&postmortem->key_fault->event, VECTOR_UD) &&
+        postmortem->instruction_is_valid) {
+        postmortem->outcome = OUTCOME_UNSUPPORTED;
+    }
+
+    postmortem->stacks = g_array_new(FALSE, FALSE, sizeof(struct folded_stack));
+    g_array_set_clear_func(postmortem->stacks, clear_stack);
+    add_stacks(postmortem, &end);
+    postmortem->last_events = find_last_events(postmortem);
+    postmortem->cause = postmortem_find_cause(postmortem);
+    return postmortem;
+}
+
+void postmortem_free(struct postmortem *postmortem)
+{
+    g_free(postmortem->cause);
+    g_free(postmortem->instruction);
+    g_free(postmortem->instruction_bytes);
+    g_array_unref(postmortem->last_events);
+    g_array_unref(postmortem->stacks);
+    g_array_unref(postmortem->chain_folds);
+    g_array_unref(postmortem->chain);
+    g_free(postmortem);
+}

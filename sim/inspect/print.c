@@ -1,0 +1,135 @@
+/* The post-mortem as text. */
+#include <inttypes.h>
+
+#include "sim/inspect/names.h"
+#include "sim/inspect/postmortem.h"
+#include "sim/trace/format.h"
+
+typedef void item_printer(const struct postmortem *postmortem, const GArray *items, size_t index,
+                          FILE *out);
+
+/* A cycle's items stand behind a bar, once. */
+static void print_folded(const struct postmortem *postmortem, const GArray *items,
+                         const GArray *folds, item_printer *print_item, FILE *out)
+{
+    for (size_t i = 0; i < folds->len; i++) {
+        const struct fold *fold = fold_at(folds, i);
+
+        for (size_t offset = 0; offset < fold->length; offset++) {
+            fputs(fold->repeats > 1 ? "  | " : "    ", out);
+            print_item(postmortem, items, fold->first + offset, out);
+        }
+        if (fold->repeats > 1) {
+            fprintf(out, "  +- %zu times\n", fold->repeats);
+        }
+    }
+}
+
+static const char *access_name(uint32_t error_code)
+{
+    if (error_code & PAGE_FAULT_FETCH) {
+        return "fetching";
+    }
+    return error_code & PAGE_FAULT_WRITE ? "writing" : "reading";
+}
+
+static void print_fault(const struct postmortem *postmortem, const GArray *chain, size_t index,
+                        FILE *out)
+{
+    const struct fault *fault = chain_at(chain, index);
+    const struct cpu_event *event = &fault->event;
+    g_autofree char *name = event_name(event);
+    g_autofree char *symbol =
+        system_symbol(postmortem->evidence.system, fault->registers.ip, false);
+
+    fprintf(out, "%s at %s", name, symbol);
+    if (cpu_event_is(event, VECTOR_PF)) {
+        fprintf(out, ", %s 0x%" PRIx64 " (%s)", access_name(event->error_code), event->address,
+                event->error_code & PAGE_FAULT_PRESENT ? "not allowed" : "not present");
+    } else if (cpu_event_has_error_code(event) && event->error_code != 0) {
+        fprintf(out, ", error code 0x%x", event->error_code);
+    }
+    if (fault->frame == 0) {
+        fprintf(out, "; not delivered%s%s", fault->obstacle ? ": " : "",
+                fault->obstacle ? fault->obstacle : "");
+    }
+    fputc('\n', out);
+}
+
+static void print_frame(const struct postmortem *postmortem, const GArray *frames, size_t index,
+                        FILE *out)
+{
+    const struct frame *frame = stack_at(frames, index);
+    g_autofree char *symbol = frame_symbol(postmortem->evidence.system, frame);
+    g_autofree char *fault = frame->fault ? event_name(&frame->fault->event) : NULL;
+
+    fprintf(out, "%016" PRIx64 "  %s%s%s\n", frame->sp, symbol, fault ? "  <- " : "",
+            fault ? fault : "");
+}
+
+static void print_registers(const struct postmortem *postmortem, FILE *out)
+{
+    const struct cpu_registers *registers = &postmortem->registers;
+    g_autofree char *symbol = system_symbol(postmortem->evidence.system, registers->ip, false);
+
+    fprintf(out, "\nRegisters of CPU %u at %s:\n", postmortem->cpu, symbol);
+    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
+        fprintf(out, "%s%3s=%016" PRIx64 "%s", i % 4 == 0 ? "    " : " ", cpu_register_name(i),
+                registers->general[i], i % 4 == 3 ? "\n" : "");
+    }
+    fprintf(out,
+            "    rip=%016" PRIx64 " efl=%016" PRIx64 " cr2=%016" PRIx64 " cr3=%016" PRIx64 "\n",
+            registers->ip, registers->flags, registers->cr2, registers->cr3);
+    if (postmortem->instruction) {
+        fprintf(out, "\nInstruction:\n    %s    %s\n", postmortem->instruction_bytes,
+                postmortem->instruction);
+    }
+}
+
+static void print_last_events(const struct postmortem *postmortem, FILE *out)
+{
+    fputs("\nLast traced calls:\n", out);
+    for (size_t i = 0; i < postmortem->last_events->len; i++) {
+        const struct log_event *event =
+            &g_array_index(postmortem->last_events, struct log_event, i);
+        const struct probe *probe = system_probe(postmortem->evidence.system, event->probe);
+
+        fprintf(out, "    thread %-4u %-6s %s!%s", event->tid, trace_kind_name(event->kind),
+                probe->module->name, probe->function);
+        if (event->kind != LOG_ENTRY) {
+            fprintf(out, " = 0x%" PRIx64, event->value);
+        }
+        fputc('\n', out);
+    }
+}
+
+void postmortem_print(const struct postmortem *postmortem, FILE *out)
+{
+    const struct notice_stopped *notice = postmortem->evidence.notice;
+
+    fprintf(out, "%s\n", postmortem->cause);
+    if (postmortem->outcome == OUTCOME_BUGCHECK) {
+        fprintf(out,
+                "\nParameters: 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64
+                ". IRQL: %u.\n",
+                notice->parameters[0], notice->parameters[1], notice->parameters[2],
+                notice->parameters[3], notice->irql);
+    }
+    if (postmortem->chain->len != 0) {
+        fputs("\nFaults, first to last:\n", out);
+        print_folded(postmortem, postmortem->chain, postmortem->chain_folds, print_fault, out);
+        if (postmortem->outcome == OUTCOME_TRIPLE_FAULT) {
+            fputs("    shutdown\n", out);
+        }
+    }
+    print_registers(postmortem, out);
+    for (size_t i = 0; i < postmortem->stacks->len; i++) {
+        const struct folded_stack *stack = postmortem_stack(postmortem, i);
+
+        fprintf(out, "\nStack of %s, innermost first:\n", stack->owner);
+        print_folded(postmortem, stack->frames, stack->folds, print_frame, out);
+    }
+    if (postmortem->last_events->len != 0) {
+        print_last_events(postmortem, out);
+    }
+}

@@ -1,0 +1,118 @@
+/* The post-mortem as JSON. docs/post-mortem.md lists the members. */
+#include "sim/inspect/names.h"
+#include "sim/inspect/postmortem.h"
+#include "sim/trace/format.h"
+
+/* Takes `text`. */
+static json_t *json_from_text(char *text)
+{
+    json_t *string = json_string(text);
+
+    g_free(text);
+    return string;
+}
+
+static json_t *describe_bugcheck(const struct notice_stopped *notice)
+{
+    const char *name = bugcheck_name(notice->code);
+
+    return json_pack("{so ss s[oooo] si}", "code", json_hex(notice->code), "name",
+                     name ? name : "UNKNOWN", "parameters", json_hex(notice->parameters[0]),
+                     json_hex(notice->parameters[1]), json_hex(notice->parameters[2]),
+                     json_hex(notice->parameters[3]), "irql", (int)notice->irql);
+}
+
+static json_t *describe_fault(const struct system *system, const struct fault *fault)
+{
+    const struct cpu_event *event = &fault->event;
+
+    return json_pack("{si so so so so so* so* sb ss*}", "vector", event->vector, "name",
+                     json_from_text(event_name(event)), "ip", json_hex(fault->registers.ip),
+                     "symbol", json_from_text(system_symbol(system, fault->registers.ip, false)),
+                     "sp", json_hex(fault->registers.general[X86_RSP]), "error_code",
+                     cpu_event_has_error_code(event) ? json_hex(event->error_code) : NULL,
+                     "address", cpu_event_is(event, VECTOR_PF) ? json_hex(event->address) : NULL,
+                     "delivered", fault->frame != 0, "obstacle", fault->obstacle);
+}
+
+static json_t *describe_registers(const struct cpu_registers *registers)
+{
+    json_t *object = json_pack("{so so so so}", "rip", json_hex(registers->ip), "rflags",
+                               json_hex(registers->flags), "cr2", json_hex(registers->cr2), "cr3",
+                               json_hex(registers->cr3));
+
+    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
+        json_object_set_new(object, cpu_register_name(i), json_hex(registers->general[i]));
+    }
+    return object;
+}
+
+static json_t *describe_frame(const struct system *system, const struct frame *frame)
+{
+    return json_pack("{so so so so*}", "ip", json_hex(frame->ip), "sp", json_hex(frame->sp),
+                     "symbol", json_from_text(frame_symbol(system, frame)), "vector",
+                     frame->fault ? json_integer(frame->fault->event.vector) : NULL);
+}
+
+static json_t *describe_stack(const struct system *system, const struct folded_stack *stack)
+{
+    json_t *frames = json_array();
+
+    for (size_t i = 0; i < stack->folds->len; i++) {
+        const struct fold *fold = fold_at(stack->folds, i);
+
+        for (size_t offset = 0; offset < fold->length; offset++) {
+            json_t *frame = describe_frame(system, stack_at(stack->frames, fold->first + offset));
+
+            if (fold->repeats > 1 && offset == 0) {
+                json_object_set_new(frame, "cycle",
+                                    json_pack("{sI sI}", "length", (json_int_t)fold->length,
+                                              "repeats", (json_int_t)fold->repeats));
+            }
+            json_array_append_new(frames, frame);
+        }
+    }
+    return json_pack("{ss so}", "owner", stack->owner, "frames", frames);
+}
+
+static json_t *describe_event(const struct system *system, const struct log_event *event)
+{
+    const struct probe *probe = system_probe(system, event->probe);
+
+    return json_pack("{sI si sI sI ss ss ss ss so*}", "ts", (json_int_t)MIN(event->time, INT64_MAX),
+                     "cpu", event->cpu, "pid", (json_int_t)event->pid, "tid",
+                     (json_int_t)event->tid, "provider", "fbt", "module", probe->module->name,
+                     "function", probe->function, "kind", trace_kind_name(event->kind), "value",
+                     event->kind != LOG_ENTRY ? json_hex(event->value) : NULL);
+}
+
+void postmortem_add_to_report(const struct postmortem *postmortem, json_t *report)
+{
+    const struct system *system = postmortem->evidence.system;
+    json_t *faults = json_array();
+    json_t *stacks = json_array();
+    json_t *events = json_array();
+
+    for (size_t i = 0; i < postmortem->chain->len; i++) {
+        json_array_append_new(faults, describe_fault(system, chain_at(postmortem->chain, i)));
+    }
+    for (size_t i = 0; i < postmortem->stacks->len; i++) {
+        json_array_append_new(stacks, describe_stack(system, postmortem_stack(postmortem, i)));
+    }
+    for (size_t i = 0; i < postmortem->last_events->len; i++) {
+        json_array_append_new(events, describe_event(system, &g_array_index(postmortem->last_events,
+                                                                            struct log_event, i)));
+    }
+    json_object_update_new(
+        report, json_pack("{si so* so so so* so so}", "cpu", (int)postmortem->cpu, "bugcheck",
+                          postmortem->outcome == OUTCOME_BUGCHECK
+                              ? describe_bugcheck(postmortem->evidence.notice)
+                              : NULL,
+                          "faults", faults, "registers", describe_registers(&postmortem->registers),
+                          "instruction",
+                          postmortem->instruction
+                              ? json_pack("{ss ss}", "bytes", postmortem->instruction_bytes, "text",
+                                          postmortem->instruction)
+                              : NULL,
+                          "stacks", stacks, "last_calls", events));
+}

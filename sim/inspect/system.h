@@ -1,0 +1,60 @@
+/* What the host knows about the guest's software: its modules, its probes and its notices. */
+#pragma once
+
+#include "cores/control/notice.h"
+#include "sim/inspect/module.h"
+
+struct probe {
+    struct module *module;
+    const char *function;
+    uint32_t events; /* enum fbt_events */
+    struct patch_site site;
+};
+
+struct system {
+    GPtrArray *modules;          /* The kernel is first. The plan's file n is module n + 1. */
+    GArray *probes;              /* of struct probe, by number */
+    GHashTable *missing_imports; /* a name for each page that one is bound to */
+    struct notice_booted kernel;
+    struct tracer_layout tracer; /* zeros until it starts */
+};
+
+/* What lies at an address. Any part may be absent. */
+struct location {
+    const struct module *module;
+    const char *function;
+    uint64_t function_address;
+    const struct probe *probe; /* The address is in its stub. */
+    const char *missing_import;
+};
+
+void system_init(struct system *system);
+void system_clear(struct system *system);
+
+static inline struct module *system_module(const struct system *system, size_t index)
+{
+    return system->modules->pdata[index];
+}
+
+static inline struct probe *system_probe(const struct system *system, size_t number)
+{
+    return &g_array_index(system->probes, struct probe, number);
+}
+
+void system_add_missing_import(struct system *system, uint64_t address, const char *name);
+
+/* Also finds a module that has been unloaded. */
+struct module *system_module_at(const struct system *system, uint64_t address);
+
+/* For an address among a stub's displaced instructions, their original one. Otherwise `address`. */
+uint64_t system_original_address(const struct system *system, uint64_t address);
+
+/* A return address belongs to the call before it, which may be its function's last instruction. */
+struct location system_locate(const struct system *system, uint64_t address,
+                              bool is_return_address);
+
+/* "demo!Fib+0x12", "demo+0x1234", "probe fbt:demo:Fib", or the bare address. */
+char *system_symbol(const struct system *system, uint64_t address, bool is_return_address);
+
+/* "fbt:demo:Fib" */
+char *probe_name(const struct probe *probe);

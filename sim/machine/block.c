@@ -1,0 +1,89 @@
+#include "sim/machine/block.h"
+
+#include <Zydis/Zydis.h>
+
+static void init_decoder(ZydisDecoder *decoder, const struct cpu_registers *registers)
+{
+    if ((registers->efer & EFER_LMA) && (registers->cs.flags & SEGMENT_64_BIT)) {
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    } else if (registers->cs.flags & SEGMENT_32_BIT) {
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+    } else {
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+    }
+}
+
+static bool decode(const ZydisDecoder *decoder, const uint8_t *code, size_t size,
+                   ZydisDecodedInstruction *insn)
+{
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder, NULL, code, size, insn));
+}
+
+static uint8_t ending_of(const ZydisDecodedInstruction *insn, bool is_alone)
+{
+    enum {
+        MOV_TO_CR = 0x22
+    };
+
+    switch (insn->mnemonic) {
+    case ZYDIS_MNEMONIC_STI:
+    case ZYDIS_MNEMONIC_POPF:
+    case ZYDIS_MNEMONIC_POPFD:
+    case ZYDIS_MNEMONIC_POPFQ:
+        return BLOCK_MAY_ENABLE_INTERRUPTS;
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+        return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_IRET;
+    case ZYDIS_MNEMONIC_MOV:
+        return insn->opcode_map == ZYDIS_OPCODE_MAP_0F && insn->opcode == MOV_TO_CR
+                   ? BLOCK_WRITES_CR8
+                   : 0;
+    case ZYDIS_MNEMONIC_PAUSE:
+        return BLOCK_PAUSE;
+    case ZYDIS_MNEMONIC_INT1:
+        return BLOCK_INT1;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_alone && insn->raw.imm[0].is_relative && insn->raw.imm[0].value.s == -insn->length
+                   ? BLOCK_ENDLESS
+                   : 0;
+    default:
+        return 0;
+    }
+}
+
+struct block block_describe(const struct cpu_registers *registers, uint64_t address,
+                            const uint8_t *code, size_t size)
+{
+    struct block block = {.address = address, .size = (uint16_t)size};
+    ZydisDecodedInstruction insn;
+    ZydisDecoder decoder;
+
+    init_decoder(&decoder, registers);
+    for (size_t offset = 0; decode(&decoder, code + offset, size - offset, &insn);
+         offset += insn.length) {
+        block.ending = ending_of(&insn, block.count == 0);
+        block.count++;
+    }
+    block.count += block.count == 0;
+    return block;
+}
+
+size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
+                             size_t size, unsigned count)
+{
+    ZydisDecodedInstruction insn;
+    ZydisDecoder decoder;
+    size_t offset = 0;
+
+    init_decoder(&decoder, registers);
+    for (; count > 0 && decode(&decoder, code + offset, size - offset, &insn); count--) {
+        if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || ending_of(&insn, false) != 0 ||
+            insn.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+            (insn.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) || insn.mnemonic == ZYDIS_MNEMONIC_HLT) {
+            break;
+        }
+        offset += insn.length;
+    }
+    return offset;
+}

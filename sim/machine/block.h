@@ -1,0 +1,32 @@
+/* What the simulator needs to know about a straight run of guest instructions. */
+#pragma once
+
+#include "sim/machine/cpu.h"
+
+/* Ways for a block to end that the scheduler may want to see. */
+enum block_ending {
+    BLOCK_MAY_ENABLE_INTERRUPTS = 1, /* sti, popf, iret */
+    BLOCK_WRITES_CR8 = 2,
+    BLOCK_IRET = 4,
+    BLOCK_PAUSE = 8,
+    BLOCK_ENDLESS = 16, /* a jump to itself, and nothing else */
+    BLOCK_INT1 = 32,
+};
+
+struct block {
+    uint64_t address;
+    uint16_t size;
+    uint16_t count; /* instructions; at least 1 */
+    uint8_t ending;
+};
+
+/* `code` holds the block's `size` bytes. `registers` gives the CPU's mode. */
+struct block block_describe(const struct cpu_registers *registers, uint64_t address,
+                            const uint8_t *code, size_t size);
+
+/*
+ * The size of the first `count` instructions, or of fewer if one of them may branch, trap or stop
+ * the CPU: that one is left out.
+ */
+size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
+                             size_t size, unsigned count);

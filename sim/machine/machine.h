@@ -1,0 +1,65 @@
+/* A PC that boots a Multiboot image: the simulator, or QEMU. It knows nothing of NT. */
+#pragma once
+
+#include "sim/base/error.h"
+#include "sim/machine/history.h"
+#include "sim/machine/memory.h"
+
+enum {
+    MACHINE_MAX_CPUS = 16,
+    MACHINE_CONSOLE_COUNT = 2,
+};
+
+struct machine_config {
+    unsigned cpu_count;
+    size_t memory_size;
+    GBytes *image;
+    GPtrArray *modules; /* of GBytes */
+    const char *command_line;
+    uint64_t max_instructions; /* the simulator's limit */
+    uint64_t max_seconds;      /* QEMU's */
+
+    /* Debug console ports, and where the bytes written to them go. */
+    uint16_t consoles[MACHINE_CONSOLE_COUNT];
+    void (*on_console)(void *context, uint16_t port, const uint8_t *bytes, size_t size);
+    void *context;
+};
+
+enum machine_status {
+    MACHINE_RUNNING,
+    MACHINE_TRIPLE_FAULT,
+    MACHINE_OUT_OF_TIME,
+    MACHINE_HALTED,    /* every CPU sleeps, and nothing can wake one */
+    MACHINE_INCAPABLE, /* the emulator cannot run the current instruction */
+    MACHINE_RESET,     /* the guest reset the machine or turned it off */
+    MACHINE_BROKEN,    /* see the error */
+};
+
+/* A machine that has stopped. */
+struct machine_state {
+    struct cpu_registers cpus[MACHINE_MAX_CPUS];
+    bool is_halted[MACHINE_MAX_CPUS];
+    struct physical_memory memory;
+};
+
+struct machine {
+    const struct machine_operations *operations;
+    unsigned cpu_count;
+    bool runs_concurrently;    /* the guest goes on between calls to `run` */
+    struct ram ram;            /* live */
+    struct history *histories; /* for each CPU */
+    unsigned last_cpu;         /* the one that caused the status */
+    uint64_t instructions;     /* 0 if they are not counted */
+};
+
+struct machine_operations {
+    /* Runs the guest for a short while. */
+    enum machine_status (*run)(struct machine *machine, GError **error);
+    /* From now on, `seed` decides how CPUs interleave. NULL if the machine has its own timing. */
+    void (*seed)(struct machine *machine, uint64_t seed);
+    /* Stops the guest for good. */
+    bool (*stop)(struct machine *machine, struct machine_state *state, GError **error);
+    void (*destroy)(struct machine *machine);
+};
+
+struct machine *simulator_create(const struct machine_config *config, GError **error);

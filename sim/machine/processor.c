@@ -1,0 +1,120 @@
+#include "sim/machine/processor.h"
+
+#include "sim/machine/deliver.h"
+
+void processor_receive(struct processor *processor, const struct apic_message *message)
+{
+    switch (message->delivery) {
+    case APIC_FIXED:
+    case APIC_LOWEST_PRIORITY:
+        apic_request(&processor->apic, message->vector);
+        break;
+    case APIC_NMI:
+        processor->nmi_pending = true;
+        break;
+    case APIC_INIT:
+        apic_reset(&processor->apic, processor->id);
+        processor->activity = PROCESSOR_AWAITING_STARTUP;
+        processor->nmi_pending = false;
+        processor->nmi_blocked = false;
+        break;
+    case APIC_STARTUP:
+        if (processor->activity == PROCESSOR_AWAITING_STARTUP) {
+            engine_start_real(processor->cpu, message->vector);
+            processor->activity = PROCESSOR_RUNNING;
+        }
+        break;
+    }
+}
+
+static bool has_nmi(const struct processor *processor)
+{
+    return processor->nmi_pending && !processor->nmi_blocked;
+}
+
+static bool has_interrupt(const struct processor *processor)
+{
+    return has_nmi(processor) ||
+           (engine_interrupts_enabled(processor->cpu) && apic_deliverable(&processor->apic) >= 0);
+}
+
+bool processor_can_run(const struct processor *processor)
+{
+    return processor->activity == PROCESSOR_RUNNING ||
+           (processor->activity == PROCESSOR_HALTED && has_interrupt(processor));
+}
+
+bool processor_is_about_to_be_interrupted(const struct processor *processor)
+{
+    return engine_in_interrupt_shadow(processor->cpu) && has_interrupt(processor);
+}
+
+bool processor_accept_interrupt(struct processor *processor, struct cpu_event *event)
+{
+    if (engine_in_interrupt_shadow(processor->cpu) || !has_interrupt(processor)) {
+        return false;
+    }
+    *event = (struct cpu_event){.source = EVENT_EXTERNAL, .vector = VECTOR_NMI};
+    if (has_nmi(processor)) {
+        processor->nmi_pending = false;
+        processor->nmi_blocked = true;
+    } else {
+        event->vector = (uint8_t)apic_deliverable(&processor->apic);
+        apic_accept(&processor->apic, event->vector);
+    }
+    processor->activity = PROCESSOR_RUNNING;
+    return true;
+}
+
+unsigned processor_watched_endings(const struct processor *processor)
+{
+    const unsigned for_nmi = processor->nmi_blocked ? BLOCK_IRET : 0;
+
+    if (apic_deliverable(&processor->apic) >= 0) {
+        return for_nmi | BLOCK_MAY_ENABLE_INTERRUPTS;
+    }
+    return for_nmi | (apic_has_request(&processor->apic) ? BLOCK_WRITES_CR8 : 0);
+}
+
+/* deliver_event has found every word mapped. A frame outside RAM is lost, as on hardware. */
+static void write_frame(const struct processor *processor, const struct delivery *delivery)
+{
+    const struct physical_memory memory = ram_as_memory(processor->ram);
+    struct page_mapping mapping;
+
+    for (size_t offset = 0; offset < delivery->frame_size; offset += sizeof(uint64_t)) {
+        if (memory_translate(&memory, &delivery->registers,
+                             delivery->registers.general[X86_RSP] + offset, &mapping) &&
+            mapping.physical < processor->ram->size) {
+            memcpy(processor->ram->bytes + mapping.physical, delivery->frame + offset,
+                   sizeof(uint64_t));
+        }
+    }
+}
+
+enum machine_status processor_deliver(struct processor *processor, struct cpu_event event)
+{
+    const struct physical_memory memory = ram_as_memory(processor->ram);
+    struct cpu_registers registers;
+    struct delivery delivery;
+
+    engine_get_registers(processor->cpu, &registers);
+    if (!(registers.efer & EFER_LMA)) {
+        return MACHINE_INCAPABLE;
+    }
+    for (;;) {
+        history_add(processor->history, &event, &registers);
+        if (deliver_event(&memory, &registers, &event, &delivery)) {
+            write_frame(processor, &delivery);
+            engine_set_registers(processor->cpu, &delivery.registers);
+            return MACHINE_RUNNING;
+        }
+        if (delivery.fault.vector == VECTOR_PF) {
+            registers.cr2 = delivery.fault.address;
+        }
+        if (!deliver_escalate(&event, &delivery.fault, &event)) {
+            engine_set_registers(processor->cpu, &registers);
+            return MACHINE_TRIPLE_FAULT;
+        }
+    }
+}

@@ -1,0 +1,40 @@
+#include "sim/scenario/notices.h"
+
+#include <string.h>
+
+static bool end_frame(struct notice_decoder *decoder, enum notice_type *type,
+                      union notice_body *body)
+{
+    const size_t size = decoder->size;
+
+    decoder->size = 0;
+    decoder->is_escaped = false;
+    if (size == 0 || decoder->frame[0] >= NOTICE_TYPE_COUNT ||
+        size != 1 + notice_size((enum notice_type)decoder->frame[0])) {
+        return false;
+    }
+    *type = (enum notice_type)decoder->frame[0];
+    memcpy(body, decoder->frame + 1, size - 1);
+    return true;
+}
+
+bool notice_decoder_feed(struct notice_decoder *decoder, uint8_t byte, enum notice_type *type,
+                         union notice_body *body)
+{
+    if (byte == NOTICE_END) {
+        return end_frame(decoder, type, body);
+    }
+    if (byte == NOTICE_ESCAPE) {
+        decoder->is_escaped = true;
+        return false;
+    }
+    if (decoder->is_escaped) {
+        byte = byte == NOTICE_ESCAPED_END ? NOTICE_END : NOTICE_ESCAPE;
+        decoder->is_escaped = false;
+    }
+    if (decoder->size < sizeof(decoder->frame)) {
+        decoder->frame[decoder->size] = byte;
+    }
+    decoder->size++;
+    return false;
+}

@@ -1,0 +1,108 @@
+#include "sim/scenario/recorder.h"
+
+#include "cores/probe/fbt.h"
+
+#define NANOSECONDS_PER_SECOND 1000000000U
+#define PATIENCE               2000000000U /* several seconds of a guest's spinning */
+
+void recorder_write_probes(const struct recorder *recorder)
+{
+    const size_t count = recorder->system->probes->len;
+    g_autofree struct trace_probe *probes = g_new(struct trace_probe, count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct probe *probe = system_probe(recorder->system, i);
+
+        probes[i] = (struct trace_probe){
+            "fbt",
+            probe->module->name,
+            probe->function,
+            probe->site.function,
+            probe->events & FBT_ENTRY,
+            probe->events & FBT_RETURN,
+        };
+    }
+    if (recorder->writer) {
+        trace_writer_add_probes(recorder->writer, probes, count);
+    }
+}
+
+void recorder_write_module(const struct recorder *recorder, const struct module *module)
+{
+    g_autoptr(json_t) description =
+        json_pack("{ss ss so sI so}", "name", module->name, "file", module->file_name, "base",
+                  json_hex(module->base), "size", (json_int_t)module->pe.optional->image_size,
+                  "timestamp", json_hex(module->pe.file->timestamp));
+
+    if (recorder->writer) {
+        trace_writer_add_module(recorder->writer, description);
+    }
+}
+
+static void record(void *context, const struct log_event *logged)
+{
+    struct recorder *recorder = context;
+    const uint64_t frequency = recorder->system->kernel.ticks_per_second;
+    struct log_event event = *logged;
+
+    /* A driver may have scribbled on the buffer. */
+    if (event.probe >= recorder->system->probes->len || event.kind >= LOG_KIND_COUNT) {
+        recorder->dropped++;
+        return;
+    }
+    if (frequency != NANOSECONDS_PER_SECOND && frequency != 0) {
+        const unsigned __int128 time =
+            (unsigned __int128)event.time * NANOSECONDS_PER_SECOND / frequency;
+        event.time = (uint64_t)MIN(time, UINT64_MAX);
+    }
+    struct recent_events *recent = &recorder->recent[event.cpu];
+
+    recent->events[recent->count++ % RECENT_EVENT_COUNT] = event;
+    recorder->written++;
+    if (recorder->writer) {
+        trace_writer_add_event(recorder->writer, &event);
+    }
+}
+
+static bool attach(struct recorder *recorder, const struct ram *ram)
+{
+    const uint64_t address = recorder->system->tracer.log_physical;
+
+    if (!recorder->reader.buffer &&
+        (address == 0 || address >= ram->size ||
+         !log_reader_open(&recorder->reader, ram->bytes + address, ram->size - address))) {
+        recorder->reader.buffer = NULL;
+    }
+    return recorder->reader.buffer != NULL;
+}
+
+void recorder_drain(struct recorder *recorder, const struct machine *machine)
+{
+    if (attach(recorder, &machine->ram)) {
+        if (machine->runs_concurrently) {
+            recorder->reader.buffer->patience = PATIENCE;
+        }
+        log_reader_drain(&recorder->reader, record, recorder);
+    }
+}
+
+void recorder_finish(struct recorder *recorder, const struct machine *machine,
+                     const struct physical_memory *memory)
+{
+    struct log_reader *reader = &recorder->reader;
+
+    if (!attach(recorder, &machine->ram)) {
+        return;
+    }
+    const size_t size = log_buffer_size(reader->cpu_count, reader->slot_count);
+    const uint64_t address = (uint64_t)((uint8_t *)reader->buffer - machine->ram.bytes);
+    void *copy = g_aligned_alloc(1, size, LOG_CACHE_LINE);
+
+    if (memory->read(memory->context, address, copy, size)) {
+        reader->buffer = copy;
+    }
+    log_reader_finish(reader, record, recorder);
+    recorder->dropped += log_reader_lost(reader);
+    reader->buffer = NULL;
+    g_aligned_free(copy);
+}

@@ -1,0 +1,25 @@
+/* Moving events from the guest's trace buffer to the trace file. */
+#pragma once
+
+#include "cores/log/reader.h"
+#include "sim/inspect/postmortem.h"
+#include "sim/trace/writer.h"
+
+struct recorder {
+    const struct system *system;
+    struct trace_writer *writer; /* NULL if events are only counted */
+    struct log_reader reader;    /* its buffer is NULL until the tracer starts */
+    uint64_t written;
+    uint64_t dropped; /* complete after recorder_finish */
+    struct recent_events recent[LOG_MAX_CPUS];
+};
+
+void recorder_write_probes(const struct recorder *recorder);
+void recorder_write_module(const struct recorder *recorder, const struct module *module);
+
+/* Takes what the running guest has logged, once its tracer has started. */
+void recorder_drain(struct recorder *recorder, const struct machine *machine);
+
+/* Takes the rest from a stopped guest. */
+void recorder_finish(struct recorder *recorder, const struct machine *machine,
+                     const struct physical_memory *memory);

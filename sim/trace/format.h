@@ -1,0 +1,44 @@
+/* The trace file. docs/trace-format.md defines it. */
+#pragma once
+
+#include "cores/log/event.h"
+
+#define TRACE_MAGIC "\x89NTTRC\r\n"
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_MAX_CHUNK = 64 << 20, /* bytes, compressed or not */
+};
+
+struct trace_header {
+    char magic[8];
+    uint32_t version;
+} WIRE_FORMAT;
+
+/* A zstd frame follows, with its content's size and checksum. */
+struct trace_chunk_header {
+    char type[4];
+    uint32_t size;
+} WIRE_FORMAT;
+
+#define TRACE_CHUNK_INFO   "INFO"
+#define TRACE_CHUNK_PROBES "PROB"
+#define TRACE_CHUNK_MODULE "MODL"
+#define TRACE_CHUNK_EVENTS "EVNT"
+#define TRACE_CHUNK_END    "DONE"
+
+/* What events' probe numbers stand for. The names are printable text. */
+struct trace_probe {
+    const char *provider;
+    const char *module;
+    const char *function;
+    uint32_t rva;
+    bool has_entry;
+    bool has_return;
+};
+
+static inline const char *trace_kind_name(enum log_kind kind)
+{
+    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind"};
+    return names[kind];
+}

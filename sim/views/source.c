@@ -1,0 +1,66 @@
+#include "sim/base/probe_spec.h"
+#include "sim/views/view.h"
+
+void view_source_init(struct view_source *source, struct trace_reader *reader,
+                      const GPtrArray *filters)
+{
+    *source = (struct view_source){
+        .reader = reader,
+        .facts = trace_reader_facts(reader),
+        .filters = filters,
+        .probes = g_array_new(FALSE, FALSE, sizeof(struct trace_probe)),
+    };
+}
+
+void view_source_clear(struct view_source *source)
+{
+    g_array_unref(source->probes);
+}
+
+static void filter_new_probes(struct view_source *source)
+{
+    while (source->probes->len < source->facts->probes->len) {
+        struct trace_probe probe = *trace_probe_of(source->facts, source->probes->len);
+        bool wants_entry = source->filters->len == 0;
+        bool wants_return = wants_entry;
+
+        for (size_t i = 0; i < source->filters->len; i++) {
+            const struct probe_spec *spec = source->filters->pdata[i];
+
+            if (probe_spec_matches(spec->provider, probe.provider) &&
+                probe_spec_matches(spec->module, probe.module) &&
+                probe_spec_matches(spec->function, probe.function)) {
+                wants_entry |= spec->wants_entry;
+                wants_return |= spec->wants_return;
+            }
+        }
+        probe.has_entry &= wants_entry;
+        probe.has_return &= wants_return;
+        g_array_append_val(source->probes, probe);
+    }
+}
+
+const struct log_event *view_source_next(struct view_source *source)
+{
+    for (const struct log_event *event; (event = trace_reader_next(source->reader)) != NULL;) {
+        if (G_UNLIKELY(event->probe >= source->probes->len)) {
+            filter_new_probes(source);
+        }
+        const struct trace_probe *probe = view_probe(source, event->probe);
+        if (event->kind == LOG_ENTRY ? probe->has_entry : probe->has_return) {
+            return event;
+        }
+    }
+    return NULL;
+}
+
+bool view_source_has_match(struct view_source *source)
+{
+    bool found = source->filters->len == 0;
+
+    filter_new_probes(source);
+    for (uint32_t i = 0; i < source->probes->len; i++) {
+        found |= view_probe(source, i)->has_entry || view_probe(source, i)->has_return;
+    }
+    return found;
+}

@@ -1,0 +1,151 @@
+/* The call tree, in time order, with a heading wherever the thread changes. */
+#include <inttypes.h>
+
+#include "sim/views/calls.h"
+#include "sim/views/view.h"
+
+enum {
+    MAX_INDENT = 32 /* Deeper calls show their depth as a number. */
+};
+
+#define NO_DURATION UINT64_MAX
+
+struct tree {
+    struct view_source *source;
+    FILE *out;
+    struct call_stacks stacks;
+    const struct call_stack *shown;
+    /* An entry waits for the next event, since a call without callees takes one line. */
+    struct call_stack *holder;
+    struct log_event held;
+};
+
+static void print_microseconds(FILE *out, uint64_t nanoseconds)
+{
+    fprintf(out, "%9" PRIu64 ".%03" PRIu64, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+static void print_heading(struct tree *tree, const struct call_stack *stack)
+{
+    if (!tree->shown) {
+        fprintf(tree->out, "%13s %3s %13s\n", "time (us)", "cpu", "duration");
+    }
+    if (stack->tid == 0) {
+        fprintf(tree->out, "idle thread of CPU %u\n", stack->cpu);
+    } else {
+        fprintf(tree->out, "thread %u, process %u\n", stack->tid, stack->pid);
+    }
+    tree->shown = stack;
+}
+
+static void begin_line(struct tree *tree, const struct call_stack *stack,
+                       const struct log_event *event, uint64_t duration)
+{
+    const unsigned depth = stack->calls->len;
+
+    if (tree->shown != stack) {
+        print_heading(tree, stack);
+    }
+    print_microseconds(tree->out, event->time);
+    fprintf(tree->out, " %3u ", event->cpu);
+    if (duration == NO_DURATION) {
+        fprintf(tree->out, "%13s", "");
+    } else {
+        print_microseconds(tree->out, duration);
+    }
+    fprintf(tree->out, "  %*s", 2 * MIN((int)depth, MAX_INDENT), "");
+    if (depth > MAX_INDENT) {
+        fprintf(tree->out, "[%u] ", depth);
+    }
+}
+
+static void print_name(const struct tree *tree, uint32_t number)
+{
+    const struct trace_probe *probe = view_probe(tree->source, number);
+    fprintf(tree->out, "%s!%s", probe->module, probe->function);
+}
+
+static void print_result(const struct tree *tree, const struct log_event *event)
+{
+    if (event->kind == LOG_RETURN) {
+        fprintf(tree->out, " = 0x%" PRIx64 "\n", event->value);
+    } else if (event->value != 0) {
+        fprintf(tree->out, " unwound by exception 0x%" PRIx64 "\n", event->value);
+    } else {
+        fputs(" left without a return\n", tree->out);
+    }
+}
+
+static void open_held_call(struct tree *tree)
+{
+    if (tree->holder) {
+        begin_line(tree, tree->holder, &tree->held, NO_DURATION);
+        print_name(tree, tree->held.probe);
+        fputs(" {\n", tree->out);
+        call_stack_push(tree->holder, &tree->held);
+        tree->holder = NULL;
+    }
+}
+
+static void close_unfinished_call(struct tree *tree, struct call_stack *stack,
+                                  const struct log_event *now, const char *note)
+{
+    const struct call call = call_stack_pop(stack, now->time);
+
+    begin_line(tree, stack, now, NO_DURATION);
+    fputs("} ", tree->out);
+    print_name(tree, call.probe);
+    fprintf(tree->out, " %s\n", note);
+}
+
+static void show_end_of_call(struct tree *tree, struct call_stack *stack,
+                             const struct log_event *event)
+{
+    if (!call_stack_has(stack, event->probe)) {
+        begin_line(tree, stack, event, NO_DURATION);
+    } else {
+        while (call_stack_top(stack)->probe != event->probe) {
+            close_unfinished_call(tree, stack, event, "has no return in the trace");
+        }
+        begin_line(tree, stack, event, event->time - call_stack_pop(stack, event->time).start);
+        fputs("} ", tree->out);
+    }
+    print_name(tree, event->probe);
+    print_result(tree, event);
+}
+
+static void show_event(struct tree *tree, const struct log_event *event)
+{
+    struct call_stack *stack = call_stacks_of(&tree->stacks, event);
+
+    if (tree->holder == stack && event->kind != LOG_ENTRY && event->probe == tree->held.probe) {
+        begin_line(tree, stack, &tree->held, event->time - tree->held.time);
+        print_name(tree, event->probe);
+        print_result(tree, event);
+        tree->holder = NULL;
+        return;
+    }
+    open_held_call(tree);
+    if (event->kind != LOG_ENTRY) {
+        show_end_of_call(tree, stack, event);
+    } else if (view_probe(tree->source, event->probe)->has_return) {
+        tree->holder = stack;
+        tree->held = *event;
+    } else {
+        begin_line(tree, stack, event, NO_DURATION);
+        print_name(tree, event->probe);
+        fputc('\n', tree->out);
+    }
+}
+
+void view_tree(struct view_source *source, FILE *out)
+{
+    struct tree tree = {.source = source, .out = out};
+
+    call_stacks_init(&tree.stacks);
+    for (const struct log_event *event; !ferror(out) && (event = view_source_next(source));) {
+        show_event(&tree, event);
+    }
+    open_held_call(&tree); /* Calls that never returned stay open, as they were at the end. */
+    call_stacks_clear(&tree.stacks);
+}

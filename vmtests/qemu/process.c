@@ -1,0 +1,179 @@
+#include "vmtests/qemu/process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define QEMU "qemu-system-x86_64"
+
+struct launch {
+    GStrvBuilder *arguments;
+    GArray *passed; /* descriptors that QEMU gets, under the same numbers; closed here afterwards */
+    int first_errno;
+};
+
+static int check(struct launch *launch, int result)
+{
+    if (result < 0 && launch->first_errno == 0) {
+        launch->first_errno = errno;
+    }
+    return result;
+}
+
+static int pass(struct launch *launch, int descriptor)
+{
+    if (check(launch, descriptor) >= 0) {
+        g_array_append_val(launch->passed, descriptor);
+    }
+    return descriptor;
+}
+
+static G_GNUC_PRINTF(3, 4) void add_option(struct launch *launch, const char *name,
+                                           const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_strv_builder_add_many(launch->arguments, name, value, NULL);
+}
+
+static int pass_bytes(struct launch *launch, GBytes *bytes)
+{
+    size_t size;
+    const void *data = g_bytes_get_data(bytes, &size);
+    const int file = pass(launch, memfd_create("ntsim", MFD_CLOEXEC));
+
+    if (file >= 0 && write(file, data, size) != (ssize_t)size) {
+        check(launch, -1);
+    }
+    return file;
+}
+
+/* Returns QEMU's end. */
+static int open_pipe(struct launch *launch, int *own_end)
+{
+    int ends[2] = {-1, -1};
+
+    check(launch, pipe2(ends, O_CLOEXEC));
+    *own_end = ends[0];
+    return pass(launch, ends[1]);
+}
+
+static void add_machine(struct launch *launch, struct qemu_process *process,
+                        const struct machine_config *config)
+{
+    process->ram = check(launch, memfd_create("ntsim-ram", MFD_CLOEXEC));
+    check(launch, ftruncate(process->ram, (off_t)config->memory_size));
+
+    g_strv_builder_add_many(launch->arguments, QEMU, "-S", "-nodefaults", "-no-user-config", "-nic",
+                            "none", "-display", "none", "-no-reboot", "-no-shutdown", "-accel",
+                            "tcg", "-cpu", "Westmere,+rdtscp", "-machine",
+                            "pc,smm=off,memory-backend=ram", NULL);
+    add_option(launch, "-smp", "%u,cores=%u", config->cpu_count, config->cpu_count);
+    add_option(launch, "-m", "%zuB", config->memory_size);
+    add_option(launch, "-object",
+               "memory-backend-file,id=ram,share=on,size=%zu,mem-path=/dev/fd/%d",
+               config->memory_size, pass(launch, fcntl(process->ram, F_DUPFD_CLOEXEC, 0)));
+}
+
+static void add_boot_files(struct launch *launch, const struct machine_config *config)
+{
+    g_autoptr(GString) modules = g_string_new(NULL);
+
+    for (size_t i = 0; i < config->modules->len; i++) {
+        g_string_append_printf(modules, "%s/dev/fd/%d", i ? "," : "",
+                               pass_bytes(launch, config->modules->pdata[i]));
+    }
+    add_option(launch, "-kernel", "/dev/fd/%d", pass_bytes(launch, config->image));
+    add_option(launch, "-initrd", "%s", modules->str);
+    add_option(launch, "-append", "%s", config->command_line);
+}
+
+static void add_streams(struct launch *launch, struct qemu_process *process,
+                        const struct machine_config *config)
+{
+    int sockets[2] = {-1, -1};
+
+    for (unsigned i = 0; i < MACHINE_CONSOLE_COUNT; i++) {
+        add_option(launch, "-chardev", "file,id=console%u,path=/dev/fd/%d", i,
+                   open_pipe(launch, &process->streams[i]));
+        add_option(launch, "-device", "isa-debugcon,chardev=console%u,iobase=%u,readback=255", i,
+                   config->consoles[i]);
+    }
+    add_option(launch, "-d", "int,cpu_reset");
+    add_option(launch, "-D", "/dev/fd/%d", open_pipe(launch, &process->streams[QEMU_LOG]));
+
+    check(launch, socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets));
+    process->streams[QEMU_MONITOR] = sockets[0];
+    add_option(launch, "-chardev", "socket,id=qmp,fd=%d", pass(launch, sockets[1]));
+    add_option(launch, "-mon", "chardev=qmp,mode=control");
+
+    process->transfer = check(launch, memfd_create("ntsim-transfer", MFD_CLOEXEC));
+    process->transfer_path =
+        g_strdup_printf("/dev/fd/%d", pass(launch, fcntl(process->transfer, F_DUPFD_CLOEXEC, 0)));
+}
+
+/* In its own group, so that Ctrl-C reaches only ntsim, which still has a trace to read. */
+static void prepare_child(void *unused)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+}
+
+static bool spawn(const struct launch *launch, struct qemu_process *process, GError **error)
+{
+    g_auto(GStrv) arguments = g_strv_builder_end(launch->arguments);
+    const int *passed = (const int *)(void *)launch->passed->data;
+    g_autoptr(GError) cause = NULL;
+
+    if (launch->first_errno != 0) {
+        return fail(error, "cannot prepare QEMU's files: %s", g_strerror(launch->first_errno));
+    }
+    if (!g_spawn_async_with_pipes_and_fds(
+            NULL, (const char *const *)arguments, NULL,
+            G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+            prepare_child, NULL, -1, -1, -1, passed, passed, launch->passed->len, &process->pid,
+            NULL, NULL, &process->streams[QEMU_ERRORS], &cause)) {
+        return fail(error, "%s; --machine qemu needs " QEMU " (Debian's qemu-system-x86)",
+                    cause->message);
+    }
+    return true;
+}
+
+bool qemu_process_start(struct qemu_process *process, const struct machine_config *config,
+                        GError **error)
+{
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_autoptr(GArray) passed = g_array_new(FALSE, FALSE, sizeof(int));
+    struct launch launch = {arguments, passed, 0};
+
+    process->streams[QEMU_ERRORS] = -1;
+    add_machine(&launch, process, config);
+    add_boot_files(&launch, config);
+    add_streams(&launch, process, config);
+
+    const bool started = spawn(&launch, process, error);
+    for (size_t i = 0; i < passed->len; i++) {
+        close(g_array_index(passed, int, i));
+    }
+    return started;
+}
+
+void qemu_process_end(struct qemu_process *process)
+{
+    if (process->pid != 0) {
+        kill(process->pid, SIGKILL);
+        waitpid(process->pid, NULL, 0);
+    }
+    for (size_t i = 0; i < QEMU_STREAM_COUNT; i++) {
+        close(process->streams[i]);
+    }
+    close(process->ram);
+    close(process->transfer);
+    g_free(process->transfer_path);
+}
