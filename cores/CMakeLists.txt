@@ -1,16 +1,16 @@
 # The same sources build natively and for the guest. They never link Unicorn.
 set(portable_sources
     control/plan.c
-    log/reader.c log/record.c
+    log/reader.c log/record.c log/writer.c
     patch/move.c patch/plan.c patch/site.c patch/status.c
     pdb/msf.c pdb/symbols.c
     pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
     x86/decode.c)
 
 # What runs inside a probe must leave the vector registers alone.
-set(probe_sources log/writer.c probe/fbt.c probe/shadow.c probe/thunk_x64.S)
+set(probe_sources probe/fbt.c probe/shadow.c probe/thunk_x64.S)
 
-ntsim_host_library(cores SOURCES ${portable_sources} log/writer.c probe/shadow.c)
+ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -25,3 +25,23 @@ foreach(target IN ITEMS guest_cores guest_cores_probe)
     target_compile_options(${target} PRIVATE ${NTSIM_NO_VECTORS})
 endforeach()
 target_compile_options(guest_cores PRIVATE ${NTSIM_HOTPATCH})
+
+# These tests run natively and inside the kernel.
+foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/patch pe/tests/unwind x86/tests/decode)
+    cmake_path(GET test FILENAME name)
+    ntsim_host_test(${name} SOURCES ${test}.c USES cores)
+    ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)
+endforeach()
+
+set(fbt_test probe/tests/fbt.c probe/tests/subjects.S)
+ntsim_guest_test(fbt SOURCES ${fbt_test} OBJECTS guest_cores guest_cores_probe
+    LINK /section:.arena,RWE)
+if(TARGET cores_probe)
+    ntsim_host_test(fbt SOURCES ${fbt_test} USES cores_probe)
+endif()
+
+ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
+ntsim_host_test(decode_zydis SOURCES x86/tests/zydis.c USES cores ${NTSIM_ZYDIS})
+
+add_library(pe_layout_check OBJECT pe/tests/layout.c)
+target_link_libraries(pe_layout_check PRIVATE guest_x64)

@@ -36,3 +36,7 @@ add_custom_command(OUTPUT ${NTSIM_GUEST_DIR}/x64/loader.bin
     DEPENDS loader_objects $<TARGET_OBJECTS:loader_objects> boot/loader.ld
     COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(loader ALL DEPENDS ${NTSIM_GUEST_DIR}/x64/loader.bin)
+
+foreach(name IN ITEMS dispatcher exceptions exhaustion io memory strings)
+    ntsim_guest_test(${name} SOURCES tests/${name}.c)
+endforeach()

@@ -8,9 +8,12 @@
 #include "cores/base/bytes.h"
 
 /* Visits each `Type` on a list. The body must not remove the entry and go on. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare a variable. */
 #define FOR_EACH_ENTRY(Type, Name, Head, Link)                                                     \
     for (Type *Name = CONTAINING_RECORD((Head)->Flink, Type, Link); &(Name)->Link != (Head);       \
          (Name) = CONTAINING_RECORD((Name)->Link.Flink, Type, Link))
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define STATIC_LIST(Name) LIST_ENTRY Name = {&(Name), &(Name)}
 

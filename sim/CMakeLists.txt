@@ -42,3 +42,24 @@ target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ntsim loader ntoskrnl tracer)
+
+ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgConfig::cmocka)
+
+foreach(name IN ITEMS apic deliver engine)
+    ntsim_host_test(${name} SOURCES machine/tests/${name}.c USES sim_machine)
+endforeach()
+ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
+ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
+ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
+ntsim_host_test(module SOURCES inspect/tests/module.c USES sim_inspect sim_test_support)
+foreach(name IN ITEMS faults guest input tracing)
+    ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
+endforeach()
+
+# The tools that tests check against. A test that does not find its tool fails.
+string(REGEX MATCH "^[0-9]+" llvm_version ${CMAKE_C_COMPILER_VERSION})
+target_compile_definitions(test_module PRIVATE
+    NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
+target_compile_definitions(test_tracing PRIVATE
+    NTSIM_CLANG="${CMAKE_C_COMPILER}" NTSIM_LLD_LINK="${NTSIM_LLD_LINK}"
+    NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}")

@@ -62,3 +62,11 @@ function(ntsim_guest_driver name)
         LINK /driver /entry:DriverEntry /noimplib ${NTSIM_KERNEL_IMPORTS} ${arg_LINK}
         DEPENDS ntoskrnl ${NTSIM_KERNEL_IMPORTS} ${arg_DEPENDS})
 endfunction()
+
+# ntsim_guest_test(NAME SOURCES file... [OBJECTS target...] [LINK option...])
+# A cmocka test as a driver. sim/cli/tests/guest.c runs every one on both machines.
+function(ntsim_guest_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;OBJECTS;LINK")
+    ntsim_guest_driver(guest_test_${name} OUTPUT ${PROJECT_BINARY_DIR}/tests/guest/${name}.sys
+        SOURCES ${arg_SOURCES} OBJECTS guest_cmocka ${arg_OBJECTS} LINK /debug ${arg_LINK})
+endfunction()

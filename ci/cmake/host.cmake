@@ -36,6 +36,8 @@ endfunction()
 function(ntsim_host_test name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
     add_executable(test_${name} ${arg_SOURCES})
+    target_compile_definitions(test_${name} PRIVATE
+        NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}" NTSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_link_libraries(test_${name} PRIVATE host_options PkgConfig::cmocka ${arg_USES})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND test_${name})

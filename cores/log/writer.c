@@ -7,15 +7,3 @@ void log_buffer_init(struct log_buffer *buffer, uint32_t cpu_count, uint32_t slo
     buffer->slot_count = slot_count;
     buffer->magic = LOG_BUFFER_MAGIC;
 }
-
-bool log_wait_for_room(struct log_buffer *buffer, struct log_ring *ring)
-{
-    for (uint32_t tries = 0; tries <= buffer->patience; tries++) {
-        const uint32_t tail = ring->tail;
-        if (ring->head - tail < buffer->slot_count) {
-            return true;
-        }
-    }
-    buffer->patience = 0; /* The reader is gone. It sets this again if it comes back. */
-    return false;
-}

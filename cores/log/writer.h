@@ -13,7 +13,17 @@ static inline void log_drop(struct log_buffer *buffer, unsigned cpu, unsigned co
 }
 
 /* Waits as long as the reader asks. Returns false if the ring is still full. */
-bool log_wait_for_room(struct log_buffer *buffer, struct log_ring *ring);
+static inline bool log_wait_for_room(struct log_buffer *buffer, struct log_ring *ring)
+{
+    for (uint32_t tries = 0; tries <= buffer->patience; tries++) {
+        const uint32_t tail = ring->tail;
+        if (ring->head - tail < buffer->slot_count) {
+            return true;
+        }
+    }
+    buffer->patience = 0; /* The reader is gone. It sets this again if it comes back. */
+    return false;
+}
 
 /*
  * Appends an event to the ring of `event->cpu`, or counts it as dropped and returns false.

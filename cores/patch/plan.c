@@ -125,11 +125,10 @@ static enum patch_status choose_form(const struct patch_planner *planner, uint32
     if (status != PATCH_OK) {
         return status;
     }
-    if (choose_island(planner, OWN_PADDING, &hotpatch)) {
-        *site = hotpatch;
-    } else if (displace(planner, PATCH_JUMP_SIZE, &direct) == PATCH_OK) {
+    const bool has_own_padding = choose_island(planner, OWN_PADDING, &hotpatch);
+    if (!has_own_padding && displace(planner, PATCH_JUMP_SIZE, &direct) == PATCH_OK) {
         *site = direct;
-    } else if (find_island(planner, &hotpatch)) {
+    } else if (has_own_padding || find_island(planner, &hotpatch)) {
         *site = hotpatch;
     } else {
         return PATCH_NO_PADDING;

@@ -45,7 +45,7 @@ static enum pe_status open_optional_header(struct pe_image *image, const uint8_t
     image->directories = table->entries;
     image->directory_count = table->count < PE_DIRECTORY_COUNT ? table->count : PE_DIRECTORY_COUNT;
     if (!range_fits(table_offset + sizeof(*table),
-                    image->directory_count * sizeof(struct pe_directory), size)) {
+                    (uint64_t)image->directory_count * sizeof(struct pe_directory), size)) {
         return PE_BAD_HEADER;
     }
     return PE_OK;
@@ -121,7 +121,8 @@ enum pe_status pe_image_open(struct pe_image *image, const void *data, size_t si
     }
     image->sections = (const struct pe_section *)(image->data + table_offset);
     image->section_count = image->file->section_count;
-    return check_sizes(image, table_offset + image->section_count * sizeof(struct pe_section));
+    return check_sizes(image,
+                       table_offset + (uint64_t)image->section_count * sizeof(struct pe_section));
 }
 
 /* The bytes at `rva`, and how many of them lie together. */

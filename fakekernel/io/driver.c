@@ -24,7 +24,7 @@ static UNICODE_STRING IopServiceName(PCUNICODE_STRING File)
 {
     UNICODE_STRING Service = *File;
 
-    for (USHORT Index = 1; Index < File->Length / sizeof(WCHAR); Index++) {
+    for (SIZE_T Index = 1; Index < File->Length / sizeof(WCHAR); Index++) {
         if (File->Buffer[Index] == L'.') {
             Service.Length = (USHORT)(Index * sizeof(WCHAR));
         }

@@ -13,7 +13,7 @@ VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
         .RundownRoutine = RundownRoutine,
         .NormalRoutine = NormalRoutine,
         .NormalContext = NormalRoutine ? Context : NULL,
-        .ApcMode = NormalRoutine ? Mode : KernelMode,
+        .ApcMode = (KPROCESSOR_MODE)(NormalRoutine ? Mode : KernelMode),
     };
 }
 

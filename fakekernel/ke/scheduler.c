@@ -1,7 +1,7 @@
 /* Choosing which thread runs. Every function here needs the dispatcher lock. */
 #include "fakekernel/ke/ke.h"
 
-#define QUANTUM (2 * TIME_UNITS_PER_TICK)
+#define QUANTUM (2ULL * TIME_UNITS_PER_TICK)
 
 KSPIN_LOCK KiDispatcherLock;
 

@@ -24,7 +24,8 @@ typedef uint64_t MMPTE;
 #define PTE_EXECUTE_LATER (1ULL << 11)
 
 /* Why an entry is not present. */
-#define PTE_POOL_GUARD (1ULL << 52) /* follows a pool block; its frame bits locate the descriptor  \
-                                     */
+#define PTE_POOL_GUARD                                                                             \
+    (1ULL << 52) /* follows a pool block; its frame bits locate the descriptor                     \
+                  */
 #define PTE_POOL_FREED (1ULL << 53)
 #define PTE_UNLOADED   (1ULL << 54)

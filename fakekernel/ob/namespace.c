@@ -41,7 +41,7 @@ static NTSTATUS ObpJoin(PUNICODE_STRING Result, PCUNICODE_STRING First, PCUNICOD
     if (Size > MAXUSHORT) {
         return STATUS_NAME_TOO_LONG;
     }
-    RtlInitEmptyUnicodeString(Result, MmAllocateZeroed(Size, "ObNm"), (USHORT)Size);
+    *Result = (UNICODE_STRING){0, (USHORT)Size, MmAllocateZeroed(Size, "ObNm")};
     if (!Result->Buffer) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
@@ -177,7 +177,7 @@ NTSTATUS ObLookupName(PCUNICODE_STRING Path, POBJECT_TYPE Type, PVOID *Object, P
     if (ObpHeaderOf(Walk.Object)->Type != Type || (Walk.Rest.Length != 0 && !Type->ParsesNames)) {
         return ObpEndWalk(&Walk, STATUS_OBJECT_TYPE_MISMATCH);
     }
-    if (Walk.Rest.Length != 0) {
+    if (Rest && Walk.Rest.Length != 0) {
         Status = ObpJoin(Rest, &Walk.Rest, NULL);
     }
     if (NT_SUCCESS(Status)) {

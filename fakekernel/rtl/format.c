@@ -119,7 +119,8 @@ static VOID RtlpPutString(RTL_TEXT *Output, const RTL_CONVERSION *Conversion, RT
 static VOID RtlpPutNumber(RTL_TEXT *Output, const RTL_CONVERSION *Conversion, ULONG64 Value,
                           ULONG Type, PCSTR Prefix)
 {
-    const ULONG Base = Type == 'x' || Type == 'X' ? 16 : (Type == 'o' ? 8 : 10);
+    const ULONG NarrowBase = Type == 'o' ? 8 : 10;
+    const ULONG Base = Type == 'x' || Type == 'X' ? 16 : NarrowBase;
     PCSTR Alphabet = Type == 'x' ? "0123456789abcdef" : "0123456789ABCDEF";
     CHAR Digits[22];
     LONG Count = 0;

@@ -25,5 +25,5 @@ VOID RtlFormat(RTL_TEXT *Output, const VOID *Format, va_list Arguments);
 
 static inline CHAR RtlpNarrow(ULONG Character)
 {
-    return Character <= 0xff ? (CHAR)Character : '?';
+    return (CHAR)(Character <= 0xff ? Character : '?');
 }

@@ -5,7 +5,7 @@
 
 #include "sim/base/text.h"
 
-bool fail(GError **error, const char *format, ...)
+void set_error(GError **error, const char *format, ...)
 {
     va_list arguments;
 
@@ -13,12 +13,11 @@ bool fail(GError **error, const char *format, ...)
     g_propagate_error(
         error, g_error_new_valist(g_quark_from_static_string("ntsim"), 0, format, arguments));
     va_end(arguments);
-    return false;
 }
 
-bool fail_errno(GError **error, const char *path, const char *action)
+bool refuse_errno(GError **error, const char *path, const char *action)
 {
-    return fail(error, "%s: %s: %s", path, action, g_strerror(errno));
+    return refuse(error, "%s: %s: %s", path, action, g_strerror(errno));
 }
 
 void warn(const char *format, ...)

@@ -4,11 +4,18 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Sets `*error`, and returns false. */
-bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void set_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Fails with "`path`: `action`: " and errno's text. */
-bool fail_errno(GError **error, const char *path, const char *action);
+static inline bool refused(void)
+{
+    return false;
+}
+
+/* Sets `*error`, and is false. A macro, so that analyzers can see that. */
+#define refuse(error, ...) (set_error(error, __VA_ARGS__), refused())
+
+/* Refuses with "`path`: `action`: " and errno's text. */
+bool refuse_errno(GError **error, const char *path, const char *action);
 
 /* Prints one line to standard error, after "ntsim: ". */
 void warn(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -8,7 +8,7 @@ GBytes *file_read(const char *path, size_t limit, const char *kind, GError **err
     struct stat status;
 
     if (!file || fstat(fileno(file), &status) != 0) {
-        fail_errno(error, path, "cannot open");
+        refuse_errno(error, path, "cannot open");
         return NULL;
     }
     size_t size = (size_t)status.st_size;
@@ -21,11 +21,11 @@ GBytes *file_read(const char *path, size_t limit, const char *kind, GError **err
         size = fread(data, 1, room, file);
     }
     if (ferror(file)) {
-        fail_errno(error, path, "cannot read");
+        refuse_errno(error, path, "cannot read");
         return NULL;
     }
     if (size > limit) {
-        fail(error, "%s: it is too large: %s may have up to %zu MiB", path, kind, limit >> 20);
+        refuse(error, "%s: it is too large: %s may have up to %zu MiB", path, kind, limit >> 20);
         return NULL;
     }
     return g_bytes_new_take(g_steal_pointer(&data), size);
@@ -36,7 +36,7 @@ FILE *file_create(const char *path, GError **error)
     FILE *file = fopen(path, "wbe");
 
     if (!file) {
-        fail_errno(error, path, "cannot create");
+        refuse_errno(error, path, "cannot create");
     }
     return file;
 }
@@ -46,7 +46,7 @@ bool file_close(FILE *file, const char *path, GError **error)
     const bool failed_before = ferror(file);
 
     if (fclose(file) != 0 || failed_before) {
-        return fail_errno(error, path, "cannot write");
+        return refuse_errno(error, path, "cannot write");
     }
     return true;
 }

@@ -27,8 +27,8 @@ struct probe_spec *probe_spec_parse(const char *text, GError **error)
     g_auto(GStrv) parts = g_strsplit(text, ":", 3);
 
     if (g_strv_length(parts) != 3) {
-        fail(error, "'%s' is not a probe: write provider:module:function, as in 'fbt:mydriver:*'",
-             text);
+        refuse(error, "'%s' is not a probe: write provider:module:function, as in 'fbt:mydriver:*'",
+               text);
         return NULL;
     }
     const char *kind_text = cut_kind(parts[2]);
@@ -37,8 +37,8 @@ struct probe_spec *probe_spec_parse(const char *text, GError **error)
     const bool wants_return = probe_spec_matches(kind, "return");
 
     if (!wants_entry && !wants_return) {
-        fail(error, "probe '%s': its last part must be 'entry' or 'return', not '%s'", text,
-             kind_text);
+        refuse(error, "probe '%s': its last part must be 'entry' or 'return', not '%s'", text,
+               kind_text);
         return NULL;
     }
     const struct probe_spec spec = {

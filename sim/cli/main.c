@@ -35,7 +35,7 @@ static enum outcome dispatch(int argc, const char **argv, GError **error)
     } else if (strcmp(name, "--version") == 0) {
         puts("ntsim " NTSIM_VERSION);
     } else {
-        fail(error, "there is no command '%s'; see `ntsim --help`", name);
+        refuse(error, "there is no command '%s'; see `ntsim --help`", name);
         return OUTCOME_BAD_INPUT;
     }
     return OUTCOME_OK;

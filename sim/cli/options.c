@@ -28,14 +28,14 @@ char **cli_parse(const struct command *command, int argc, const char **argv,
     char **operands = NULL;
 
     if (result < -1) {
-        fail(error, "%s: %s; see `ntsim %s --help`", poptBadOption(context, POPT_BADOPTION_NOALIAS),
-             poptStrerror(result), command->name);
+        refuse(error, "%s: %s; see `ntsim %s --help`",
+               poptBadOption(context, POPT_BADOPTION_NOALIAS), poptStrerror(result), command->name);
     } else if (wants_help) {
         print_help(command, context);
         poptFreeContext(context);
         exit(OUTCOME_OK);
     } else if (!poptPeekArg(context)) {
-        fail(error, "%s needs %s, as in: %s", command->name, command->operands, command->example);
+        refuse(error, "%s needs %s, as in: %s", command->name, command->operands, command->example);
     } else {
         operands = g_strdupv((char **)poptGetArgs(context));
     }
@@ -59,8 +59,8 @@ bool cli_number(const char *option, char *const *values, uint64_t lowest, uint64
     const bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
     return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, lowest, highest,
                                       number, NULL) ||
-           fail(error, "--%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64, option,
-                text, lowest, highest);
+           refuse(error, "--%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64, option,
+                  text, lowest, highest);
 }
 
 bool cli_choice(const char *option, char *const *values, const char *const *choices,
@@ -75,15 +75,15 @@ bool cli_choice(const char *option, char *const *values, const char *const *choi
         }
     }
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    return !text || fail(error, "--%s: '%s' is not one of: %s", option, text, list);
+    return !text || refuse(error, "--%s: '%s' is not one of: %s", option, text, list);
 }
 
 bool cli_check_output(const char *output, const char *const *inputs, GError **error)
 {
     for (; output && *inputs; inputs++) {
         if (file_is_same(output, *inputs)) {
-            return fail(error, "%s: it is also read or written as %s; name another file", output,
-                        *inputs);
+            return refuse(error, "%s: it is also read or written as %s; name another file", output,
+                          *inputs);
         }
     }
     return true;
@@ -98,5 +98,5 @@ bool cli_flush_stdout(GError **error)
     }
     const bool reader_is_gone = poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP));
     return reader_is_gone ||
-           fail(error, "standard output: cannot write: it is closed, or the disk is full");
+           refuse(error, "standard output: cannot write: it is closed, or the disk is full");
 }

@@ -15,8 +15,9 @@ static bool tell_ending(const char *path, struct view_source *source, GError **e
     const struct trace_facts *facts = source->facts;
 
     if (facts->ending == TRACE_DAMAGED) {
-        return fail(error, "%s: the chunk at byte %" PRIu64 " is damaged; all before it was shown",
-                    path, facts->ending_offset);
+        return refuse(error,
+                      "%s: the chunk at byte %" PRIu64 " is damaged; all before it was shown", path,
+                      facts->ending_offset);
     }
     if (facts->ending == TRACE_TRUNCATED) {
         warn("%s: it is truncated; all was shown up to its last whole chunk, which ends at byte "
@@ -80,7 +81,7 @@ enum outcome command_show(const struct command *command, int argc, const char **
         return OUTCOME_BAD_INPUT;
     }
     if (paths[1]) {
-        fail(error, "%s: show takes one trace at a time", paths[1]);
+        refuse(error, "%s: show takes one trace at a time", paths[1]);
         return OUTCOME_BAD_INPUT;
     }
     g_autoptr(GPtrArray) filters = probe_spec_parse_all((const char *const *)specs, error);

@@ -9,7 +9,7 @@ struct sentence {
     GString *text;
     const struct postmortem *postmortem;
     const struct system *system;
-    const struct folded_stack *stack; /* the most telling, or NULL */
+    const struct folded_stack *stack; /* the most telling */
 };
 
 #define SAY(sentence, ...) g_string_append_printf((sentence)->text, __VA_ARGS__)
@@ -216,6 +216,31 @@ static void say_triple_fault(const struct sentence *sentence)
     }
 }
 
+static void say_hint_about_address(const struct sentence *sentence, const struct fault *fault)
+{
+    enum {
+        NULL_REGION = 0x10000
+    };
+    const struct postmortem *postmortem = sentence->postmortem;
+    const struct machine_state *state = postmortem->evidence.state;
+    const uint64_t address = fault->event.address;
+    uint64_t lowest = fault->registers.general[X86_RSP];
+    struct page_mapping mapping;
+
+    if (address < NULL_REGION) {
+        SAY(sentence, " (a null pointer: the address was 0x%" PRIx64 ")", address);
+        return;
+    }
+    /* A stack probe finds the guard page while the stack pointer is still good. */
+    while (lowest - address < MAX_STACK_SIZE && lowest - address >= PAGE_SIZE &&
+           memory_translate(&state->memory, &fault->registers, lowest, &mapping)) {
+        lowest -= PAGE_SIZE;
+    }
+    if (lowest - address < PAGE_SIZE && !(fault->event.error_code & PAGE_FAULT_PRESENT)) {
+        SAY(sentence, " (the stack overflowed: that is its guard page)");
+    }
+}
+
 static void say_bugcheck(const struct sentence *sentence, const struct notice_stopped *bugcheck)
 {
     const GArray *chain = sentence->postmortem->chain;
@@ -243,9 +268,8 @@ static void say_bugcheck(const struct sentence *sentence, const struct notice_st
     }
     SAY(sentence, " ");
     bugcheck_explain(sentence->text, bugcheck);
-    if (fault && cpu_event_is(&fault->event, VECTOR_PF) &&
-        fault->event.address < PAGE_SIZE * 16ULL) {
-        SAY(sentence, " (a null pointer: the address was 0x%" PRIx64 ")", fault->event.address);
+    if (fault && cpu_event_is(&fault->event, VECTOR_PF)) {
+        say_hint_about_address(sentence, fault);
     }
 }
 
@@ -278,7 +302,7 @@ static void say_unsupported(const struct sentence *sentence)
 static void say_deadlock(const struct sentence *sentence)
 {
     SAY(sentence, "Hang: every thread is waiting, and no timer is set");
-    if (sentence->stack) {
+    if (driver_from(sentence, 0)) {
         SAY(sentence, "; the %s is in ", sentence->stack->owner);
         say_frame(sentence, driver_from(sentence, 0));
     }
@@ -324,7 +348,7 @@ char *postmortem_find_cause(const struct postmortem *postmortem)
         .text = g_string_new(NULL),
         .postmortem = postmortem,
         .system = postmortem->evidence.system,
-        .stack = postmortem->stacks->len ? postmortem_stack(postmortem, 0) : NULL,
+        .stack = postmortem_stack(postmortem, 0),
     };
 
     switch (postmortem->outcome) {

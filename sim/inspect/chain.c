@@ -3,7 +3,7 @@
 #include "sim/machine/deliver.h"
 
 enum {
-    MAX_STACK_WORDS = (96 << 10) / sizeof(uint64_t)
+    MAX_STACK_WORDS = MAX_STACK_SIZE / sizeof(uint64_t)
 };
 
 /* The CPU's frame, in words. */

@@ -8,6 +8,10 @@
 #include "sim/inspect/guest.h"
 #include "sim/machine/history.h"
 
+enum {
+    MAX_STACK_SIZE = 96 << 10
+};
+
 struct fault {
     struct cpu_event event;
     struct cpu_registers registers;

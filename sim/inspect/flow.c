@@ -30,6 +30,7 @@ struct follower {
     struct flow flow;
     bool is_code;
     bool leaves;
+    bool calls_with_frame;
     bool found_query;
 };
 
@@ -198,6 +199,9 @@ static bool follow_instruction(struct follower *follower, struct path *path)
     case ZYDIS_CATEGORY_COND_BR:
         follow_branch(follower, path, &insn);
         return insn.info.meta.category == ZYDIS_CATEGORY_COND_BR;
+    case ZYDIS_CATEGORY_CALL:
+        follower->calls_with_frame |= path->state.above_rsp % (2 * WORD) == WORD;
+        return true;
     default:
         track_stack(path, &insn);
         follower->flow.is_balanced &=
@@ -247,7 +251,7 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
     for (size_t i = 0; i < paths->len && follower.is_code; i++) {
         follow_path(&follower, g_array_index(paths, struct path, i));
     }
-    follower.flow.is_balanced &= follower.leaves;
+    follower.flow.is_balanced &= follower.leaves || follower.calls_with_frame;
     if (!follower.is_code) {
         follower.flow.size = 0;
     }

@@ -17,7 +17,11 @@ struct flow_state {
 
 struct flow {
     uint32_t size; /* up to the end of the last instruction that was reached; 0 if it is not code */
-    bool is_balanced; /* It returns or jumps away, and always with the stack as it found it. */
+    /*
+     * It treats the stack as only a function's start would: it leaves with the stack as it found
+     * it, or never leaves but aligns the stack for a call.
+     */
+    bool is_balanced;
     struct flow_state at_query;
 };
 

@@ -44,12 +44,12 @@ static bool check_machine(const char *path, const struct pe_image *file, GError 
     }
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         if (file->file->machine == others[i].machine) {
-            return fail(error, "%s: it is built for %s, and ntsim runs x64 drivers", path,
-                        others[i].name);
+            return refuse(error, "%s: it is built for %s, and ntsim runs x64 drivers", path,
+                          others[i].name);
         }
     }
-    return fail(error, "%s: it is not a 64-bit x64 image (its machine type is 0x%04x)", path,
-                file->file->machine);
+    return refuse(error, "%s: it is not a 64-bit x64 image (its machine type is 0x%04x)", path,
+                  file->file->machine);
 }
 
 static bool map_image(struct module *module, GError **error)
@@ -60,16 +60,16 @@ static bool map_image(struct module *module, GError **error)
     enum pe_status status = pe_image_open(&file, data, size, PE_LAYOUT_FILE);
 
     if (status != PE_OK) {
-        return fail(error, "%s: %s", module->path,
-                    size == 0 ? "it is empty" : pe_status_text(status));
+        return refuse(error, "%s: %s", module->path,
+                      size == 0 ? "it is empty" : pe_status_text(status));
     }
     if (!check_machine(module->path, &file, error)) {
         return false;
     }
     const uint32_t image_size = file.optional->image_size;
     if (image_size > MODULE_MAX_SIZE) {
-        return fail(error, "%s: it is too large: its image takes %u MiB, and the limit is %u MiB",
-                    module->path, image_size >> 20, MODULE_MAX_SIZE >> 20);
+        return refuse(error, "%s: it is too large: its image takes %u MiB, and the limit is %u MiB",
+                      module->path, image_size >> 20, MODULE_MAX_SIZE >> 20);
     }
     status = check_tables(&file, module->role);
     if (status == PE_OK) {
@@ -78,7 +78,7 @@ static bool map_image(struct module *module, GError **error)
         pe_map_sections(&file, memory);
         status = pe_image_open(&module->pe, memory, image_size, PE_LAYOUT_MAPPED);
     }
-    return status == PE_OK || fail(error, "%s: %s", module->path, pe_status_text(status));
+    return status == PE_OK || refuse(error, "%s: %s", module->path, pe_status_text(status));
 }
 
 /* Windows does not look at a driver's subsystem, and mingw-w64's default is not native. */
@@ -86,13 +86,13 @@ static bool check_is_driver(const struct module *module, GError **error)
 {
     if (module->pe.optional->subsystem != PE_SUBSYSTEM_NATIVE &&
         !module_imports_from(module, "ntoskrnl.exe")) {
-        return fail(error, "%s: it is a user-mode program or DLL, not a driver", module->path);
+        return refuse(error, "%s: it is a user-mode program or DLL, not a driver", module->path);
     }
     if (!pe_image_is_code(&module->pe, module->pe.optional->entry_point)) {
-        return fail(error,
-                    "%s: it has no entry point in executable code; link it with "
-                    "DriverEntry as the entry point",
-                    module->path);
+        return refuse(error,
+                      "%s: it has no entry point in executable code; link it with "
+                      "DriverEntry as the entry point",
+                      module->path);
     }
     return true;
 }

@@ -200,10 +200,15 @@ static void add_stacks(struct postmortem *postmortem, const struct cpu_registers
     const struct evidence *evidence = &postmortem->evidence;
     const struct guest guest = guest_of(postmortem, postmortem->cpu);
 
-    if (!evidence->notice || evidence->notice->reason != NOTICE_ALL_THREADS_WAIT) {
-        add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu),
-                  stack_walk(&guest, end, postmortem->chain));
+    /* In a deadlock the CPU is idle, which is of interest only if there is nothing else to show. */
+    if (evidence->notice && evidence->notice->reason == NOTICE_ALL_THREADS_WAIT) {
+        add_waiting_threads(postmortem);
+        if (postmortem->stacks->len != 0) {
+            return;
+        }
     }
+    add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu),
+              stack_walk(&guest, end, postmortem->chain));
     if (postmortem->outcome != OUTCOME_HANG) {
         return;
     }

@@ -52,7 +52,7 @@ struct postmortem {
     char *instruction_bytes;
     bool instruction_is_valid; /* A CPU with more features would have run it. */
 
-    GArray *stacks; /* of struct folded_stack, the most telling first */
+    GArray *stacks; /* of struct folded_stack, the most telling first; never empty */
     GArray *last_events;
 };
 

@@ -146,13 +146,12 @@ static const struct fault *next_fault(const struct walker *walker)
 /* Moves to the place of the next fault, and past those that failed to be delivered there. */
 static void enter_fault(struct walker *walker)
 {
-    const struct fault *fault;
+    const struct fault *fault = chain_at(walker->chain, --walker->faults_left);
 
-    do {
-        fault = next_fault(walker);
-        walker->faults_left--;
-    } while (next_fault(walker) && next_fault(walker)->frame == 0);
-
+    while (walker->faults_left != 0 &&
+           chain_at(walker->chain, walker->faults_left - 1)->frame == 0) {
+        fault = chain_at(walker->chain, --walker->faults_left);
+    }
     memcpy(walker->general, fault->registers.general, sizeof(walker->general));
     walker->frame = (struct frame){.ip = fault->registers.ip, .fault = fault};
 }

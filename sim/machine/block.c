@@ -13,10 +13,12 @@ static void init_decoder(ZydisDecoder *decoder, const struct cpu_registers *regi
     }
 }
 
+/* Returns false for what this CPU does not have. */
 static bool decode(const ZydisDecoder *decoder, const uint8_t *code, size_t size,
                    ZydisDecodedInstruction *insn)
 {
-    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder, NULL, code, size, insn));
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder, NULL, code, size, insn)) &&
+           insn->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
 }
 
 static uint8_t ending_of(const ZydisDecodedInstruction *insn, bool is_alone)
@@ -60,12 +62,15 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     ZydisDecoder decoder;
 
     init_decoder(&decoder, registers);
-    for (size_t offset = 0; decode(&decoder, code + offset, size - offset, &insn);
-         offset += insn.length) {
-        block.ending = ending_of(&insn, block.count == 0);
-        block.count++;
+    while (block.cut_at < size && !(block.ending & BLOCK_CUT_SHORT)) {
+        block.ending = decode(&decoder, code + block.cut_at, size - block.cut_at, &insn)
+                           ? ending_of(&insn, block.count == 0)
+                           : BLOCK_UNDEFINED;
+        if (!(block.ending & BLOCK_CUT_SHORT)) {
+            block.cut_at += insn.length;
+            block.count++;
+        }
     }
-    block.count += block.count == 0;
     return block;
 }
 

@@ -10,13 +10,17 @@ enum block_ending {
     BLOCK_IRET = 4,
     BLOCK_PAUSE = 8,
     BLOCK_ENDLESS = 16, /* a jump to itself, and nothing else */
-    BLOCK_INT1 = 32,
+    /* The block is cut short before an instruction that Unicorn must not run. */
+    BLOCK_INT1 = 32,      /* It would take this for a debugger's stop, and hang. */
+    BLOCK_UNDEFINED = 64, /* It would run many VEX encodings as their SSE namesakes. */
+    BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED,
 };
 
 struct block {
     uint64_t address;
     uint16_t size;
-    uint16_t count; /* instructions; at least 1 */
+    uint16_t count;  /* instructions */
+    uint16_t cut_at; /* bytes, if it is cut short */
     uint8_t ending;
 };
 

@@ -43,7 +43,7 @@ struct engine {
     struct engine_cpu *running;
     struct engine_exit exit;
     uint64_t incapable_ip;
-    size_t bytes_before_int1;
+    size_t cut_at; /* of the block that the run stopped before */
     bool has_crashed;
     bool *page_has_code;
     struct block blocks[BLOCK_CACHE_SIZE];
@@ -58,7 +58,11 @@ struct engine_cpu *engine_add_cpu(struct engine *engine)
     if (uc_context_alloc(engine->unicorn, &cpu->context) != UC_ERR_OK) {
         g_error("out of memory");
     }
-    uc_context_save(engine->unicorn, cpu->context);
+    if (engine->pristine) {
+        memcpy(cpu->context, engine->pristine->context, uc_context_size(engine->unicorn));
+    } else {
+        uc_context_save(engine->unicorn, cpu->context);
+    }
     cpu->engine = engine;
     cpu->core = (void *)((char *)cpu->context + engine->core_offset);
     cpu->exceptions = (void *)((char *)cpu->context + engine->exceptions_offset);
@@ -245,9 +249,9 @@ static __attribute__((noinline)) void on_watched_block(struct engine *engine,
 {
     engine->exit.ending = block->ending & engine->watch;
     engine->deadline = 0;
-    if (block->ending & BLOCK_INT1) { /* Unicorn would take it for a debugger's stop, and hang. */
+    if (block->ending & BLOCK_CUT_SHORT) {
         engine->instructions -= block->count;
-        engine->bytes_before_int1 = block->size - 1U;
+        engine->cut_at = block->cut_at;
         engine->exit.stop = ENGINE_PAUSED;
         uc_emu_stop(engine->unicorn);
     }
@@ -481,15 +485,17 @@ static struct engine_exit run_bytes(struct engine_cpu *cpu, size_t size)
 struct engine_exit engine_run(struct engine_cpu *cpu, uint64_t count, unsigned watch)
 {
     load(cpu);
-    const struct engine_exit exit = run_loaded(cpu, count, watch | BLOCK_INT1);
+    const struct engine_exit exit = run_loaded(cpu, count, watch | BLOCK_CUT_SHORT);
+    const struct cpu_event int1 = {.vector = VECTOR_DB, .length = 1};
+    const struct cpu_event undefined = {.vector = VECTOR_UD};
 
-    if (!(exit.ending & BLOCK_INT1)) {
+    if (!(exit.ending & BLOCK_CUT_SHORT)) {
         return exit;
     }
-    if (cpu->engine->bytes_before_int1 != 0) {
-        return run_bytes(cpu, cpu->engine->bytes_before_int1);
+    if (cpu->engine->cut_at != 0) {
+        return run_bytes(cpu, cpu->engine->cut_at);
     }
-    return (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_DB, .length = 1}, 0};
+    return (struct engine_exit){ENGINE_EVENT, exit.ending & BLOCK_INT1 ? int1 : undefined, 0};
 }
 
 struct engine_exit engine_step(struct engine_cpu *cpu, unsigned count)
@@ -645,13 +651,14 @@ struct engine *engine_create(struct ram *ram, const struct engine_devices *devic
     const uc_err result = open_unicorn(engine);
     if (result == UC_ERR_OK && find_layout(engine)) {
         engine->pristine = engine_add_cpu(engine);
+        engine->pristine->core->segments[UNICORN_CS].flags |= SEGMENT_64_BIT;
         engine->scratch = engine_add_cpu(engine);
         if (layout_holds(engine)) {
             return engine;
         }
     }
-    fail(error, "this build of Unicorn cannot run the simulator: %s; use Unicorn 2.1.2",
-         result != UC_ERR_OK ? uc_strerror(result) : "its CPU context has an unknown layout");
+    refuse(error, "this build of Unicorn cannot run the simulator: %s; use Unicorn 2.1.2",
+           result != UC_ERR_OK ? uc_strerror(result) : "its CPU context has an unknown layout");
     engine_destroy(engine);
     return NULL;
 }

@@ -40,7 +40,7 @@ struct engine_exit {
 struct engine *engine_create(struct ram *ram, const struct engine_devices *devices, GError **error);
 void engine_destroy(struct engine *engine);
 
-/* The CPU belongs to the engine. */
+/* The CPU belongs to the engine. It starts in 64-bit mode, with paging off. */
 struct engine_cpu *engine_add_cpu(struct engine *engine);
 
 /* Resets a CPU into real mode at `page`:0, or into flat 32-bit protected mode at `ip`. */

@@ -4,7 +4,7 @@
 #include "sim/machine/cpu.h"
 
 enum {
-    HISTORY_LENGTH = 512 /* more nested faults than fit on the largest kernel stack */
+    HISTORY_LENGTH = 2048 /* more nested faults than fit on the largest kernel stack */
 };
 
 struct history_entry {

@@ -78,12 +78,12 @@ bool multiboot_load(const struct ram *ram, const struct machine_config *config,
     if (!find_header(config->image, &header, &offset) ||
         header.header_address - header.load_address != offset ||
         !range_fits(header.load_address, size, ram->size)) {
-        return fail(error, "the boot loader is not a flat Multiboot image; build ntsim again");
+        return refuse(error, "the boot loader is not a flat Multiboot image; build ntsim again");
     }
     memcpy(ram->bytes + header.load_address, bytes, size);
     *start = (struct multiboot_start){.entry = header.entry, .eax = MULTIBOOT_LOADER_MAGIC};
     if (!place_information(ram, config, MAX(header.load_address + size, header.bss_end), start)) {
-        return fail(error, "the files do not fit in the guest's memory");
+        return refuse(error, "the files do not fit in the guest's memory");
     }
     return true;
 }

@@ -317,7 +317,7 @@ static bool power_on(struct simulator *simulator, GError **error)
     struct cpu_registers registers;
 
     if (machine->ram.bytes == MAP_FAILED) {
-        return fail_errno(error, "the guest's memory", "cannot allocate");
+        return refuse_errno(error, "the guest's memory", "cannot allocate");
     }
     simulator->engine = engine_create(&machine->ram, &devices, error);
     if (!simulator->engine || !multiboot_load(&machine->ram, &simulator->config, &start, error)) {

@@ -48,8 +48,9 @@ static bool add_driver(struct system *system, const char *path, GError **error)
         g_free(namesake->name);
         namesake->name = g_strdup("ntsim-tracer");
     } else if (namesake) {
-        return fail(error, "%s: the module name '%s' is taken by %s; rename the file", path,
-                    driver->name, namesake->role == MODULE_KERNEL ? "the kernel" : namesake->path);
+        return refuse(error, "%s: the module name '%s' is taken by %s; rename the file", path,
+                      driver->name,
+                      namesake->role == MODULE_KERNEL ? "the kernel" : namesake->path);
     }
     return true;
 }
@@ -59,7 +60,7 @@ bool scenario_open_modules(const struct scenario *scenario, struct system *syste
     uint64_t total_size = 0;
 
     if (g_strv_length((char **)scenario->drivers) > MAX_DRIVERS) {
-        return fail(error, "too many drivers: a run takes up to %d", MAX_DRIVERS);
+        return refuse(error, "too many drivers: a run takes up to %d", MAX_DRIVERS);
     }
     if (!add_own_image(scenario, system, "ntoskrnl.exe", MODULE_KERNEL, error) ||
         (scenario->probes &&
@@ -74,8 +75,8 @@ bool scenario_open_modules(const struct scenario *scenario, struct system *syste
 
         total_size += g_bytes_get_size(driver->file) + driver->pe.optional->image_size;
         if (total_size > MAX_TOTAL_SIZE) {
-            return fail(error, "%s: with it, the drivers' files and images take more than %d MiB",
-                        *path, MAX_TOTAL_SIZE >> 20);
+            return refuse(error, "%s: with it, the drivers' files and images take more than %d MiB",
+                          *path, MAX_TOTAL_SIZE >> 20);
         }
     }
     return true;

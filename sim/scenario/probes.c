@@ -154,15 +154,15 @@ static bool check_tally(const struct system *system, const struct tally *tally, 
             }
         }
         g_autofree char *near = list_near_names(spec->module, tally->candidates);
-        return fail(error, "probe '%s' matches no module that can be probed; near names: %s",
-                    spec->text, near);
+        return refuse(error, "probe '%s' matches no module that can be probed; near names: %s",
+                      spec->text, near);
     }
     if (tally->armed == 0 && tally->skipped == 0) {
         g_autofree char *near = list_near_names(spec->function, tally->candidates);
-        return fail(error, "probe '%s' matches no function; near names: %s", spec->text, near);
+        return refuse(error, "probe '%s' matches no function; near names: %s", spec->text, near);
     }
     if (tally->armed == 0 || (tally->skipped != 0 && !probe_spec_is_glob(spec->function))) {
-        return fail(error, "probe '%s': %s", spec->text, tally->first_refusal);
+        return refuse(error, "probe '%s': %s", spec->text, tally->first_refusal);
     }
     if (tally->skipped != 0) {
         warn("probe '%s': skipped %zu of %zu functions; %s%s", spec->text, tally->skipped,
@@ -193,8 +193,8 @@ bool scenario_select_probes(const struct scenario *scenario, struct system *syst
         const struct probe_spec *spec = specs->pdata[i];
 
         if (!probe_spec_matches(spec->provider, "fbt")) {
-            return fail(error, "probe '%s': ntsim has no provider '%s'; it has fbt", spec->text,
-                        spec->provider);
+            return refuse(error, "probe '%s': ntsim has no provider '%s'; it has fbt", spec->text,
+                          spec->provider);
         }
         const struct tally tally = {.spec = spec, .candidates = g_ptr_array_new()};
         g_array_append_val(tallies, tally);
@@ -208,8 +208,9 @@ bool scenario_select_probes(const struct scenario *scenario, struct system *syst
         }
     }
     if (system->probes->len > TRACER_MAX_PROBES) {
-        return fail(error, "the probes match %u functions, and the limit is %d; use narrower globs",
-                    system->probes->len, TRACER_MAX_PROBES);
+        return refuse(error,
+                      "the probes match %u functions, and the limit is %d; use narrower globs",
+                      system->probes->len, TRACER_MAX_PROBES);
     }
     return true;
 }

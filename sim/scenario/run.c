@@ -286,7 +286,8 @@ bool run_execute(struct run *run, const char *trace_path, FILE *console,
     if (!start_machine(run, error)) {
         return false;
     }
-    if (trace_path && !(recorder->writer = trace_writer_create(trace_path, info, error))) {
+    recorder->writer = trace_path ? trace_writer_create(trace_path, info, error) : NULL;
+    if (trace_path && !recorder->writer) {
         return false;
     }
     recorder_write_probes(recorder);

@@ -23,15 +23,15 @@ static bool check_header(FILE *file, const char *path, GError **error)
     const size_t size = fread(&header, 1, sizeof(header), file);
 
     if (ferror(file)) {
-        return fail_errno(error, path, "cannot read");
+        return refuse_errno(error, path, "cannot read");
     }
     if (size != sizeof(header) || memcmp(header.magic, TRACE_MAGIC, sizeof(header.magic)) != 0) {
-        return fail(error, "%s: %s; `ntsim run -o FILE` writes a trace", path,
-                    size == 0 ? "it is empty" : "it is not an ntsim trace");
+        return refuse(error, "%s: %s; `ntsim run -o FILE` writes a trace", path,
+                      size == 0 ? "it is empty" : "it is not an ntsim trace");
     }
     if (header.version != TRACE_VERSION) {
-        return fail(error, "%s: it has trace format %u, and this ntsim reads format %u", path,
-                    header.version, TRACE_VERSION);
+        return refuse(error, "%s: it has trace format %u, and this ntsim reads format %u", path,
+                      header.version, TRACE_VERSION);
     }
     return true;
 }
@@ -41,7 +41,7 @@ struct trace_reader *trace_reader_open(const char *path, GError **error)
     g_autoptr(FILE) file = fopen(path, "rbe");
 
     if (!file) {
-        fail_errno(error, path, "cannot open");
+        refuse_errno(error, path, "cannot open");
         return NULL;
     }
     if (!check_header(file, path, error)) {

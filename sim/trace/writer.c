@@ -118,7 +118,7 @@ void trace_writer_add_event(struct trace_writer *writer, const struct log_event 
 bool trace_writer_check(const struct trace_writer *writer, GError **error)
 {
     errno = writer->first_errno;
-    return errno == 0 || fail_errno(error, writer->path, "cannot write");
+    return errno == 0 || refuse_errno(error, writer->path, "cannot write");
 }
 
 bool trace_writer_finish(struct trace_writer *writer, const json_t *end, GError **error)

@@ -132,15 +132,15 @@ static bool spawn(const struct launch *launch, struct qemu_process *process, GEr
     g_autoptr(GError) cause = NULL;
 
     if (launch->first_errno != 0) {
-        return fail(error, "cannot prepare QEMU's files: %s", g_strerror(launch->first_errno));
+        return refuse(error, "cannot prepare QEMU's files: %s", g_strerror(launch->first_errno));
     }
     if (!g_spawn_async_with_pipes_and_fds(
             NULL, (const char *const *)arguments, NULL,
             G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
             prepare_child, NULL, -1, -1, -1, passed, passed, launch->passed->len, &process->pid,
             NULL, NULL, &process->streams[QEMU_ERRORS], &cause)) {
-        return fail(error, "%s; --machine qemu needs " QEMU " (Debian's qemu-system-x86)",
-                    cause->message);
+        return refuse(error, "%s; --machine qemu needs " QEMU " (Debian's qemu-system-x86)",
+                      cause->message);
     }
     return true;
 }

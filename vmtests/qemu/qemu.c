@@ -105,7 +105,8 @@ static void pump_dry(struct qemu *qemu)
 static bool fail_exited(struct qemu *qemu, GError **error)
 {
     pump_dry(qemu);
-    return fail(error, "QEMU ended unexpectedly: %s", g_strstrip(qemu->pending[QEMU_ERRORS]->str));
+    return refuse(error, "QEMU ended unexpectedly: %s",
+                  g_strstrip(qemu->pending[QEMU_ERRORS]->str));
 }
 
 static bool is_past(int64_t start, uint64_t seconds)
@@ -134,7 +135,7 @@ static const json_t *command(struct qemu *qemu, const char *name, json_t *argume
     if (!result) {
         const char *cause =
             json_string_value(json_object_get(json_object_get(qemu->reply, "error"), "desc"));
-        fail(error, "QEMU's monitor failed at %s: %s", name, cause ? cause : "it did not answer");
+        refuse(error, "QEMU's monitor failed at %s: %s", name, cause ? cause : "it did not answer");
     }
     return result;
 }
@@ -224,7 +225,7 @@ static bool stop(struct machine *machine, struct machine_state *state, GError **
         return false;
     }
     if (qemu_parse_all_registers(text, state) != machine->cpu_count) {
-        return fail(error, "this QEMU prints its registers in a form that ntsim does not know");
+        return refuse(error, "this QEMU prints its registers in a form that ntsim does not know");
     }
     assign_histories(qemu, state);
     state->memory = (struct physical_memory){read_through_monitor, qemu};
@@ -257,7 +258,7 @@ static bool power_on(struct qemu *qemu, GError **error)
     void *bytes = mmap(NULL, qemu->config.memory_size, PROT_READ | PROT_WRITE, MAP_SHARED,
                        qemu->process.ram, 0);
     if (bytes == MAP_FAILED) {
-        return fail_errno(error, "the guest's memory", "cannot map");
+        return refuse_errno(error, "the guest's memory", "cannot map");
     }
     qemu->machine.ram = (struct ram){bytes, qemu->config.memory_size};
     qemu->started_at = g_get_monotonic_time();

@@ -1,0 +1,130 @@
+#include "cores/log/reader.h"
+#include "cores/log/record.h"
+#include "cores/log/writer.h"
+#include "cores/tests/test.h"
+
+enum {
+    CPUS = 2,
+    SLOTS = 8,
+};
+
+static _Alignas(LOG_CACHE_LINE) uint8_t memory[1024];
+static struct log_buffer *const buffer = (struct log_buffer *)memory;
+static struct log_reader reader;
+static struct log_event seen[CPUS * SLOTS];
+static size_t seen_count;
+
+static void start_at(uint32_t position)
+{
+    log_buffer_init(buffer, CPUS, SLOTS);
+    buffer->rings[0].head = buffer->rings[0].tail = position;
+    assert_true(log_reader_open(&reader, memory, log_buffer_size(CPUS, SLOTS)));
+}
+
+static bool put(uint8_t cpu, uint64_t time)
+{
+    return log_write(buffer, &(struct log_event){time, time * 3, 5, 4, 8, cpu, LOG_RETURN});
+}
+
+static void collect(void *context, const struct log_event *event)
+{
+    seen[seen_count++] = *event;
+}
+
+static size_t drain(void (*how)(struct log_reader *, log_consumer *, void *))
+{
+    seen_count = 0;
+    how(&reader, collect, NULL);
+    return seen_count;
+}
+
+static void rings_merge_in_time_order(void **state)
+{
+    start_at(0);
+    put(0, 10);
+    put(0, 40);
+    put(1, 20);
+    put(1, 30);
+    assert_int_equal(drain(log_reader_drain), 4);
+    for (size_t i = 0; i < 4; i++) {
+        assert_int_equal(seen[i].time, 10 * (i + 1));
+        assert_int_equal(seen[i].value, 30 * (i + 1));
+        assert_int_equal(seen[i].cpu, i == 1 || i == 2);
+        assert_true(seen[i].probe == 5 && seen[i].pid == 4 && seen[i].tid == 8);
+    }
+    assert_int_equal(drain(log_reader_drain), 0);
+}
+
+static void a_full_ring_counts_what_it_drops_also_across_the_wrap(void **state)
+{
+    start_at(UINT32_MAX - 10);
+    for (uint64_t round = 0; round < 4; round++) {
+        for (uint64_t i = 0; i < SLOTS + 3; i++) {
+            assert_int_equal(put(0, round * 100 + i), i < SLOTS);
+        }
+        assert_int_equal(drain(log_reader_drain), SLOTS);
+        assert_int_equal(seen[SLOTS - 1].time, round * 100 + SLOTS - 1);
+    }
+    assert_int_equal(log_reader_lost(&reader), 4 * 3);
+}
+
+static void events_behind_a_torn_slot_survive_a_crash(void **state)
+{
+    start_at(0);
+    put(0, 1);
+    buffer->rings[0].head++; /* This writer died before it filled its slot. */
+    put(0, 3);
+    assert_int_equal(drain(log_reader_drain), 1);
+    assert_int_equal(drain(log_reader_finish), 1);
+    assert_int_equal(seen[0].time, 3);
+    assert_int_equal(log_reader_lost(&reader), 1);
+}
+
+static void a_scribbled_buffer_does_not_mislead_the_reader(void **state)
+{
+    start_at(0);
+    put(0, 1);
+    buffer->rings[0].head = 1000000;
+    buffer->slot_count = 1 << 19;
+    assert_int_equal(drain(log_reader_finish), 1);
+    assert_false(log_reader_open(&reader, memory, sizeof(memory)));
+}
+
+static void records_round_trip_and_reject_truncation(void **state)
+{
+    struct log_event previous = {0};
+    struct log_event decoded = {0};
+    uint64_t random = 7;
+
+    for (unsigned i = 0; i < 2000; i++) {
+        const uint64_t bits = test_random(&random);
+        const struct log_event event = {
+            .time = previous.time + (bits >> (16 + i % 48)),
+            .value = i % 3 ? bits >> i % 64 : 0,
+            .probe = (uint32_t)bits % LOG_MAX_PROBES,
+            .pid = i % 5 ? previous.pid : (uint32_t)bits,
+            .tid = i % 7 ? previous.tid : UINT32_MAX - i,
+            .cpu = (uint8_t)(i / 11 % LOG_MAX_CPUS),
+            .kind = (uint8_t)(i % LOG_KIND_COUNT),
+        };
+        uint8_t record[LOG_MAX_RECORD_SIZE];
+        const size_t size = log_record_encode(&previous, &event, record);
+        struct log_event scratch = decoded;
+
+        assert_int_equal(log_record_decode(&scratch, record, size - 1), 0);
+        assert_int_equal(log_record_decode(&decoded, record, size), size);
+        assert_memory_equal(&decoded, &event, offsetof(struct log_event, kind) + 1);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rings_merge_in_time_order),
+        cmocka_unit_test(a_full_ring_counts_what_it_drops_also_across_the_wrap),
+        cmocka_unit_test(events_behind_a_torn_slot_survive_a_crash),
+        cmocka_unit_test(a_scribbled_buffer_does_not_mislead_the_reader),
+        cmocka_unit_test(records_round_trip_and_reject_truncation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

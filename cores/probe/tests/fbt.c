@@ -1,0 +1,265 @@
+/* Probes on real code: on the host's CPU, and inside the kernel on both machines. */
+#include "cores/probe/fbt.h"
+
+#include "cores/log/reader.h"
+#include "cores/patch/plan.h"
+#include "cores/tests/test.h"
+
+#ifdef _WIN32
+#define EXECUTABLE_DATA __attribute__((section(".arena"))) /* The linker makes it executable. */
+
+int fbt_unwind_handler(void);
+int fbt_unwind_handler(void)
+{
+    return 1; /* ExceptionContinueSearch. No exception passes a probe here. */
+}
+
+static void allow_execution(void *memory, size_t size)
+{
+}
+#else
+#include <sys/mman.h>
+
+#define EXECUTABLE_DATA
+
+static void allow_execution(void *memory, size_t size)
+{
+    assert_int_equal(mprotect(memory, size, PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+}
+#endif
+
+enum {
+    CODE_SIZE = 2048,
+    MAX_EVENTS = 1024,
+    STACKS = 2,
+    DEPTH = 400,
+    BOTH = FBT_ENTRY | FBT_RETURN,
+};
+
+extern const uint8_t subjects_start[], subjects_end[], subject_increment[], subject_sum[],
+    subject_loads_constant[], subject_takes_address[], subject_starts_with_call[],
+    subject_starts_with_indirect_call[], subject_tail_calls[], subject_loops[],
+    subject_sets_flags[], subject_starts_with_branch[], subject_is_jumped_out_of[],
+    subject_jumps_out[], subject_does_nothing[], subject_checks_registers[];
+
+struct fbt_engine fbt_thunk_engine;
+
+static EXECUTABLE_DATA _Alignas(4096) struct {
+    uint8_t code[CODE_SIZE];
+    struct fbt_stub stubs[32];
+} arena;
+
+static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[256 + MAX_EVENTS * sizeof(struct log_slot)];
+static _Alignas(8) uint8_t shadow_memory[8 + STACKS * (16 + DEPTH * sizeof(struct shadow_frame))];
+static uint8_t marks[CODE_SIZE];
+static uint32_t probe_count;
+static uint64_t current_thread;
+
+static char history[MAX_EVENTS * 2 + 1];
+static size_t history_length;
+static uint64_t last_value;
+static uint64_t lost;
+
+static void identify(struct fbt_caller *caller)
+{
+    caller->thread = current_thread;
+    caller->time = 1;
+    caller->pid = 4;
+    caller->tid = 8;
+    caller->cpu = 0;
+}
+
+static void reset(void)
+{
+    allow_execution(&arena, sizeof(arena));
+    __builtin_memcpy(arena.code, subjects_start, (size_t)(subjects_end - subjects_start));
+    __builtin_memset(marks, 0, sizeof(marks));
+    probe_count = 0;
+    current_thread = 0x1000;
+    fbt_thunk_engine = (struct fbt_engine){identify, (void *)log_memory, (void *)shadow_memory};
+    *fbt_thunk_engine.shadow = (struct shadow_table){STACKS, DEPTH};
+    shadow_table_init(fbt_thunk_engine.shadow);
+    log_buffer_init(fbt_thunk_engine.log, 1, MAX_EVENTS);
+}
+
+static uint8_t *copy_of(const uint8_t *subject)
+{
+    return arena.code + (subject - subjects_start);
+}
+
+/* Probes are called a, b, c in the history. */
+static void probe(const uint8_t *subject, uint32_t events)
+{
+    const uint32_t offset = (uint32_t)(subject - subjects_start);
+    struct fbt_stub *stub = &arena.stubs[probe_count];
+    struct patch_site site;
+    struct patch patch;
+
+    __builtin_memset(marks + offset - 5, PATCH_MARK_PADDING, 5);
+    marks[offset + 1] = subject == subject_does_nothing ? PATCH_MARK_PADDING : 0;
+    assert_int_equal(
+        patch_plan(&(struct patch_planner){arena.code, marks, CODE_SIZE, false}, offset, &site),
+        PATCH_OK);
+    *stub = (struct fbt_stub){.probe = probe_count++, .events = events};
+    assert_int_equal(fbt_prepare(stub, (uintptr_t)stub, &site, copy_of(subject), &patch), PATCH_OK);
+    patch_apply(&patch, copy_of(subject));
+}
+
+static void note_event(void *context, const struct log_event *event)
+{
+    history[history_length++] = "+-!"[event->kind];
+    history[history_length++] = (char)('a' + event->probe);
+    last_value = event->value;
+}
+
+static __attribute__((no_sanitize("function"))) uint64_t call(const uint8_t *subject,
+                                                              uint64_t argument)
+{
+    typedef __attribute__((ms_abi)) uint64_t subject_function(uint64_t, const void *);
+    const uint64_t result =
+        ((subject_function *)copy_of(subject))(argument, copy_of(subject_increment));
+    struct log_reader reader;
+
+    assert_true(log_reader_open(&reader, log_memory, sizeof(log_memory)));
+    history_length = 0;
+    log_reader_finish(&reader, note_event, NULL);
+    history[history_length] = '\0';
+    lost = log_reader_lost(&reader);
+    return result;
+}
+
+static void moved_instructions_do_what_they_did(void **state)
+{
+    static const struct {
+        const uint8_t *subject;
+        uint64_t result;
+    } cases[] = {
+        {subject_increment, 42},
+        {subject_loads_constant, 0x1122334455667788},
+        {subject_takes_address, 0x1122334455667788},
+        {subject_starts_with_call, 5},
+        {subject_starts_with_indirect_call, 142},
+        {subject_tail_calls, 42},
+        {subject_loops, 7},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        reset();
+        assert_int_equal(call(cases[i].subject, 41), cases[i].result);
+        probe(cases[i].subject, BOTH);
+        assert_int_equal(call(cases[i].subject, 41), cases[i].result);
+        assert_string_equal(history, "+a-a");
+        assert_int_equal(last_value, cases[i].result);
+    }
+}
+
+static void a_moved_branch_sees_the_callers_flags(void **state)
+{
+    reset();
+    probe(subject_starts_with_branch, BOTH);
+    assert_int_equal(call(subject_sets_flags, 0), 1);
+    assert_int_equal(call(subject_sets_flags, 3), 0);
+    assert_string_equal(history, "+a-a");
+}
+
+static void registers_and_flags_survive(void **state)
+{
+    reset();
+    probe(subject_does_nothing, BOTH);
+    assert_int_equal(call(subject_checks_registers, 0), 0);
+    assert_string_equal(history, "+a-a");
+}
+
+static void a_tail_call_nests_in_its_caller(void **state)
+{
+    reset();
+    probe(subject_tail_calls, BOTH);
+    probe(subject_increment, BOTH);
+    assert_int_equal(call(subject_tail_calls, 1), 2);
+    assert_string_equal(history, "+a+b-b-a");
+}
+
+static void a_call_that_is_jumped_out_of_ends_as_unwound(void **state)
+{
+    reset();
+    probe(subject_is_jumped_out_of, BOTH);
+    probe(subject_jumps_out, BOTH);
+    assert_int_equal(call(subject_is_jumped_out_of, 0), 9);
+    assert_string_equal(history, "+a+b!b-a");
+}
+
+static void a_probe_logs_only_the_events_that_it_wants(void **state)
+{
+    reset();
+    probe(subject_tail_calls, FBT_ENTRY);
+    probe(subject_increment, FBT_RETURN);
+    call(subject_tail_calls, 1);
+    assert_string_equal(history, "+a-b");
+}
+
+static void calls_beyond_the_depth_limit_run_and_are_counted(void **state)
+{
+    reset();
+    probe(subject_sum, BOTH);
+    assert_int_equal(call(subject_sum, DEPTH - 1), (DEPTH - 1) * DEPTH / 2);
+    assert_int_equal(history_length, 2 * 2 * DEPTH);
+    assert_int_equal(lost, 0);
+    assert_int_equal(call(subject_sum, DEPTH + 9), (DEPTH + 9) * (DEPTH + 10) / 2);
+    assert_int_equal(history_length, 2 * 2 * DEPTH);
+    assert_int_equal(lost, 2 * 10);
+}
+
+static void stacks_come_back_from_finished_and_from_dead_threads(void **state)
+{
+    bool claimed;
+
+    reset();
+    probe(subject_increment, BOTH);
+    for (unsigned i = 0; i < 10 * STACKS; i++, current_thread += 0x100) {
+        call(subject_increment, 0);
+        assert_string_equal(history, "+a-a");
+    }
+    for (uint64_t thread = 1; thread <= STACKS; thread++) {
+        assert_non_null(shadow_claim(fbt_thunk_engine.shadow, thread, &claimed));
+    }
+    assert_int_equal(call(subject_increment, 0), 1);
+    assert_true(history_length == 0 && lost == 2);
+    shadow_forget_thread(fbt_thunk_engine.shadow, 1);
+    call(subject_increment, 0);
+    assert_string_equal(history, "+a-a");
+}
+
+static void unwinding_leaves_newer_calls_in_place(void **state)
+{
+    bool claimed;
+
+    reset();
+    struct shadow_stack *stack = shadow_claim(fbt_thunk_engine.shadow, current_thread, &claimed);
+    shadow_push(stack, (struct shadow_frame){0x900, 0xaaa, 0, BOTH, claimed});
+    shadow_push(stack, (struct shadow_frame){0x900, (uintptr_t)fbt_return_address, 1, BOTH, false});
+    shadow_push(stack, (struct shadow_frame){0x800, 0xbbb, 2, BOTH, false});
+
+    assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0xaaa);
+    assert_int_equal(fbt_unwind(&fbt_thunk_engine, 0x900, 5), 0xaaa);
+    assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0);
+    assert_int_equal(fbt_unwind(&fbt_thunk_engine, 0x800, 5), 0xbbb);
+    assert_int_equal(stack->owner, 0);
+    call(subject_increment, 0);
+    assert_string_equal(history, "!b!a!c");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(moved_instructions_do_what_they_did),
+        cmocka_unit_test(a_moved_branch_sees_the_callers_flags),
+        cmocka_unit_test(registers_and_flags_survive),
+        cmocka_unit_test(a_tail_call_nests_in_its_caller),
+        cmocka_unit_test(a_call_that_is_jumped_out_of_ends_as_unwound),
+        cmocka_unit_test(a_probe_logs_only_the_events_that_it_wants),
+        cmocka_unit_test(calls_beyond_the_depth_limit_run_and_are_counted),
+        cmocka_unit_test(stacks_come_back_from_finished_and_from_dead_threads),
+        cmocka_unit_test(unwinding_leaves_newer_calls_in_place),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

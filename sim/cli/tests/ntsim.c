@@ -1,0 +1,75 @@
+#include "sim/cli/tests/ntsim.h"
+
+char *copy_case(const char *fixture, const char *name)
+{
+    g_autofree char *image = g_strdup_printf(BUILT("fixtures/%s.sys"), fixture);
+    g_autofree char *pdb = g_strdup_printf(BUILT("fixtures/%s.pdb"), fixture);
+    char *copy = g_strconcat(name, ".sys", NULL);
+
+    scratch_copy(image, copy);
+    scratch_copy(pdb, strrchr(pdb, '/') + 1);
+    return copy;
+}
+
+json_t *read_report(const char *path)
+{
+    json_t *report = json_load_file(path, 0, NULL);
+
+    assert_non_null(report);
+    return report;
+}
+
+json_t *read_events(const char *trace)
+{
+    const struct output *output = NTSIM("show", trace, "--format", "jsonl");
+    json_t *events = json_array();
+    json_int_t time = 0;
+
+    assert_status(output, 0);
+    for (const char *line = output->out, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
+        json_t *event = json_loadb(line, (size_t)(end - line), 0, NULL);
+
+        assert_true(json_integer_value(json_object_get(event, "ts")) >= MAX(time, 1));
+        time = json_integer_value(json_object_get(event, "ts"));
+        json_array_append_new(events, event);
+    }
+    return events;
+}
+
+const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+size_t count_events(const json_t *events, const char *function, const char *kind)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+
+        count += g_pattern_match_simple(function, text_of(event, "function")) &&
+                 strcmp(text_of(event, "kind"), kind) == 0;
+    }
+    return count;
+}
+
+json_t *calls_by_thread(const json_t *events)
+{
+    json_t *threads = json_object();
+
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        g_autofree char *tid =
+            g_strdup_printf("%lld", json_integer_value(json_object_get(event, "tid")));
+
+        if (!json_object_get(threads, tid)) {
+            json_object_set_new(threads, tid, json_array());
+        }
+        json_array_append_new(
+            json_object_get(threads, tid),
+            json_sprintf("%s %s", text_of(event, "kind"), text_of(event, "function")));
+    }
+    return threads;
+}

@@ -1,0 +1,211 @@
+/* Reading images and PDBs: against LLVM's tools, and on damaged files. */
+#include "sim/inspect/module.h"
+
+#include "cores/patch/plan.h"
+#include "cores/pdb/symbols.h"
+#include "cores/pe/linkage.h"
+#include "cores/pe/unwind_info.h"
+#include "sim/inspect/flow.h"
+#include "sim/inspect/functions.h"
+#include "sim/tests/scratch.h"
+#include "sim/tests/test.h"
+
+#define KERNEL     BUILT("guest/x64/ntoskrnl.exe")
+#define KERNEL_PDB BUILT("guest/x64/ntoskrnl.pdb")
+
+/* Calls `check` with the groups of each match in a tool's output. Returns how many there were. */
+static unsigned for_each_match(const struct output *output, const char *pattern,
+                               void (*check)(struct module *, char **), struct module *module)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    unsigned count = 0;
+
+    assert_int_equal(output->status, 0);
+    for (g_regex_match(regex, output->out, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL), count++) {
+        g_auto(GStrv) groups = g_match_info_fetch_all(match);
+        check(module, groups);
+    }
+    return count;
+}
+
+static void check_procedure(struct module *module, char **groups)
+{
+    const uint32_t rva = module->pe.sections[g_ascii_strtoull(groups[2], NULL, 10) - 1].rva +
+                         (uint32_t)g_ascii_strtoull(groups[3], NULL, 10);
+    const struct function *function =
+        function_table_find(module_functions(module), &module->pe, rva);
+
+    assert_non_null(function);
+    assert_int_equal(function->rva, rva);
+    assert_string_equal(function_name(function), groups[1]);
+    assert_true(function->size >= g_ascii_strtoull(groups[4], NULL, 10));
+}
+
+static void check_export(struct module *module, char **groups)
+{
+    const uint64_t rva = g_ascii_strtoull(groups[3], NULL, 16);
+
+    assert_int_equal(pe_export_by_name(&module->pe, groups[2]), rva);
+    assert_int_equal(
+        pe_export_by_ordinal(&module->pe, (uint32_t)g_ascii_strtoull(groups[1], NULL, 10)), rva);
+}
+
+static void symbols_and_exports_are_those_that_llvm_sees(void **state)
+{
+    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+
+    assert_true(for_each_match(RUN(NTSIM_PDBUTIL, "dump", "--symbols", KERNEL_PDB),
+                               "PROC32 .*`(.*)`\\n.*addr = (\\d+):(\\d+), code size = (\\d+)",
+                               check_procedure, kernel) > 300);
+    assert_true(for_each_match(RUN(NTSIM_READOBJ, "--coff-exports", KERNEL),
+                               "Ordinal: (\\d+)\\s+Name: (\\S+)\\s+RVA: 0x(\\S+)", check_export,
+                               kernel) > 200);
+    module_free(kernel);
+}
+
+static bool is_beyond(const void *context, uint32_t rva)
+{
+    return rva >= ((const struct pe_function *)context)->end;
+}
+
+static int32_t frame_size(const struct pe_image *image, const struct pe_function *function,
+                          uint32_t *body)
+{
+    struct pe_unwind_info info;
+    struct pe_unwind_code code;
+    uint32_t size = 0;
+
+    assert_true(pe_unwind_info_read(image, function, &info));
+    for (unsigned slot = 0; slot < info.slot_count && pe_unwind_code_read(&info, &slot, &code);) {
+        size += code.operation == PE_UNWIND_PUSH ? 8 : 0;
+        size +=
+            code.operation == PE_UNWIND_ALLOCATE_SMALL || code.operation == PE_UNWIND_ALLOCATE_LARGE
+                ? code.bytes
+                : 0;
+    }
+    *body = function->begin + info.prologue_size;
+    return (int32_t)size;
+}
+
+static void following_code_gives_the_frame_that_the_compiler_describes(void **state)
+{
+    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    size_t count;
+    const struct pe_function *functions = pe_functions(&kernel->pe, &count);
+
+    assert_true(count > 200);
+    for (const struct pe_function *function = functions; function < functions + count; function++) {
+        uint32_t body;
+        const int32_t size = frame_size(&kernel->pe, function, &body);
+
+        if (pe_function_classify(&kernel->pe, function) == PE_FUNCTION_CALLED) {
+            assert_int_equal(flow_follow(&kernel->pe, function->begin, body, is_beyond, function)
+                                 .at_query.above_rsp,
+                             size);
+        }
+    }
+    module_free(kernel);
+}
+
+/* A false function would get a probe in the middle of code or data. */
+static void without_symbols_or_unwind_data_only_true_functions_are_found(void **state)
+{
+    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    const struct function_table *truth = module_functions(kernel);
+
+    scratch_copy(KERNEL, "stripped.exe");
+    struct module *stripped = module_open("stripped.exe", MODULE_KERNEL, NULL);
+    ((struct pe_directory *)stripped->pe.directories)[PE_DIRECTORY_EXCEPTION].rva = 0;
+
+    const GPtrArray *found = module_functions(stripped)->functions;
+    for (size_t i = 0; i < found->len; i++) {
+        const uint32_t rva = ((const struct function *)found->pdata[i])->rva;
+        const struct function *real = function_table_find(truth, &kernel->pe, rva);
+
+        if (!real || (real->rva != rva &&
+                      !pe_section_name_starts(pe_image_section(&kernel->pe, rva), ".trap") &&
+                      strcmp(function_name(real), "SwapContext") != 0)) {
+            fail_msg("0x%x is no function", rva);
+        }
+    }
+    assert_true(found->len > truth->functions->len * 9 / 10);
+    module_free(stripped);
+    module_free(kernel);
+}
+
+/* Under the sanitizers, any read out of bounds fails this. */
+static void damaged_images_are_read_safely_or_refused(void **state)
+{
+    size_t size;
+    g_autofree uint8_t *original =
+        g_bytes_unref_to_data(scratch_read(BUILT("fixtures/nt_faults.sys")), &size);
+    uint64_t random = 11;
+    unsigned opened = 0;
+
+    for (unsigned i = 0; i < 3000; i++) {
+        g_autofree uint8_t *copy = g_memdup2(original, size);
+        struct patch_site site;
+
+        for (unsigned changes = 0; changes < 1 + i % 8; changes++) {
+            copy[test_random(&random) % (i % 2 ? 0x300 : size)] = (uint8_t)test_random(&random);
+        }
+        scratch_write("damaged.sys", copy, size);
+        struct module *module = module_open("damaged.sys", MODULE_DRIVER, NULL);
+        if (!module) {
+            continue;
+        }
+        const struct function_table *table = module_functions(module);
+        const struct patch_planner planner = {module->pe.data, table->marks,
+                                              module->pe.optional->image_size, false};
+        for (size_t j = 0; j < table->functions->len; j++) {
+            patch_plan(&planner, ((const struct function *)table->functions->pdata[j])->rva, &site);
+        }
+        opened++;
+        module_free(module);
+    }
+    assert_in_range(opened, 1000, 2900);
+}
+
+static void count_symbol(void *context, const struct pdb_symbol *symbol)
+{
+    *(size_t *)context += strlen(symbol->name) != 0;
+}
+
+static void damaged_pdbs_are_read_safely_or_refused(void **state)
+{
+    size_t size;
+    g_autofree uint8_t *original =
+        g_bytes_unref_to_data(scratch_read(BUILT("fixtures/demo.pdb")), &size);
+    uint64_t random = 13;
+    unsigned refused = 0;
+    size_t symbols = 0;
+
+    for (unsigned i = 0; i < 3000; i++) {
+        const size_t kept = i % 10 ? size : 1 + test_random(&random) % size;
+        g_autofree uint8_t *copy = g_memdup2(original, kept);
+        struct pdb_file pdb;
+
+        for (unsigned changes = 0; changes < 20; changes++) {
+            const uint64_t bits = test_random(&random);
+            copy[((bits >> 32) * 4096 + (bits >> 8) % 256) % kept] =
+                (uint8_t)bits; /* where blocks start */
+        }
+        refused += pdb_open(&pdb, copy, kept) != PDB_OK ||
+                   pdb_functions_visit(&pdb, count_symbol, &symbols) != PDB_OK;
+    }
+    assert_true(refused > 100 && symbols > 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(symbols_and_exports_are_those_that_llvm_sees),
+        cmocka_unit_test(following_code_gives_the_frame_that_the_compiler_describes),
+        cmocka_unit_test(without_symbols_or_unwind_data_only_true_functions_are_found),
+        cmocka_unit_test(damaged_images_are_read_safely_or_refused),
+        cmocka_unit_test(damaged_pdbs_are_read_safely_or_refused),
+    };
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
+}

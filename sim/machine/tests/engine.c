@@ -1,0 +1,200 @@
+/* Unicorn behind its workarounds. The CPUs here are in 64-bit mode, with paging off. */
+#include "sim/machine/engine.h"
+
+#include "sim/tests/test.h"
+
+enum {
+    RAM_SIZE = 8 << 20,
+    CODE = 0x100000,
+    HLT = 0xf4,
+};
+
+static struct ram ram;
+
+static uint32_t read_apic(void *context, uint32_t offset)
+{
+    return 0;
+}
+
+static void write_apic(void *context, uint32_t offset, uint32_t value)
+{
+}
+
+static void write_port(void *context, uint16_t port, uint8_t value)
+{
+}
+
+static uint64_t read_tsc(void *context)
+{
+    return 0x1122334455;
+}
+
+static struct cpuid_result cpuid(void *context, uint32_t leaf)
+{
+    return cpuid_answer(leaf, 0, 1);
+}
+
+static struct engine *create(void)
+{
+    static const struct engine_devices devices = {read_apic, write_apic, write_port,
+                                                  read_tsc,  cpuid,      NULL};
+    struct engine *engine = engine_create(&ram, &devices, NULL);
+
+    assert_non_null(engine);
+    return engine;
+}
+
+static void go_to(struct engine_cpu *cpu, uint64_t ip)
+{
+    struct cpu_registers registers;
+
+    engine_get_registers(cpu, &registers);
+    registers.ip = ip;
+    registers.flags = RFLAGS_FIXED;
+    engine_set_registers(cpu, &registers);
+}
+
+static struct engine_cpu *load(struct engine *engine, const uint8_t *code, size_t size)
+{
+    struct engine_cpu *cpu = engine_add_cpu(engine);
+
+    memcpy(ram.bytes + CODE, code, size);
+    go_to(cpu, CODE);
+    return cpu;
+}
+
+static struct cpu_registers registers_of(const struct engine_cpu *cpu)
+{
+    struct cpu_registers registers;
+
+    engine_get_registers(cpu, &registers);
+    return registers;
+}
+
+static void counts_and_flags_are_exact_however_a_run_is_cut_up(void **state)
+{
+    struct engine *engine = create();
+    struct engine_cpu *cpu = load(engine, BYTES("\xb9\xe8\x03\0\0" /* mov ecx, 1000 */
+                                                "\xf9"             /* stc */
+                                                "\x48\x11\xc8"     /* adc rax, rcx */
+                                                "\xff\xc9"         /* dec ecx */
+                                                "\x75\xf8"         /* jnz to the stc */
+                                                "\xf4"));
+    uint64_t random = 3;
+
+    while (engine_run(cpu, 1 + test_random(&random) % 40, 0).stop == ENGINE_PAUSED) {
+        engine_step(cpu, 1 + (unsigned)(test_random(&random) % 4));
+    }
+    assert_int_equal(registers_of(cpu).general[X86_RAX], 500500 + 1000);
+    assert_int_equal(engine_instructions(engine), 1 + 4 * 1000 + 1);
+    engine_destroy(engine);
+}
+
+static void events_come_with_their_source_and_address(void **state)
+{
+    static const struct {
+        const uint8_t *code;
+        size_t size;
+        struct cpu_event event;
+    } cases[] = {
+        {BYTES("\x90\xcc"), {EVENT_INSTRUCTION, 3, 1, 0, 0}},
+        {BYTES("\x90\xcd\x03"), {EVENT_INSTRUCTION, 3, 2, 0, 0}},
+        {BYTES("\x90\xcd\x06"), {EVENT_INSTRUCTION, 6, 2, 0, 0}},
+        {BYTES("\x90\xcd\x0e"), {EVENT_INSTRUCTION, 14, 2, 0, 0}},
+        {BYTES("\x90\x0f\x0b"), {EVENT_EXCEPTION, 6, 0, 0, 0}},
+        {BYTES("\x90\xc5\xf1\xef\xc2"), {EVENT_EXCEPTION, 6, 0, 0, 0}}, /* vpxor xmm */
+        {BYTES("\x90\xf7\xf1"), {EVENT_EXCEPTION, 0, 0, 0, 0}},
+        {BYTES("\x90\xf1"), {EVENT_EXCEPTION, 1, 1, 0, 0}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct engine *engine = create();
+        struct engine_cpu *cpu = load(engine, cases[i].code, cases[i].size);
+
+        /* Unicorn by itself would turn a repeated fault into a double fault. */
+        for (int round = 0; round < 3; round++) {
+            struct engine_exit exit;
+
+            while ((exit = engine_run(cpu, 100, 0)).stop == ENGINE_PAUSED) {
+            }
+            assert_int_equal(exit.stop, ENGINE_EVENT);
+            assert_int_equal(exit.event.source, cases[i].event.source);
+            assert_int_equal(exit.event.vector, cases[i].event.vector);
+            assert_int_equal(exit.event.length, cases[i].event.length);
+            assert_int_equal(registers_of(cpu).ip, CODE + 1);
+        }
+        engine_destroy(engine);
+    }
+}
+
+static void the_time_stamp_is_the_machines(void **state)
+{
+    struct engine *engine = create();
+    struct engine_cpu *cpu =
+        load(engine, BYTES("\x0f\x31\x89\xc3\x0f\x01\xf9\xf4")); /* rdtsc, rdtscp */
+
+    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_HALTED);
+    assert_int_equal(registers_of(cpu).general[X86_RBX], 0x22334455);
+    assert_int_equal(registers_of(cpu).general[X86_RDX], 0x11);
+    engine_destroy(engine);
+}
+
+/* `lock bts esp, ecx` makes Unicorn's translator abort. */
+static void an_abort_in_the_emulator_only_stops_the_machine(void **state)
+{
+    struct engine *engine = create();
+    const struct engine_exit exit = engine_run(load(engine, BYTES("\xf0\x0f\xab\xcc\xf4")), 10, 0);
+
+    assert_true(exit.stop == ENGINE_INCAPABLE || cpu_event_is(&exit.event, VECTOR_UD));
+    engine_destroy(engine);
+}
+
+/* A failure here is a crash or a hang of the test itself. */
+static void no_bytes_take_the_host_down(void **state)
+{
+    enum {
+        CASES = 20000,
+        SPACING = 32,
+    };
+    static const uint8_t leads[] = {0x0f, 0x0f, 0xf0, 0xff, 0x66, 0xf3,
+                                    0xf2, 0xc4, 0xc5, 0x48, 0x01, 0x38};
+    uint64_t random = 1;
+    struct engine *engine = NULL;
+    unsigned counts[ENGINE_INCAPABLE + 1] = {0};
+
+    memset(ram.bytes, HLT, ram.size);
+    for (size_t i = 0; i < CASES; i++) {
+        uint8_t *code = ram.bytes + CODE + i * SPACING;
+
+        memset(code, HLT, SPACING); /* Earlier cases may have written here. */
+        for (size_t j = 0; j < 8; j++) {
+            const uint64_t bits = test_random(&random);
+            code[j] = j < 3 && (bits & 0x100) ? leads[(bits >> 9) % sizeof(leads)] : (uint8_t)bits;
+        }
+        engine = engine ? engine : create();
+
+        struct engine_cpu *cpu = engine_add_cpu(engine);
+        go_to(cpu, CODE + i * SPACING);
+        const enum engine_stop stop = engine_run(cpu, 20, 0).stop;
+        counts[stop]++;
+        if (stop == ENGINE_INCAPABLE) {
+            g_clear_pointer(&engine, engine_destroy);
+        }
+    }
+    g_clear_pointer(&engine, engine_destroy);
+    assert_true(counts[ENGINE_HALTED] > CASES / 10 && counts[ENGINE_EVENT] > CASES / 10);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(counts_and_flags_are_exact_however_a_run_is_cut_up),
+        cmocka_unit_test(events_come_with_their_source_and_address),
+        cmocka_unit_test(the_time_stamp_is_the_machines),
+        cmocka_unit_test(an_abort_in_the_emulator_only_stops_the_machine),
+        cmocka_unit_test(no_bytes_take_the_host_down),
+    };
+
+    ram = (struct ram){g_aligned_alloc0(1, RAM_SIZE, PAGE_SIZE), RAM_SIZE};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
