@@ -137,9 +137,14 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
             rva++;
             continue;
         }
-        if (x86_is_relative_branch(&insn) ||
+        const uint64_t target = target_of(rva, &insn);
+
+        /* A conditional branch that leaves a function goes to its cold part, not to another. */
+        if (insn.flow == X86_FLOW_CALL || insn.flow == X86_FLOW_JUMP ||
             (insn.rip_relative && x86_has_opcode(&insn, X86_MAP_PRIMARY, OPCODE_LEA))) {
-            add_reference(map, target_of(rva, &insn), insn.flow == X86_FLOW_CALL);
+            add_reference(map, target, insn.flow == X86_FLOW_CALL);
+        } else if (x86_is_relative_branch(&insn) && code_limit(map, target) != 0) {
+            map->marks[target] |= PATCH_MARK_TARGET;
         }
         rva += insn.length;
     }

@@ -49,6 +49,13 @@ struct engine {
     struct block blocks[BLOCK_CACHE_SIZE];
 };
 
+/* uc_close does not free all that Unicorn allocates, and cannot be called after a crash. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libunicorn.so";
+}
+
 /* ---- Saved CPUs ---- */
 
 struct engine_cpu *engine_add_cpu(struct engine *engine)
