@@ -3,7 +3,7 @@ ntsim_host_library(sim_base
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_machine
-    SOURCES machine/apic.c machine/block.c machine/cpuid.c machine/deliver.c machine/engine.c
+    SOURCES machine/alignment.c machine/apic.c machine/block.c machine/cpuid.c machine/deliver.c machine/engine.c
             machine/memory.c machine/multiboot.c machine/processor.c machine/simulator.c
     USES sim_base PkgConfig::unicorn ${NTSIM_ZYDIS})
 

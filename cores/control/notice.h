@@ -75,6 +75,7 @@ enum notice_stop_reason {
     NOTICE_BUGCHECK,
     NOTICE_USED_MISSING_IMPORT, /* parameter 0 is the address */
     NOTICE_ALL_THREADS_WAIT,
+    NOTICE_ONLY_TIMERS_RUN,     /* parameter 0 is how many minutes the plan has waited */
     NOTICE_SPIN_LOCK_REENTERED, /* parameter 0 is the lock */
     NOTICE_STOP_REASON_COUNT,
 };

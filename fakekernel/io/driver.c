@@ -7,7 +7,13 @@ typedef struct _IO_DRIVER {
     WCHAR Name[COUNT_OF(L"\\Driver\\") + TRACER_NAME_LENGTH];
 } IO_DRIVER;
 
-static OBJECT_TYPE IopDriverType;
+/* Each device refers to its driver, so the image stays while a request or a work item holds one. */
+static VOID IopDeleteDriver(PVOID Object)
+{
+    MmUnloadImage(((PDRIVER_OBJECT)Object)->DriverSection);
+}
+
+static OBJECT_TYPE IopDriverType = {.Delete = IopDeleteDriver, .DeleteMayWait = TRUE};
 POBJECT_TYPE IopDriverTypePointer = &IopDriverType; /* exported as IoDriverObjectType */
 
 static PDRIVER_OBJECT IopDrivers[BOOT_MAX_FILES];
@@ -92,12 +98,6 @@ static NTSTATUS IopCallDriverEntry(PDRIVER_OBJECT Driver)
     return Status;
 }
 
-static VOID IopDeleteDriver(PDRIVER_OBJECT Driver)
-{
-    MmUnloadImage(Driver->DriverSection);
-    ObDereferenceObject(Driver);
-}
-
 NTSTATUS IoLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING Name)
 {
     MM_IMAGE *Image;
@@ -113,7 +113,7 @@ NTSTATUS IoLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRI
     }
     Status = IopCallDriverEntry(Driver);
     if (!NT_SUCCESS(Status)) {
-        IopDeleteDriver(Driver);
+        ObDereferenceObject(Driver);
         return Status;
     }
     for (PDEVICE_OBJECT Device = Driver->DeviceObject; Device; Device = Device->NextDevice) {
@@ -149,7 +149,7 @@ VOID IoUnloadDriver(ULONG File)
 
     /* A DPC or a thread that has just signalled its end may still be in the driver's last lines. */
     KeWaitForQuiet(TIME_UNITS_PER_TICK);
-    IopDeleteDriver(Driver);
+    ObDereferenceObject(Driver);
 }
 
 PVOID NTAPI IoAllocateErrorLogEntry(PVOID Object, UCHAR Size)

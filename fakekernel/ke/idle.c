@@ -14,6 +14,26 @@ VOID KeWaitForQuiet(ULONG64 Duration)
     KiQuietTimer = NULL;
 }
 
+/* A periodic timer would hide a deadlock until the budget ran out. A few long sleeps are no
+ * deadlock. */
+static VOID KiCheckForEndlessWait(VOID)
+{
+    enum {
+        Minutes = 10,
+        Wakeups = 1000,
+    };
+    static ULONG64 WaitStart;
+    static ULONG WakeupsSince;
+    const KTHREAD *First = CONTAINING_RECORD(KiThreadList.Flink, KTHREAD, ThreadListEntry);
+
+    WakeupsSince = First->WaitStart == WaitStart ? WakeupsSince + 1 : 0;
+    WaitStart = First->WaitStart;
+    if (WakeupsSince >= Wakeups && !First->Timeout.Header.Inserted && !KiQuietTimer &&
+        KiQueryTime() - WaitStart >= Minutes * 60ULL * TIME_UNITS_PER_SECOND) {
+        KiStopSystem(NOTICE_ONLY_TIMERS_RUN, Minutes);
+    }
+}
+
 /* No device interrupts this machine, so when every CPU is idle only a timer can start anything. */
 static VOID KiCheckForQuiet(VOID)
 {
@@ -26,6 +46,7 @@ static VOID KiCheckForQuiet(VOID)
         if (!Next) {
             KiStopSystem(NOTICE_ALL_THREADS_WAIT, 0);
         }
+        KiCheckForEndlessWait();
         if (Next == KiQuietTimer) {
             KiRemoveTimer(Next);
             KiInsertTimer(Next, 0);

@@ -41,6 +41,7 @@ typedef struct _KTHREAD {
 
     BOOLEAN Waiting;
     KIRQL WaitIrql;
+    ULONG64 WaitStart;
     NTSTATUS WaitStatus;
     PKWAIT_BLOCK WaitBlocks; /* linked through NextWaitBlock */
     KWAIT_BLOCK OwnWaitBlocks[THREAD_WAIT_OBJECTS];
@@ -114,6 +115,7 @@ extern LIST_ENTRY KiThreadList;
 VOID KeInitializeThread(PKTHREAD Thread, KSTACK Stack, VOID (*Routine)(PKTHREAD Thread));
 VOID KeStartThread(PKTHREAD Thread);
 DECLSPEC_NORETURN VOID KiThreadStartup(VOID);
+VOID KeCheckThreadCanEnd(const VOID *StartRoutine);
 /* `Reaper` is queued to run once the thread has left its stack. */
 DECLSPEC_NORETURN VOID KeTerminateThread(PKDPC Reaper);
 
@@ -153,6 +155,8 @@ VOID KiInsertTimer(PKTIMER Timer, ULONG64 Due);
 BOOLEAN KiRemoveTimer(PKTIMER Timer);
 PKTIMER KiNextTimer(VOID);
 VOID KiExpireTimers(VOID);
+/* Takes the lock itself. Stops the system if a set timer depends on memory that is going away. */
+VOID KeCheckForTimer(const VOID *Start, SIZE_T Size);
 
 /* ipi.c */
 VOID KiIpiInterrupt(KIRQL Interrupted);

@@ -40,17 +40,24 @@ VOID KiThreadStartup(VOID)
     __builtin_unreachable(); /* The routine ends in KeTerminateThread. */
 }
 
-VOID KeTerminateThread(PKDPC Reaper)
+VOID KeCheckThreadCanEnd(const VOID *StartRoutine)
 {
-    PKTHREAD Thread = KeGetCurrentThread();
+    const KTHREAD *Thread = KeGetCurrentThread();
     const KIRQL Irql = KeGetCurrentIrql();
 
     if (!IsListEmpty(&Thread->OwnedMutants)) {
         KeBugCheckEx(THREAD_TERMINATE_HELD_MUTEX, (ULONG_PTR)Thread, 0, 0, 0);
     }
     if (Irql != PASSIVE_LEVEL || Thread->CriticalRegions != 0 || Thread->GuardedRegions != 0) {
-        KeBugCheckEx(KERNEL_APC_PENDING_DURING_EXIT, 0, (ULONG)Thread->CriticalRegions, Irql, 0);
+        KeBugCheckEx(KERNEL_APC_PENDING_DURING_EXIT, 0, (ULONG)Thread->CriticalRegions, Irql,
+                     (ULONG_PTR)StartRoutine);
     }
+}
+
+VOID KeTerminateThread(PKDPC Reaper)
+{
+    PKTHREAD Thread = KeGetCurrentThread();
+
     KiLock(&KiDispatcherLock);
     RemoveEntryList(&Thread->ThreadListEntry);
     Thread->Header.SignalState = 1;

@@ -101,3 +101,21 @@ BOOLEAN NTAPI KeReadStateTimer(PKTIMER Timer)
 {
     return Timer->Header.SignalState != 0;
 }
+
+VOID KeCheckForTimer(const VOID *Start, SIZE_T Size)
+{
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+
+    FOR_EACH_ENTRY (KTIMER, Timer, &KiTimerList, TimerListEntry) {
+        /* In the order of the bugcheck's first parameter. The routine says the most. */
+        const VOID *Parts[] = {Timer, Timer->Dpc, Timer->Dpc ? Timer->Dpc->DeferredRoutine : NULL};
+
+        for (ULONG Kind = COUNT_OF(Parts); Kind-- > 0;) {
+            if ((ULONG_PTR)Parts[Kind] - (ULONG_PTR)Start < Size) {
+                KeBugCheckEx(TIMER_OR_DPC_INVALID, Kind, (ULONG_PTR)Parts[Kind], (ULONG_PTR)Start,
+                             (ULONG_PTR)Start + Size);
+            }
+        }
+    }
+    KiUnlock(&KiDispatcherLock, Irql);
+}

@@ -132,6 +132,7 @@ static NTSTATUS KiBlock(PKTHREAD Thread, ULONG64 Due, KIRQL Irql)
     }
     Thread->Waiting = TRUE;
     Thread->WaitIrql = Irql;
+    Thread->WaitStart = KiQueryTime();
     KiSwitchThread();
     return Thread->WaitStatus;
 }

@@ -8,10 +8,9 @@ enum {
     ImageAlignment = 0x10000
 };
 
-/*
- * Only the thread that runs the plan changes the list. An entry is never freed, and keeps its
- * forward link when it is removed, so readers need no lock.
+/* An entry is never freed, and keeps its forward link when it is removed, so readers need no lock.
  */
+static KSPIN_LOCK MiModuleListLock;
 STATIC_LIST(PsLoadedModuleList);
 
 /* Addresses are not used twice, so a pointer into an unloaded driver always faults. */
@@ -69,7 +68,10 @@ static BOOLEAN MiPublishImage(MM_IMAGE *Image)
     Image->EntryPoint = Image->Base + Image->Pe.optional->entry_point;
     Image->Links.Flink = &PsLoadedModuleList;
     atomic_thread_fence(memory_order_release);
+
+    const KIRQL Irql = KiLock(&MiModuleListLock);
     InsertTailList(&PsLoadedModuleList, &Image->Links);
+    KiUnlock(&MiModuleListLock, Irql);
     return TRUE;
 }
 
@@ -182,7 +184,12 @@ VOID MmDiscardInitSections(const MM_IMAGE *Image)
 
 VOID MmUnloadImage(MM_IMAGE *Image)
 {
+    KeCheckForTimer(Image->Base, Image->Size);
+
+    const KIRQL Irql = KiLock(&MiModuleListLock);
     RemoveEntryList(&Image->Links);
+    KiUnlock(&MiModuleListLock, Irql);
+
     KdSendNotice(NOTICE_UNLOADED,
                  &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = Image->File});
     MiDiscardPages(Image->Base, Image->Base + Image->Size, PTE_UNLOADED);

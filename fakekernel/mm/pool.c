@@ -187,6 +187,7 @@ VOID NTAPI ExFreePoolWithTag(PVOID Address, ULONG Tag)
     if ((Block->Tag & ProtectedTag) && Tag != Block->Tag) {
         KeBugCheckEx(BAD_POOL_CALLER, PoolWrongTag, (ULONG_PTR)Address, Block->Tag, Tag);
     }
+    KeCheckForTimer(Address, Block->Size);
     MiCheckFiller(Block, max(Start, Block->Address - CheckedBytesBefore), Block->Address,
                   CorruptionBeforeBlock);
     MiCheckFiller(Block, Block->Address + Block->Size, End, CorruptionAfterBlock);

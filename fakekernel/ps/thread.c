@@ -62,6 +62,7 @@ NTSTATUS NTAPI PsTerminateSystemThread(NTSTATUS ExitStatus)
 {
     PETHREAD Thread = PsGetCurrentThread();
 
+    KeCheckThreadCanEnd((PVOID)Thread->StartRoutine);
     Thread->ExitStatus = ExitStatus;
     PsNotifyThread(Thread->Tcb.Cid.UniqueThread, FALSE);
     KeInitializeDpc(&Thread->Reaper, PspReapThread, Thread);

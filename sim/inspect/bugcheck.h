@@ -3,11 +3,12 @@
 
 #include <glib.h>
 
-#include "cores/control/notice.h"
+#include "sim/inspect/system.h"
 
 enum {
     BUGCHECK_UNEXPECTED_TRAP = 0x7f
 };
 
 /* Appends what the culprit did, such as "freed the pool block at 0x... twice". */
-void bugcheck_explain(GString *text, const struct notice_stopped *bugcheck);
+void bugcheck_explain(GString *text, const struct system *system,
+                      const struct notice_stopped *bugcheck);

@@ -62,9 +62,11 @@ static void say_culprit(const struct sentence *sentence)
     const struct frame *frame = stack_at(frames, index);
 
     if (!fault) {
-        /* Frame 0 is the kernel's routine for stopping. */
-        const size_t caller = sentence->postmortem->evidence.notice && frames->len > 1;
-        say_frame(sentence, driver ? driver : stack_at(frames, caller));
+        if (driver) {
+            say_frame(sentence, driver);
+        } else {
+            SAY(sentence, "a driver"); /* It has returned by now, or has left by a tail call. */
+        }
     } else if (driver && driver != frame && !module_of(sentence, frame)) {
         SAY(sentence, "a call from ");
         say_frame(sentence, driver);
@@ -267,7 +269,13 @@ static void say_bugcheck(const struct sentence *sentence, const struct notice_st
         return;
     }
     SAY(sentence, " ");
-    bugcheck_explain(sentence->text, bugcheck);
+    bugcheck_explain(sentence->text, sentence->system, bugcheck);
+    const struct module *faulter =
+        fault ? system_module_at(sentence->system, fault->registers.ip) : NULL;
+    if (faulter && faulter->role == MODULE_TRACER && cpu_event_is(&fault->event, VECTOR_UD)) {
+        SAY(sentence, " (a probed function did not return to its caller's stack: leave it out of "
+                      "the probes)");
+    }
     if (fault && cpu_event_is(&fault->event, VECTOR_PF)) {
         say_hint_about_address(sentence, fault);
     }
@@ -301,9 +309,17 @@ static void say_unsupported(const struct sentence *sentence)
 
 static void say_deadlock(const struct sentence *sentence)
 {
-    SAY(sentence, "Hang: every thread is waiting, and no timer is set");
+    const struct notice_stopped *notice = sentence->postmortem->evidence.notice;
+
+    if (notice->reason == NOTICE_ALL_THREADS_WAIT) {
+        SAY(sentence, "Hang: every thread is waiting, and no timer is set");
+    } else {
+        SAY(sentence,
+            "Hang: a wait with no timeout has lasted %" PRIu64 " minutes, while timers fired",
+            notice->parameters[0]);
+    }
     if (driver_from(sentence, 0)) {
-        SAY(sentence, "; the %s is in ", sentence->stack->owner);
+        SAY(sentence, "; %s is in ", sentence->stack->owner);
         say_frame(sentence, driver_from(sentence, 0));
     }
 }
@@ -313,7 +329,7 @@ static void say_hang(const struct sentence *sentence)
     const struct postmortem *postmortem = sentence->postmortem;
     const struct evidence *evidence = &postmortem->evidence;
 
-    if (evidence->notice && evidence->notice->reason == NOTICE_ALL_THREADS_WAIT) {
+    if (evidence_shows_deadlock(evidence)) {
         say_deadlock(sentence);
         return;
     }
@@ -322,6 +338,10 @@ static void say_hang(const struct sentence *sentence)
         say_culprit(sentence);
         SAY(sentence, " waits for the spin lock at 0x%" PRIx64 ", which its own CPU holds",
             evidence->notice->parameters[0]);
+        return;
+    }
+    if (sentence->system->kernel.thread_list == 0) {
+        SAY(sentence, "%s ran out before the kernel had booted", evidence->limit);
         return;
     }
     const bool is_stuck = evidence->state->is_halted[postmortem->cpu] &&
@@ -334,11 +354,12 @@ static void say_hang(const struct sentence *sentence)
     }
     const struct frame *driver = driver_from(sentence, 0);
     say_frame(sentence, driver ? driver : stack_at(sentence->stack->frames, 0));
-    if (!driver && postmortem->stacks->len > 1) {
+    if (postmortem->stacks->len > 1) {
         const struct folded_stack *other = postmortem_stack(postmortem, 1);
+        const struct frame *frame = stack_driver_frame(sentence->system, other->frames, 0);
 
-        SAY(sentence, "; the %s is in ", other->owner);
-        say_frame(sentence, stack_driver_frame(sentence->system, other->frames, 0));
+        SAY(sentence, "; %s is in ", other->owner);
+        say_frame(sentence, frame ? frame : stack_at(other->frames, 0));
     }
 }
 

@@ -18,7 +18,11 @@ enum {
 
 enum {
     INT3 = 0xcc,
+    RET = 0xc3,
     OPCODE_LEA = 0x8d,
+    OPCODE_GROUP_7 = 0x01,
+    GROUP_7_SIDT = 1,
+    FUNCTION_ALIGNMENT = 16,
     MAX_SEARCH_ROUNDS = 16,
     LONGEST_OPERAND = 4, /* Unknown code may end in this many bytes that look like padding. */
 };
@@ -32,6 +36,7 @@ struct code_map {
     const struct pe_image *image;
     uint8_t *marks;
     GArray *references;
+    bool reads_idt;
 };
 
 /* The end of the executable section that holds `rva`, or 0. */
@@ -138,6 +143,10 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
             continue;
         }
         const uint64_t target = target_of(rva, &insn);
+        const uint8_t modrm = map->image->data[rva + insn.modrm.offset];
+
+        map->reads_idt |= x86_has_opcode(&insn, X86_MAP_0F, OPCODE_GROUP_7) && modrm < 0xc0 &&
+                          (modrm >> 3 & 7) == GROUP_7_SIDT;
 
         /* A conditional branch that leaves a function goes to its cold part, not to another. */
         if (insn.flow == X86_FLOW_CALL || insn.flow == X86_FLOW_JUMP ||
@@ -170,10 +179,23 @@ bool code_map_is_import_thunk(const struct code_map *map, uint32_t rva)
            (map->marks[target_of(rva, &insn)] & MARK_IMPORT_SLOT);
 }
 
+/* What comes before may be a function that has not been found yet, or its padding. */
 static bool follows_boundary(const struct code_map *map, uint32_t rva)
 {
-    return rva == pe_image_section(map->image, rva)->rva || map->image->data[rva - 1] == INT3 ||
-           (map->marks[rva - 1] & (MARK_CODE | PATCH_MARK_PADDING));
+    const uint32_t room = rva - pe_image_section(map->image, rva)->rva;
+    struct x86_insn insn;
+
+    if (room == 0 || (map->marks[rva - 1] & (MARK_CODE | PATCH_MARK_PADDING)) ||
+        map->image->data[rva - 1] == RET) {
+        return true;
+    }
+    for (uint32_t length = 1; length <= MIN(room, X86_MAX_LENGTH); length++) {
+        if (decode(map, rva - length, rva, &insn) && insn.length == length &&
+            x86_is_filler(&insn)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool precedes_boundary(const struct code_map *map, uint32_t rva, uint32_t end)
@@ -181,7 +203,8 @@ static bool precedes_boundary(const struct code_map *map, uint32_t rva, uint32_t
     const uint32_t limit = code_limit(map, rva);
     struct x86_insn insn;
 
-    return end == limit || (map->marks[end] & (MARK_CODE | MARK_REFERENCED)) ||
+    return end == limit || end % FUNCTION_ALIGNMENT == 0 ||
+           (map->marks[end] & (MARK_CODE | MARK_REFERENCED)) ||
            (decode(map, end, limit, &insn) && x86_is_filler(&insn));
 }
 
@@ -193,13 +216,25 @@ static uint32_t function_size(const struct code_map *map, const struct reference
 {
     const uint32_t rva = reference->rva;
 
-    if (is_foreign(map, rva) || !follows_boundary(map, rva)) {
+    if (is_foreign(map, rva)) {
+        return 0;
+    }
+    const bool starts_well = follows_boundary(map, rva);
+    if (!starts_well && !reference->is_call && rva % FUNCTION_ALIGNMENT != 0) {
         return 0;
     }
     const struct flow flow = flow_follow(map->image, rva, 0, is_foreign, map);
-    return reference->is_call || (flow.is_balanced && precedes_boundary(map, rva, rva + flow.size))
-               ? flow.size
-               : 0;
+    const bool ends_well = flow.is_balanced && precedes_boundary(map, rva, rva + flow.size);
+
+    if (reference->is_call) {
+        return starts_well || flow.is_balanced ? flow.size : 0;
+    }
+    return ends_well && (starts_well || flow.size >= FUNCTION_ALIGNMENT * 2) ? flow.size : 0;
+}
+
+bool code_map_reads_idt(const struct code_map *map)
+{
+    return map->reads_idt;
 }
 
 void code_map_find_functions(struct code_map *map, code_map_visitor *visit, void *context)

@@ -29,5 +29,8 @@ bool code_map_is_import_thunk(const struct code_map *map, uint32_t rva);
 /* Adds and visits the functions that known code or a relocation refers to. */
 void code_map_find_functions(struct code_map *map, code_map_visitor *visit, void *context);
 
+/* True if the code has a `sidt`, as a driver that hooks interrupts does. */
+bool code_map_reads_idt(const struct code_map *map);
+
 /* Frees the map, and returns an enum patch_mark for each byte of the image. */
 uint8_t *code_map_finish(struct code_map *map);

@@ -158,7 +158,7 @@ static void follow_branch(struct follower *follower, const struct path *path,
     const uint64_t target = path->rva + (uint64_t)insn->info.raw.imm[0].value.s;
 
     if (!insn->info.raw.imm[0].is_relative) {
-        follower->leaves |= path->state.above_rsp == 0;
+        follower->flow.jumps_through_pointer |= path->state.above_rsp == 0;
         return;
     }
     const bool looks_like_tail_call =
@@ -193,6 +193,8 @@ static bool follow_instruction(struct follower *follower, struct path *path)
 
     switch (insn.info.meta.category) {
     case ZYDIS_CATEGORY_RET:
+        follower->flow.has_ret |= insn.info.mnemonic == ZYDIS_MNEMONIC_RET;
+        follower->flow.has_iret |= insn.info.mnemonic == ZYDIS_MNEMONIC_IRETQ;
         leave(follower, path);
         return false;
     case ZYDIS_CATEGORY_UNCOND_BR:
@@ -251,7 +253,8 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
     for (size_t i = 0; i < paths->len && follower.is_code; i++) {
         follow_path(&follower, g_array_index(paths, struct path, i));
     }
-    follower.flow.is_balanced &= follower.leaves || follower.calls_with_frame;
+    follower.flow.is_balanced &=
+        follower.leaves || follower.flow.jumps_through_pointer || follower.calls_with_frame;
     if (!follower.is_code) {
         follower.flow.size = 0;
     }

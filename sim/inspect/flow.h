@@ -22,6 +22,9 @@ struct flow {
      * it, or never leaves but aligns the stack for a call.
      */
     bool is_balanced;
+    bool has_ret;
+    bool has_iret;
+    bool jumps_through_pointer; /* with the stack as it found it */
     struct flow_state at_query;
 };
 

@@ -172,7 +172,9 @@ struct function_table *function_table_build(const struct pe_image *image, const 
     g_ptr_array_sort(builder.functions, by_address);
 
     struct function_table *table = g_new(struct function_table, 1);
-    *table = (struct function_table){builder.functions, code_map_finish(builder.map)};
+    table->functions = builder.functions;
+    table->reads_idt = code_map_reads_idt(builder.map);
+    table->marks = code_map_finish(builder.map);
     return table;
 }
 
@@ -223,4 +225,16 @@ const struct function *function_table_find(const struct function_table *table,
         rva = info.parent->begin;
     }
     return NULL;
+}
+
+static bool is_outside(const void *context, uint32_t rva)
+{
+    const struct function *function = context;
+    return rva - function->rva >= function->size;
+}
+
+struct flow function_flow(const struct function *function, const struct pe_image *image,
+                          uint32_t query)
+{
+    return flow_follow(image, function->rva, query, is_outside, function);
 }

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "cores/pe/image.h"
+#include "sim/inspect/flow.h"
 
 enum function_kind {
     FUNCTION_CALLED,
@@ -22,6 +22,7 @@ struct function {
 struct function_table {
     GPtrArray *functions; /* by rising address */
     uint8_t *marks;       /* enum patch_mark, for each byte of the image */
+    bool reads_idt;
 };
 
 /* `path` is the image's, beside which its PDB may be. A PDB that does not fit gets a warning. */
@@ -31,6 +32,10 @@ void function_table_free(struct function_table *table);
 /* The function that holds `rva`, also in a part that lies apart from it, or NULL. */
 const struct function *function_table_find(const struct function_table *table,
                                            const struct pe_image *image, uint32_t rva);
+
+/* Follows the function's code; see flow_follow. */
+struct flow function_flow(const struct function *function, const struct pe_image *image,
+                          uint32_t query);
 
 static inline const char *function_name(const struct function *function)
 {

@@ -11,6 +11,7 @@ struct named_code {
 static const struct named_code bugchecks[] = {
 #include "bugcodes.inc"
     {0xc4, "DRIVER_VERIFIER_DETECTED_VIOLATION"},
+    {0xc7, "TIMER_OR_DPC_INVALID"},
     {0xc9, "DRIVER_VERIFIER_IOMANAGER_VIOLATION"},
     {0xd5, "DRIVER_PAGE_FAULT_IN_FREED_SPECIAL_POOL"},
     {0xd6, "DRIVER_PAGE_FAULT_BEYOND_END_OF_ALLOCATION"},

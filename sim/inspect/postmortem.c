@@ -4,7 +4,7 @@
 
 enum {
     MAX_THREADS = 4096,
-    MAX_STACKS = 16,
+    MAX_STACKS = 32,
 };
 
 static struct guest guest_of(const struct postmortem *postmortem, unsigned cpu)
@@ -39,14 +39,14 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
     g_array_append_val(postmortem->stacks, stack);
 }
 
-static void add_stack_if_in_driver(struct postmortem *postmortem, unsigned cpu,
-                                   const struct cpu_registers *start, const char *kind, uint64_t id)
+static void add_thread_if_in_driver(struct postmortem *postmortem,
+                                    const struct cpu_registers *start, uint64_t id)
 {
-    const struct guest guest = guest_of(postmortem, cpu);
+    const struct guest guest = guest_of(postmortem, postmortem->cpu);
     g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
 
     if (postmortem->stacks->len < MAX_STACKS && stack_driver_frame(guest.system, frames, 0)) {
-        add_stack(postmortem, g_strdup_printf("%s %" G_GUINT64_FORMAT, kind, id),
+        add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, id),
                   g_steal_pointer(&frames));
     }
 }
@@ -69,7 +69,7 @@ static void add_waiting_threads(struct postmortem *postmortem)
             guest_read(&guest, thread + kernel->thread.id, &id, sizeof(id)) &&
             guest_read(&guest, thread + kernel->thread.saved_sp, &start.general[X86_RSP],
                        sizeof(uint64_t))) {
-            add_stack_if_in_driver(postmortem, postmortem->cpu, &start, "waiting thread", id);
+            add_thread_if_in_driver(postmortem, &start, id);
         }
     }
 }
@@ -101,6 +101,7 @@ static enum outcome classify(const struct evidence *evidence)
             [NOTICE_BUGCHECK] = OUTCOME_BUGCHECK,
             [NOTICE_USED_MISSING_IMPORT] = OUTCOME_UNSUPPORTED,
             [NOTICE_ALL_THREADS_WAIT] = OUTCOME_HANG,
+            [NOTICE_ONLY_TIMERS_RUN] = OUTCOME_HANG,
             [NOTICE_SPIN_LOCK_REENTERED] = OUTCOME_HANG,
         };
         return by_reason[evidence->notice->reason];
@@ -201,7 +202,7 @@ static void add_stacks(struct postmortem *postmortem, const struct cpu_registers
     const struct guest guest = guest_of(postmortem, postmortem->cpu);
 
     /* In a deadlock the CPU is idle, which is of interest only if there is nothing else to show. */
-    if (evidence->notice && evidence->notice->reason == NOTICE_ALL_THREADS_WAIT) {
+    if (evidence_shows_deadlock(evidence)) {
         add_waiting_threads(postmortem);
         if (postmortem->stacks->len != 0) {
             return;
@@ -213,8 +214,12 @@ static void add_stacks(struct postmortem *postmortem, const struct cpu_registers
         return;
     }
     for (unsigned cpu = 0; cpu < evidence->machine->cpu_count; cpu++) {
-        if (cpu != postmortem->cpu) {
-            add_stack_if_in_driver(postmortem, cpu, &evidence->state->cpus[cpu], "CPU", cpu);
+        const struct guest other = guest_of(postmortem, cpu);
+        g_autoptr(GArray) frames = stack_walk(&other, other.cpu, NULL);
+
+        if (cpu != postmortem->cpu &&
+            (!evidence->state->is_halted[cpu] || stack_driver_frame(other.system, frames, 0))) {
+            add_stack(postmortem, g_strdup_printf("CPU %u", cpu), g_steal_pointer(&frames));
         }
     }
     add_waiting_threads(postmortem);

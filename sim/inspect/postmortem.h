@@ -30,6 +30,12 @@ struct evidence {
     const struct recent_events *recent;  /* for each CPU */
 };
 
+static inline bool evidence_shows_deadlock(const struct evidence *evidence)
+{
+    return evidence->notice && (evidence->notice->reason == NOTICE_ALL_THREADS_WAIT ||
+                                evidence->notice->reason == NOTICE_ONLY_TIMERS_RUN);
+}
+
 struct folded_stack {
     char *owner; /* "CPU 0", "thread 8" */
     GArray *frames;

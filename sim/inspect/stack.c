@@ -2,7 +2,6 @@
 
 #include "cores/pe/unwind.h"
 #include "cores/probe/fbt.h"
-#include "sim/inspect/flow.h"
 #include "sim/inspect/functions.h"
 
 enum {
@@ -79,13 +78,8 @@ static bool is_code(const struct guest *guest, uint64_t address)
     struct page_mapping mapping;
 
     return system_module_at(guest->system, address) ||
-           (memory_translate(guest->memory, guest->cpu, address, &mapping) && mapping.executable);
-}
-
-static bool is_outside(const void *context, uint32_t rva)
-{
-    const struct function *function = context;
-    return rva - function->rva >= function->size;
+           (guest->system->kernel.thread_list != 0 && /* The loader's memory is all executable. */
+            memory_translate(guest->memory, guest->cpu, address, &mapping) && mapping.executable);
 }
 
 /* Without unwind data, moves the stack pointer to where the function's code says its caller's
@@ -101,8 +95,7 @@ static void skip_undescribed_frame(struct walker *walker, struct module *module,
     if (!function) {
         return;
     }
-    const struct flow_state state =
-        flow_follow(&module->pe, function->rva, rva, is_outside, function).at_query;
+    const struct flow_state state = function_flow(function, &module->pe, rva).at_query;
     if (state.above_rbp != FLOW_UNKNOWN) {
         general[X86_RSP] = general[X86_RBP] + (uint64_t)state.above_rbp;
     } else if (state.above_rsp != FLOW_UNKNOWN) {

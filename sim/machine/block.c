@@ -61,6 +61,8 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     ZydisDecodedInstruction insn;
     ZydisDecoder decoder;
 
+    bool has_sse = false;
+
     init_decoder(&decoder, registers);
     while (block.cut_at < size && !(block.ending & BLOCK_CUT_SHORT)) {
         block.ending = decode(&decoder, code + block.cut_at, size - block.cut_at, &insn)
@@ -69,7 +71,12 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
         if (!(block.ending & BLOCK_CUT_SHORT)) {
             block.cut_at += insn.length;
             block.count++;
+            has_sse |= insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE;
         }
+    }
+    if (has_sse && decoder.machine_mode == ZYDIS_MACHINE_MODE_LONG_64 &&
+        alignment_find_check(code, block.cut_at, &block.alignment)) {
+        block.ending |= BLOCK_NEEDS_ALIGNMENT;
     }
     return block;
 }
@@ -85,6 +92,7 @@ size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_
     for (; count > 0 && decode(&decoder, code + offset, size - offset, &insn); count--) {
         if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || ending_of(&insn, false) != 0 ||
             insn.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+            insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE ||
             (insn.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) || insn.mnemonic == ZYDIS_MNEMONIC_HLT) {
             break;
         }

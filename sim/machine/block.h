@@ -1,6 +1,7 @@
 /* What the simulator needs to know about a straight run of guest instructions. */
 #pragma once
 
+#include "sim/machine/alignment.h"
 #include "sim/machine/cpu.h"
 
 /* Ways for a block to end that the scheduler may want to see. */
@@ -14,6 +15,7 @@ enum block_ending {
     BLOCK_INT1 = 32,      /* It would take this for a debugger's stop, and hang. */
     BLOCK_UNDEFINED = 64, /* It would run many VEX encodings as their SSE namesakes. */
     BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED,
+    BLOCK_NEEDS_ALIGNMENT = 128, /* no ending, but also seen as the block begins */
 };
 
 struct block {
@@ -22,6 +24,7 @@ struct block {
     uint16_t count;  /* instructions */
     uint16_t cut_at; /* bytes, if it is cut short */
     uint8_t ending;
+    struct alignment_check alignment;
 };
 
 /* `code` holds the block's `size` bytes. `registers` gives the CPU's mode. */
@@ -29,8 +32,8 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
                             const uint8_t *code, size_t size);
 
 /*
- * The size of the first `count` instructions, or of fewer if one of them may branch, trap or stop
- * the CPU: that one is left out.
+ * The size of the first `count` instructions, or of fewer if one of them may branch, trap, need
+ * alignment or stop the CPU: that one is left out.
  */
 size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
                              size_t size, unsigned count);

@@ -13,7 +13,9 @@
 
 enum {
     BLOCK_CACHE_SIZE = 1 << 14,
-    TRANSLATION_CACHE_BYTES = 256 << 20,
+    TRANSLATION_CACHE_BYTES = 1 << 30,
+    TRANSLATION_CACHE_LIMIT = 1 << 29,   /* leaves room for all that one run can translate */
+    TRANSLATED_INSTRUCTION_BYTES = 1024, /* a generous guess */
     MAX_BLOCK_BYTES = PAGE_SIZE + X86_MAX_LENGTH,
 };
 
@@ -43,8 +45,9 @@ struct engine {
     struct engine_cpu *running;
     struct engine_exit exit;
     uint64_t incapable_ip;
-    size_t cut_at; /* of the block that the run stopped before */
+    size_t intercepted_at; /* in the block that the run stopped before, or SIZE_MAX */
     bool has_crashed;
+    size_t translated_bytes;
     bool *page_has_code;
     struct block blocks[BLOCK_CACHE_SIZE];
 };
@@ -248,19 +251,51 @@ static __attribute__((noinline)) void learn_block(struct engine *engine, uint64_
 /* The code at an address may be new, and as long as the old. */
 static void on_translation(uc_engine *unicorn, uc_tb *block, uc_tb *previous, void *context)
 {
-    learn_block(context, block->pc, block->size);
+    struct engine *engine = context;
+
+    engine->translated_bytes += (size_t)block->icount * TRANSLATED_INSTRUCTION_BYTES;
+    learn_block(engine, block->pc, block->size);
+}
+
+static bool is_misaligned(const struct engine *engine, const struct alignment_check *check)
+{
+    static const int names[X86_REGISTER_COUNT] = {
+        UC_X86_REG_RAX, UC_X86_REG_RCX, UC_X86_REG_RDX, UC_X86_REG_RBX,
+        UC_X86_REG_RSP, UC_X86_REG_RBP, UC_X86_REG_RSI, UC_X86_REG_RDI,
+        UC_X86_REG_R8,  UC_X86_REG_R9,  UC_X86_REG_R10, UC_X86_REG_R11,
+        UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14, UC_X86_REG_R15,
+    };
+    uint64_t value;
+
+    uc_reg_read(engine->unicorn, names[check->base], &value);
+    return (value + check->addend) % 16 != 0;
+}
+
+/* Stops before the block, whose instruction at `offset` is to raise `event` instead of running. */
+static void intercept(struct engine *engine, const struct block *block, size_t offset,
+                      struct cpu_event event)
+{
+    engine->instructions -= block->count;
+    engine->intercepted_at = offset;
+    engine->exit = (struct engine_exit){ENGINE_PAUSED, event, 0};
+    uc_emu_stop(engine->unicorn);
 }
 
 static __attribute__((noinline)) void on_watched_block(struct engine *engine,
                                                        const struct block *block)
 {
-    engine->exit.ending = block->ending & engine->watch;
-    engine->deadline = 0;
-    if (block->ending & BLOCK_CUT_SHORT) {
-        engine->instructions -= block->count;
-        engine->cut_at = block->cut_at;
-        engine->exit.stop = ENGINE_PAUSED;
-        uc_emu_stop(engine->unicorn);
+    const unsigned ending = block->ending & engine->watch & ~(unsigned)BLOCK_NEEDS_ALIGNMENT;
+
+    if ((block->ending & BLOCK_NEEDS_ALIGNMENT) && is_misaligned(engine, &block->alignment)) {
+        intercept(engine, block, block->alignment.offset, (struct cpu_event){.vector = VECTOR_GP});
+    } else if (ending & BLOCK_INT1) {
+        intercept(engine, block, block->cut_at,
+                  (struct cpu_event){.vector = VECTOR_DB, .length = 1});
+    } else if (ending & BLOCK_UNDEFINED) {
+        intercept(engine, block, block->cut_at, (struct cpu_event){.vector = VECTOR_UD});
+    } else if (ending != 0) {
+        engine->exit.ending = ending;
+        engine->deadline = 0;
     }
 }
 
@@ -414,6 +449,11 @@ static void load(struct engine_cpu *cpu)
     struct engine *engine = cpu->engine;
 
     uc_context_restore(engine->unicorn, cpu->context);
+    /* The first time that its cache fills, Unicorn 2.1.2 reuses it without emptying it. */
+    if (engine->translated_bytes > TRANSLATION_CACHE_LIMIT) {
+        uc_ctl_flush_tb(engine->unicorn);
+        engine->translated_bytes = 0;
+    }
     if (engine->owns_tlb != cpu) { /* Unicorn has one TLB, which is no part of a context. */
         uc_ctl_flush_tlb(engine->unicorn);
         engine->owns_tlb = cpu;
@@ -491,18 +531,19 @@ static struct engine_exit run_bytes(struct engine_cpu *cpu, size_t size)
 
 struct engine_exit engine_run(struct engine_cpu *cpu, uint64_t count, unsigned watch)
 {
-    load(cpu);
-    const struct engine_exit exit = run_loaded(cpu, count, watch | BLOCK_CUT_SHORT);
-    const struct cpu_event int1 = {.vector = VECTOR_DB, .length = 1};
-    const struct cpu_event undefined = {.vector = VECTOR_UD};
+    struct engine *engine = cpu->engine;
 
-    if (!(exit.ending & BLOCK_CUT_SHORT)) {
-        return exit;
+    load(cpu);
+    engine->intercepted_at = SIZE_MAX;
+
+    struct engine_exit exit =
+        run_loaded(cpu, count, watch | BLOCK_CUT_SHORT | BLOCK_NEEDS_ALIGNMENT);
+    if (engine->intercepted_at == 0) {
+        exit.stop = ENGINE_EVENT;
+    } else if (engine->intercepted_at != SIZE_MAX) {
+        exit = run_bytes(cpu, engine->intercepted_at); /* The next run finds it at offset 0. */
     }
-    if (cpu->engine->cut_at != 0) {
-        return run_bytes(cpu, cpu->engine->cut_at);
-    }
-    return (struct engine_exit){ENGINE_EVENT, exit.ending & BLOCK_INT1 ? int1 : undefined, 0};
+    return exit;
 }
 
 struct engine_exit engine_step(struct engine_cpu *cpu, unsigned count)

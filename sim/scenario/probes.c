@@ -26,11 +26,17 @@ static const char *plan_site(struct module *module, const struct function *funct
 {
     const struct pe_section *section = pe_image_section(&module->pe, function->rva);
 
-    if (function->kind == FUNCTION_TRAP_HANDLER) {
+    const struct flow flow = function_flow(function, &module->pe, 0);
+
+    if (function->kind == FUNCTION_TRAP_HANDLER || flow.has_iret) {
         return "the CPU enters it, so it has no return address";
     }
     if (module->role == MODULE_KERNEL && pe_section_name_starts(section, ".trap")) {
         return "it is not entered by a call, or depends on its return address";
+    }
+    if (module_functions(module)->reads_idt && flow.jumps_through_pointer && !flow.has_ret) {
+        return "it only passes control on, in a driver that reads the IDT, so it may be an "
+               "interrupt hook";
     }
     if (function->kind == FUNCTION_FRAGMENT) {
         return "it is a place inside another function";

@@ -31,6 +31,7 @@ static const struct fault_case {
     {CPU, "divide_by_zero", OUTCOME_BUGCHECK, "0x7e", "0", "STATUS_INTEGER_DIVIDE_BY_ZERO"},
     {CPU, "invalid_opcode", OUTCOME_BUGCHECK, "0x7e", "6", "STATUS_ILLEGAL_INSTRUCTION"},
     {CPU, "non_canonical_address", OUTCOME_BUGCHECK, "0x7e", "13", "STATUS_ACCESS_VIOLATION"},
+    {CPU, "misaligned_stack", OUTCOME_BUGCHECK, "0x7e", "13", "save_vector_register"},
     {CPU, "single_step", OUTCOME_BUGCHECK, "0x7e", "1", "STATUS_SINGLE_STEP"},
     {CPU, "fast_fail", OUTCOME_BUGCHECK, "0x139", "41", "with code 3"},
     {CPU, "unexpected_nmi", OUTCOME_BUGCHECK, "0x80", "2", "NMI_HARDWARE_FAILURE"},
@@ -50,7 +51,10 @@ static const struct fault_case {
     {NT, "complete_twice", OUTCOME_BUGCHECK, "0x44", "", "completed the IRP"},
     {NT, "wait_at_dispatch_level", OUTCOME_BUGCHECK, "0xc4", "", "waited at IRQL 2"},
     {NT, "fault_in_dpc", OUTCOME_BUGCHECK, "0x1e", "0", "in a DPC"},
-    {NT, "timer_after_unload", OUTCOME_BUGCHECK, "0xce", "14", "on_timer (unloaded)"},
+    {NT, "timer_after_unload", OUTCOME_BUGCHECK, "0xc7", "", "is timer_after_unload!on_timer"},
+    {NT, "timer_in_freed_pool", OUTCOME_BUGCHECK, "0xc7", "", "a timer that is still set"},
+    {NT, "thread_after_unload", OUTCOME_BUGCHECK, "0xce", "14", "(unloaded)"},
+    {NT, "thread_ends_with_lock", OUTCOME_BUGCHECK, "0x20", "", "!end_with_lock at IRQL 2"},
     {NT, "own_bugcheck", OUTCOME_BUGCHECK, "0xe2", "", "called KeBugCheckEx"},
     {NT, "deadlock", OUTCOME_HANG, "", "", "thread 8 is in deadlock!deadlock"},
     {NT, "spin_lock_twice", OUTCOME_HANG, "", "", "which its own CPU holds"},
@@ -177,6 +181,19 @@ static void events_and_the_stack_survive_a_triple_fault(void **state)
     }
 }
 
+static void hangs_do_not_need_the_whole_budget_to_be_explained(void **state)
+{
+    g_autofree char *driver = copy_case(NT, "deadlock_beside_a_timer");
+    const struct output *output = NTSIM("run", driver, "--max-instructions=100000000");
+
+    assert_status(output, OUTCOME_HANG);
+    assert_contains(output->err, "10 minutes, while timers fired; waiting thread 8");
+
+    output = NTSIM("run", driver, "--max-instructions=1000");
+    assert_contains(output->err, "before the kernel had booted");
+    assert_true(strlen(output->err) < 2000);
+}
+
 static void random_code_in_ring_0_always_ends_with_an_outcome(void **state)
 {
     for (unsigned seed = 1; seed <= 25; seed++) {
@@ -192,14 +209,15 @@ static void random_code_in_ring_0_always_ends_with_an_outcome(void **state)
 
 int main(void)
 {
-    struct CMUnitTest tests[3 + COUNT_OF(cases)] = {
+    struct CMUnitTest tests[4 + COUNT_OF(cases)] = {
+        cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
         cmocka_unit_test(an_unsafe_probe_triple_faults_and_a_safe_one_does_not),
         cmocka_unit_test(events_and_the_stack_survive_a_triple_fault),
         cmocka_unit_test(random_code_in_ring_0_always_ends_with_an_outcome),
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        tests[3 + i] = (struct CMUnitTest){
+        tests[4 + i] = (struct CMUnitTest){
             .name = cases[i].name,
             .test_func = ends_the_same_on_both_machines,
             .initial_state = (void *)&cases[i],

@@ -14,14 +14,14 @@ static void build_with_gcc(const char *option)
 }
 
 /* -ffreestanding also leaves out the unwind data. */
-static void build_with_clang(const char *option, const char *hotpatch, const char *padding)
+static void build_with_clang(const char *option, const char *layout, const char *padding)
 {
     g_autofree char *imports =
         g_strdup(RUN("x86_64-w64-mingw32-gcc", "-print-file-name=libntoskrnl.a")->out);
 
     assert_status(
-        RUN(NTSIM_CLANG, "--target=x86_64-pc-windows-msvc", option, hotpatch, "-w", "-g",
-            "-gcodeview", "-ffunction-sections", "-fno-ms-compatibility", "-fgnuc-version=12.2.0",
+        RUN(NTSIM_CLANG, "--target=x86_64-pc-windows-msvc", option, "-ffunction-sections", layout,
+            "-w", "-g", "-gcodeview", "-fno-ms-compatibility", "-fgnuc-version=12.2.0",
             "-U_MSC_VER", "-D__MINGW32__", "-D__MINGW64__", "-D__MSVCRT__",
             "-D__declspec=__declspec", "-D__INTRINSIC_DEFINED_InterlockedBitTestAndSet",
             "-D__INTRINSIC_DEFINED_InterlockedBitTestAndReset", "-ffreestanding", "-nostdlibinc",
@@ -68,6 +68,8 @@ static void fib_built_with_gcc(void **state)
 static void fib_built_with_clang(void **state)
 {
     build_with_clang("-O0", "-w", "/nologo");
+    check_fib();
+    build_with_clang("-O2", "-fno-function-sections", "/nologo");
     check_fib();
     build_with_clang("-O2", "-fms-hotpatch", "/functionpadmin");
     check_fib();
@@ -157,6 +159,25 @@ static void an_exception_ends_each_call_that_it_passes(void **state)
                      count_events(events, "*", "return") + count_events(events, "*", "unwind"));
 }
 
+static void a_glob_leaves_interrupt_handlers_alone(void **state)
+{
+    g_autofree char *driver = copy_case("workloads", "hook_interrupts");
+    const struct output *output = NTSIM("run", driver, "--probe", "fbt:hook*:");
+
+    assert_status(output, 0);
+    assert_string_equal(output->out, "2\n");
+    assert_contains(output->err, "skipped 2 of");
+}
+
+static void a_work_item_keeps_its_driver_loaded(void **state)
+{
+    g_autofree char *driver = copy_case("workloads", "work_after_unload");
+    const struct output *output = NTSIM("run", driver, "--probe", "fbt:work*:");
+
+    assert_status(output, 0);
+    assert_string_equal(output->out, "done\n");
+}
+
 static void idle_time_is_skipped(void **state)
 {
     g_autofree char *driver = copy_case("workloads", "sleep_for_a_day");
@@ -205,6 +226,8 @@ int main(void)
         cmocka_unit_test(one_seed_gives_one_trace_and_another_gives_another),
         cmocka_unit_test(cpus_switch_inside_a_block),
         cmocka_unit_test(an_exception_ends_each_call_that_it_passes),
+        cmocka_unit_test(a_glob_leaves_interrupt_handlers_alone),
+        cmocka_unit_test(a_work_item_keeps_its_driver_loaded),
         cmocka_unit_test(idle_time_is_skipped),
         cmocka_unit_test(prints_arrive_unchanged),
         cmocka_unit_test(any_file_name_works_on_both_machines),
