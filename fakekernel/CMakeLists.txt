@@ -5,8 +5,10 @@ ntsim_guest_image(ntoskrnl
         arch/x64/apic.c arch/x64/context.S arch/x64/exception.c arch/x64/paging.c
         arch/x64/processor.c arch/x64/scope.c arch/x64/start.S arch/x64/switch.S
         arch/x64/thread.c arch/x64/trap.c arch/x64/trap_entry.S
-        ex/event.c ex/init.c ex/list.c ex/mutex.c ex/plan.c ex/system.c ex/worker.c
-        io/device.c io/driver.c io/file.c io/finish.c io/irp.c io/request.c io/transfer.c
+        ex/event.c ex/init.c ex/list.c ex/lookaside.c ex/mutex.c ex/plan.c ex/resource.c
+        ex/system.c ex/worker.c
+        io/device.c io/driver.c io/file.c io/finish.c io/irp.c io/remove_lock.c io/request.c
+        io/transfer.c
         io/work.c
         kd/notice.c kd/print.c
         ke/apc.c ke/bugcheck.c ke/clock.c ke/dpc.c ke/idle.c ke/ipi.c ke/irql.c ke/scheduler.c
@@ -37,6 +39,6 @@ add_custom_command(OUTPUT ${NTSIM_GUEST_DIR}/x64/loader.bin
     COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(loader ALL DEPENDS ${NTSIM_GUEST_DIR}/x64/loader.bin)
 
-foreach(name IN ITEMS dispatcher exceptions exhaustion io memory strings)
+foreach(name IN ITEMS dispatcher exceptions executive exhaustion io memory strings)
     ntsim_guest_test(${name} SOURCES tests/${name}.c)
 endforeach()

@@ -136,3 +136,23 @@ NTSTATUS IopCallAndWait(PDEVICE_OBJECT Device, PIRP Irp, PKEVENT Event,
     KeWaitForSingleObject(Event, Executive, KernelMode, FALSE, NULL);
     return IoStatus->Status;
 }
+
+static NTSTATUS NTAPI IopSignalForwarder(PDEVICE_OBJECT Device, PIRP Irp, PVOID Event)
+{
+    KeSetEvent(Event, IO_NO_INCREMENT, FALSE);
+    return STATUS_MORE_PROCESSING_REQUIRED;
+}
+
+BOOLEAN NTAPI IoForwardIrpSynchronously(PDEVICE_OBJECT Device, PIRP Irp)
+{
+    KEVENT Done;
+
+    if (Irp->CurrentLocation <= 1) {
+        return FALSE;
+    }
+    KeInitializeEvent(&Done, NotificationEvent, FALSE);
+    IoCopyCurrentIrpStackLocationToNext(Irp);
+    IoSetCompletionRoutine(Irp, IopSignalForwarder, &Done, TRUE, TRUE, TRUE);
+    IopCallAndWait(Device, Irp, &Done, &Irp->IoStatus);
+    return TRUE;
+}

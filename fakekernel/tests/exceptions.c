@@ -150,6 +150,32 @@ static void nonvolatile_registers_come_back(void **state)
     assert_true(rbx == 3 && r12 == 4 && xmm6[0] == 5 && xmm6[1] == 6);
 }
 
+void _local_unwind(void *frame, void *target);
+
+static NOINLINE __attribute__((used)) void unwind_under_finally(void *frame, void *target)
+{
+    __try {
+        _local_unwind(frame, target);
+    } __finally {
+        note('F');
+    }
+}
+
+/* Clang never calls _local_unwind, so this does as Microsoft's compiler would. */
+static __attribute__((naked)) ULONG jump_out_by_unwinding(void)
+{
+    __asm__(".seh_proc jump_out_by_unwinding; sub $40, %rsp; .seh_stackalloc 40; .seh_endprologue;"
+            "mov %rsp, %rcx; lea 1f(%rip), %rdx; call unwind_under_finally; mov $1, %eax; jmp 2f;"
+            "1: mov $2, %eax; 2: add $40, %rsp; ret; .seh_endproc");
+}
+
+static void a_local_unwind_runs_finally_blocks_on_its_way(void **state)
+{
+    RtlZeroMemory(history, sizeof(history));
+    assert_int_equal(jump_out_by_unwinding(), 2);
+    assert_string_equal(history, "F");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +184,7 @@ int main(void)
         cmocka_unit_test(an_exception_in_a_finally_block_takes_over),
         cmocka_unit_test(a_filter_can_change_the_context_and_go_on),
         cmocka_unit_test(nonvolatile_registers_come_back),
+        cmocka_unit_test(a_local_unwind_runs_finally_blocks_on_its_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

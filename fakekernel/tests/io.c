@@ -90,6 +90,10 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
 {
     const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
 
+    if (object == filter && location->MajorFunction == IRP_MJ_CREATE) {
+        note(IoForwardIrpSynchronously(device, irp) ? 'S' : '?');
+        return complete(irp, irp->IoStatus.Status, 0);
+    }
     if (object == filter) {
         IoCopyCurrentIrpStackLocationToNext(irp);
         IoSetCompletionRoutine(irp, on_completion, NULL, TRUE, TRUE, TRUE);
@@ -205,7 +209,7 @@ static void a_filter_sees_requests_complete(void **state)
     IoDetachDevice(device);
     IoDeleteDevice(filter);
     ZwClose(handle);
-    assert_string_equal(history, "oFPuc");
+    assert_string_equal(history, "oSPuc");
 }
 
 static void a_held_request_can_be_cancelled(void **state)

@@ -56,6 +56,7 @@ static const struct explanation {
     {0xd5, ANY, "$a2 $x1, in a pool block that has been freed"},
     {0xd6, ANY, "$a2 $x1, beyond the end of a pool block"},
     {0xe1, ANY, "returned from the work item routine $y1 at IRQL $d2"},
+    {0xe3, ANY, "released the resource at $x1, which its thread does not hold"},
     {0xe4, ANY, "queued the work item at $x2, which was already queued"},
     {0xfc, ANY, "ran into $x1, which is not executable"},
     {0x139, ANY, "failed a security check, with code $d1"},

@@ -205,3 +205,10 @@ VOID NTAPI ExRaiseStatus(NTSTATUS Status)
     KiDispatchException(&Record, &Context);
     __builtin_unreachable(); /* No handler can continue from this. */
 }
+
+/* Microsoft's compiler calls this to leave a __try by goto or return, past its __finally. */
+VOID _local_unwind(PVOID Frame, PVOID TargetIp);
+VOID _local_unwind(PVOID Frame, PVOID TargetIp)
+{
+    RtlUnwind(Frame, TargetIp, NULL, NULL);
+}
