@@ -31,10 +31,10 @@
     mov \register, [rsp + \offset]
 .endm
 
+/* One stub for each vector. They are one function so that a fault in any of them has a symbol. */
     .balign X64_TRAP_STUB_SIZE
-    .globl KiTrapStubs
-    .def KiTrapStubs; .scl 2; .type 32; .endef
-KiTrapStubs:
+FUNCTION KiTrapStubs
+    END_PROLOGUE
     .set vector, 0
     .rept 256
     .if vector != 8 && (vector < 10 || vector > 14) && vector != 17 && vector != 21
@@ -46,6 +46,7 @@ KiTrapStubs:
     .balign X64_TRAP_STUB_SIZE, 0xcc
     .set vector, vector + 1
     .endr
+END_FUNCTION
 
 /*
  * A second double fault would start again at the top of the same stack, overwrite the record of the

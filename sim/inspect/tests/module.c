@@ -5,6 +5,7 @@
 #include "cores/pdb/symbols.h"
 #include "cores/pe/linkage.h"
 #include "cores/pe/unwind_info.h"
+#include "cores/x86/decode.h"
 #include "sim/inspect/flow.h"
 #include "sim/inspect/functions.h"
 #include "sim/tests/scratch.h"
@@ -62,6 +63,28 @@ static void symbols_and_exports_are_those_that_llvm_sees(void **state)
     assert_true(for_each_match(RUN(NTSIM_READOBJ, "--coff-exports", KERNEL),
                                "Ordinal: (\\d+)\\s+Name: (\\S+)\\s+RVA: 0x(\\S+)", check_export,
                                kernel) > 200);
+    module_free(kernel);
+}
+
+static void a_fault_anywhere_in_the_kernel_has_a_symbol(void **state)
+{
+    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    const struct pe_image *image = &kernel->pe;
+
+    for (uint32_t rva = 0, length; rva < image->optional->image_size; rva += length) {
+        struct x86_insn insn;
+
+        length = 1;
+        if (pe_image_is_code(image, rva) &&
+            !function_table_find(module_functions(kernel), image, rva)) {
+            if (x86_decode(pe_image_at(image, rva, 1), image->optional->image_size - rva,
+                           X86_MODE_64, &insn) != X86_OK ||
+                !x86_is_filler(&insn)) {
+                fail_msg("nt+0x%x is in no function", rva);
+            }
+            length = insn.length;
+        }
+    }
     module_free(kernel);
 }
 
@@ -202,6 +225,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_and_exports_are_those_that_llvm_sees),
+        cmocka_unit_test(a_fault_anywhere_in_the_kernel_has_a_symbol),
         cmocka_unit_test(following_code_gives_the_frame_that_the_compiler_describes),
         cmocka_unit_test(without_symbols_or_unwind_data_only_true_functions_are_found),
         cmocka_unit_test(damaged_images_are_read_safely_or_refused),
