@@ -6,10 +6,9 @@ ntsim_guest_image(ntoskrnl
         arch/x64/processor.c arch/x64/scope.c arch/x64/start.S arch/x64/switch.S
         arch/x64/thread.c arch/x64/trap.c arch/x64/trap_entry.S
         ex/event.c ex/init.c ex/list.c ex/lookaside.c ex/mutex.c ex/plan.c ex/resource.c
-        ex/system.c ex/worker.c
+        ex/rundown.c ex/system.c ex/worker.c
         io/device.c io/driver.c io/file.c io/finish.c io/irp.c io/remove_lock.c io/request.c
-        io/transfer.c
-        io/work.c
+        io/safe_queue.c io/transfer.c io/work.c
         kd/notice.c kd/print.c
         ke/apc.c ke/bugcheck.c ke/clock.c ke/dpc.c ke/idle.c ke/ipi.c ke/irql.c ke/scheduler.c
         ke/signal.c ke/spinlock.c ke/start.c ke/thread.c ke/timer.c ke/wait.c
@@ -17,7 +16,8 @@ ntsim_guest_image(ntoskrnl
         mm/pool.c mm/slab.c mm/space.c mm/stack.c
         ob/handle.c ob/namespace.c ob/object.c
         ps/notify.c ps/thread.c
-        rtl/bitmap.c rtl/cstring.c rtl/format.c rtl/memory.c rtl/printf.c rtl/string.c
+        rtl/bitmap.c rtl/calendar.c rtl/cstring.c rtl/format.c rtl/memory.c rtl/printf.c
+        rtl/string.c
     OBJECTS guest_cores
     # Without tail calls, every caller shows in a post-mortem's stack.
     COMPILE -D_NTOSKRNL_ -D_NTSYSTEM_ -D_NTHALDLL_ -D_CRTIMP= ${NTSIM_NO_VECTORS} ${NTSIM_HOTPATCH}
@@ -39,6 +39,7 @@ add_custom_command(OUTPUT ${NTSIM_GUEST_DIR}/x64/loader.bin
     COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(loader ALL DEPENDS ${NTSIM_GUEST_DIR}/x64/loader.bin)
 
-foreach(name IN ITEMS dispatcher exceptions executive exhaustion io memory strings)
+foreach(name IN ITEMS calendar dispatcher exceptions executive exhaustion io memory safe_queue
+                      strings)
     ntsim_guest_test(${name} SOURCES tests/${name}.c)
 endforeach()

@@ -1,10 +1,11 @@
-/* Resources, remove locks and lists. */
+/* Resources, remove locks, rundown protection and lists. */
 #include "fixtures/cmocka/driver.h"
 
 #define TAG 0x74736554
 
 static ERESOURCE resource;
 static IO_REMOVE_LOCK remove_lock;
+static EX_RUNDOWN_REF rundown;
 static WORK_QUEUE_ITEM item;
 static KEVENT done;
 static volatile LONG result;
@@ -81,6 +82,31 @@ static void removal_waits_for_holders_and_turns_others_away(void **state)
     assert_int_equal(IoAcquireRemoveLock(&remove_lock, NULL), STATUS_DELETE_PENDING);
 }
 
+static void NTAPI leave_rundown_late(void *context)
+{
+    KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(5));
+    ExReleaseRundownProtection(&rundown);
+    KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(5));
+    result = 1;
+    ExReleaseRundownProtectionEx(&rundown, 2);
+}
+
+static void a_rundown_waits_for_the_last_user(void **state)
+{
+    ExInitializeRundownProtection(&rundown);
+    assert_true(ExAcquireRundownProtectionEx(&rundown, 3));
+    start_elsewhere(leave_rundown_late);
+    ExWaitForRundownProtectionRelease(&rundown);
+    assert_int_equal(result, 1);
+    assert_false(ExAcquireRundownProtection(&rundown));
+
+    ExReInitializeRundownProtection(&rundown);
+    assert_true(ExAcquireRundownProtection(&rundown));
+    ExReleaseRundownProtection(&rundown);
+    ExWaitForRundownProtectionRelease(&rundown);
+    assert_false(ExAcquireRundownProtection(&rundown));
+}
+
 static void sequenced_lists_are_last_in_first_out(void **state)
 {
     SLIST_ENTRY entries[3];
@@ -113,6 +139,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_resource_admits_readers_or_one_writer),
         cmocka_unit_test(removal_waits_for_holders_and_turns_others_away),
+        cmocka_unit_test(a_rundown_waits_for_the_last_user),
         cmocka_unit_test(sequenced_lists_are_last_in_first_out),
         cmocka_unit_test(a_lookaside_block_gets_the_checks_of_pool),
     };
