@@ -42,14 +42,28 @@ static size_t index_of_fault(const GArray *frames, const struct fault *fault)
     return 0;
 }
 
-static const struct module *module_of(const struct sentence *sentence, const struct frame *frame)
-{
-    return system_locate(sentence->system, frame->ip, frame->is_return_address).module;
-}
-
 static const struct frame *driver_from(const struct sentence *sentence, size_t index)
 {
     return stack_driver_frame(sentence->system, sentence->stack->frames, index);
+}
+
+static void say_driver(const struct sentence *sentence)
+{
+    const struct frame *driver = driver_from(sentence, 0);
+
+    if (driver) {
+        say_frame(sentence, driver);
+    } else {
+        SAY(sentence, "a driver"); /* It has returned by now, or has left by a tail call. */
+    }
+}
+
+/* Names a stack's innermost frame in a driver, or else its innermost of all. */
+static void say_place(const struct sentence *sentence, const struct folded_stack *stack)
+{
+    const struct frame *driver = stack_driver_frame(sentence->system, stack->frames, 0);
+
+    say_frame(sentence, driver ? driver : stack_at(stack->frames, 0));
 }
 
 /* Names who did it: the faulting instruction, or else the driver that called the kernel. */
@@ -62,12 +76,8 @@ static void say_culprit(const struct sentence *sentence)
     const struct frame *frame = stack_at(frames, index);
 
     if (!fault) {
-        if (driver) {
-            say_frame(sentence, driver);
-        } else {
-            SAY(sentence, "a driver"); /* It has returned by now, or has left by a tail call. */
-        }
-    } else if (driver && driver != frame && !module_of(sentence, frame)) {
+        say_driver(sentence);
+    } else if (driver && driver != frame && !frame_locate(sentence->system, frame).module) {
         SAY(sentence, "a call from ");
         say_frame(sentence, driver);
     } else {
@@ -85,8 +95,7 @@ static const struct probe *probe_from(const struct sentence *sentence, size_t fi
 {
     for (size_t i = first; i < end; i++) {
         const struct frame *frame = stack_at(sentence->stack->frames, i);
-        const struct location location =
-            system_locate(sentence->system, frame->ip, frame->is_return_address);
+        const struct location location = frame_locate(sentence->system, frame);
 
         if (location.probe || !location.module || location.module->role != MODULE_TRACER) {
             return location.probe;
@@ -126,8 +135,7 @@ static void say_recursion(const struct sentence *sentence)
     SAY(sentence, " after %zu rounds of ", cycle->repeats);
     for (size_t i = cycle->length; i-- > 0;) {
         const struct frame *frame = stack_at(sentence->stack->frames, cycle->first + i);
-        const struct location location =
-            system_locate(sentence->system, frame->ip, frame->is_return_address);
+        const struct location location = frame_locate(sentence->system, frame);
 
         say_and_free(sentence, system_symbol(sentence->system, location.function_address, false));
         SAY(sentence, "%s", i ? " > " : "");
@@ -164,10 +172,8 @@ static void say_way_to_double_fault(const struct sentence *sentence, size_t firs
             return;
         }
     }
-    while (index > first && chain_at(postmortem->chain, index - 1)->frame == 0) {
-        index--;
-    }
-    const struct fault *fault = chain_at(postmortem->chain, index);
+    const struct fault *fault =
+        chain_at(postmortem->chain, chain_origin(postmortem->chain, first, index));
     if (is_stack_overflow(fault)) {
         SAY(sentence, "the stack overflowed in ");
         say_fault_site(sentence, fault);
@@ -288,13 +294,7 @@ static void say_unsupported(const struct sentence *sentence)
 
     SAY(sentence, "Unsupported: ");
     if (notice && notice->reason == NOTICE_USED_MISSING_IMPORT) {
-        const struct frame *driver = driver_from(sentence, 0);
-
-        if (driver) {
-            say_frame(sentence, driver);
-        } else {
-            SAY(sentence, "a driver");
-        }
+        say_driver(sentence);
         SAY(sentence, " used ");
         say_and_free(sentence, system_symbol(sentence->system, notice->parameters[0], false));
         SAY(sentence, ", which ntsim does not provide");
@@ -352,14 +352,12 @@ static void say_hang(const struct sentence *sentence)
     } else {
         SAY(sentence, "%s ran out with CPU %u in ", evidence->limit, postmortem->cpu);
     }
-    const struct frame *driver = driver_from(sentence, 0);
-    say_frame(sentence, driver ? driver : stack_at(sentence->stack->frames, 0));
+    say_place(sentence, sentence->stack);
     if (postmortem->stacks->len > 1) {
         const struct folded_stack *other = postmortem_stack(postmortem, 1);
-        const struct frame *frame = stack_driver_frame(sentence->system, other->frames, 0);
 
         SAY(sentence, "; %s is in ", other->owner);
-        say_frame(sentence, frame ? frame : stack_at(other->frames, 0));
+        say_place(sentence, other);
     }
 }
 

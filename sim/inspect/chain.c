@@ -108,3 +108,11 @@ GArray *chain_find(const struct guest *guest, const struct history *history,
     }
     return chain;
 }
+
+size_t chain_origin(const GArray *chain, size_t first, size_t index)
+{
+    while (index > first && chain_at(chain, index - 1)->frame == 0) {
+        index--;
+    }
+    return index;
+}

@@ -30,3 +30,6 @@ static inline const struct fault *chain_at(const GArray *chain, size_t index)
 {
     return &g_array_index(chain, struct fault, index);
 }
+
+/* Steps back from `index`, as far as `first`, over the undelivered faults that led to it. */
+size_t chain_origin(const GArray *chain, size_t first, size_t index);

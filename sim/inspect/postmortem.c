@@ -31,8 +31,7 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
     for (size_t i = 0; i < frames->len; i++) {
         const struct frame *frame = stack_at(frames, i);
 
-        keys[i] = system_locate(postmortem->evidence.system, frame->ip, frame->is_return_address)
-                      .function_address +
+        keys[i] = frame_locate(postmortem->evidence.system, frame).function_address +
                   (frame->fault != NULL);
     }
     const struct folded_stack stack = {owner, frames, fold_cycles(keys, frames->len)};
@@ -135,15 +134,11 @@ static const struct fault *find_key_fault(const struct postmortem *postmortem)
 {
     const GArray *chain = postmortem->chain;
     const struct fold *cycle = fold_largest(postmortem->chain_folds);
-    size_t index = chain->len;
 
     if (cycle) {
         return chain_at(chain, cycle->first);
     }
-    while (index > 1 && chain_at(chain, index - 2)->frame == 0) {
-        index--;
-    }
-    return index ? chain_at(chain, index - 1) : NULL;
+    return chain->len ? chain_at(chain, chain_origin(chain, 0, chain->len - 1)) : NULL;
 }
 
 static void disassemble(struct postmortem *postmortem, const struct guest *guest)

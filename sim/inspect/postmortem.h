@@ -71,6 +71,11 @@ static inline const struct folded_stack *postmortem_stack(const struct postmorte
     return &g_array_index(postmortem->stacks, struct folded_stack, index);
 }
 
+static inline struct location frame_locate(const struct system *system, const struct frame *frame)
+{
+    return system_locate(system, frame->ip, frame->is_return_address);
+}
+
 static inline char *frame_symbol(const struct system *system, const struct frame *frame)
 {
     return system_symbol(system, frame->ip, frame->is_return_address);

@@ -139,12 +139,9 @@ static const struct fault *next_fault(const struct walker *walker)
 /* Moves to the place of the next fault, and past those that failed to be delivered there. */
 static void enter_fault(struct walker *walker)
 {
-    const struct fault *fault = chain_at(walker->chain, --walker->faults_left);
+    walker->faults_left = chain_origin(walker->chain, 0, walker->faults_left - 1);
 
-    while (walker->faults_left != 0 &&
-           chain_at(walker->chain, walker->faults_left - 1)->frame == 0) {
-        fault = chain_at(walker->chain, --walker->faults_left);
-    }
+    const struct fault *fault = chain_at(walker->chain, walker->faults_left);
     memcpy(walker->general, fault->registers.general, sizeof(walker->general));
     walker->frame = (struct frame){.ip = fault->registers.ip, .fault = fault};
 }
