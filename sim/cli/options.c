@@ -68,14 +68,17 @@ bool cli_choice(const char *option, char *const *values, const char *const *choi
 {
     const char *text = cli_last(values);
 
-    for (unsigned i = 0; text && choices[i]; i++) {
+    if (!text) {
+        return true;
+    }
+    for (unsigned i = 0; choices[i]; i++) {
         if (g_ascii_strcasecmp(text, choices[i]) == 0) {
             *index = i;
             return true;
         }
     }
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    return !text || refuse(error, "--%s: '%s' is not one of: %s", option, text, list);
+    return refuse(error, "--%s: '%s' is not one of: %s", option, text, list);
 }
 
 bool cli_check_output(const char *output, const char *const *inputs, GError **error)

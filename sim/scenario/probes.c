@@ -13,7 +13,6 @@ enum {
 /* How one spec has fared. */
 struct tally {
     const struct probe_spec *spec;
-    GPtrArray *candidates; /* the names that it could have matched */
     bool matched_module;
     size_t armed;
     size_t skipped;
@@ -83,7 +82,6 @@ static void select_function(struct system *system, struct module *module,
         struct tally *tally = tallies->pdata[i];
         const char *name = matching_name(tally->spec, function);
 
-        g_ptr_array_extend(tally->candidates, function->names, NULL, NULL);
         if (!name) {
             continue;
         }
@@ -149,22 +147,48 @@ static char *list_near_names(const char *pattern, const GPtrArray *names)
     return g_string_free(list, FALSE);
 }
 
+static char *list_near_modules(const struct system *system, const struct probe_spec *spec)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (size_t i = 0; i < system->modules->len; i++) {
+        if (system_module(system, i)->role != MODULE_TRACER) {
+            g_ptr_array_add(names, system_module(system, i)->name);
+        }
+    }
+    return list_near_names(spec->module, names);
+}
+
+static char *list_near_functions(const struct system *system, const struct probe_spec *spec)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (size_t i = 0; i < system->modules->len; i++) {
+        struct module *module = system_module(system, i);
+
+        if (!covers_module(spec, module)) {
+            continue;
+        }
+        const GPtrArray *functions = module_functions(module)->functions;
+        for (size_t j = 0; j < functions->len; j++) {
+            const struct function *function = functions->pdata[j];
+            g_ptr_array_extend(names, function->names, NULL, NULL);
+        }
+    }
+    return list_near_names(spec->function, names);
+}
+
 static bool check_tally(const struct system *system, const struct tally *tally, GError **error)
 {
     const struct probe_spec *spec = tally->spec;
 
     if (!tally->matched_module) {
-        for (size_t i = 0; i < system->modules->len; i++) {
-            if (system_module(system, i)->role != MODULE_TRACER) {
-                g_ptr_array_add(tally->candidates, system_module(system, i)->name);
-            }
-        }
-        g_autofree char *near = list_near_names(spec->module, tally->candidates);
+        g_autofree char *near = list_near_modules(system, spec);
         return refuse(error, "probe '%s' matches no module that can be probed; near names: %s",
                       spec->text, near);
     }
     if (tally->armed == 0 && tally->skipped == 0) {
-        g_autofree char *near = list_near_names(spec->function, tally->candidates);
+        g_autofree char *near = list_near_functions(system, spec);
         return refuse(error, "probe '%s' matches no function; near names: %s", spec->text, near);
     }
     if (tally->armed == 0 || (tally->skipped != 0 && !probe_spec_is_glob(spec->function))) {
@@ -182,7 +206,6 @@ static void clear_tally(void *data)
 {
     const struct tally *tally = data;
 
-    g_ptr_array_unref(tally->candidates);
     g_free(tally->first_refusal);
 }
 
@@ -202,7 +225,7 @@ bool scenario_select_probes(const struct scenario *scenario, struct system *syst
             return refuse(error, "probe '%s': ntsim has no provider '%s'; it has fbt", spec->text,
                           spec->provider);
         }
-        const struct tally tally = {.spec = spec, .candidates = g_ptr_array_new()};
+        const struct tally tally = {.spec = spec};
         g_array_append_val(tallies, tally);
     }
     for (size_t i = 0; i < system->modules->len; i++) {
