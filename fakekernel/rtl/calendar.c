@@ -1,10 +1,9 @@
 /* System time, in 100 ns since Monday 1 January 1601, as a date. The time zone is UTC. */
-#include "fakekernel/rtl/rtl.h"
+#include "fakekernel/ke/ke.h"
 
 enum {
     FirstYear = 1601,
     LastYear = 30827,
-    UnitsPerMillisecond = 10000,
     MillisecondsPerDay = 24 * 60 * 60 * 1000,
 };
 
@@ -25,7 +24,7 @@ static LONG RtlpDaysBefore(LONG Year, LONG Month)
 
 VOID NTAPI RtlTimeToTimeFields(PLARGE_INTEGER Time, PTIME_FIELDS Fields)
 {
-    const ULONGLONG Milliseconds = (ULONGLONG)Time->QuadPart / UnitsPerMillisecond;
+    const ULONGLONG Milliseconds = (ULONGLONG)Time->QuadPart / TIME_UNITS_PER_MILLISECOND;
     const LONG Days = (LONG)(Milliseconds / MillisecondsPerDay);
     const LONG OfDay = (LONG)(Milliseconds % MillisecondsPerDay);
     LONG Year = FirstYear + Days / 366;
@@ -69,7 +68,7 @@ BOOLEAN NTAPI RtlTimeFieldsToTime(PTIME_FIELDS Fields, PLARGE_INTEGER Time)
     const LONGLONG Seconds =
         ((Days * 24 + Fields->Hour) * 60 + Fields->Minute) * 60 + Fields->Second;
 
-    Time->QuadPart = (Seconds * 1000 + Fields->Milliseconds) * UnitsPerMillisecond;
+    Time->QuadPart = (Seconds * 1000 + Fields->Milliseconds) * TIME_UNITS_PER_MILLISECOND;
     return TRUE;
 }
 
