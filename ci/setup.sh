@@ -5,13 +5,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 packages=(
     cmake ninja-build pkg-config libc6-dev clang-19 lld-19 mingw-w64-common
-    libglib2.0-dev libjansson-dev libpopt-dev libzstd-dev libzydis-dev libcmocka-dev
+    libglib2.0-dev libjansson-dev libpopt-dev libyaml-dev libzstd-dev libzydis-dev libcmocka-dev
     qemu-system-x86
 )
 if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck git
-        gcc-mingw-w64-x86-64-win32
+        gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64
     )
 fi
 

@@ -18,24 +18,20 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(cores_probe PRIVATE -ffreestanding ${NTSIM_NO_VECTORS})
 endif()
 
-add_library(guest_cores OBJECT ${portable_sources})
-add_library(guest_cores_probe OBJECT ${probe_sources})
-foreach(target IN ITEMS guest_cores guest_cores_probe)
-    target_link_libraries(${target} PRIVATE guest_x64)
-    target_compile_options(${target} PRIVATE ${NTSIM_NO_VECTORS})
-endforeach()
-target_compile_options(guest_cores PRIVATE ${NTSIM_HOTPATCH})
+ntsim_guest_objects(guest_cores SOURCES ${portable_sources}
+    COMPILE ${NTSIM_NO_VECTORS} ${NTSIM_HOTPATCH})
+ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} COMPILE ${NTSIM_NO_VECTORS} ONLY x64)
 
 # These tests run natively and inside the kernel.
 foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/patch pe/tests/unwind x86/tests/decode)
     cmake_path(GET test FILENAME name)
     ntsim_host_test(${name} SOURCES ${test}.c USES cores)
-    ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)
+    ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores ONLY x64)
 endforeach()
 
 set(fbt_test probe/tests/fbt.c probe/tests/subjects.S)
 ntsim_guest_test(fbt SOURCES ${fbt_test} OBJECTS guest_cores guest_cores_probe
-    LINK /section:.arena,RWE)
+    LINK /section:.arena,RWE ONLY x64)
 if(TARGET cores_probe)
     ntsim_host_test(fbt SOURCES ${fbt_test} USES cores_probe)
 endif()
@@ -43,5 +39,4 @@ endif()
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
 ntsim_host_test(decode_zydis SOURCES x86/tests/zydis.c USES cores ${NTSIM_ZYDIS})
 
-add_library(pe_layout_check OBJECT pe/tests/layout.c)
-target_link_libraries(pe_layout_check PRIVATE guest_x64)
+ntsim_guest_objects(pe_layout_check SOURCES pe/tests/layout.c ONLY x64)

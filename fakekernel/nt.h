@@ -17,6 +17,12 @@
 
 #define STATIC_LIST(Name) LIST_ENTRY Name = {&(Name), &(Name)}
 
+/*
+ * A __try catches only what happens in a call. So code that touches a caller's memory goes in a
+ * function with this mark, which the compiler neither inlines nor takes to be free of exceptions.
+ */
+#define MAY_FAULT __attribute__((noinline, optnone))
+
 /* What the DDK headers lack. */
 #define RTL_CONST_CAST(Type) (Type)
 LOGICAL NTAPI KeIsExecutingDpc(VOID);

@@ -4,7 +4,7 @@ if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang" OR CMAKE_C_COMPILER_VERSION VERSION_
 endif()
 
 find_package(PkgConfig REQUIRED)
-foreach(package IN ITEMS glib-2.0 jansson popt libzstd cmocka)
+foreach(package IN ITEMS glib-2.0 jansson popt yaml-0.1 libzstd cmocka)
     pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 find_library(NTSIM_ZYDIS Zydis REQUIRED)

@@ -1,11 +1,17 @@
-/* Macros for x64 assembly files. On Windows they also emit unwind data. */
+/* Macros for x86 and x64 assembly files. On 64-bit Windows they also emit unwind data. */
 
 .intel_syntax noprefix
 
-#ifdef _WIN32
+#ifdef _WIN64
 #define UNWIND_DATA(...) __VA_ARGS__
 #else
 #define UNWIND_DATA(...)
+#endif
+
+#ifdef _WIN32
+#define SYMBOL_DATA(...) __VA_ARGS__
+#else
+#define SYMBOL_DATA(...)
 .section .note.GNU-stack, "", @progbits
 #endif
 
@@ -14,7 +20,7 @@
 .macro FUNCTION name
     .balign 16, 0xcc
     .globl \name
-    UNWIND_DATA(.def \name; .scl 2; .type 32; .endef)
+    SYMBOL_DATA(.def \name; .scl 2; .type 32; .endef)
 \name:
     UNWIND_DATA(.seh_proc \name)
 .endm

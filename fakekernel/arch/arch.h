@@ -9,9 +9,14 @@
  * This defines KPRCB_HEAD, the ARCH_ constants, and the operations that are an instruction or two:
  * on the IRQL, the interrupt flag, the TLB and the time stamp counter.
  */
+#ifdef _WIN64
 #include "fakekernel/arch/x64/inline.h"
+#else
+#include "fakekernel/arch/x86/inline.h"
+#endif
 
 typedef struct _KPRCB KPRCB, *PKPRCB;
+typedef struct _KTRAP_STATE KTRAP_STATE, *PKTRAP_STATE;
 
 typedef enum _KINTERRUPT_REQUEST {
     KiRequestApc,
@@ -28,9 +33,6 @@ VOID KiInitializeInterrupts(VOID);
 
 /* Starts CPU `Number` in KiStartProcessor on the stack that ends at `StackBase`. */
 VOID KiBootProcessor(ULONG Number, PVOID StackBase);
-
-/* Unmaps what only booting needed. The caller flushes every TLB. */
-VOID KiUnmapBootMemory(VOID);
 
 PKPRCB KiGetPrcb(ULONG Number);
 
@@ -51,8 +53,30 @@ extern const UCHAR KiSwapContextResume[];
 
 VOID KiCallOnStack(PVOID Context, VOID(NTAPI *Routine)(PVOID Context), PVOID StackBase);
 
-/* The entry that maps `Address`, or NULL if a table is missing and `Create` cannot add it. */
-MMPTE *MiGetPte(const VOID *Address, BOOLEAN Create);
+/* Calls a system service with `Count` arguments. */
+NTSTATUS KiCallService(const VOID *Service, const ULONG_PTR *Arguments, ULONG Count);
+
+/* Gives the CPU the TEB and the ring-0 stack of the thread that it is about to run. */
+VOID KiLoadUserState(const struct _KTHREAD *Next);
+
+/* Takes the current thread, which has a TEB, to user mode for the first time. */
+DECLSPEC_NORETURN VOID KiEnterUserMode(const CONTEXT *Context);
+
+/*
+ * The ring-3 registers of the current thread, which is in the kernel. Setting them takes what
+ * ContextFlags names, keeps the privileged bits, and overrides a system service's result.
+ */
+VOID KiGetUserContext(PCONTEXT Context);
+VOID KiSetUserContext(const CONTEXT *Context);
+
+/* A full context with clean registers, for user mode. */
+VOID KiInitializeUserContext(PCONTEXT Context);
+
+/*
+ * Makes `Context` the start of a call to a FASTCALL function of two arguments, with its frame below
+ * `Stack`. Nothing is written there, so the function has no return address.
+ */
+VOID KiSetContextToCall(PCONTEXT Context, PVOID Function, PVOID First, PVOID Second, PVOID Stack);
 
 /* Fills in the registers of a notice from a context. */
 VOID KiDescribeContext(const CONTEXT *Context, struct notice_stopped *Notice);

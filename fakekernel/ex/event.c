@@ -4,12 +4,12 @@
 OBJECT_TYPE ExpEventType = {.IsWaitable = TRUE};
 POBJECT_TYPE ExpEventTypePointer = &ExpEventType; /* exported as ExEventObjectType */
 
-NTSTATUS NTAPI ZwOpenEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes)
+NTSTATUS NTAPI NtOpenEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes)
 {
     return ObOpenByName(Attributes, &ExpEventType, Access, Handle);
 }
 
-NTSTATUS NTAPI ZwCreateEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
+NTSTATUS NTAPI NtCreateEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
                              EVENT_TYPE Type, BOOLEAN State)
 {
     PKEVENT Event = ObAllocateObject(&ExpEventType, sizeof(*Event));
@@ -28,13 +28,13 @@ NTSTATUS NTAPI ZwCreateEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBU
     }
     ObDereferenceObject(Event);
     if (Status == STATUS_OBJECT_NAME_COLLISION && (Attributes->Attributes & OBJ_OPENIF)) {
-        Status = ZwOpenEvent(Handle, Access, Attributes);
+        Status = NtOpenEvent(Handle, Access, Attributes);
         return NT_SUCCESS(Status) ? STATUS_OBJECT_NAME_EXISTS : Status;
     }
     return Status;
 }
 
-NTSTATUS NTAPI ZwSetEvent(HANDLE Handle, PLONG Previous)
+NTSTATUS NTAPI NtSetEvent(HANDLE Handle, PLONG Previous)
 {
     PKEVENT Event;
     const NTSTATUS Status = ObReferenceObjectByHandle(Handle, EVENT_MODIFY_STATE, &ExpEventType,

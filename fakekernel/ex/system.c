@@ -67,7 +67,7 @@ static VOID ExpDescribeModule(const MM_IMAGE *Image, ULONG Index, SYSTEM_MODULE 
     RtlUnicodeStringToAnsiString(&Path, &Image->FullName, FALSE);
 }
 
-NTSTATUS NTAPI ZwQuerySystemInformation(ULONG Class, PVOID Buffer, ULONG Size, PULONG Needed)
+NTSTATUS NTAPI NtQuerySystemInformation(ULONG Class, PVOID Buffer, ULONG Size, PULONG Needed)
 {
     SYSTEM_MODULES *Modules = Buffer;
     ULONG Used = offsetof(SYSTEM_MODULES, Modules);

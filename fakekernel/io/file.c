@@ -91,7 +91,7 @@ static NTSTATUS IopCreateFileObject(PCUNICODE_STRING Path, ULONG Options, PFILE_
     return STATUS_SUCCESS;
 }
 
-NTSTATUS NTAPI ZwCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
+NTSTATUS NTAPI NtCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
                             PIO_STATUS_BLOCK IoStatus, PLARGE_INTEGER AllocationSize,
                             ULONG FileAttributes, ULONG ShareAccess, ULONG Disposition,
                             ULONG Options, PVOID EaBuffer, ULONG EaLength)
@@ -122,10 +122,10 @@ NTSTATUS NTAPI ZwCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUT
     return ObCreateHandle(File, Access, Handle);
 }
 
-NTSTATUS NTAPI ZwOpenFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
+NTSTATUS NTAPI NtOpenFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
                           PIO_STATUS_BLOCK IoStatus, ULONG ShareAccess, ULONG Options)
 {
-    return ZwCreateFile(Handle, Access, Attributes, IoStatus, NULL, 0, ShareAccess, FILE_OPEN,
+    return NtCreateFile(Handle, Access, Attributes, IoStatus, NULL, 0, ShareAccess, FILE_OPEN,
                         Options, NULL, 0);
 }
 

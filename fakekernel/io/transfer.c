@@ -85,14 +85,14 @@ static NTSTATUS IopReadOrWrite(ULONG Major, HANDLE Handle, HANDLE Event, PIO_APC
                           IoStatus);
 }
 
-NTSTATUS NTAPI ZwReadFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine, PVOID ApcContext,
+NTSTATUS NTAPI NtReadFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine, PVOID ApcContext,
                           PIO_STATUS_BLOCK IoStatus, PVOID Buffer, ULONG Length,
                           PLARGE_INTEGER Offset, PULONG Key)
 {
     return IopReadOrWrite(IRP_MJ_READ, Handle, Event, ApcRoutine, IoStatus, Buffer, Length, Offset);
 }
 
-NTSTATUS NTAPI ZwWriteFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
+NTSTATUS NTAPI NtWriteFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
                            PVOID ApcContext, PIO_STATUS_BLOCK IoStatus, PVOID Buffer, ULONG Length,
                            PLARGE_INTEGER Offset, PULONG Key)
 {
@@ -100,7 +100,7 @@ NTSTATUS NTAPI ZwWriteFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRouti
                           Offset);
 }
 
-NTSTATUS NTAPI ZwDeviceIoControlFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
+NTSTATUS NTAPI NtDeviceIoControlFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
                                      PVOID ApcContext, PIO_STATUS_BLOCK IoStatus, ULONG Code,
                                      PVOID Input, ULONG InputSize, PVOID Output, ULONG OutputSize)
 {

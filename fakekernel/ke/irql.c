@@ -11,7 +11,7 @@ VOID KiRequireIrql(KIRQL Lowest, KIRQL Highest, ULONG Violation, const VOID *Obj
     }
 }
 
-KIRQL KiRaiseIrqlForDriver(KIRQL Irql)
+KIRQL FASTCALL KiRaiseIrqlForDriver(KIRQL Irql)
 {
     const KIRQL Previous = KeGetCurrentIrql();
 
@@ -24,7 +24,7 @@ KIRQL KiRaiseIrqlForDriver(KIRQL Irql)
     return KiSetIrql(Irql);
 }
 
-VOID KiLowerIrqlForDriver(KIRQL Irql)
+VOID FASTCALL KiLowerIrqlForDriver(KIRQL Irql)
 {
     const KIRQL Current = KeGetCurrentIrql();
 
@@ -35,12 +35,12 @@ VOID KiLowerIrqlForDriver(KIRQL Irql)
 }
 
 /* The DDK headers have these inline, and newer drivers import them. exports.def renames them. */
-KIRQL KiExportedGetCurrentIrql(VOID)
+KIRQL NTAPI KiExportedGetCurrentIrql(VOID)
 {
     return KeGetCurrentIrql();
 }
 
-KIRQL KiExportedRaiseIrqlToDpcLevel(VOID)
+KIRQL NTAPI KiExportedRaiseIrqlToDpcLevel(VOID)
 {
     return KiRaiseIrqlForDriver(DISPATCH_LEVEL);
 }

@@ -28,6 +28,11 @@ typedef struct _KSTACK {
     SIZE_T Size;
 } KSTACK;
 
+typedef struct _KPROCESS {
+    DISPATCHER_HEADER Header;
+    ULONG64 RootTable; /* of its address space */
+} KPROCESS;
+
 /* The dispatcher lock guards a thread's fields, except those that only the thread touches. */
 typedef struct _KTHREAD {
     DISPATCHER_HEADER Header;
@@ -53,6 +58,10 @@ typedef struct _KTHREAD {
     volatile LONG CriticalRegions; /* hold back normal APCs */
     volatile LONG GuardedRegions;  /* hold back all APCs */
     BOOLEAN InNormalApc;
+
+    PVOID Teb;              /* NULL for a system thread */
+    PKTRAP_STATE UserState; /* its ring-3 registers, while it runs in the kernel */
+    KPROCESSOR_MODE PreviousMode;
 
     VOID (*Routine)(PKTHREAD Thread);
 } KTHREAD;
@@ -96,8 +105,8 @@ static inline KIRQL KiLock(PKSPIN_LOCK Lock)
 }
 
 /* irql.c */
-KIRQL KiRaiseIrqlForDriver(KIRQL Irql);
-VOID KiLowerIrqlForDriver(KIRQL Irql);
+KIRQL FASTCALL KiRaiseIrqlForDriver(KIRQL Irql);
+VOID FASTCALL KiLowerIrqlForDriver(KIRQL Irql);
 /* Stops the system with a Driver Verifier `Violation` unless the IRQL lies in [Lowest, Highest]. */
 VOID KiRequireIrql(KIRQL Lowest, KIRQL Highest, ULONG Violation, const VOID *Object);
 
@@ -161,6 +170,13 @@ VOID KeCheckForTimer(const VOID *Start, SIZE_T Size);
 /* ipi.c */
 VOID KiIpiInterrupt(KIRQL Interrupted);
 VOID KeFlushEntireTb(VOID);
+
+/* user.c: what the architecture calls on a thread that has come from user mode. */
+/* Returns once the thread's user context leads to ntdll's dispatcher, or ends the process. */
+VOID KiDispatchUserException(PEXCEPTION_RECORD Record);
+/* Runs at PASSIVE_LEVEL before each return to user mode. It may change the context, or not return.
+ */
+VOID KiPrepareUserReturn(VOID);
 
 /* bugcheck.c */
 VOID KiNmiInterrupt(VOID);

@@ -44,12 +44,12 @@ VOID KiUnlock(PKSPIN_LOCK Lock, KIRQL Previous)
     KiSetIrql(Previous);
 }
 
-VOID KiExportedInitializeSpinLock(PKSPIN_LOCK Lock)
+VOID NTAPI KiExportedInitializeSpinLock(PKSPIN_LOCK Lock)
 {
     *Lock = 0;
 }
 
-KIRQL NTAPI KeAcquireSpinLockRaiseToDpc(PKSPIN_LOCK Lock)
+KIRQL FASTCALL KeAcquireSpinLockRaiseToDpc(PKSPIN_LOCK Lock)
 {
     KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierAcquireSpinLockIrql, Lock);
     const KIRQL Previous = KiRaiseIrqlForDriver(DISPATCH_LEVEL);
@@ -57,14 +57,14 @@ KIRQL NTAPI KeAcquireSpinLockRaiseToDpc(PKSPIN_LOCK Lock)
     return Previous;
 }
 
-VOID NTAPI KeReleaseSpinLock(PKSPIN_LOCK Lock, KIRQL Previous)
+VOID FASTCALL KeReleaseSpinLock(PKSPIN_LOCK Lock, KIRQL Previous)
 {
     KiRequireIrql(DISPATCH_LEVEL, DISPATCH_LEVEL, VerifierReleaseSpinLockIrql, Lock);
     KiReleaseSpinLock(Lock);
     KiLowerIrqlForDriver(Previous);
 }
 
-VOID NTAPI KeAcquireSpinLockAtDpcLevel(PKSPIN_LOCK Lock)
+VOID FASTCALL KeAcquireSpinLockAtDpcLevel(PKSPIN_LOCK Lock)
 {
     KiRequireIrql(DISPATCH_LEVEL, HIGH_LEVEL, VerifierAcquireAtDpcLevelIrql, Lock);
     KiAcquireSpinLock(Lock);
@@ -76,7 +76,7 @@ BOOLEAN FASTCALL KeTryToAcquireSpinLockAtDpcLevel(PKSPIN_LOCK Lock)
     return KiTryToAcquireSpinLock(Lock);
 }
 
-VOID NTAPI KeReleaseSpinLockFromDpcLevel(PKSPIN_LOCK Lock)
+VOID FASTCALL KeReleaseSpinLockFromDpcLevel(PKSPIN_LOCK Lock)
 {
     KiRequireIrql(DISPATCH_LEVEL, HIGH_LEVEL, VerifierReleaseFromDpcLevelIrql, Lock);
     KiReleaseSpinLock(Lock);

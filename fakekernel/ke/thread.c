@@ -67,7 +67,7 @@ VOID KeTerminateThread(PKDPC Reaper)
     __builtin_unreachable();
 }
 
-PKTHREAD KiExportedGetCurrentThread(VOID)
+PKTHREAD NTAPI KiExportedGetCurrentThread(VOID)
 {
     return KeGetCurrentThread();
 }

@@ -36,9 +36,9 @@ static MM_IMAGE *MiCreateImage(PCUNICODE_STRING Name, ULONG Size)
 {
     static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"\\SystemRoot\\system32\\drivers\\");
     const USHORT NameSize = (USHORT)(Folder.Length + Name->Length + sizeof(WCHAR));
-    const SIZE_T Span = align_up(Size + PAGE_SIZE, ImageAlignment);
+    const SIZE_T Span = (SIZE_T)align_up(Size + PAGE_SIZE, ImageAlignment);
 
-    if (!range_fits((ULONG_PTR)MiNextImageBase - ARCH_IMAGE_SPACE, Span, ARCH_SPACE_SIZE)) {
+    if (!range_fits((ULONG_PTR)MiNextImageBase - ARCH_IMAGE_SPACE, Span, ARCH_IMAGE_SPACE_SIZE)) {
         return NULL;
     }
     MM_IMAGE *Image = MmAllocateZeroed(sizeof(*Image) + NameSize, "MmLd");
@@ -80,7 +80,7 @@ VOID MmInitializeImages(VOID)
     static const UNICODE_STRING Name = RTL_CONSTANT_STRING(L"ntoskrnl.exe");
     struct pe_image Kernel;
 
-    pe_image_open(&Kernel, MiNextImageBase, ARCH_SPACE_SIZE, PE_LAYOUT_MAPPED);
+    pe_image_open(&Kernel, MiNextImageBase, ARCH_IMAGE_SPACE_SIZE, PE_LAYOUT_MAPPED);
     MM_IMAGE *Image = MiCreateImage(&Name, Kernel.optional->image_size);
     if (!Image || !MiPublishImage(Image)) {
         KeBugCheck(PHASE0_INITIALIZATION_FAILED);
@@ -137,7 +137,7 @@ NTSTATUS MmLoadImage(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRIN
     struct pe_image Pe;
 
     if (pe_image_open(&Pe, Bytes, Size, PE_LAYOUT_FILE) != PE_OK ||
-        Pe.file->machine != ARCH_MACHINE || Pe.optional->image_size > ARCH_SPACE_SIZE) {
+        Pe.file->machine != ARCH_MACHINE || Pe.optional->image_size > ARCH_IMAGE_SPACE_SIZE) {
         return STATUS_INVALID_IMAGE_FORMAT;
     }
     MM_IMAGE *Image = MiCreateImage(Name, Pe.optional->image_size);

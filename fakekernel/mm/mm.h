@@ -41,6 +41,12 @@ static inline PVOID MiDirectAddress(ULONG64 Physical)
     return (PVOID)(ULONG_PTR)(ARCH_DIRECT_MAP + Physical);
 }
 
+/* tables.c */
+/* The entry that maps `Address`, or NULL if a table is missing and `Create` cannot add it. */
+MMPTE *MiGetPte(const VOID *Address, BOOLEAN Create);
+/* Unmaps what only booting needed. The caller flushes every TLB. */
+VOID KiUnmapBootMemory(VOID);
+
 /* frames.c. Physical addresses; 0 means that there is no room. */
 VOID MmInitialize(const struct boot_info *Boot);
 ULONG64 MiAllocateFrames(ULONG Count);

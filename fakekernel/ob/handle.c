@@ -66,7 +66,7 @@ NTSTATUS ObCreateHandle(PVOID Object, ACCESS_MASK Access, PHANDLE Handle)
     return STATUS_SUCCESS;
 }
 
-NTSTATUS NTAPI ZwClose(HANDLE Handle)
+NTSTATUS NTAPI NtClose(HANDLE Handle)
 {
     const KIRQL Irql = KiLock(&ObpHandleLock);
     OB_HANDLE_ENTRY *Entry = ObpEntryOf(Handle);
@@ -142,7 +142,7 @@ NTSTATUS ObOpenByName(const OBJECT_ATTRIBUTES *Attributes, POBJECT_TYPE Type, AC
     return NT_SUCCESS(Status) ? ObCreateHandle(Object, Access, Handle) : Status;
 }
 
-NTSTATUS NTAPI ZwWaitForSingleObject(HANDLE Handle, BOOLEAN Alertable, PLARGE_INTEGER Timeout)
+NTSTATUS NTAPI NtWaitForSingleObject(HANDLE Handle, BOOLEAN Alertable, PLARGE_INTEGER Timeout)
 {
     PVOID Object;
     NTSTATUS Status =

@@ -3,6 +3,25 @@
 
 #include "fakekernel/ke/ke.h"
 
+typedef struct _EPROCESS {
+    KPROCESS Pcb;
+    struct _OB_HANDLE_TABLE *Handles; /* the object manager's */
+    struct _MM_SPACE *Space;          /* the memory manager's */
+} EPROCESS;
+
+typedef struct _ETHREAD {
+    KTHREAD Tcb;
+    PKSTART_ROUTINE StartRoutine;
+    PVOID StartContext;
+    NTSTATUS ExitStatus;
+    KDPC Reaper;
+    LIST_ENTRY IdListEntry;
+
+    /* The I/O manager's. */
+    LIST_ENTRY IrpList;
+    PIRP TopLevelIrp;
+} ETHREAD;
+
 VOID PsInitialize(VOID);
 
 /* Creates and starts a system thread, and gives the caller a reference to it. */

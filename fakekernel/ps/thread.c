@@ -8,19 +8,6 @@ enum {
     IdStep = 4,
 };
 
-typedef struct _ETHREAD {
-    KTHREAD Tcb;
-    PKSTART_ROUTINE StartRoutine;
-    PVOID StartContext;
-    NTSTATUS ExitStatus;
-    KDPC Reaper;
-    LIST_ENTRY IdListEntry;
-} ETHREAD;
-
-typedef struct _PS_PROCESS {
-    DISPATCHER_HEADER Header;
-} PS_PROCESS;
-
 /* Threads that can be found by id: those that have not ended, or are still referenced. */
 static STATIC_LIST(PspThreadsById);
 static KSPIN_LOCK PspIdLock;
@@ -44,10 +31,11 @@ PEPROCESS PsInitialSystemProcess;
 
 VOID PsInitialize(VOID)
 {
-    PS_PROCESS *Process = ObAllocateObject(&PspProcessType, sizeof(*Process));
+    EPROCESS *Process = ObAllocateObject(&PspProcessType, sizeof(*Process));
 
-    KiInitializeHeader(&Process->Header, ProcessObject, 0, 0);
-    PsInitialSystemProcess = (PEPROCESS)Process;
+    KiInitializeHeader(&Process->Pcb.Header, ProcessObject, 0, 0);
+    Process->Pcb.RootTable = KiCurrentRootTable();
+    PsInitialSystemProcess = Process;
 }
 
 static VOID NTAPI PspReapThread(PKDPC Dpc, PVOID Context, PVOID Unused1, PVOID Unused2)
@@ -89,6 +77,7 @@ NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Started
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     KeInitializeThread(&Thread->Tcb, Stack, PspSystemThreadStartup);
+    InitializeListHead(&Thread->IrpList);
     Thread->StartRoutine = Routine;
     Thread->StartContext = Context;
     Thread->ExitStatus = STATUS_PENDING;
@@ -188,5 +177,5 @@ HANDLE NTAPI PsGetProcessId(PEPROCESS Process)
 
 KPROCESSOR_MODE NTAPI ExGetPreviousMode(VOID)
 {
-    return KernelMode;
+    return KeGetCurrentThread()->PreviousMode;
 }

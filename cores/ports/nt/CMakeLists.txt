@@ -1,6 +1,6 @@
 ntsim_guest_driver(tracer
-    OUTPUT ${NTSIM_GUEST_DIR}/x64/tracer.sys
+    OUTPUT ${NTSIM_GUEST_DIR}/<arch>/tracer.sys
     SOURCES driver.c engine.c install.c requests.c stubs.S threads.c unsafe.c unwind.c
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}
-    LINK /debug)
+    LINK /debug ONLY x64)

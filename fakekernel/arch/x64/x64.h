@@ -27,7 +27,7 @@ enum {
 };
 
 /* Built by trap_entry.S. */
-typedef struct _KTRAP_STATE {
+struct _KTRAP_STATE {
     ULONG64 Home[4];
     M128A Xmm[6]; /* The others are nonvolatile, and the kernel's C code uses none. */
     ULONG MxCsr;
@@ -39,7 +39,7 @@ typedef struct _KTRAP_STATE {
     ULONG64 EFlags;
     ULONG64 Rsp;
     ULONG64 SegSs;
-} KTRAP_STATE, *PKTRAP_STATE;
+};
 _Static_assert(offsetof(KTRAP_STATE, Xmm) == TRAP_XMM, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, MxCsr) == TRAP_MXCSR, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, General) == TRAP_GENERAL, "trap frame");

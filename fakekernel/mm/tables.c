@@ -1,21 +1,15 @@
-/* The four levels of page tables. */
+/* Page tables: four levels in long mode, three in PAE. */
 #include "fakekernel/mm/mm.h"
 
 enum {
-    TopShift = 39,
-    LevelBits = 9,
+    LevelBits = 9
 };
-
-static MMPTE *MiTopTable(VOID)
-{
-    return MiDirectAddress(__readcr3() & PTE_FRAME);
-}
 
 MMPTE *MiGetPte(const VOID *Address, BOOLEAN Create)
 {
-    MMPTE *Table = MiTopTable();
+    MMPTE *Table = MiDirectAddress(KiCurrentRootTable());
 
-    for (ULONG Shift = TopShift;; Shift -= LevelBits) {
+    for (ULONG Shift = ARCH_ROOT_SHIFT;; Shift -= LevelBits) {
         MMPTE *Entry = &Table[((ULONG_PTR)Address >> Shift) & ((1 << LevelBits) - 1)];
 
         if (Shift == PAGE_SHIFT || (*Entry & PTE_LARGE)) {
@@ -33,7 +27,8 @@ MMPTE *MiGetPte(const VOID *Address, BOOLEAN Create)
     }
 }
 
+/* The boot loader maps one large page at address 0. */
 VOID KiUnmapBootMemory(VOID)
 {
-    MiTopTable()[0] = 0;
+    *MiGetPte(NULL, FALSE) = 0;
 }

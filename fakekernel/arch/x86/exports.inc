@@ -1,0 +1,2 @@
+/* The exports of x86 alone. */
+

@@ -1,0 +1,46 @@
+/* The exports of the executive. */
+
+/* Waiting */
+ExAcquireFastMutex
+ExTryToAcquireFastMutex
+ExReleaseFastMutex
+ExAcquireFastMutexUnsafe
+ExReleaseFastMutexUnsafe
+KeInitializeGuardedMutex
+KeAcquireGuardedMutex = ExAcquireFastMutex
+KeTryToAcquireGuardedMutex = ExTryToAcquireFastMutex
+KeReleaseGuardedMutex = ExReleaseFastMutex
+
+/* Resources, remove locks, rundown protection and lookaside lists */
+ExInitializeResourceLite
+ExDeleteResourceLite
+ExAcquireResourceExclusiveLite
+ExAcquireResourceSharedLite
+ExReleaseResourceLite
+ExIsResourceAcquiredExclusiveLite
+ExIsResourceAcquiredSharedLite
+ExInitializeRundownProtection
+ExReInitializeRundownProtection = ExInitializeRundownProtection
+ExAcquireRundownProtection
+ExAcquireRundownProtectionEx
+ExReleaseRundownProtection
+ExReleaseRundownProtectionEx
+ExWaitForRundownProtectionRelease
+ExRundownCompleted
+ExInitializeNPagedLookasideList
+ExInitializePagedLookasideList
+ExDeleteNPagedLookasideList
+ExDeletePagedLookasideList = ExDeleteNPagedLookasideList
+
+/* DPCs, APCs and work items */
+ExQueueWorkItem
+
+/* Objects */
+IoCreateNotificationEvent
+IoCreateSynchronizationEvent
+ExEventObjectType = ExpEventTypePointer DATA
+
+/* Debugging and system information */
+NtBuildNumber DATA
+RtlGetVersion
+PsGetVersion

@@ -1,0 +1,12 @@
+/* The exports of debugging. */
+
+/* Debugging and system information */
+DbgPrint
+DbgPrintEx
+vDbgPrintEx
+vDbgPrintExWithPrefix
+DbgBreakPointWithStatus
+DbgBreakPoint = DbgBreakPointWithStatus
+RtlAssert
+KdDebuggerEnabled = KdpDebuggerEnabled DATA
+KdDebuggerNotPresent = KdpDebuggerNotPresent DATA

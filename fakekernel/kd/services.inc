@@ -1,0 +1,1 @@
+/* The system services of debugging. */

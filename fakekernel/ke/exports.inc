@@ -1,0 +1,86 @@
+/* The exports of the kernel proper. */
+
+/* Processors and IRQL */
+KeNumberProcessors DATA
+KeQueryActiveProcessors
+KeQueryActiveProcessorCount
+KeQueryActiveProcessorCountEx
+KeGetCurrentProcessorNumberEx
+KeIpiGenericCall
+KeGetCurrentIrql = KiExportedGetCurrentIrql
+KfRaiseIrql = KiRaiseIrqlForDriver
+KeRaiseIrqlToDpcLevel = KiExportedRaiseIrqlToDpcLevel
+
+/* Spin locks */
+KeInitializeSpinLock = KiExportedInitializeSpinLock
+KeTryToAcquireSpinLockAtDpcLevel
+KeTestSpinLock
+KeAcquireInStackQueuedSpinLock
+KeReleaseInStackQueuedSpinLock
+KeAcquireInStackQueuedSpinLockAtDpcLevel
+KeReleaseInStackQueuedSpinLockFromDpcLevel
+
+/* Threads */
+KeGetCurrentThread = KiExportedGetCurrentThread
+PsGetCurrentThread = KiExportedGetCurrentThread
+KeQueryPriorityThread
+KeSetPriorityThread
+KeSetSystemAffinityThread
+KeSetSystemAffinityThreadEx
+KeRevertToUserAffinityThread
+KeRevertToUserAffinityThreadEx
+KeExpandKernelStackAndCallout
+IoGetStackLimits
+
+/* Waiting */
+KeWaitForSingleObject
+KeWaitForMutexObject = KeWaitForSingleObject
+KeWaitForMultipleObjects
+KeDelayExecutionThread
+KeInitializeEvent
+KeSetEvent
+KePulseEvent
+KeResetEvent
+KeClearEvent
+KeReadStateEvent
+KeInitializeSemaphore
+KeReleaseSemaphore
+KeReadStateSemaphore
+KeInitializeMutex
+KeReleaseMutex
+KeReadStateMutex
+
+/* DPCs, APCs and work items */
+KeInitializeDpc
+KeSetImportanceDpc
+KeSetTargetProcessorDpc
+KeInsertQueueDpc
+KeRemoveQueueDpc
+KeFlushQueuedDpcs
+KeIsExecutingDpc
+KeInitializeApc
+KeInsertQueueApc
+KeEnterCriticalRegion
+KeLeaveCriticalRegion
+KeEnterGuardedRegion
+KeLeaveGuardedRegion
+KeAreApcsDisabled
+KeAreAllApcsDisabled
+
+/* Time */
+KeTickCount DATA
+KeQueryTimeIncrement
+KeQuerySystemTimePrecise
+KeQueryUnbiasedInterruptTime
+KeQueryPerformanceCounter
+KeStallExecutionProcessor
+KeInitializeTimer
+KeInitializeTimerEx
+KeSetTimer
+KeSetTimerEx
+KeCancelTimer
+KeReadStateTimer
+
+/* Exceptions and stopping */
+KeBugCheck
+KeBugCheckEx

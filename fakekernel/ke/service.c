@@ -1,0 +1,29 @@
+/* Calling a system service by its number, for user mode and for the Zw exports. */
+#include "fakekernel/ke/service.h"
+
+#include "fakekernel/services.h"
+
+static const UCHAR KiArgumentCounts[] = {
+#define SERVICE(...) SERVICE_ARGUMENT_COUNT(__VA_ARGS__),
+#include "fakekernel/services.inc"
+};
+
+/* In assembly, where it needs no prototypes. */
+extern const VOID *const KiServiceTable[COUNT_OF(KiArgumentCounts)];
+
+LONG KiServiceArgumentCount(ULONG Number)
+{
+    return Number < COUNT_OF(KiArgumentCounts) ? KiArgumentCounts[Number] : -1;
+}
+
+NTSTATUS KiDispatchService(ULONG Number, const ULONG_PTR *Arguments, KPROCESSOR_MODE Mode)
+{
+    PKTHREAD Thread = KeGetCurrentThread();
+    const KPROCESSOR_MODE Previous = Thread->PreviousMode;
+
+    Thread->PreviousMode = Mode;
+    const NTSTATUS Status =
+        KiCallService(KiServiceTable[Number], Arguments, KiArgumentCounts[Number]);
+    Thread->PreviousMode = Previous;
+    return Status;
+}

@@ -1,0 +1,1 @@
+/* The system services of the kernel proper. */

@@ -1,0 +1,38 @@
+/* The exports of the memory manager. */
+
+/* Memory */
+ExAllocatePool
+ExAllocatePool2
+ExAllocatePoolWithTag
+ExAllocatePoolWithTagPriority
+ExFreePool
+ExFreePoolWithTag
+IoAllocateMdl
+IoFreeMdl
+IoBuildPartialMdl
+MmSizeOfMdl
+MmBuildMdlForNonPagedPool
+MmProbeAndLockPages
+MmUnlockPages
+MmMapLockedPages
+MmMapLockedPagesSpecifyCache
+MmUnmapLockedPages
+MmProtectMdlSystemAddress
+MmAllocatePagesForMdl
+MmAllocatePagesForMdlEx
+MmFreePagesFromMdl
+MmAllocateContiguousMemory
+MmFreeContiguousMemory
+MmMapIoSpace
+MmUnmapIoSpace
+MmGetPhysicalAddress
+MmIsAddressValid
+MmPageEntireDriver
+MmResetDriverPaging
+MmGetSystemRoutineAddress
+ProbeForRead
+ProbeForWrite
+MmHighestUserAddress = MiHighestUserAddress DATA
+MmSystemRangeStart = MiSystemRangeStart DATA
+MmUserProbeAddress = MiUserProbeAddress DATA
+PsLoadedModuleList DATA

@@ -1,0 +1,3 @@
+/* The system services of the object manager. */
+SERVICE(Close, Handle)
+SERVICE(WaitForSingleObject, Handle, Alertable, Timeout)

@@ -1,0 +1,22 @@
+/* The exports of processes and threads. */
+
+/* Threads */
+PsCreateSystemThread
+PsTerminateSystemThread
+PsLookupThreadByThreadId
+PsGetThreadExitStatus
+PsGetThreadId
+PsGetThreadProcessId
+PsGetCurrentThreadId
+PsGetCurrentProcessId
+PsGetProcessId
+IoGetCurrentProcess
+PsGetCurrentProcess = IoGetCurrentProcess
+ExGetPreviousMode
+PsInitialSystemProcess DATA
+PsThreadType = PspThreadTypePointer DATA
+PsProcessType = PspProcessTypePointer DATA
+PsSetCreateThreadNotifyRoutine
+PsRemoveCreateThreadNotifyRoutine
+PsSetLoadImageNotifyRoutine
+PsRemoveLoadImageNotifyRoutine

@@ -1,0 +1,2 @@
+/* The exports of security. */
+

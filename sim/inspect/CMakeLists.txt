@@ -1,0 +1,21 @@
+# Turns a header's `#define NAME ((TYPE)0x...)` lines into the rows of a table.
+foreach(header IN ITEMS bugcodes ntstatus)
+    set(pattern "^#define +([A-Z0-9_]+)[ \t]+\\(\\([A-Z]+\\) ?(0x[0-9A-Fa-f]+)L?\\).*")
+    file(STRINGS ${NTSIM_MINGW_INCLUDE}/${header}.h rows REGEX ${pattern})
+    list(TRANSFORM rows REPLACE ${pattern} "{\\2, \"\\1\"},\n")
+    string(CONCAT rows ${rows})
+    file(CONFIGURE OUTPUT generated/${header}.inc CONTENT "${rows}")
+endforeach()
+
+ntsim_host_library(sim_inspect
+    SOURCES bugcheck.c cause.c chain.c code_map.c flow.c
+            fold.c
+            functions.c module.c names.c pdb_file.c
+            postmortem.c print.c report.c stack.c system.c
+    USES sim_machine)
+target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+ntsim_host_test(module SOURCES tests/module.c USES sim_inspect sim_test_support)
+string(REGEX MATCH "^[0-9]+" llvm_version ${CMAKE_C_COMPILER_VERSION})
+target_compile_definitions(test_module PRIVATE
+    NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
