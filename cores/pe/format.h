@@ -14,6 +14,7 @@ enum {
     PE_MAGIC_32 = 0x10b,
     PE_MAGIC_64 = 0x20b,
     PE_FILE_RELOCS_STRIPPED = 0x0001,
+    PE_FILE_DLL = 0x2000,
     PE_SUBSYSTEM_NATIVE = 1,
 };
 

@@ -11,7 +11,7 @@ ntsim_host_library(sim_inspect
     SOURCES bugcheck.c cause.c chain.c code_map.c flow.c
             fold.c
             functions.c module.c names.c pdb_file.c
-            postmortem.c print.c report.c stack.c system.c
+            postmortem.c print.c report.c site.c stack.c system.c
     USES sim_machine)
 target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 

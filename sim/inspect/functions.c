@@ -76,12 +76,14 @@ static void add_export(void *context, const struct pe_export *export)
     }
 }
 
-static void add_entry_point(const struct builder *builder)
+static void add_entry_point(const struct builder *builder, const char *name)
 {
-    struct function *function = function_at(builder, builder->image->optional->entry_point);
+    const uint32_t rva = builder->image->optional->entry_point;
+    struct function *function =
+        pe_image_is_code(builder->image, rva) ? function_at(builder, rva) : NULL;
 
-    if (function->names->len == 0) {
-        add_name(function, "DriverEntry");
+    if (function && function->names->len == 0) {
+        add_name(function, name);
     }
 }
 
@@ -145,7 +147,8 @@ static int by_address(const void *first, const void *second)
     return (left->rva > right->rva) - (left->rva < right->rva);
 }
 
-struct function_table *function_table_build(const struct pe_image *image, const char *path)
+struct function_table *function_table_build(const struct pe_image *image, const char *path,
+                                            const char *entry_name)
 {
     g_autoptr(GHashTable) by_rva = g_hash_table_new(NULL, NULL);
     struct builder builder = {
@@ -157,7 +160,7 @@ struct function_table *function_table_build(const struct pe_image *image, const 
 
     pdb_file_visit(image, path, add_pdb_symbol, &builder);
     pe_exports_visit(image, add_export, &builder);
-    add_entry_point(&builder);
+    add_entry_point(&builder, entry_name);
     add_unwind_entries(&builder);
     measure_named_functions(&builder);
     code_map_find_functions(builder.map, add_found_function, &builder);

@@ -25,8 +25,12 @@ struct function_table {
     bool reads_idt;
 };
 
-/* `path` is the image's, beside which its PDB may be. A PDB that does not fit gets a warning. */
-struct function_table *function_table_build(const struct pe_image *image, const char *path);
+/*
+ * `path` is the image's, beside which its PDB may be. A PDB that does not fit gets a warning.
+ * `entry_name` is for an entry point that has no other name.
+ */
+struct function_table *function_table_build(const struct pe_image *image, const char *path,
+                                            const char *entry_name);
 void function_table_free(struct function_table *table);
 
 /* The function that holds `rva`, also in a part that lies apart from it, or NULL. */

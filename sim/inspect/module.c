@@ -19,37 +19,36 @@ static void ignore_relocation(void *context, uint32_t rva, enum pe_relocation_ty
 }
 
 /* Finds now what would otherwise fail in the guest's loader. */
-static enum pe_status check_tables(const struct pe_image *file, enum module_role role)
+static enum pe_status check_tables(const struct pe_image *file)
 {
     enum pe_status status = pe_imports_visit(file, ignore_import, NULL);
 
     status = status ?: pe_exports_visit(file, ignore_export, NULL);
-    status = status ?: pe_relocations_visit(file, ignore_relocation, NULL);
-    if (status == PE_OK && role != MODULE_KERNEL &&
-        (file->file->characteristics & PE_FILE_RELOCS_STRIPPED)) {
-        return PE_NOT_RELOCATABLE;
-    }
-    return status;
+    return status ?: pe_relocations_visit(file, ignore_relocation, NULL);
 }
 
-static bool check_machine(const char *path, const struct pe_image *file, GError **error)
+static bool find_architecture(struct module *module, const struct pe_image *file, GError **error)
 {
     static const struct {
         uint16_t machine;
         const char *name;
-    } others[] = {{PE_MACHINE_X86, "x86"}, {0xaa64, "ARM64"}, {0x01c4, "ARM"}, {0x0200, "Itanium"}};
+    } others[] = {{0xaa64, "ARM64"}, {0x01c4, "ARM"}, {0x0200, "Itanium"}};
+    const uint16_t machine = file->file->machine;
 
-    if (file->file->machine == PE_MACHINE_X64 && file->pointer_size == sizeof(uint64_t)) {
-        return true;
+    if (machine == PE_MACHINE_X86 || machine == PE_MACHINE_X64) {
+        module->arch = machine == PE_MACHINE_X86 ? ARCH_X86 : ARCH_X64;
+        return file->pointer_size == arch_pointer_size(module->arch) ||
+               refuse(error, "%s: its machine type is %s, but it has the header of a %u-bit image",
+                      module->path, arch_name(module->arch), file->pointer_size * CHAR_BIT);
     }
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        if (file->file->machine == others[i].machine) {
-            return refuse(error, "%s: it is built for %s, and ntsim runs x64 drivers", path,
-                          others[i].name);
+        if (machine == others[i].machine) {
+            return refuse(error, "%s: it is built for %s, and ntsim runs x86 and x64 code",
+                          module->path, others[i].name);
         }
     }
-    return refuse(error, "%s: it is not a 64-bit x64 image (its machine type is 0x%04x)", path,
-                  file->file->machine);
+    return refuse(error, "%s: it is not an x86 or x64 image (its machine type is 0x%04x)",
+                  module->path, machine);
 }
 
 static bool map_image(struct module *module, GError **error)
@@ -63,7 +62,7 @@ static bool map_image(struct module *module, GError **error)
         return refuse(error, "%s: %s", module->path,
                       size == 0 ? "it is empty" : pe_status_text(status));
     }
-    if (!check_machine(module->path, &file, error)) {
+    if (!find_architecture(module, &file, error)) {
         return false;
     }
     const uint32_t image_size = file.optional->image_size;
@@ -71,7 +70,7 @@ static bool map_image(struct module *module, GError **error)
         return refuse(error, "%s: it is too large: its image takes %u MiB, and the limit is %u MiB",
                       module->path, image_size >> 20, MODULE_MAX_SIZE >> 20);
     }
-    status = check_tables(&file, module->role);
+    status = check_tables(&file);
     if (status == PE_OK) {
         void *memory = g_malloc0(image_size);
 
@@ -82,17 +81,54 @@ static bool map_image(struct module *module, GError **error)
 }
 
 /* Windows does not look at a driver's subsystem, and mingw-w64's default is not native. */
-static bool check_is_driver(const struct module *module, GError **error)
+static enum module_role apparent_role(const struct module *module)
 {
-    if (module->pe.optional->subsystem != PE_SUBSYSTEM_NATIVE &&
-        !module_imports_from(module, "ntoskrnl.exe")) {
+    const struct pe_image *image = &module->pe;
+    const bool is_native = image->optional->subsystem == PE_SUBSYSTEM_NATIVE;
+
+    if (!module_imports_from(module, "ntoskrnl.exe") && !module_imports_from(module, "hal.dll") &&
+        (!is_native || module_imports_from(module, "ntdll.dll"))) {
+        return image->file->characteristics & PE_FILE_DLL ? MODULE_USER_DLL : MODULE_PROGRAM;
+    }
+    const bool only_exports =
+        image->optional->entry_point == 0 && pe_image_directory(image, PE_DIRECTORY_EXPORT).rva;
+    return only_exports || pe_export_by_name(image, "DllInitialize") ? MODULE_KERNEL_DLL
+                                                                     : MODULE_DRIVER;
+}
+
+/* A native image with no imports looks like a driver, and may be anything. */
+static bool check_role(struct module *module, GError **error)
+{
+    const enum module_role apparent = apparent_role(module);
+    const bool looks_user = apparent == MODULE_PROGRAM || apparent == MODULE_USER_DLL;
+
+    if (module->role == MODULE_ANY) {
+        module->role = apparent;
+    }
+    if (looks_user && !module_is_user(module)) {
         return refuse(error, "%s: it is a user-mode program or DLL, not a driver", module->path);
     }
-    if (!pe_image_is_code(&module->pe, module->pe.optional->entry_point)) {
-        return refuse(error,
-                      "%s: it has no entry point in executable code; link it with "
-                      "DriverEntry as the entry point",
-                      module->path);
+    if (module_is_user(module) && module_imports_from(module, "ntoskrnl.exe")) {
+        return refuse(error, "%s: it is a driver, not a user-mode program or DLL", module->path);
+    }
+    if (module->role == MODULE_PROGRAM && apparent == MODULE_USER_DLL) {
+        return refuse(error, "%s: it is a DLL, not a program", module->path);
+    }
+    return true;
+}
+
+static bool check_can_start(const struct module *module, GError **error)
+{
+    const bool is_library = module->role == MODULE_KERNEL_DLL || module->role == MODULE_USER_DLL;
+
+    if (module->role != MODULE_KERNEL && !module_is_user(module) &&
+        (module->pe.file->characteristics & PE_FILE_RELOCS_STRIPPED)) {
+        return refuse(error, "%s: %s", module->path, pe_status_text(PE_NOT_RELOCATABLE));
+    }
+    if (!is_library && !pe_image_is_code(&module->pe, module->pe.optional->entry_point)) {
+        return refuse(error, "%s: it has no entry point in executable code%s", module->path,
+                      module_is_user(module) ? ""
+                                             : "; link it with DriverEntry as the entry point");
     }
     return true;
 }
@@ -113,8 +149,10 @@ struct module *module_open(const char *path, enum module_role role, GError **err
             ? g_strdup("nt")
             : g_strndup(module->file_name, has_extension ? (size_t)(dot - module->file_name)
                                                          : strlen(module->file_name));
-    module->file = file_read(path, MODULE_MAX_SIZE, "a driver", error);
-    if (!module->file || !map_image(module, error) || !check_is_driver(module, error)) {
+    module->file =
+        file_read(path, MODULE_MAX_SIZE, module_is_user(module) ? "a program" : "a driver", error);
+    if (!module->file || !map_image(module, error) || !check_role(module, error) ||
+        !check_can_start(module, error)) {
         module_free(module);
         return NULL;
     }
@@ -135,10 +173,19 @@ void module_free(struct module *module)
     g_free(module);
 }
 
+static const char *entry_point_name(const struct module *module)
+{
+    if (module_is_user(module)) {
+        return module->role == MODULE_PROGRAM ? "EntryPoint" : "DllMain";
+    }
+    return "DriverEntry";
+}
+
 struct function_table *module_functions(struct module *module)
 {
     if (!module->functions) {
-        module->functions = function_table_build(&module->pe, module->path);
+        module->functions =
+            function_table_build(&module->pe, module->path, entry_point_name(module));
     }
     return module->functions;
 }

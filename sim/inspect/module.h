@@ -3,6 +3,7 @@
 
 #include "cores/pe/image.h"
 #include "sim/base/error.h"
+#include "sim/inspect/arch.h"
 
 enum {
     MODULE_MAX_SIZE = 64 << 20 /* of the file, and of the image in memory */
@@ -12,10 +13,15 @@ enum module_role {
     MODULE_KERNEL,
     MODULE_TRACER,
     MODULE_DRIVER,
+    MODULE_KERNEL_DLL, /* an export driver, which loads because another image imports from it */
+    MODULE_PROGRAM,
+    MODULE_USER_DLL,
+    MODULE_ANY, /* for module_open: whichever of the last four the file is */
 };
 
 struct module {
     enum module_role role;
+    enum architecture arch;
     char *path;
     char *file_name; /* printable */
     char *name;      /* as probes and symbols have it */
@@ -24,12 +30,18 @@ struct module {
     struct function_table *functions; /* use module_functions */
 
     uint64_t base; /* in the guest; 0 until it is loaded */
+    unsigned load_order;
     bool is_unloaded;
 };
 
-/* Fails unless the file is a sound x64 kernel-mode image. */
+/* Fails unless the file is a sound x86 or x64 image that can take this role. */
 struct module *module_open(const char *path, enum module_role role, GError **error);
 void module_free(struct module *module);
+
+static inline bool module_is_user(const struct module *module)
+{
+    return module->role == MODULE_PROGRAM || module->role == MODULE_USER_DLL;
+}
 
 /* Found on first use. */
 struct function_table *module_functions(struct module *module);

@@ -22,6 +22,13 @@ void system_clear(struct system *system)
     g_ptr_array_unref(system->modules);
 }
 
+void system_note_load(struct system *system, struct module *module, uint64_t base)
+{
+    module->base = base;
+    module->load_order = ++system->load_count;
+    module->is_unloaded = false;
+}
+
 void system_add_missing_import(struct system *system, uint64_t address, const char *name)
 {
     g_hash_table_insert(system->missing_imports, GSIZE_TO_POINTER(address / PAGE_SIZE),
@@ -30,14 +37,17 @@ void system_add_missing_import(struct system *system, uint64_t address, const ch
 
 struct module *system_module_at(const struct system *system, uint64_t address)
 {
+    struct module *latest = NULL;
+
     for (size_t i = 0; i < system->modules->len; i++) {
         struct module *module = system_module(system, i);
 
-        if (module->base != 0 && address - module->base < module->pe.optional->image_size) {
-            return module;
+        if (module->base != 0 && address - module->base < module->pe.optional->image_size &&
+            (!latest || module->load_order > latest->load_order)) {
+            latest = module;
         }
     }
-    return NULL;
+    return latest;
 }
 
 static const struct probe *probe_with_stub_at(const struct system *system, uint64_t address)

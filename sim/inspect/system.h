@@ -15,6 +15,7 @@ struct system {
     GPtrArray *modules;          /* The kernel is first. The plan's file n is module n + 1. */
     GArray *probes;              /* of struct probe, by number */
     GHashTable *missing_imports; /* a name for each page that one is bound to */
+    unsigned load_count;
     struct notice_booted kernel;
     struct tracer_layout tracer; /* zeros until it starts */
 };
@@ -36,14 +37,20 @@ static inline struct module *system_module(const struct system *system, size_t i
     return system->modules->pdata[index];
 }
 
+static inline enum architecture system_arch(const struct system *system)
+{
+    return system_module(system, 0)->arch;
+}
+
 static inline struct probe *system_probe(const struct system *system, size_t number)
 {
     return &g_array_index(system->probes, struct probe, number);
 }
 
+void system_note_load(struct system *system, struct module *module, uint64_t base);
 void system_add_missing_import(struct system *system, uint64_t address, const char *name);
 
-/* Also finds a module that has been unloaded. */
+/* The module that was last loaded there, even if it has been unloaded. */
 struct module *system_module_at(const struct system *system, uint64_t address);
 
 /* For an address among a stub's displaced instructions, their original one. Otherwise `address`. */

@@ -1,0 +1,20 @@
+/* The two architectures that a guest can have. */
+#pragma once
+
+#include "cores/x86/decode.h"
+
+enum architecture {
+    ARCH_X64,
+    ARCH_X86,
+    ARCH_COUNT,
+};
+
+static inline const char *arch_name(enum architecture arch)
+{
+    return arch == ARCH_X86 ? "x86" : "x64";
+}
+
+static inline unsigned arch_pointer_size(enum architecture arch)
+{
+    return arch == ARCH_X86 ? sizeof(uint32_t) : sizeof(uint64_t);
+}
