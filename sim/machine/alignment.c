@@ -1,7 +1,5 @@
 #include "sim/machine/alignment.h"
 
-#include <Zydis/Zydis.h>
-
 /* What the block has done to the registers so far. */
 struct changes {
     unsigned unknown; /* a bit for each register */
@@ -39,10 +37,11 @@ static bool track_rsp(const ZydisDecodedInstruction *insn, const ZydisDecodedOpe
                       struct changes *changes)
 {
     const bool names_rsp = operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                           operands[0].reg.value == ZYDIS_REGISTER_RSP;
+                           general_number(operands[0].reg.value) == X86_RSP;
     const bool has_constant = operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 
-    if (insn->meta.category == ZYDIS_CATEGORY_PUSH) {
+    if (insn->meta.category == ZYDIS_CATEGORY_PUSH && insn->mnemonic != ZYDIS_MNEMONIC_PUSHA &&
+        insn->mnemonic != ZYDIS_MNEMONIC_PUSHAD) {
         changes->added_to_rsp -= insn->operand_width / 8U;
     } else if (names_rsp && has_constant && insn->mnemonic == ZYDIS_MNEMONIC_SUB) {
         changes->added_to_rsp -= operands[1].imm.value.u;
@@ -86,16 +85,15 @@ static bool describe(const ZydisDecodedOperandMem *memory, const struct changes 
     return true;
 }
 
-bool alignment_find_check(const uint8_t *code, size_t size, struct alignment_check *check)
+bool alignment_find_check(const ZydisDecoder *decoder, const uint8_t *code, size_t size,
+                          struct alignment_check *check)
 {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
     struct changes changes = {0};
     ZydisDecodedInstruction insn;
-    ZydisDecoder decoder;
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (check->offset = 0; ZYAN_SUCCESS(ZydisDecoderDecodeFull(
-             &decoder, code + check->offset, size - check->offset, &insn, operands));
+             decoder, code + check->offset, size - check->offset, &insn, operands));
          check->offset += insn.length) {
         for (unsigned i = 0; i < insn.operand_count_visible; i++) {
             if (needs_alignment(&insn, &operands[i]) &&

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <Zydis/Zydis.h>
+
 #include "cores/x86/decode.h"
 
 /* The instruction at `offset` faults unless register `base` plus `addend` is a multiple of 16. */
@@ -13,5 +15,6 @@ struct alignment_check {
     uint8_t addend;
 };
 
-/* Finds the first access in a block of 64-bit code that can be checked so. */
-bool alignment_find_check(const uint8_t *code, size_t size, struct alignment_check *check);
+/* Finds the first access in a block of 32-bit or 64-bit code that can be checked so. */
+bool alignment_find_check(const ZydisDecoder *decoder, const uint8_t *code, size_t size,
+                          struct alignment_check *check);

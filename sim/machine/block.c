@@ -2,11 +2,26 @@
 
 #include <Zydis/Zydis.h>
 
-static void init_decoder(ZydisDecoder *decoder, const struct cpu_registers *registers)
+enum {
+    MODE_32_BIT = 1,
+    MODE_64_BIT = 2,
+    MODE_NO_PORTS = 4,
+};
+
+unsigned block_mode(const struct cpu_registers *registers)
 {
-    if ((registers->efer & EFER_LMA) && (registers->cs.flags & SEGMENT_64_BIT)) {
+    const uint64_t io_privilege = (registers->flags & RFLAGS_IOPL) / (RFLAGS_IOPL / 3);
+
+    return (registers->cs.flags & SEGMENT_32_BIT ? MODE_32_BIT : 0) |
+           (cpu_in_64_bit_code(registers) ? MODE_64_BIT : 0) |
+           (registers->privilege > io_privilege ? MODE_NO_PORTS : 0);
+}
+
+static void init_decoder(ZydisDecoder *decoder, unsigned mode)
+{
+    if (mode & MODE_64_BIT) {
         ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    } else if (registers->cs.flags & SEGMENT_32_BIT) {
+    } else if (mode & MODE_32_BIT) {
         ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
     } else {
         ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
@@ -21,12 +36,24 @@ static bool decode(const ZydisDecoder *decoder, const uint8_t *code, size_t size
            insn->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
 }
 
-static uint8_t ending_of(const ZydisDecodedInstruction *insn, bool is_alone)
+static uint16_t ending_of_move(const ZydisDecodedInstruction *insn)
 {
     enum {
         MOV_TO_CR = 0x22
     };
 
+    if (insn->opcode_map != ZYDIS_OPCODE_MAP_0F || insn->opcode != MOV_TO_CR) {
+        return 0;
+    }
+    return insn->raw.rex.R ? BLOCK_WRITES_CR8 : BLOCK_CHANGES_VIEW;
+}
+
+static uint16_t ending_of(const ZydisDecodedInstruction *insn, unsigned mode, bool is_alone)
+{
+    if (insn->meta.category == ZYDIS_CATEGORY_IO ||
+        insn->meta.category == ZYDIS_CATEGORY_IOSTRINGOP) {
+        return mode & MODE_NO_PORTS ? BLOCK_FORBIDDEN : 0;
+    }
     switch (insn->mnemonic) {
     case ZYDIS_MNEMONIC_STI:
     case ZYDIS_MNEMONIC_POPF:
@@ -36,37 +63,42 @@ static uint8_t ending_of(const ZydisDecodedInstruction *insn, bool is_alone)
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:
-        return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_IRET;
+        return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_IRET | BLOCK_CHANGES_VIEW;
+    case ZYDIS_MNEMONIC_SYSRET:
+        return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_CHANGES_VIEW;
+    case ZYDIS_MNEMONIC_INVLPG:
+        return BLOCK_CHANGES_VIEW;
     case ZYDIS_MNEMONIC_MOV:
-        return insn->opcode_map == ZYDIS_OPCODE_MAP_0F && insn->opcode == MOV_TO_CR
-                   ? BLOCK_WRITES_CR8
-                   : 0;
+        return ending_of_move(insn);
     case ZYDIS_MNEMONIC_PAUSE:
         return BLOCK_PAUSE;
     case ZYDIS_MNEMONIC_INT1:
         return BLOCK_INT1;
-    case ZYDIS_MNEMONIC_JMP:
-        return is_alone && insn->raw.imm[0].is_relative && insn->raw.imm[0].value.s == -insn->length
-                   ? BLOCK_ENDLESS
-                   : 0;
     default:
-        return 0;
+        break;
     }
+    if (insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR) {
+        return BLOCK_CHANGES_VIEW;
+    }
+    return is_alone && insn->mnemonic == ZYDIS_MNEMONIC_JMP && insn->raw.imm[0].is_relative &&
+                   insn->raw.imm[0].value.s == -insn->length
+               ? BLOCK_ENDLESS
+               : 0;
 }
 
 struct block block_describe(const struct cpu_registers *registers, uint64_t address,
                             const uint8_t *code, size_t size)
 {
     struct block block = {.address = address, .size = (uint16_t)size};
+    const unsigned mode = block_mode(registers);
     ZydisDecodedInstruction insn;
     ZydisDecoder decoder;
-
     bool has_sse = false;
 
-    init_decoder(&decoder, registers);
+    init_decoder(&decoder, mode);
     while (block.cut_at < size && !(block.ending & BLOCK_CUT_SHORT)) {
         block.ending = decode(&decoder, code + block.cut_at, size - block.cut_at, &insn)
-                           ? ending_of(&insn, block.count == 0)
+                           ? ending_of(&insn, mode, block.count == 0)
                            : BLOCK_UNDEFINED;
         if (!(block.ending & BLOCK_CUT_SHORT)) {
             block.cut_at += insn.length;
@@ -74,8 +106,8 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
             has_sse |= insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE;
         }
     }
-    if (has_sse && decoder.machine_mode == ZYDIS_MACHINE_MODE_LONG_64 &&
-        alignment_find_check(code, block.cut_at, &block.alignment)) {
+    if (has_sse && (mode & (MODE_32_BIT | MODE_64_BIT)) &&
+        alignment_find_check(&decoder, code, block.cut_at, &block.alignment)) {
         block.ending |= BLOCK_NEEDS_ALIGNMENT;
     }
     return block;
@@ -84,13 +116,14 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
 size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
                              size_t size, unsigned count)
 {
+    const unsigned mode = block_mode(registers);
     ZydisDecodedInstruction insn;
     ZydisDecoder decoder;
     size_t offset = 0;
 
-    init_decoder(&decoder, registers);
+    init_decoder(&decoder, mode);
     for (; count > 0 && decode(&decoder, code + offset, size - offset, &insn); count--) {
-        if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || ending_of(&insn, false) != 0 ||
+        if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || ending_of(&insn, mode, false) != 0 ||
             insn.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
             insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE ||
             (insn.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) || insn.mnemonic == ZYDIS_MNEMONIC_HLT) {

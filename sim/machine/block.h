@@ -6,16 +6,18 @@
 
 /* Ways for a block to end that the scheduler may want to see. */
 enum block_ending {
-    BLOCK_MAY_ENABLE_INTERRUPTS = 1, /* sti, popf, iret */
+    BLOCK_MAY_ENABLE_INTERRUPTS = 1, /* sti, popf, iret, sysret */
     BLOCK_WRITES_CR8 = 2,
     BLOCK_IRET = 4,
     BLOCK_PAUSE = 8,
     BLOCK_ENDLESS = 16, /* a jump to itself, and nothing else */
     /* The block is cut short before an instruction that Unicorn must not run. */
-    BLOCK_INT1 = 32,      /* It would take this for a debugger's stop, and hang. */
-    BLOCK_UNDEFINED = 64, /* It would run many VEX encodings as their SSE namesakes. */
-    BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED,
-    BLOCK_NEEDS_ALIGNMENT = 128, /* no ending, but also seen as the block begins */
+    BLOCK_INT1 = 32,       /* It would take this for a debugger's stop, and hang. */
+    BLOCK_UNDEFINED = 64,  /* It would run many VEX encodings as their SSE namesakes. */
+    BLOCK_FORBIDDEN = 128, /* It would allow port I/O at any privilege level. */
+    BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED | BLOCK_FORBIDDEN,
+    BLOCK_NEEDS_ALIGNMENT = 256, /* no ending, but also seen as the block begins */
+    BLOCK_CHANGES_VIEW = 512, /* After it, an address may hold other code, or mean another thing. */
 };
 
 struct block {
@@ -23,9 +25,12 @@ struct block {
     uint16_t size;
     uint16_t count;  /* instructions */
     uint16_t cut_at; /* bytes, if it is cut short */
-    uint8_t ending;
+    uint16_t ending;
     struct alignment_check alignment;
 };
+
+/* Differs between two CPU states in which the same bytes make different blocks. Below 8. */
+unsigned block_mode(const struct cpu_registers *registers);
 
 /* `code` holds the block's `size` bytes. `registers` gives the CPU's mode. */
 struct block block_describe(const struct cpu_registers *registers, uint64_t address,

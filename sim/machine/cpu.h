@@ -6,13 +6,18 @@
 #define RFLAGS_FIXED 0x00002U
 #define RFLAGS_TF    0x00100U
 #define RFLAGS_IF    0x00200U
+#define RFLAGS_IOPL  0x03000U
 #define RFLAGS_NT    0x04000U
 #define RFLAGS_RF    0x10000U
 #define RFLAGS_VM    0x20000U
 
 #define CR0_PE   0x00000001U
+#define CR0_TS   0x00000008U
 #define CR0_WP   0x00010000U
 #define CR0_PG   0x80000000U
+#define CR4_PSE  0x10U
+#define CR4_PAE  0x20U
+#define EFER_SCE 0x001U
 #define EFER_LMA 0x400U
 #define EFER_NXE 0x800U
 
@@ -26,6 +31,9 @@
 #define SEGMENT_PRESENT    0x008000U
 #define SEGMENT_64_BIT     0x200000U
 #define SEGMENT_32_BIT     0x400000U
+#define SEGMENT_IN_PAGES   0x800000U
+
+#define USER_PRIVILEGE 3U
 
 enum cpu_vector {
     VECTOR_DE = 0,
@@ -61,7 +69,7 @@ struct cpu_registers {
     uint64_t ip;
     uint64_t flags;
     unsigned privilege;
-    struct cpu_segment cs, ss, gs, ldt, tr, gdt, idt;
+    struct cpu_segment cs, ss, ds, es, fs, gs, ldt, tr, gdt, idt;
     uint64_t cr0, cr2, cr3, cr4, efer;
 };
 
@@ -90,6 +98,33 @@ static inline bool cpu_event_has_error_code(const struct cpu_event *event)
     return event->source == EVENT_EXCEPTION &&
            (event->vector == VECTOR_DF || event->vector == VECTOR_AC ||
             (event->vector >= VECTOR_TS && event->vector <= VECTOR_PF));
+}
+
+static inline unsigned segment_privilege(const struct cpu_segment *segment)
+{
+    return (segment->flags >> SEGMENT_DPL_SHIFT) & 3;
+}
+
+/* True under a 64-bit kernel. */
+static inline bool cpu_in_long_mode(const struct cpu_registers *registers)
+{
+    return registers->efer & EFER_LMA;
+}
+
+static inline bool cpu_in_64_bit_code(const struct cpu_registers *registers)
+{
+    return cpu_in_long_mode(registers) && (registers->cs.flags & SEGMENT_64_BIT);
+}
+
+/* The size of the kernel's pointers, and of the words in an interrupt's frame. */
+static inline size_t cpu_word_size(const struct cpu_registers *registers)
+{
+    return cpu_in_long_mode(registers) ? sizeof(uint64_t) : sizeof(uint32_t);
+}
+
+static inline uint64_t cpu_wrap_address(const struct cpu_registers *registers, uint64_t address)
+{
+    return cpu_in_long_mode(registers) ? address : (uint32_t)address;
 }
 
 static inline bool is_canonical(uint64_t address)

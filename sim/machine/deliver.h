@@ -1,13 +1,22 @@
 /*
- * Taking an exception or an interrupt in long mode, after the Intel SDM: volume 3, chapter 6, and
- * the INT n pseudocode in volume 2. It only reads, so a post-mortem can use it to ask what failed.
+ * Taking an exception or an interrupt in protected or long mode, after the Intel SDM: volume 3,
+ * chapter 6, and the INT n pseudocode in volume 2. It only reads, so a post-mortem can use it to
+ * ask what failed.
  */
 #pragma once
 
 #include "sim/machine/memory.h"
 
 enum {
-    DELIVERY_MAX_FRAME = 6 * sizeof(uint64_t)
+    DELIVERY_MAX_FRAME = 6 * sizeof(uint64_t),
+    DELIVERY_MAX_WRITE = 64,
+    DELIVERY_TASK_WRITES = 3,
+};
+
+struct delivery_write {
+    uint64_t address;
+    size_t size;
+    uint8_t bytes[DELIVERY_MAX_WRITE];
 };
 
 struct delivery {
@@ -15,6 +24,14 @@ struct delivery {
     struct cpu_registers registers;
     uint8_t frame[DELIVERY_MAX_FRAME];
     size_t frame_size;
+    uint64_t frame_address;
+
+    /*
+     * What a task switch writes, in the old task's address space. Once there is any, the switch
+     * has happened: `registers` are the new task's, even if the delivery then fails.
+     */
+    struct delivery_write task_writes[DELIVERY_TASK_WRITES];
+    size_t task_write_count;
 
     /* If it fails: the exception that it raises, and a phrase such as "its gate is not present". */
     struct cpu_event fault;

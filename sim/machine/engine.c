@@ -5,9 +5,13 @@
 #include <unicorn/unicorn.h>
 
 #include "sim/machine/apic.h"
+#include "sim/machine/system_call.h"
 #include "sim/machine/unicorn_layout.h"
 
 #define MSR_EFER       0xc0000080U
+#define MSR_STAR       0xc0000081U
+#define MSR_LSTAR      0xc0000082U
+#define MSR_FMASK      0xc0000084U
 #define PHYSICAL_LIMIT (1ULL << 52)
 #define CR0_AT_RESET   0x10U
 
@@ -19,11 +23,18 @@ enum {
     MAX_BLOCK_BYTES = PAGE_SIZE + X86_MAX_LENGTH,
 };
 
+enum fast_call {
+    NO_FAST_CALL,
+    SYSCALL,
+    SYSENTER,
+};
+
 struct engine_cpu {
     struct engine *engine;
     uc_context *context;
     struct unicorn_core *core;
     struct unicorn_exceptions *exceptions;
+    const struct unicorn_system_call *system_call;
     uint64_t *efer;
 };
 
@@ -37,14 +48,15 @@ struct engine {
     struct ram *ram;
     struct physical_memory memory;
     struct engine_devices devices;
-    size_t core_offset, exceptions_offset, efer_offset; /* in a context */
+    size_t core_offset, exceptions_offset, system_call_offset, efer_offset; /* in a context */
     GPtrArray *cpus;
     struct engine_cpu *pristine; /* as Unicorn made it */
     struct engine_cpu *scratch;  /* for looking at the running CPU */
     struct engine_cpu *owns_tlb;
     struct engine_cpu *running;
     struct engine_exit exit;
-    uint64_t incapable_ip;
+    enum fast_call fast_call;
+    uint64_t fast_call_ip;
     size_t intercepted_at; /* in the block that the run stopped before, or SIZE_MAX */
     bool has_crashed;
     size_t translated_bytes;
@@ -76,6 +88,7 @@ struct engine_cpu *engine_add_cpu(struct engine *engine)
     cpu->engine = engine;
     cpu->core = (void *)((char *)cpu->context + engine->core_offset);
     cpu->exceptions = (void *)((char *)cpu->context + engine->exceptions_offset);
+    cpu->system_call = (void *)((char *)cpu->context + engine->system_call_offset);
     cpu->efer = (void *)((char *)cpu->context + engine->efer_offset);
     g_ptr_array_add(engine->cpus, cpu);
     return cpu;
@@ -131,6 +144,9 @@ void engine_get_registers(const struct engine_cpu *cpu, struct cpu_registers *re
         .privilege = core->mode & UNICORN_PRIVILEGE,
         .cs = core->segments[UNICORN_CS],
         .ss = core->segments[UNICORN_SS],
+        .ds = core->segments[UNICORN_DS],
+        .es = core->segments[UNICORN_ES],
+        .fs = core->segments[UNICORN_FS],
         .gs = core->segments[UNICORN_GS],
         .ldt = core->ldt,
         .tr = core->tr,
@@ -145,23 +161,45 @@ void engine_get_registers(const struct engine_cpu *cpu, struct cpu_registers *re
     memcpy(registers->general, core->general, sizeof(core->general));
 }
 
+static uint32_t derive_mode(uint32_t mode, const struct cpu_registers *registers)
+{
+    mode &= ~(uint32_t)(UNICORN_PRIVILEGE | UNICORN_INTERRUPT_SHADOW | UNICORN_CODE_32 |
+                        UNICORN_CODE_64 | UNICORN_STACK_32 | UNICORN_ADD_SEGMENT_BASES |
+                        UNICORN_TASK_SWITCHED);
+    mode |= registers->privilege | (registers->cr0 & CR0_TS ? UNICORN_TASK_SWITCHED : 0);
+    if (cpu_in_64_bit_code(registers)) {
+        return mode | UNICORN_CODE_64 | UNICORN_CODE_32 | UNICORN_STACK_32;
+    }
+    mode |= registers->cs.flags & SEGMENT_32_BIT ? UNICORN_CODE_32 : UNICORN_ADD_SEGMENT_BASES;
+    mode |= registers->ss.flags & SEGMENT_32_BIT ? UNICORN_STACK_32 : 0;
+    return mode |
+           (registers->ds.base | registers->es.base | registers->ss.base ? UNICORN_ADD_SEGMENT_BASES
+                                                                         : 0);
+}
+
 /* Unicorn's own way to write cs changes the selector alone, not the mode or the privilege. */
 void engine_set_registers(struct engine_cpu *cpu, const struct cpu_registers *registers)
 {
     struct unicorn_core *core = cpu->core;
 
+    if (core->cr[3] != registers->cr3) {
+        cpu->engine->owns_tlb = NULL;
+    }
     memcpy(core->general, registers->general, sizeof(core->general));
     core->ip = registers->ip;
     core->flags = registers->flags;
     core->segments[UNICORN_CS] = registers->cs;
     core->segments[UNICORN_SS] = registers->ss;
+    core->segments[UNICORN_DS] = registers->ds;
+    core->segments[UNICORN_ES] = registers->es;
+    core->segments[UNICORN_FS] = registers->fs;
+    core->segments[UNICORN_GS] = registers->gs;
+    core->ldt = registers->ldt;
+    core->tr = registers->tr;
+    core->cr[0] = (core->cr[0] & ~(uint64_t)CR0_TS) | (registers->cr0 & CR0_TS);
     core->cr[2] = registers->cr2;
-    core->mode &= ~(uint32_t)(UNICORN_PRIVILEGE | UNICORN_INTERRUPT_SHADOW);
-    core->mode |= registers->privilege;
-    if (registers->cs.flags & SEGMENT_64_BIT) {
-        core->mode &= ~(uint32_t)UNICORN_ADD_SEGMENT_BASES;
-        core->mode |= UNICORN_CODE_64 | UNICORN_CODE_32 | UNICORN_STACK_32;
-    }
+    core->cr[3] = registers->cr3;
+    core->mode = derive_mode(core->mode, registers);
 }
 
 bool engine_interrupts_enabled(const struct engine_cpu *cpu)
@@ -172,6 +210,12 @@ bool engine_interrupts_enabled(const struct engine_cpu *cpu)
 bool engine_in_interrupt_shadow(const struct engine_cpu *cpu)
 {
     return cpu->core->mode & UNICORN_INTERRUPT_SHADOW;
+}
+
+/* With paging off, a running CPU may have entered long mode since it was saved. */
+bool engine_has_cr8(const struct engine_cpu *cpu)
+{
+    return (*cpu->efer & EFER_LMA) || !(cpu->core->cr[0] & CR0_PG);
 }
 
 unsigned engine_get_cr8(struct engine_cpu *cpu)
@@ -293,6 +337,8 @@ static __attribute__((noinline)) void on_watched_block(struct engine *engine,
                   (struct cpu_event){.vector = VECTOR_DB, .length = 1});
     } else if (ending & BLOCK_UNDEFINED) {
         intercept(engine, block, block->cut_at, (struct cpu_event){.vector = VECTOR_UD});
+    } else if (ending & BLOCK_FORBIDDEN) {
+        intercept(engine, block, block->cut_at, (struct cpu_event){.vector = VECTOR_GP});
     } else if (ending != 0) {
         engine->exit.ending = ending;
         engine->deadline = 0;
@@ -330,13 +376,22 @@ static void on_exception(uc_engine *unicorn, uint32_t vector, void *context)
     uc_emu_stop(unicorn);
 }
 
-/* Unicorn would step over syscall and sysenter. */
-static void on_system_call(uc_engine *unicorn, void *context)
+/* Unicorn steps over syscall and sysenter. */
+static void stop_for_fast_call(struct engine *engine, enum fast_call call)
 {
-    struct engine *engine = context;
+    engine->fast_call = call;
+    uc_reg_read(engine->unicorn, UC_X86_REG_RIP, &engine->fast_call_ip);
+    uc_emu_stop(engine->unicorn);
+}
 
-    uc_reg_read(unicorn, UC_X86_REG_RIP, &engine->incapable_ip);
-    engine_pause(engine);
+static void on_syscall(uc_engine *unicorn, void *context)
+{
+    stop_for_fast_call(context, SYSCALL);
+}
+
+static void on_sysenter(uc_engine *unicorn, void *context)
+{
+    stop_for_fast_call(context, SYSENTER);
 }
 
 static int on_cpuid(uc_engine *unicorn, void *context)
@@ -479,6 +534,28 @@ static void complete_event(struct engine_cpu *cpu, struct cpu_event *event)
     cpu->core->ip = cpu->exceptions->next_ip - event->length;
 }
 
+static struct engine_exit complete_fast_call(struct engine_cpu *cpu)
+{
+    const struct unicorn_system_call *saved = cpu->system_call;
+    const struct system_call_msrs msrs = {saved->star, saved->lstar, saved->fmask};
+    const struct engine *engine = cpu->engine;
+    struct cpu_registers registers;
+
+    cpu->exceptions->in_flight = UNICORN_NO_EXCEPTION; /* of a single step over it */
+    engine_get_registers(cpu, &registers);
+    if (engine->fast_call == SYSCALL && system_call_enter(&registers, &msrs)) {
+        engine_set_registers(cpu, &registers);
+        return registers.flags & RFLAGS_TF
+                   ? (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_DB}, 0}
+                   : (struct engine_exit){.stop = ENGINE_PAUSED};
+    }
+    cpu->core->ip = engine->fast_call_ip;
+    if (engine->fast_call == SYSCALL) {
+        return (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_UD}, 0};
+    }
+    return (struct engine_exit){.stop = ENGINE_INCAPABLE};
+}
+
 static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, unsigned watch)
 {
     struct engine *engine = cpu->engine;
@@ -486,6 +563,7 @@ static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, uns
     engine->deadline = engine->instructions + count;
     engine->watch = watch;
     engine->exit = (struct engine_exit){.stop = ENGINE_HALTED}; /* unless a hook says otherwise */
+    engine->fast_call = NO_FAST_CALL;
     engine->running = cpu;
     const uc_err result = emulate(engine, cpu->core->ip);
     engine->running = NULL;
@@ -497,9 +575,8 @@ static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, uns
     } else if (result != UC_ERR_OK) {
         engine->exit.stop = ENGINE_INCAPABLE;
     }
-    if (engine->incapable_ip != 0) {
-        engine->exit.stop = ENGINE_INCAPABLE;
-        cpu->core->ip = engine->incapable_ip;
+    if (engine->fast_call != NO_FAST_CALL) {
+        return complete_fast_call(cpu);
     }
     if (engine->exit.stop == ENGINE_EVENT) {
         complete_event(cpu, &engine->exit.event);
@@ -556,8 +633,8 @@ struct engine_exit engine_step(struct engine_cpu *cpu, unsigned count)
     size_t size = 0;
 
     engine_get_registers(cpu, &registers);
-    if (registers.privilege == 0 && memory_translate(memory, &registers, start, &mapping) &&
-        mapping.executable) {
+    if (memory_translate(memory, &registers, start, &mapping) && mapping.executable &&
+        (mapping.user || registers.privilege != USER_PRIVILEGE)) {
         size = memory_read(memory, &registers, start, code,
                            MIN(sizeof(code), PAGE_SIZE - 1 - start % PAGE_SIZE));
     }
@@ -593,8 +670,14 @@ static bool find_layout(struct engine *engine)
     const uint64_t rax = 0x6e7473696d524158;
     const uint64_t dr0 = 0x6e7473696d445230;
     uc_x86_msr efer = {MSR_EFER, 0xd01};
+    uc_x86_msr star = {MSR_STAR, 0x6e7473696d535452};
+    uc_x86_msr lstar = {MSR_LSTAR, 0x7473696d4c53};
+    uc_x86_msr fmask = {MSR_FMASK, 0x464d534b};
     const struct engine_cpu *before = engine_add_cpu(engine);
 
+    uc_reg_write(engine->unicorn, UC_X86_REG_MSR, &star);
+    uc_reg_write(engine->unicorn, UC_X86_REG_MSR, &lstar);
+    uc_reg_write(engine->unicorn, UC_X86_REG_MSR, &fmask);
     uc_reg_write(engine->unicorn, UC_X86_REG_RAX, &rax);
     uc_reg_write(engine->unicorn, UC_X86_REG_DR0, &dr0);
     uc_reg_write(engine->unicorn, UC_X86_REG_MSR, &efer);
@@ -606,7 +689,13 @@ static bool find_layout(struct engine *engine)
     engine->efer_offset = find_marker(engine, marked, efer.value);
     engine->exceptions_offset =
         find_marker(engine, marked, dr0) - offsetof(struct unicorn_exceptions, dr);
-    return engine->core_offset != 0 && engine->efer_offset != 0 &&
+    engine->system_call_offset = find_marker(engine, marked, star.value);
+    return engine->core_offset != 0 &&
+           find_marker(engine, marked, lstar.value) ==
+               engine->system_call_offset + offsetof(struct unicorn_system_call, lstar) &&
+           find_marker(engine, marked, fmask.value) ==
+               engine->system_call_offset + offsetof(struct unicorn_system_call, fmask) &&
+           engine->efer_offset != 0 &&
            range_fits(engine->core_offset, sizeof(struct unicorn_core), size) &&
            range_fits(engine->exceptions_offset,
                       offsetof(struct unicorn_exceptions, task_priority) + 1, size);
@@ -651,8 +740,8 @@ static uc_err add_hooks(struct engine *engine)
         {(void *)on_block, UC_HOOK_BLOCK, 0},
         {(void *)on_translation, UC_HOOK_EDGE_GENERATED, 0},
         {(void *)on_exception, UC_HOOK_INTR, 0},
-        {(void *)on_system_call, UC_HOOK_INSN, UC_X86_INS_SYSCALL},
-        {(void *)on_system_call, UC_HOOK_INSN, UC_X86_INS_SYSENTER},
+        {(void *)on_syscall, UC_HOOK_INSN, UC_X86_INS_SYSCALL},
+        {(void *)on_sysenter, UC_HOOK_INSN, UC_X86_INS_SYSENTER},
         {(void *)on_cpuid, UC_HOOK_INSN, UC_X86_INS_CPUID},
         {(void *)on_rdtsc, UC_HOOK_INSN, UC_X86_INS_RDTSC},
         {(void *)on_rdtscp, UC_HOOK_INSN, UC_X86_INS_RDTSCP},

@@ -49,14 +49,16 @@ void engine_start_protected(struct engine_cpu *cpu, uint32_t ip);
 
 void engine_get_registers(const struct engine_cpu *cpu, struct cpu_registers *registers);
 
-/* Sets what delivering an event changes: general registers, ip, flags, cs, ss, privilege and cr2.
- */
+/* Sets what delivering an event may change: all but the GDT, the IDT, CR4, EFER and most of CR0. */
 void engine_set_registers(struct engine_cpu *cpu, const struct cpu_registers *registers);
 
 bool engine_interrupts_enabled(const struct engine_cpu *cpu);
 
 /* True for one instruction after sti or a load of ss. */
 bool engine_in_interrupt_shadow(const struct engine_cpu *cpu);
+
+/* False under a 32-bit kernel, where the APIC alone has the task priority. */
+bool engine_has_cr8(const struct engine_cpu *cpu);
 
 /* These two also work on the running CPU, from a device. */
 unsigned engine_get_cr8(struct engine_cpu *cpu);

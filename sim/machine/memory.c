@@ -4,15 +4,40 @@
 
 #define ENTRY_PRESENT    0x01ULL
 #define ENTRY_WRITABLE   0x02ULL
+#define ENTRY_USER       0x04ULL
 #define ENTRY_LARGE      0x80ULL
 #define ENTRY_FRAME      0x000ffffffffff000ULL
 #define ENTRY_NO_EXECUTE (1ULL << 63)
 
 enum {
-    TOP_SHIFT = 39,
     PAGE_SHIFT = 12,
-    LEVEL_BITS = 9,
 };
+
+/* One of the SDM's paging modes. A shift is the count of address bits below a table's index. */
+struct paging {
+    uint64_t root_mask; /* in CR3 */
+    unsigned entry_size;
+    unsigned index_bits;
+    unsigned root_shift;
+    unsigned rights_shift; /* of the first table whose entries grant rights */
+    unsigned large_shift;  /* of the first table that may map a page */
+};
+
+static const struct paging *paging_of(const struct cpu_registers *registers)
+{
+    static const struct paging four_level = {ENTRY_FRAME, 8, 9, 39, 39, 30};
+    static const struct paging pae = {0xffffffe0, 8, 9, 30, 21, 21};
+    static const struct paging pse = {0xfffff000, 4, 10, 22, 22, 22};
+    static const struct paging plain = {0xfffff000, 4, 10, 22, 22, PAGE_SHIFT};
+
+    if (cpu_in_long_mode(registers)) {
+        return &four_level;
+    }
+    if (registers->cr4 & CR4_PAE) {
+        return &pae;
+    }
+    return registers->cr4 & CR4_PSE ? &pse : &plain;
+}
 
 static bool read_ram(void *context, uint64_t address, void *buffer, size_t size)
 {
@@ -33,30 +58,36 @@ struct physical_memory ram_as_memory(struct ram *ram)
 bool memory_translate(const struct physical_memory *memory, const struct cpu_registers *registers,
                       uint64_t address, struct page_mapping *mapping)
 {
-    uint64_t entry = registers->cr3;
+    const struct paging *paging = paging_of(registers);
+    uint64_t table = registers->cr3 & paging->root_mask;
 
-    *mapping = (struct page_mapping){address, true, true};
+    *mapping = (struct page_mapping){address, true, true, true};
     if (!(registers->cr0 & CR0_PG)) {
         return true;
     }
-    if (!(registers->efer & EFER_LMA) || !is_canonical(address)) {
+    if (!is_canonical(address) || cpu_wrap_address(registers, address) != address) {
         return false;
     }
-    for (unsigned shift = TOP_SHIFT;; shift -= LEVEL_BITS) {
-        const uint64_t index = (address >> shift) & ((1 << LEVEL_BITS) - 1);
+    for (unsigned shift = paging->root_shift;; shift -= paging->index_bits) {
+        const uint64_t index = (address >> shift) & ((1U << paging->index_bits) - 1);
+        uint64_t entry = 0;
 
-        if (!memory->read(memory->context, (entry & ENTRY_FRAME) + index * sizeof(entry), &entry,
-                          sizeof(entry)) ||
+        if (!memory->read(memory->context, table + index * paging->entry_size, &entry,
+                          paging->entry_size) ||
             !(entry & ENTRY_PRESENT)) {
             return false;
         }
-        mapping->writable &= (entry & ENTRY_WRITABLE) != 0;
-        mapping->executable &= !(entry & ENTRY_NO_EXECUTE);
-        if (shift == PAGE_SHIFT || (entry & ENTRY_LARGE)) {
+        if (shift <= paging->rights_shift) {
+            mapping->writable &= (entry & ENTRY_WRITABLE) != 0;
+            mapping->executable &= !(entry & ENTRY_NO_EXECUTE);
+            mapping->user &= (entry & ENTRY_USER) != 0;
+        }
+        table = entry & ENTRY_FRAME;
+        if (shift == PAGE_SHIFT || ((entry & ENTRY_LARGE) && paging->large_shift != PAGE_SHIFT)) {
             const uint64_t within = (1ULL << shift) - 1;
 
-            mapping->physical = (entry & ENTRY_FRAME & ~within) | (address & within);
-            return shift != TOP_SHIFT;
+            mapping->physical = (table & ~within) | (address & within);
+            return shift <= paging->large_shift;
         }
     }
 }

@@ -24,9 +24,10 @@ struct page_mapping {
     uint64_t physical;
     bool writable;
     bool executable;
+    bool user;
 };
 
-/* Returns false if `address` is not mapped. Handles long mode, and paging that is off. */
+/* Returns false if `address` is not mapped.  */
 bool memory_translate(const struct physical_memory *memory, const struct cpu_registers *registers,
                       uint64_t address, struct page_mapping *mapping);
 

@@ -76,18 +76,18 @@ unsigned processor_watched_endings(const struct processor *processor)
     return for_nmi | (apic_has_request(&processor->apic) ? BLOCK_WRITES_CR8 : 0);
 }
 
-/* deliver_event has found every word mapped. A frame outside RAM is lost, as on hardware. */
-static void write_frame(const struct processor *processor, const struct delivery *delivery)
+/* deliver_event has found every byte mapped. What lies outside RAM is lost, as on hardware. */
+static void write_memory(struct ram *ram, const struct cpu_registers *registers, uint64_t address,
+                         const uint8_t *bytes, size_t size)
 {
-    const struct physical_memory memory = ram_as_memory(processor->ram);
+    const struct physical_memory memory = ram_as_memory(ram);
     struct page_mapping mapping;
 
-    for (size_t offset = 0; offset < delivery->frame_size; offset += sizeof(uint64_t)) {
-        if (memory_translate(&memory, &delivery->registers,
-                             delivery->registers.general[X86_RSP] + offset, &mapping) &&
-            mapping.physical < processor->ram->size) {
-            memcpy(processor->ram->bytes + mapping.physical, delivery->frame + offset,
-                   sizeof(uint64_t));
+    for (size_t done = 0, piece; done < size; done += piece) {
+        piece = MIN(size - done, PAGE_SIZE - (address + done) % PAGE_SIZE);
+        if (memory_translate(&memory, registers, address + done, &mapping) &&
+            mapping.physical < ram->size) {
+            memcpy(ram->bytes + mapping.physical, bytes + done, piece);
         }
     }
 }
@@ -99,15 +99,25 @@ enum machine_status processor_deliver(struct processor *processor, struct cpu_ev
     struct delivery delivery;
 
     engine_get_registers(processor->cpu, &registers);
-    if (!(registers.efer & EFER_LMA)) {
+    if (!(registers.cr0 & CR0_PE) || (registers.flags & RFLAGS_VM)) {
         return MACHINE_INCAPABLE;
     }
     for (;;) {
         history_add(processor->history, &event, &registers);
-        if (deliver_event(&memory, &registers, &event, &delivery)) {
-            write_frame(processor, &delivery);
+
+        const bool is_delivered = deliver_event(&memory, &registers, &event, &delivery);
+        for (size_t i = 0; i < delivery.task_write_count; i++) {
+            const struct delivery_write *write = &delivery.task_writes[i];
+            write_memory(processor->ram, &registers, write->address, write->bytes, write->size);
+        }
+        if (is_delivered) {
+            write_memory(processor->ram, &delivery.registers, delivery.frame_address,
+                         delivery.frame, delivery.frame_size);
             engine_set_registers(processor->cpu, &delivery.registers);
             return MACHINE_RUNNING;
+        }
+        if (delivery.task_write_count != 0) {
+            registers = delivery.registers;
         }
         if (delivery.fault.vector == VECTOR_PF) {
             registers.cr2 = delivery.fault.address;

@@ -38,6 +38,6 @@ unsigned processor_watched_endings(const struct processor *processor);
 
 /*
  * Enters the event's handler, or that of the faults which this raises.
- * Returns MACHINE_RUNNING, MACHINE_TRIPLE_FAULT, or MACHINE_INCAPABLE outside long mode.
+ * Returns MACHINE_RUNNING, MACHINE_TRIPLE_FAULT, or MACHINE_INCAPABLE in real or virtual-8086 mode.
  */
 enum machine_status processor_deliver(struct processor *processor, struct cpu_event event);

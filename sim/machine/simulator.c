@@ -63,12 +63,19 @@ static uint64_t random_below(struct simulator *simulator, uint64_t limit)
 
 /* ---- Devices ---- */
 
+static void follow_cr8(struct processor *processor)
+{
+    if (engine_has_cr8(processor->cpu)) {
+        apic_set_cr8(&processor->apic, engine_get_cr8(processor->cpu));
+    }
+}
+
 static uint32_t read_apic(void *context, uint32_t offset)
 {
     const struct simulator *simulator = context;
     struct processor *processor = simulator->current;
 
-    apic_set_cr8(&processor->apic, engine_get_cr8(processor->cpu));
+    follow_cr8(processor);
     return apic_read(&processor->apic, offset, now(simulator));
 }
 
@@ -90,10 +97,12 @@ static void write_apic(void *context, uint32_t offset, uint32_t value)
             }
         }
     }
-    if (offset == APIC_TASK_PRIORITY) {
+    if (offset == APIC_TASK_PRIORITY && engine_has_cr8(sender->cpu)) {
         engine_set_cr8(sender->cpu, apic_cr8(&sender->apic));
     }
-    if (offset != APIC_DESTINATION) {
+    /* A 32-bit kernel writes the task priority all the time, and seldom unmasks anything. */
+    if (offset == APIC_TASK_PRIORITY ? apic_deliverable(&sender->apic) >= 0
+                                     : offset != APIC_DESTINATION) {
         engine_pause(simulator->engine); /* to look at interrupts and the timer anew */
     }
 }
@@ -158,7 +167,7 @@ static enum machine_status handle_exit(struct simulator *simulator, const struct
 {
     struct processor *processor = simulator->current;
 
-    apic_set_cr8(&processor->apic, engine_get_cr8(processor->cpu));
+    follow_cr8(processor);
     if (exit->ending & BLOCK_IRET) {
         processor->nmi_blocked = false;
     }

@@ -24,6 +24,7 @@ enum unicorn_mode {
     UNICORN_STACK_32 = 0x0020,
     UNICORN_ADD_SEGMENT_BASES = 0x0040,
     UNICORN_PROTECTED = 0x0080,
+    UNICORN_TASK_SWITCHED = 0x0800,
     UNICORN_CODE_64 = 0x8000,
 };
 
@@ -43,6 +44,14 @@ struct unicorn_core {
     struct cpu_segment segments[UNICORN_SEGMENT_COUNT];
     struct cpu_segment ldt, tr, gdt, idt;
     uint64_t cr[5];
+};
+
+struct unicorn_system_call {
+    uint64_t star;
+    uint64_t virtualization;
+    uint64_t lstar;
+    uint64_t cstar;
+    uint64_t fmask;
 };
 
 struct unicorn_exceptions {

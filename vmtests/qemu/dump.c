@@ -46,6 +46,9 @@ bool qemu_parse_registers(const char *line, struct cpu_registers *registers)
     }
     read_segment(line, "CS =", true, &registers->cs);
     read_segment(line, "SS =", true, &registers->ss);
+    read_segment(line, "DS =", true, &registers->ds);
+    read_segment(line, "ES =", true, &registers->es);
+    read_segment(line, "FS =", true, &registers->fs);
     read_segment(line, "GS =", true, &registers->gs);
     read_segment(line, "LDT=", true, &registers->ldt);
     read_segment(line, "TR =", true, &registers->tr);
@@ -99,21 +102,26 @@ static void begin_entry(struct qemu_log *log, const char *line)
     log->in_entry = true;
 }
 
+uint64_t qemu_cpu_mark(const struct cpu_registers *registers)
+{
+    return cpu_in_long_mode(registers) ? registers->tr.base : registers->gdt.base;
+}
+
 static void end_entry(struct qemu_log *log)
 {
-    const uint64_t tss = log->entry.registers.tr.base;
+    const uint64_t mark = qemu_cpu_mark(&log->entry.registers);
     unsigned index = 0;
 
     log->in_entry = false;
-    if (!(log->entry.registers.efer & EFER_LMA)) { /* the firmware's */
+    if (!(log->entry.registers.cr0 & CR0_PG)) { /* the firmware's */
         return;
     }
-    while (index < log->known_count && log->tss[index] != tss) {
+    while (index < log->known_count && log->marks[index] != mark) {
         index++;
     }
     if (index < log->capacity) {
         log->known_count = MAX(log->known_count, index + 1);
-        log->tss[index] = tss;
+        log->marks[index] = mark;
         history_add(&log->histories[index], &log->entry.event, &log->entry.registers);
         if (log->entry.event.vector == VECTOR_DF) {
             log->double_faulter = index;

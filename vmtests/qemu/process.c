@@ -74,6 +74,8 @@ static void add_machine(struct launch *launch, struct qemu_process *process,
                             "none", "-display", "none", "-no-reboot", "-no-shutdown", "-accel",
                             "tcg", "-cpu", "Westmere,+rdtscp", "-machine",
                             "pc,smm=off,memory-backend=ram", NULL);
+    /* Its option ROM would rewrite a 32-bit kernel's accesses to the task priority. */
+    add_option(launch, "-global", "apic.vapic=off");
     add_option(launch, "-smp", "%u,cores=%u", config->cpu_count, config->cpu_count);
     add_option(launch, "-m", "%zuB", config->memory_size);
     add_option(launch, "-object",

@@ -191,14 +191,14 @@ static bool read_through_monitor(void *context, uint64_t address, void *buffer, 
     return true;
 }
 
-/* Gives each CPU the history with its TSS. */
+/* Gives each CPU the history with its mark. */
 static void assign_histories(struct qemu *qemu, const struct machine_state *state)
 {
     struct machine *machine = &qemu->machine;
 
     for (unsigned cpu = 0; cpu < machine->cpu_count; cpu++) {
         for (unsigned i = 0; i < qemu->log.known_count; i++) {
-            if (qemu->log.tss[i] != state->cpus[cpu].tr.base) {
+            if (qemu->log.marks[i] != qemu_cpu_mark(&state->cpus[cpu])) {
                 continue;
             }
             machine->histories[cpu] = qemu->log.histories[i];
