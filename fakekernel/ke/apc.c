@@ -1,4 +1,4 @@
-/* Kernel-mode asynchronous procedure calls. An APC with no normal routine is special. */
+/* Asynchronous procedure calls. An APC with no normal routine is special. */
 #include "fakekernel/ke/ke.h"
 
 VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
@@ -13,59 +13,118 @@ VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
         .RundownRoutine = RundownRoutine,
         .NormalRoutine = NormalRoutine,
         .NormalContext = NormalRoutine ? Context : NULL,
+        .ApcStateIndex =
+            (CCHAR)(Environment == CurrentApcEnvironment ? Thread->ApcEnvironment : Environment),
         .ApcMode = (KPROCESSOR_MODE)(NormalRoutine ? Mode : KernelMode),
     };
 }
 
-static PKAPC KiNextApc(const KTHREAD *Thread)
+VOID KiInitializeApcState(PKAPC_STATE State, PKPROCESS Process)
 {
+    *State = (KAPC_STATE){.Process = Process};
+    InitializeListHead(&State->ApcListHead[KernelMode]);
+    InitializeListHead(&State->ApcListHead[UserMode]);
+}
+
+static PKAPC KiFirstApc(const KTHREAD *Thread, KPROCESSOR_MODE Mode)
+{
+    const LIST_ENTRY *Queue = &KiApcState(Thread)->ApcListHead[(UCHAR)Mode];
+
+    return IsListEmpty(Queue) ? NULL : CONTAINING_RECORD(Queue->Flink, KAPC, ApcListEntry);
+}
+
+static PKAPC KiNextKernelApc(const KTHREAD *Thread)
+{
+    const KAPC_STATE *State = KiApcState(Thread);
+
     if (Thread->GuardedRegions != 0) {
         return NULL;
     }
-    FOR_EACH_ENTRY (KAPC, Apc, &Thread->ApcQueue, ApcListEntry) {
+    FOR_EACH_ENTRY (KAPC, Apc, &State->ApcListHead[KernelMode], ApcListEntry) {
         if (!Apc->NormalRoutine) {
             return Apc;
         }
     }
-    if (IsListEmpty(&Thread->ApcQueue) || Thread->CriticalRegions != 0 || Thread->InNormalApc) {
-        return NULL;
-    }
-    return CONTAINING_RECORD(Thread->ApcQueue.Flink, KAPC, ApcListEntry);
+    return Thread->CriticalRegions != 0 || State->KernelApcInProgress
+               ? NULL
+               : KiFirstApc(Thread, KernelMode);
 }
 
 BOOLEAN KiHasDeliverableApc(const KTHREAD *Thread)
 {
-    return KiNextApc(Thread) != NULL;
+    return KiNextKernelApc(Thread) != NULL;
 }
 
-/* Fails for a user-mode APC, since no thread ever goes to user mode. */
+static VOID KiAnnounceApc(PKTHREAD Thread, KPROCESSOR_MODE Mode)
+{
+    const KPRCB *Prcb = KiFindRunningThread(Thread);
+
+    if (Mode != KernelMode) {
+        if (Thread->Waiting && Thread->WaitMode == UserMode && Thread->Alertable) {
+            KiApcState(Thread)->UserApcPending = TRUE;
+            KiEndWait(Thread, STATUS_USER_APC);
+        }
+    } else if (Prcb) {
+        KiRequestInterrupt(Prcb->Number, KiRequestApc);
+    } else if (Thread->Waiting && Thread->WaitIrql == PASSIVE_LEVEL && KiNextKernelApc(Thread)) {
+        KiEndWait(Thread, STATUS_KERNEL_APC);
+    }
+}
+
+BOOLEAN KiInsertApc(PKAPC Apc)
+{
+    PKTHREAD Thread = Apc->Thread;
+
+    if (Apc->ApcStateIndex == InsertApcEnvironment) {
+        Apc->ApcStateIndex = (CCHAR)Thread->ApcEnvironment;
+    }
+    const UCHAR Environment = (UCHAR)Apc->ApcStateIndex;
+    if (Apc->Inserted || Thread->RefusesApcs || Environment > Thread->ApcEnvironment) {
+        return FALSE;
+    }
+    Apc->Inserted = TRUE;
+    InsertTailList(&Thread->ApcStates[Environment].ApcListHead[Apc->ApcMode != KernelMode],
+                   &Apc->ApcListEntry);
+    if (Environment == Thread->ApcEnvironment) {
+        KiAnnounceApc(Thread, Apc->ApcMode);
+    }
+    return TRUE;
+}
+
 BOOLEAN NTAPI KeInsertQueueApc(PKAPC Apc, PVOID Argument1, PVOID Argument2, KPRIORITY Increment)
 {
     const KIRQL Irql = KiLock(&KiDispatcherLock);
-    PKTHREAD Thread = Apc->Thread;
-    const BOOLEAN Accepted =
-        !Apc->Inserted && Apc->ApcMode == KernelMode && Thread->Header.SignalState == 0;
 
-    if (Accepted) {
-        const KPRCB *Prcb = KiFindRunningThread(Thread);
-
+    if (!Apc->Inserted) {
         Apc->SystemArgument1 = Argument1;
         Apc->SystemArgument2 = Argument2;
-        Apc->Inserted = TRUE;
-        InsertTailList(&Thread->ApcQueue, &Apc->ApcListEntry);
-        if (Prcb) {
-            KiRequestInterrupt(Prcb->Number, KiRequestApc);
-        } else if (Thread->Waiting && Thread->WaitIrql == PASSIVE_LEVEL && KiNextApc(Thread)) {
-            KiEndWait(Thread, STATUS_KERNEL_APC);
-        }
     }
+    const BOOLEAN Accepted = KiInsertApc(Apc);
     KiUnlock(&KiDispatcherLock, Irql);
     return Accepted;
 }
 
+static VOID KiRemoveApc(PKAPC Apc)
+{
+    RemoveEntryList(&Apc->ApcListEntry);
+    Apc->Inserted = FALSE;
+}
+
+BOOLEAN NTAPI KeRemoveQueueApc(PKAPC Apc)
+{
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    const BOOLEAN WasQueued = Apc->Inserted;
+
+    if (WasQueued) {
+        KiRemoveApc(Apc);
+    }
+    KiUnlock(&KiDispatcherLock, Irql);
+    return WasQueued;
+}
+
 VOID KiRequestApcIfPending(VOID)
 {
-    if (!IsListEmpty(&KeGetCurrentThread()->ApcQueue)) {
+    if (KiFirstApc(KeGetCurrentThread(), KernelMode)) {
         const BOOLEAN Enabled = KiDisableInterrupts(); /* so as to stay on this CPU */
 
         KiRequestInterrupt(KeGetCurrentPrcb()->Number, KiRequestApc);
@@ -73,37 +132,66 @@ VOID KiRequestApcIfPending(VOID)
     }
 }
 
-static VOID KiDeliverApc(PKTHREAD Thread, PKAPC Apc, KAPC *Call)
+BOOLEAN KiTakeApc(KPROCESSOR_MODE Mode, KAPC *Call)
 {
-    const BOOLEAN IsNormal = Call->NormalRoutine != NULL;
+    const KTHREAD *Thread = KeGetCurrentThread();
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    PKAPC Apc = Mode == KernelMode ? KiNextKernelApc(Thread) : KiFirstApc(Thread, UserMode);
 
+    if (!Apc) {
+        KiUnlock(&KiDispatcherLock, Irql);
+        return FALSE;
+    }
+    KiRemoveApc(Apc);
+    *Call = *Apc; /* The kernel routine may free it. */
+    KiUnlock(&KiDispatcherLock, APC_LEVEL);
+
+    const BOOLEAN IsSpecial = Call->NormalRoutine == NULL;
     Call->KernelRoutine(Apc, &Call->NormalRoutine, &Call->NormalContext, &Call->SystemArgument1,
                         &Call->SystemArgument2);
-    if (IsNormal && Call->NormalRoutine) {
-        Thread->InNormalApc = TRUE;
-        KiSetIrql(PASSIVE_LEVEL);
-        Call->NormalRoutine(Call->NormalContext, Call->SystemArgument1, Call->SystemArgument2);
-        KiSetIrql(APC_LEVEL);
-        Thread->InNormalApc = FALSE;
+    if (IsSpecial) {
+        Call->NormalRoutine = NULL;
     }
+    KiSetIrql(Irql);
+    return TRUE;
 }
 
 VOID KiApcInterrupt(KIRQL Interrupted)
+{
+    PKAPC_STATE State = KiApcState(KeGetCurrentThread());
+    KAPC Call;
+
+    while (KiTakeApc(KernelMode, &Call)) {
+        if (Call.NormalRoutine) {
+            State->KernelApcInProgress = TRUE;
+            KiSetIrql(PASSIVE_LEVEL);
+            Call.NormalRoutine(Call.NormalContext, Call.SystemArgument1, Call.SystemArgument2);
+            KiSetIrql(APC_LEVEL);
+            State->KernelApcInProgress = FALSE;
+        }
+    }
+}
+
+VOID KeRunDownApcs(VOID)
 {
     PKTHREAD Thread = KeGetCurrentThread();
     PKAPC Apc;
 
     KiLock(&KiDispatcherLock);
-    while ((Apc = KiNextApc(Thread)) != NULL) {
-        KAPC Call = *Apc; /* The kernel routine may free it. */
-
-        RemoveEntryList(&Apc->ApcListEntry);
-        Apc->Inserted = FALSE;
-        KiUnlock(&KiDispatcherLock, APC_LEVEL);
-        KiDeliverApc(Thread, Apc, &Call);
+    Thread->RefusesApcs = TRUE;
+    while ((Apc = KiFirstApc(Thread, UserMode)) != NULL) {
+        KiRemoveApc(Apc);
+        KiUnlock(&KiDispatcherLock, PASSIVE_LEVEL);
+        if (Apc->RundownRoutine) {
+            Apc->RundownRoutine(Apc);
+        } else {
+            ExFreePool(Apc);
+        }
         KiLock(&KiDispatcherLock);
     }
     KiUnlock(&KiDispatcherLock, APC_LEVEL);
+    KiApcInterrupt(PASSIVE_LEVEL);
+    KiSetIrql(PASSIVE_LEVEL);
 }
 
 static VOID KiLeaveRegion(volatile LONG *Count)

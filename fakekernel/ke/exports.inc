@@ -31,6 +31,13 @@ KeRevertToUserAffinityThread
 KeRevertToUserAffinityThreadEx
 KeExpandKernelStackAndCallout
 IoGetStackLimits
+KeAlertThread
+KeTestAlertThread
+KeAttachProcess
+KeDetachProcess
+KeStackAttachProcess
+KeUnstackDetachProcess
+KeIsAttachedProcess
 
 /* Waiting */
 KeWaitForSingleObject
@@ -49,6 +56,16 @@ KeReadStateSemaphore
 KeInitializeMutex
 KeReleaseMutex
 KeReadStateMutex
+KeInitializeMutant
+KeReleaseMutant
+KeReadStateMutant = KeReadStateMutex
+KeInitializeQueue
+KeInsertQueue
+KeInsertHeadQueue
+KeRemoveQueue
+KeRemoveQueueEx = KiRemoveQueueEx
+KeReadStateQueue
+KeRundownQueue
 
 /* DPCs, APCs and work items */
 KeInitializeDpc
@@ -60,6 +77,7 @@ KeFlushQueuedDpcs
 KeIsExecutingDpc
 KeInitializeApc
 KeInsertQueueApc
+KeRemoveQueueApc
 KeEnterCriticalRegion
 KeLeaveCriticalRegion
 KeEnterGuardedRegion

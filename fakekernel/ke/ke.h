@@ -15,13 +15,23 @@ typedef enum _KOBJECTS {
     EventSynchronizationObject = 1,
     MutantObject = 2,
     ProcessObject = 3,
+    QueueObject = 4,
     SemaphoreObject = 5,
     ThreadObject = 6,
     TimerNotificationObject = 8,
     TimerSynchronizationObject = 9,
     ApcObject = 18,
     DpcObject = 19,
+    ThreadedDpcObject = 26,
 } KOBJECTS;
+
+/* A thread that is attached to another process has a second set of APC queues meanwhile. */
+typedef enum _KAPC_ENVIRONMENT {
+    OriginalApcEnvironment,
+    AttachedApcEnvironment,
+    CurrentApcEnvironment, /* the thread's when the APC is initialized */
+    InsertApcEnvironment,  /* the thread's when the APC is inserted */
+} KAPC_ENVIRONMENT;
 
 typedef struct _KSTACK {
     PVOID Base; /* the high end */
@@ -31,6 +41,12 @@ typedef struct _KSTACK {
 typedef struct _KPROCESS {
     DISPATCHER_HEADER Header;
     ULONG64 RootTable; /* of its address space */
+    /* A CPU's bit is set before it loads the root table, and cleared after it has left it. */
+    _Atomic KAFFINITY ActiveProcessors;
+
+    /* In its ntdll. */
+    PVOID UserApcDispatcher;
+    PVOID UserExceptionDispatcher;
 } KPROCESS;
 
 /* The dispatcher lock guards a thread's fields, except those that only the thread touches. */
@@ -42,9 +58,17 @@ typedef struct _KTHREAD {
     LIST_ENTRY ReadyListEntry; /* Flink is NULL unless it is ready */
     CLIENT_ID Cid;
     KPRIORITY Priority;
-    KAFFINITY Affinity;
+    KAFFINITY Affinity;     /* the one in force */
+    KAFFINITY UserAffinity; /* in force unless a driver has set a system affinity */
+    BOOLEAN HasSystemAffinity;
+    PKPROCESS Process; /* its own, also while it is attached to another */
+    ULONG64 RunTime;   /* until it last left a CPU */
+    ULONG ContextSwitches;
 
     BOOLEAN Waiting;
+    BOOLEAN Alertable;
+    KPROCESSOR_MODE WaitMode;
+    BOOLEAN Alerted[MaximumMode];
     KIRQL WaitIrql;
     ULONG64 WaitStart;
     NTSTATUS WaitStatus;
@@ -54,10 +78,21 @@ typedef struct _KTHREAD {
     KTIMER Timeout;
     LIST_ENTRY OwnedMutants;
 
-    LIST_ENTRY ApcQueue;
+    PKQUEUE Queue; /* the one that it last took work from */
+    LIST_ENTRY QueueListEntry;
+    PLIST_ENTRY QueueEntry; /* what a wait for that queue got */
+
+    KAPC_STATE ApcStates[AttachedApcEnvironment + 1];
+    UCHAR ApcEnvironment;
+    BOOLEAN RefusesApcs;           /* It has begun to end. */
     volatile LONG CriticalRegions; /* hold back normal APCs */
     volatile LONG GuardedRegions;  /* hold back all APCs */
-    BOOLEAN InNormalApc;
+
+    ULONG SuspendCount;
+    KAPC SuspendApc;
+    KEVENT Resumed;
+    BOOLEAN MustEnd; /* before it next reaches user mode */
+    BOOLEAN ReachedUserMode;
 
     PVOID Teb;              /* NULL for a system thread */
     PKTRAP_STATE UserState; /* its ring-3 registers, while it runs in the kernel */
@@ -69,6 +104,8 @@ typedef struct _KTHREAD {
 struct _KPRCB {
     KPRCB_HEAD;
     BOOLEAN Reschedule; /* under the dispatcher lock: a better thread may be ready */
+    PKPROCESS Process;  /* whose address space is loaded */
+    ULONG64 SwitchTime; /* when the current thread got the CPU */
     ULONG64 QuantumEnd;
     ULONG64 ClockDue; /* the interrupt time of the next clock interrupt */
 
@@ -87,6 +124,17 @@ static inline KAFFINITY KiAffinityOf(ULONG Processor)
 static inline KAFFINITY KiAllProcessors(VOID)
 {
     return KiAffinityOf((ULONG)KeNumberProcessors) - 1;
+}
+
+static inline PKAPC_STATE KiApcState(const KTHREAD *Thread)
+{
+    return (PKAPC_STATE)&Thread->ApcStates[Thread->ApcEnvironment];
+}
+
+/* The one whose address space the thread sees. */
+static inline PKPROCESS KeGetCurrentProcess(VOID)
+{
+    return KiApcState(KeGetCurrentThread())->Process;
 }
 
 /* start.c */
@@ -119,14 +167,49 @@ VOID KiReconsiderThread(PKTHREAD Thread);
 PKPRCB KiFindRunningThread(const KTHREAD *Thread);
 BOOLEAN KiNoThreadCanRun(VOID);
 
+/* process.c */
+VOID KeInitializeProcess(PKPROCESS Process);
+/* The boot's address space and the idle threads become this process's. */
+VOID KeInitializeSystemProcess(PKPROCESS Process);
+VOID KeSignalProcess(PKPROCESS Process);
+VOID KiLoadProcess(PKPROCESS Process); /* needs the dispatcher lock */
+BOOLEAN NTAPI KeIsAttachedProcess(VOID);
+
 /* thread.c */
 extern LIST_ENTRY KiThreadList;
-VOID KeInitializeThread(PKTHREAD Thread, KSTACK Stack, VOID (*Routine)(PKTHREAD Thread));
+VOID KeInitializeThread(PKTHREAD Thread, PKPROCESS Process, KSTACK Stack,
+                        VOID (*Routine)(PKTHREAD Thread));
 VOID KeStartThread(PKTHREAD Thread);
+/* Returns whether another thread ran. */
+BOOLEAN KeYieldExecution(VOID);
 DECLSPEC_NORETURN VOID KiThreadStartup(VOID);
 VOID KeCheckThreadCanEnd(const VOID *StartRoutine);
 /* `Reaper` is queued to run once the thread has left its stack. */
 DECLSPEC_NORETURN VOID KeTerminateThread(PKDPC Reaper);
+
+/* alert.c */
+/* These two return whether the thread was alerted before. */
+BOOLEAN NTAPI KeAlertThread(PKTHREAD Thread, KPROCESSOR_MODE Mode);
+BOOLEAN NTAPI KeTestAlertThread(KPROCESSOR_MODE Mode);
+/* Under the dispatcher lock: the status that ends a wait before it begins, or STATUS_SUCCESS. */
+NTSTATUS KiTakeAlert(PKTHREAD Thread, KPROCESSOR_MODE Mode, BOOLEAN Alertable);
+/* These two return the count before, or -1 if it cannot rise. */
+LONG KeSuspendThread(PKTHREAD Thread);
+LONG KeResumeThread(PKTHREAD Thread);
+/* Ends the thread's suspension and its user-mode waits, and keeps it out of user mode. */
+VOID KeRequestThreadEnd(PKTHREAD Thread);
+
+/* mutant.c; these need the dispatcher lock */
+NTSTATUS KiAcquireMutant(PKMUTANT Mutant, PKTHREAD Thread);
+VOID KiAbandonMutants(PKTHREAD Thread);
+
+/* queue.c */
+ULONG NTAPI KiRemoveQueueEx(PKQUEUE Queue, KPROCESSOR_MODE Mode, BOOLEAN Alertable,
+                            PLARGE_INTEGER Timeout, PLIST_ENTRY *Entries, ULONG Limit);
+/* These need the dispatcher lock. */
+VOID KiTakeFromQueue(PKQUEUE Queue, PKTHREAD Thread);
+VOID KiPauseQueueWorker(const KTHREAD *Thread);
+VOID KiLeaveQueue(PKTHREAD Thread);
 
 /* idle.c */
 DECLSPEC_NORETURN VOID KiIdleLoop(VOID);
@@ -146,6 +229,13 @@ VOID KiDpcInterrupt(KIRQL Interrupted);
 VOID KiApcInterrupt(KIRQL Interrupted);
 BOOLEAN KiHasDeliverableApc(const KTHREAD *Thread);
 VOID KiRequestApcIfPending(VOID);
+VOID KiInitializeApcState(PKAPC_STATE State, PKPROCESS Process);
+BOOLEAN KiInsertApc(PKAPC Apc); /* needs the dispatcher lock */
+/* Takes the current thread's first APC of `Mode` off its queue, and runs its kernel routine. */
+BOOLEAN KiTakeApc(KPROCESSOR_MODE Mode, KAPC *Call);
+/* From now on the current thread accepts no APCs. Those that are queued run, or are run down. */
+VOID KeRunDownApcs(VOID);
+BOOLEAN NTAPI KeRemoveQueueApc(PKAPC Apc);
 VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
                            PKKERNEL_ROUTINE KernelRoutine, PKRUNDOWN_ROUTINE RundownRoutine,
                            PKNORMAL_ROUTINE NormalRoutine, KPROCESSOR_MODE Mode, PVOID Context);
@@ -177,6 +267,8 @@ VOID KiDispatchUserException(PEXCEPTION_RECORD Record);
 /* Runs at PASSIVE_LEVEL before each return to user mode. It may change the context, or not return.
  */
 VOID KiPrepareUserReturn(VOID);
+/* Stops the system if a service leaves the thread unfit for user mode. */
+VOID KiCheckServiceReturn(const VOID *Service);
 
 /* bugcheck.c */
 VOID KiNmiInterrupt(VOID);

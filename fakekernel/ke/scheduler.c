@@ -86,10 +86,9 @@ VOID KiSwitchThread(VOID)
     PKPRCB Prcb = KeGetCurrentPrcb();
     PKTHREAD Current = Prcb->CurrentThread;
     PKTHREAD Next = KiBestThreadFor(Prcb);
+    const ULONG64 Now = KiQueryTime();
 
     if (Next != Prcb->IdleThread) {
-        const ULONG64 Now = KiQueryTime();
-
         RemoveEntryList(&Next->ReadyListEntry);
         Next->ReadyListEntry.Flink = NULL;
         Prcb->QuantumEnd = Now + QUANTUM;
@@ -97,6 +96,10 @@ VOID KiSwitchThread(VOID)
     }
     KiPlaceReadyThreads(Prcb);
     if (Next != Current) {
+        Current->RunTime += Now - Prcb->SwitchTime;
+        Prcb->SwitchTime = Now;
+        Next->ContextSwitches++;
+        KiLoadProcess(KiApcState(Next)->Process);
         SwapContext(&Current->SavedStack, Next->SavedStack, Next);
         KiRequestApcIfPending();
     }

@@ -1,5 +1,5 @@
 /*
- * Events, semaphores and mutexes.
+ * Events and semaphores.
  *
  * `Wait` promises that a wait follows at once, and lets Windows skip a reschedule. It is a hint.
  */
@@ -83,35 +83,4 @@ LONG NTAPI KeReleaseSemaphore(PRKSEMAPHORE Semaphore, KPRIORITY Increment, LONG 
 LONG NTAPI KeReadStateSemaphore(PRKSEMAPHORE Semaphore)
 {
     return Semaphore->Header.SignalState;
-}
-
-VOID NTAPI KeInitializeMutex(PRKMUTEX Mutex, ULONG Level)
-{
-    *Mutex = (KMUTEX){.ApcDisable = 1};
-    KiInitializeHeader(&Mutex->Header, MutantObject, sizeof(*Mutex), 1);
-}
-
-LONG NTAPI KeReleaseMutex(PRKMUTEX Mutex, BOOLEAN Wait)
-{
-    const KIRQL Irql = KiLock(&KiDispatcherLock);
-    PKTHREAD Thread = KeGetCurrentThread();
-    const LONG Previous = Mutex->Header.SignalState;
-
-    if (Mutex->OwnerThread != Thread) {
-        KiUnlock(&KiDispatcherLock, Irql);
-        ExRaiseStatus(STATUS_MUTANT_NOT_OWNED);
-    }
-    if (++Mutex->Header.SignalState == 1) {
-        RemoveEntryList(&Mutex->MutantListEntry);
-        Mutex->OwnerThread = NULL;
-        KeLeaveCriticalRegion();
-        KiWakeWaiters(&Mutex->Header);
-    }
-    KiUnlock(&KiDispatcherLock, Irql);
-    return Previous;
-}
-
-LONG NTAPI KeReadStateMutex(PRKMUTEX Mutex)
-{
-    return Mutex->Header.SignalState;
 }

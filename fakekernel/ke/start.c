@@ -13,7 +13,7 @@ static PKTHREAD KiCreateIdleThread(VOID)
 
     Thread->Stack = (KSTACK){MmCreateBootStack(), ARCH_KERNEL_STACK_SIZE};
     Thread->Priority = -1;
-    InitializeListHead(&Thread->ApcQueue);
+    KiInitializeApcState(KiApcState(Thread), NULL);
     return Thread;
 }
 

@@ -8,17 +8,21 @@ enum {
 
 STATIC_LIST(KiThreadList);
 
-VOID KeInitializeThread(PKTHREAD Thread, KSTACK Stack, VOID (*Routine)(PKTHREAD Thread))
+VOID KeInitializeThread(PKTHREAD Thread, PKPROCESS Process, KSTACK Stack,
+                        VOID (*Routine)(PKTHREAD Thread))
 {
     KiInitializeHeader(&Thread->Header, ThreadObject, 0, 0);
     Thread->Stack = Stack;
     Thread->SavedStack = KiInitializeThreadStack(Stack.Base);
     Thread->Priority = BasePriority;
     Thread->Affinity = KiAllProcessors();
+    Thread->UserAffinity = KiAllProcessors();
+    Thread->Process = Process;
     Thread->Routine = Routine;
     KeInitializeTimer(&Thread->Timeout);
     InitializeListHead(&Thread->OwnedMutants);
-    InitializeListHead(&Thread->ApcQueue);
+    KeInitializeEvent(&Thread->Resumed, NotificationEvent, TRUE);
+    KiInitializeApcState(KiApcState(Thread), Process);
 }
 
 VOID KeStartThread(PKTHREAD Thread)
@@ -43,15 +47,22 @@ VOID KiThreadStartup(VOID)
 VOID KeCheckThreadCanEnd(const VOID *StartRoutine)
 {
     const KTHREAD *Thread = KeGetCurrentThread();
-    const KIRQL Irql = KeGetCurrentIrql();
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
 
-    if (!IsListEmpty(&Thread->OwnedMutants)) {
-        KeBugCheckEx(THREAD_TERMINATE_HELD_MUTEX, (ULONG_PTR)Thread, 0, 0, 0);
+    if (KeIsAttachedProcess()) {
+        KeBugCheckEx(INVALID_PROCESS_ATTACH_ATTEMPT, (ULONG_PTR)Thread->Process,
+                     (ULONG_PTR)KeGetCurrentProcess(), Thread->ApcEnvironment, (ULONG_PTR)Thread);
+    }
+    FOR_EACH_ENTRY (KMUTANT, Mutant, &Thread->OwnedMutants, MutantListEntry) {
+        if (Mutant->ApcDisable) {
+            KeBugCheckEx(THREAD_TERMINATE_HELD_MUTEX, (ULONG_PTR)Thread, (ULONG_PTR)Mutant, 0, 0);
+        }
     }
     if (Irql != PASSIVE_LEVEL || Thread->CriticalRegions != 0 || Thread->GuardedRegions != 0) {
         KeBugCheckEx(KERNEL_APC_PENDING_DURING_EXIT, 0, (ULONG)Thread->CriticalRegions, Irql,
                      (ULONG_PTR)StartRoutine);
     }
+    KiUnlock(&KiDispatcherLock, Irql);
 }
 
 VOID KeTerminateThread(PKDPC Reaper)
@@ -60,11 +71,24 @@ VOID KeTerminateThread(PKDPC Reaper)
 
     KiLock(&KiDispatcherLock);
     RemoveEntryList(&Thread->ThreadListEntry);
+    KiAbandonMutants(Thread);
+    KiLeaveQueue(Thread);
     Thread->Header.SignalState = 1;
     KiWakeWaiters(&Thread->Header);
     KeInsertQueueDpc(Reaper, NULL, NULL); /* on this CPU, so not before the switch */
     KiSwitchThread();
     __builtin_unreachable();
+}
+
+BOOLEAN KeYieldExecution(VOID)
+{
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    const ULONG Switches = KeGetCurrentThread()->ContextSwitches;
+
+    KiYieldIfOutranked(TRUE);
+    const BOOLEAN Yielded = KeGetCurrentThread()->ContextSwitches != Switches;
+    KiUnlock(&KiDispatcherLock, Irql);
+    return Yielded;
 }
 
 PKTHREAD NTAPI KiExportedGetCurrentThread(VOID)

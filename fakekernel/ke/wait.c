@@ -7,6 +7,8 @@ typedef struct _KWAIT_REQUEST {
     WAIT_TYPE Type;
     PKWAIT_BLOCK Blocks;
     ULONG64 Due;
+    KPROCESSOR_MODE Mode;
+    BOOLEAN Alertable;
 } KWAIT_REQUEST;
 
 VOID KiInitializeHeader(DISPATCHER_HEADER *Header, KOBJECTS Type, SIZE_T Size, LONG State)
@@ -20,14 +22,18 @@ VOID KiInitializeHeader(DISPATCHER_HEADER *Header, KOBJECTS Type, SIZE_T Size, L
 
 static BOOLEAN KiIsAvailable(const DISPATCHER_HEADER *Object, const KTHREAD *Thread)
 {
+    const KQUEUE *Queue = (const KQUEUE *)Object;
+
+    if (Object->Type == QueueObject) {
+        return Object->SignalState > 0 && Queue->CurrentCount < Queue->MaximumCount;
+    }
     return Object->SignalState > 0 ||
            (Object->Type == MutantObject && ((const KMUTANT *)Object)->OwnerThread == Thread);
 }
 
-static VOID KiConsume(DISPATCHER_HEADER *Object, PKTHREAD Thread)
+/* Returns STATUS_WAIT_0, or STATUS_ABANDONED_WAIT_0. */
+static NTSTATUS KiConsume(DISPATCHER_HEADER *Object, PKTHREAD Thread)
 {
-    PKMUTANT Mutant = (PKMUTANT)Object;
-
     switch (Object->Type) {
     case EventSynchronizationObject:
     case TimerSynchronizationObject:
@@ -36,16 +42,15 @@ static VOID KiConsume(DISPATCHER_HEADER *Object, PKTHREAD Thread)
     case SemaphoreObject:
         Object->SignalState--;
         break;
-    case MutantObject:
-        if (Object->SignalState-- == 1) {
-            Mutant->OwnerThread = Thread;
-            Thread->CriticalRegions++;
-            InsertTailList(&Thread->OwnedMutants, &Mutant->MutantListEntry);
-        }
+    case QueueObject:
+        KiTakeFromQueue((PKQUEUE)Object, Thread);
         break;
+    case MutantObject:
+        return KiAcquireMutant((PKMUTANT)Object, Thread);
     default:
         break;
     }
+    return STATUS_WAIT_0;
 }
 
 /* Takes what the thread's wait blocks ask for, if they can have it. */
@@ -57,16 +62,15 @@ static BOOLEAN KiTryToSatisfy(PKTHREAD Thread, NTSTATUS *Status)
         if (!KiIsAvailable(Block->Object, Thread)) {
             AllAvailable = FALSE;
         } else if (Block->WaitType == WaitAny) {
-            KiConsume(Block->Object, Thread);
-            *Status = STATUS_WAIT_0 + Block->WaitKey;
+            *Status = KiConsume(Block->Object, Thread) + Block->WaitKey;
             return TRUE;
         }
     }
     if (AllAvailable) {
+        *Status = STATUS_WAIT_0;
         for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
-            KiConsume(Block->Object, Thread);
+            *Status |= KiConsume(Block->Object, Thread);
         }
-        *Status = STATUS_SUCCESS;
     }
     return AllAvailable;
 }
@@ -79,6 +83,9 @@ VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status)
     KiRemoveTimer(&Thread->Timeout);
     Thread->Waiting = FALSE;
     Thread->WaitStatus = Status;
+    if (Thread->Queue) {
+        Thread->Queue->CurrentCount++;
+    }
     KiReadyThread(Thread);
 }
 
@@ -119,22 +126,55 @@ static VOID KiBuildWaitBlocks(PKTHREAD Thread, const KWAIT_REQUEST *Request)
     }
 }
 
-static NTSTATUS KiBlock(PKTHREAD Thread, ULONG64 Due, KIRQL Irql)
+static NTSTATUS KiBlock(PKTHREAD Thread, const KWAIT_REQUEST *Request, KIRQL Irql)
 {
     for (PKWAIT_BLOCK Block = Thread->WaitBlocks; Block; Block = Block->NextWaitBlock) {
         InsertTailList(&((DISPATCHER_HEADER *)Block->Object)->WaitListHead, &Block->WaitListEntry);
     }
-    if (Due != TIME_NEVER) {
+    if (Request->Due != TIME_NEVER) {
         Thread->TimeoutBlock.Thread = Thread;
         InitializeListHead(&Thread->Timeout.Header.WaitListHead);
         InsertTailList(&Thread->Timeout.Header.WaitListHead, &Thread->TimeoutBlock.WaitListEntry);
-        KiInsertTimer(&Thread->Timeout, Due);
+        KiInsertTimer(&Thread->Timeout, Request->Due);
     }
     Thread->Waiting = TRUE;
+    Thread->Alertable = Request->Alertable;
+    Thread->WaitMode = Request->Mode;
     Thread->WaitIrql = Irql;
     Thread->WaitStart = KiQueryTime();
+    KiPauseQueueWorker(Thread);
     KiSwitchThread();
     return Thread->WaitStatus;
+}
+
+static NTSTATUS KiWaitOnce(PKTHREAD Thread, const KWAIT_REQUEST *Request, KIRQL Irql)
+{
+    PKQUEUE Queue =
+        Request->Count == 1 && Request->Objects[0] == Thread->Queue ? Thread->Queue : NULL;
+    NTSTATUS Status;
+
+    if (Irql == PASSIVE_LEVEL && KiHasDeliverableApc(Thread)) {
+        KiRequestApcIfPending();
+        return STATUS_KERNEL_APC;
+    }
+    KiBuildWaitBlocks(Thread, Request);
+
+    /* A worker that comes back for more does not count against its queue's limit. */
+    if (Queue) {
+        Queue->CurrentCount--;
+    }
+    const BOOLEAN Satisfied = KiTryToSatisfy(Thread, &Status);
+    if (Queue) {
+        Queue->CurrentCount++;
+    }
+    if (Satisfied) {
+        return Status;
+    }
+    Status = KiTakeAlert(Thread, Request->Mode, Request->Alertable);
+    if (Status != STATUS_SUCCESS) {
+        return Status;
+    }
+    return Request->Due == 0 ? STATUS_TIMEOUT : KiBlock(Thread, Request, Irql);
 }
 
 static NTSTATUS KiWait(const KWAIT_REQUEST *Request)
@@ -146,15 +186,7 @@ static NTSTATUS KiWait(const KWAIT_REQUEST *Request)
     do {
         const KIRQL Irql = KiLock(&KiDispatcherLock);
 
-        if (Irql == PASSIVE_LEVEL && KiHasDeliverableApc(Thread)) {
-            KiRequestApcIfPending();
-            Status = STATUS_KERNEL_APC;
-        } else {
-            KiBuildWaitBlocks(Thread, Request);
-            if (!KiTryToSatisfy(Thread, &Status)) {
-                Status = Request->Due == 0 ? STATUS_TIMEOUT : KiBlock(Thread, Request->Due, Irql);
-            }
-        }
+        Status = KiWaitOnce(Thread, Request, Irql);
         KiUnlock(&KiDispatcherLock, Irql);
     } while (Status == STATUS_KERNEL_APC);
     return Status;
@@ -168,7 +200,6 @@ static ULONG64 KiCheckTimeout(const LARGE_INTEGER *Timeout, const VOID *Object)
     return Timeout ? KiDueTime(*Timeout) : TIME_NEVER;
 }
 
-/* Nothing alerts a system thread, so the mode and `Alertable` make no difference. */
 NTSTATUS NTAPI KeWaitForMultipleObjects(ULONG Count, PVOID Objects[], WAIT_TYPE Type,
                                         KWAIT_REASON Reason, KPROCESSOR_MODE Mode,
                                         BOOLEAN Alertable, PLARGE_INTEGER Timeout,
@@ -183,6 +214,8 @@ NTSTATUS NTAPI KeWaitForMultipleObjects(ULONG Count, PVOID Objects[], WAIT_TYPE 
         Type,
         Blocks ? Blocks : KeGetCurrentThread()->OwnWaitBlocks,
         KiCheckTimeout(Timeout, Objects),
+        Mode,
+        Alertable,
     };
     return KiWait(&Request);
 }
@@ -191,7 +224,13 @@ NTSTATUS NTAPI KeWaitForSingleObject(PVOID Object, KWAIT_REASON Reason, KPROCESS
                                      BOOLEAN Alertable, PLARGE_INTEGER Timeout)
 {
     const KWAIT_REQUEST Request = {
-        1, &Object, WaitAny, KeGetCurrentThread()->OwnWaitBlocks, KiCheckTimeout(Timeout, Object),
+        1,
+        &Object,
+        WaitAny,
+        KeGetCurrentThread()->OwnWaitBlocks,
+        KiCheckTimeout(Timeout, Object),
+        Mode,
+        Alertable,
     };
     return KiWait(&Request);
 }
@@ -200,14 +239,15 @@ NTSTATUS NTAPI KeDelayExecutionThread(KPROCESSOR_MODE Mode, BOOLEAN Alertable,
                                       PLARGE_INTEGER Interval)
 {
     KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierWaitIrql, NULL);
-    const KWAIT_REQUEST Request = {.Due = KiDueTime(*Interval)};
+    const KWAIT_REQUEST Request = {
+        .Due = KiDueTime(*Interval), .Mode = Mode, .Alertable = Alertable};
+    const NTSTATUS Status = KiWait(&Request);
 
-    if (Request.Due != 0) {
-        KiWait(&Request);
-    } else {
-        const KIRQL Irql = KiLock(&KiDispatcherLock);
-        KiYieldIfOutranked(TRUE);
-        KiUnlock(&KiDispatcherLock, Irql);
+    if (Status != STATUS_TIMEOUT) {
+        return Status;
+    }
+    if (Request.Due == 0) {
+        KeYieldExecution();
     }
     return STATUS_SUCCESS;
 }

@@ -10,6 +10,7 @@ PsGetThreadProcessId
 PsGetCurrentThreadId
 PsGetCurrentProcessId
 PsGetProcessId
+IoThreadToProcess
 IoGetCurrentProcess
 PsGetCurrentProcess = IoGetCurrentProcess
 ExGetPreviousMode

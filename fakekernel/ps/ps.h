@@ -7,6 +7,12 @@ typedef struct _EPROCESS {
     KPROCESS Pcb;
     struct _OB_HANDLE_TABLE *Handles; /* the object manager's */
     struct _MM_SPACE *Space;          /* the memory manager's */
+    PVOID Token;                      /* the security monitor's */
+    HANDLE Id;
+    HANDLE ParentId;
+    PVOID Peb;
+    UNICODE_STRING ImagePath;
+    CHAR ImageFileName[15];
 } EPROCESS;
 
 typedef struct _ETHREAD {
@@ -29,3 +35,8 @@ NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Thread)
 
 VOID PsNotifyThread(HANDLE ThreadId, BOOLEAN Created);
 VOID PsNotifyImageLoad(PUNICODE_STRING Name, PVOID Base, SIZE_T Size);
+
+/* Ends the current thread, whose exit status has been set. */
+DECLSPEC_NORETURN VOID PsExitCurrentThread(VOID);
+/* Ends the current process, for an exception that it did not handle. */
+DECLSPEC_NORETURN VOID PsEndProcessByException(const EXCEPTION_RECORD *Record);

@@ -33,8 +33,8 @@ VOID PsInitialize(VOID)
 {
     EPROCESS *Process = ObAllocateObject(&PspProcessType, sizeof(*Process));
 
-    KiInitializeHeader(&Process->Pcb.Header, ProcessObject, 0, 0);
-    Process->Pcb.RootTable = KiCurrentRootTable();
+    KeInitializeSystemProcess(&Process->Pcb);
+    Process->Id = (HANDLE)SystemProcessId;
     PsInitialSystemProcess = Process;
 }
 
@@ -53,6 +53,7 @@ NTSTATUS NTAPI PsTerminateSystemThread(NTSTATUS ExitStatus)
     KeCheckThreadCanEnd((PVOID)Thread->StartRoutine);
     Thread->ExitStatus = ExitStatus;
     PsNotifyThread(Thread->Tcb.Cid.UniqueThread, FALSE);
+    KeRunDownApcs();
     KeInitializeDpc(&Thread->Reaper, PspReapThread, Thread);
     KeTerminateThread(&Thread->Reaper);
 }
@@ -76,7 +77,7 @@ NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Started
         }
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    KeInitializeThread(&Thread->Tcb, Stack, PspSystemThreadStartup);
+    KeInitializeThread(&Thread->Tcb, &PsInitialSystemProcess->Pcb, Stack, PspSystemThreadStartup);
     InitializeListHead(&Thread->IrpList);
     Thread->StartRoutine = Routine;
     Thread->StartContext = Context;
@@ -167,12 +168,17 @@ HANDLE NTAPI PsGetCurrentProcessId(VOID)
 
 PEPROCESS NTAPI IoGetCurrentProcess(VOID)
 {
-    return PsInitialSystemProcess;
+    return (PEPROCESS)KeGetCurrentProcess();
+}
+
+PEPROCESS NTAPI IoThreadToProcess(PETHREAD Thread)
+{
+    return (PEPROCESS)Thread->Tcb.Process;
 }
 
 HANDLE NTAPI PsGetProcessId(PEPROCESS Process)
 {
-    return (HANDLE)SystemProcessId;
+    return Process->Id;
 }
 
 KPROCESSOR_MODE NTAPI ExGetPreviousMode(VOID)
