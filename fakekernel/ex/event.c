@@ -1,59 +1,91 @@
 /* Events as objects, with handles and names. */
-#include "fakekernel/ex/ex.h"
+#include "fakekernel/ex/waitable.h"
 
-OBJECT_TYPE ExpEventType = {.IsWaitable = TRUE};
+typedef struct _EVENT_BASIC_INFORMATION {
+    EVENT_TYPE EventType;
+    LONG EventState;
+} EVENT_BASIC_INFORMATION;
+
+OBJECT_TYPE ExpEventType = EX_WAITABLE_TYPE(L"Event", EVENT_MODIFY_STATE);
 POBJECT_TYPE ExpEventTypePointer = &ExpEventType; /* exported as ExEventObjectType */
-
-NTSTATUS NTAPI NtOpenEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes)
-{
-    return ObOpenByName(Attributes, &ExpEventType, Access, Handle);
-}
 
 NTSTATUS NTAPI NtCreateEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
                              EVENT_TYPE Type, BOOLEAN State)
 {
+    if (Type != NotificationEvent && Type != SynchronizationEvent) {
+        return STATUS_INVALID_PARAMETER;
+    }
     PKEVENT Event = ObAllocateObject(&ExpEventType, sizeof(*Event));
+    if (Event) {
+        KeInitializeEvent(Event, Type, State);
+    }
+    return ObInsertForCaller(Event, Attributes, Access, Handle);
+}
 
-    if (!Event) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    KeInitializeEvent(Event, Type, State);
-    if (!Attributes || !Attributes->ObjectName) {
-        return ObCreateHandle(Event, Access, Handle);
-    }
-    ObpHeaderOf(Event)->Permanent = (Attributes->Attributes & OBJ_PERMANENT) != 0;
-    NTSTATUS Status = ObInsertName(Event, Attributes->ObjectName);
-    if (NT_SUCCESS(Status)) {
-        return ObCreateHandle(Event, Access, Handle);
-    }
-    ObDereferenceObject(Event);
-    if (Status == STATUS_OBJECT_NAME_COLLISION && (Attributes->Attributes & OBJ_OPENIF)) {
-        Status = NtOpenEvent(Handle, Access, Attributes);
-        return NT_SUCCESS(Status) ? STATUS_OBJECT_NAME_EXISTS : Status;
-    }
-    return Status;
+NTSTATUS NTAPI NtOpenEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes)
+{
+    return ObOpenForCaller(Attributes, &ExpEventType, Access, NULL, Handle);
+}
+
+static NTSTATUS ExpSetEvent(PVOID Event, LONG Unused, PLONG Previous)
+{
+    *Previous = KeSetEvent(Event, IO_NO_INCREMENT, FALSE);
+    return STATUS_SUCCESS;
+}
+
+static NTSTATUS ExpPulseEvent(PVOID Event, LONG Unused, PLONG Previous)
+{
+    *Previous = KePulseEvent(Event, IO_NO_INCREMENT, FALSE);
+    return STATUS_SUCCESS;
+}
+
+static NTSTATUS ExpResetEvent(PVOID Event, LONG Unused, PLONG Previous)
+{
+    *Previous = KeResetEvent(Event);
+    return STATUS_SUCCESS;
 }
 
 NTSTATUS NTAPI NtSetEvent(HANDLE Handle, PLONG Previous)
 {
-    PKEVENT Event;
-    const NTSTATUS Status = ObReferenceObjectByHandle(Handle, EVENT_MODIFY_STATE, &ExpEventType,
-                                                      KernelMode, (PVOID *)&Event, NULL);
-    if (NT_SUCCESS(Status)) {
-        const LONG State = KeSetEvent(Event, IO_NO_INCREMENT, FALSE);
+    return ExpChangeState(Handle, &ExpEventType, ExpSetEvent, 0, Previous);
+}
 
-        if (Previous) {
-            *Previous = State;
-        }
-        ObDereferenceObject(Event);
-    }
-    return Status;
+NTSTATUS NTAPI NtPulseEvent(HANDLE Handle, PLONG Previous)
+{
+    return ExpChangeState(Handle, &ExpEventType, ExpPulseEvent, 0, Previous);
+}
+
+NTSTATUS NTAPI NtResetEvent(HANDLE Handle, PLONG Previous)
+{
+    return ExpChangeState(Handle, &ExpEventType, ExpResetEvent, 0, Previous);
+}
+
+NTSTATUS NTAPI NtClearEvent(HANDLE Handle)
+{
+    return NtResetEvent(Handle, NULL);
+}
+
+static ULONG ExpDescribeEvent(PVOID Object, PVOID Information)
+{
+    PKEVENT Event = Object;
+
+    *(EVENT_BASIC_INFORMATION *)Information = (EVENT_BASIC_INFORMATION){
+        Event->Header.Type == EventNotificationObject ? NotificationEvent : SynchronizationEvent,
+        KeReadStateEvent(Event),
+    };
+    return sizeof(EVENT_BASIC_INFORMATION);
+}
+
+NTSTATUS NTAPI NtQueryEvent(HANDLE Handle, ULONG Class, PVOID Buffer, ULONG Size, PULONG Needed)
+{
+    return ExpQueryState(Handle, &ExpEventType, ExpDescribeEvent, Class, Buffer, Size, Needed);
 }
 
 /* The handle keeps the event alive. */
 static PKEVENT ExpOpenOrCreateEvent(PUNICODE_STRING Name, EVENT_TYPE Type, PHANDLE Handle)
 {
-    OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(Name, OBJ_OPENIF);
+    OBJECT_ATTRIBUTES Attributes =
+        RTL_CONSTANT_OBJECT_ATTRIBUTES(Name, OBJ_OPENIF | OBJ_KERNEL_HANDLE);
     PVOID Event = NULL;
 
     if (NT_SUCCESS(ZwCreateEvent(Handle, EVENT_ALL_ACCESS, &Attributes, Type, TRUE)) &&

@@ -5,6 +5,9 @@
 
 extern OBJECT_TYPE ExpEventType;
 
+/* Sets an event, or releases a semaphore or a mutant once. */
+NTSTATUS ExSignalForCaller(HANDLE Handle);
+
 /* Starts the first thread, which starts the rest of the system and runs the plan. */
 VOID ExStartSystem(const struct boot_info *Boot);
 

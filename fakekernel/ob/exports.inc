@@ -2,12 +2,34 @@
 
 /* Objects */
 ObfReferenceObject
-ObfDereferenceObject
-ObfReferenceObjectWithTag = ObfReferenceObject
-ObfDereferenceObjectWithTag = ObfDereferenceObject
-ObReferenceObjectByHandle
+ObfReferenceObjectWithTag
+ObReferenceObjectSafe
 ObReferenceObjectByPointer
+ObReferenceObjectByPointerWithTag
+ObfDereferenceObject
+ObfDereferenceObjectWithTag
+ObDereferenceObjectDeferDelete
+ObDereferenceObjectDeferDeleteWithTag
+ObGetObjectType
+
+/* Handles */
+ObReferenceObjectByHandle
+ObReferenceObjectByHandleWithTag
 ObOpenObjectByPointer
+ObOpenObjectByPointerWithTag
+ObDuplicateObject
+ObSetHandleAttributes
+ObIsKernelHandle
+ObCloseHandle
+NtClose
+NtDuplicateObject
+NtWaitForSingleObject
+
+/* The namespace */
+ObOpenObjectByName
+ObReferenceObjectByName
+ObQueryNameString
+ObMakeTemporaryObject
 IoCreateSymbolicLink
 IoCreateUnprotectedSymbolicLink = IoCreateSymbolicLink
 IoDeleteSymbolicLink

@@ -1,35 +1,15 @@
-/* The kernel handle table. */
-#include "fakekernel/io/io.h"
-#include "fakekernel/ob/ob.h"
+/* Creating, using and closing handles. */
+#include "fakekernel/ex/verifier.h"
+#include "fakekernel/ob/internal.h"
 #include "fakekernel/ps/ps.h"
 
-#define KERNEL_HANDLE_BITS ((ULONG_PTR)(LONG_PTR)MINLONG)
-
-enum {
-    HandleLimit = 4096,
-    HandleStep = 4, /* The low two bits belong to the caller. */
-};
-
-typedef struct _OB_HANDLE_ENTRY {
-    PVOID Object;
-    ACCESS_MASK Access;
-} OB_HANDLE_ENTRY;
-
-static KSPIN_LOCK ObpHandleLock;
-static OB_HANDLE_ENTRY *ObpHandles; /* Entry 0 is never used. */
-
-VOID ObInitializeHandles(VOID)
+VOID ObpHoldOpen(PVOID Object)
 {
-    ObpHandles = MmAllocateBootMemory(HandleLimit * sizeof(*ObpHandles));
+    ObReferenceObject(Object);
+    ObpHeaderOf(Object)->Handles++;
 }
 
-static OB_HANDLE_ENTRY *ObpEntryOf(HANDLE Handle)
-{
-    const ULONG_PTR Index = ((ULONG_PTR)Handle ^ KERNEL_HANDLE_BITS) / HandleStep;
-    return Index < HandleLimit && ObpHandles[Index].Object ? &ObpHandles[Index] : NULL;
-}
-
-static VOID ObpReleaseHandle(PVOID Object)
+VOID ObpLetGo(PVOID Object)
 {
     OBJECT_HEADER *Header = ObpHeaderOf(Object);
 
@@ -37,63 +17,76 @@ static VOID ObpReleaseHandle(PVOID Object)
         if (Header->Type->LastHandleClosed) {
             Header->Type->LastHandleClosed(Object);
         }
-        if (!Header->Permanent) {
-            ObRemoveName(Object);
-        }
+        ObpRemoveNameIfUnused(Object);
     }
     ObDereferenceObject(Object);
 }
 
+NTSTATUS ObpCreateHandle(PVOID Object, OB_NEW_HANDLE *New, PHANDLE Handle)
+{
+    const BOOLEAN IsKernel = (New->Flags & OBJ_KERNEL_HANDLE) != 0;
+    const OB_HANDLE_ENTRY Entry = {Object, New->Access, New->Flags & OB_HANDLE_FLAGS};
+
+    ObpHoldOpen(Object);
+    const NTSTATUS Status =
+        ObpAddEntry(IsKernel ? PsInitialSystemProcess : New->Target, &Entry, Handle);
+    if (!NT_SUCCESS(Status)) {
+        ObpLetGo(Object);
+    } else if (IsKernel) {
+        *Handle = ObpMarkKernelHandle(*Handle);
+    }
+    ObDereferenceObject(Object);
+    return Status;
+}
+
+NTSTATUS ObpOpen(PVOID Object, ACCESS_MASK Access, ULONG Flags, PHANDLE Handle)
+{
+    OB_NEW_HANDLE New = {
+        .Target = PsGetCurrentProcess(),
+        .Access = ObpMapAccess(ObGetObjectType(Object), Access),
+        .Flags = Flags & ~OBJ_PROTECT_CLOSE,
+    };
+    return ObpCreateHandle(Object, &New, Handle);
+}
+
 NTSTATUS ObCreateHandle(PVOID Object, ACCESS_MASK Access, PHANDLE Handle)
 {
-    const KIRQL Irql = KiLock(&ObpHandleLock);
-    ULONG_PTR Index = 1;
+    return ObpOpen(Object, Access, OBJ_KERNEL_HANDLE, Handle);
+}
 
-    ObpHeaderOf(Object)->Handles++;
-    while (Index < HandleLimit && ObpHandles[Index].Object) {
-        Index++;
-    }
-    if (Index < HandleLimit) {
-        ObpHandles[Index] = (OB_HANDLE_ENTRY){Object, Access};
-    }
-    KiUnlock(&ObpHandleLock, Irql);
+NTSTATUS ObpCloseHandle(PEPROCESS Process, HANDLE Handle, KPROCESSOR_MODE Mode)
+{
+    PVOID Object;
 
-    if (Index == HandleLimit) {
-        ObpReleaseHandle(Object);
-        return STATUS_INSUFFICIENT_RESOURCES;
+    KiRequireIrql(PASSIVE_LEVEL, PASSIVE_LEVEL, VerifierIrqlZwPassive, Handle);
+    const NTSTATUS Status = ObpRemoveEntry(Process, Handle, Mode, &Object);
+    if (NT_SUCCESS(Status)) {
+        ObpLetGo(Object);
     }
-    *Handle = (HANDLE)(KERNEL_HANDLE_BITS | Index * HandleStep);
-    return STATUS_SUCCESS;
+    return Handle == NtCurrentProcess() || Handle == NtCurrentThread() ? STATUS_SUCCESS : Status;
+}
+
+NTSTATUS NTAPI ObCloseHandle(HANDLE Handle, KPROCESSOR_MODE Mode)
+{
+    return ObpCloseHandle(PsGetCurrentProcess(), Handle, Mode);
 }
 
 NTSTATUS NTAPI NtClose(HANDLE Handle)
 {
-    const KIRQL Irql = KiLock(&ObpHandleLock);
-    OB_HANDLE_ENTRY *Entry = ObpEntryOf(Handle);
-    PVOID Object = Entry ? Entry->Object : NULL;
-
-    if (Entry) {
-        Entry->Object = NULL;
-    }
-    KiUnlock(&ObpHandleLock, Irql);
-
-    if (!Object) {
-        return STATUS_INVALID_HANDLE;
-    }
-    ObpReleaseHandle(Object);
-    return STATUS_SUCCESS;
+    return ObCloseHandle(Handle, ExGetPreviousMode());
 }
 
-static OB_HANDLE_ENTRY ObpResolveHandle(HANDLE Handle, KPROCESSOR_MODE Mode)
+NTSTATUS ObpResolveHandle(PEPROCESS Process, HANDLE Handle, KPROCESSOR_MODE Mode,
+                          OB_HANDLE_ENTRY *Entry)
 {
-    if (Handle == NtCurrentThread()) {
-        return (OB_HANDLE_ENTRY){KeGetCurrentThread(), THREAD_ALL_ACCESS};
+    if (Handle != NtCurrentThread() && Handle != NtCurrentProcess()) {
+        return ObpReadEntry(Process, Handle, Mode, Entry);
     }
-    if (Handle == NtCurrentProcess()) {
-        return (OB_HANDLE_ENTRY){PsInitialSystemProcess, PROCESS_ALL_ACCESS};
-    }
-    const OB_HANDLE_ENTRY *Entry = Mode == KernelMode ? ObpEntryOf(Handle) : NULL;
-    return Entry ? *Entry : (OB_HANDLE_ENTRY){0};
+    PVOID Object = Handle == NtCurrentThread() ? (PVOID)KeGetCurrentThread() : Process;
+
+    ObReferenceObject(Object);
+    *Entry = (OB_HANDLE_ENTRY){.Object = Object, .Access = ObGetObjectType(Object)->ValidAccess};
+    return STATUS_SUCCESS;
 }
 
 /* Kernel-mode callers are granted any access. */
@@ -101,65 +94,35 @@ NTSTATUS NTAPI ObReferenceObjectByHandle(HANDLE Handle, ACCESS_MASK Access, POBJ
                                          KPROCESSOR_MODE Mode, PVOID *Object,
                                          POBJECT_HANDLE_INFORMATION Information)
 {
-    const KIRQL Irql = KiLock(&ObpHandleLock);
-    OB_HANDLE_ENTRY Entry = ObpResolveHandle(Handle, Mode);
-    NTSTATUS Status = STATUS_SUCCESS;
+    OB_HANDLE_ENTRY Entry;
 
-    if (!Entry.Object) {
-        Status = STATUS_INVALID_HANDLE;
-    } else if (Type && ObpHeaderOf(Entry.Object)->Type != Type) {
-        Status = STATUS_OBJECT_TYPE_MISMATCH;
-        Entry.Object = NULL;
-    } else {
-        ObReferenceObject(Entry.Object);
-    }
-    KiUnlock(&ObpHandleLock, Irql);
-
-    *Object = Entry.Object;
-    if (Entry.Object && Information) {
-        *Information = (OBJECT_HANDLE_INFORMATION){.GrantedAccess = Entry.Access};
-    }
-    return Status;
-}
-
-NTSTATUS NTAPI ObOpenObjectByPointer(PVOID Object, ULONG Attributes, PACCESS_STATE AccessState,
-                                     ACCESS_MASK Access, POBJECT_TYPE Type, KPROCESSOR_MODE Mode,
-                                     PHANDLE Handle)
-{
-    if (Type && ObpHeaderOf(Object)->Type != Type) {
-        return STATUS_OBJECT_TYPE_MISMATCH;
-    }
-    ObReferenceObject(Object);
-    return ObCreateHandle(Object, Access, Handle);
-}
-
-NTSTATUS ObOpenByName(const OBJECT_ATTRIBUTES *Attributes, POBJECT_TYPE Type, ACCESS_MASK Access,
-                      PHANDLE Handle)
-{
-    PVOID Object;
-    const NTSTATUS Status = ObLookupName(Attributes->ObjectName, Type, &Object, NULL);
-
-    return NT_SUCCESS(Status) ? ObCreateHandle(Object, Access, Handle) : Status;
-}
-
-NTSTATUS NTAPI NtWaitForSingleObject(HANDLE Handle, BOOLEAN Alertable, PLARGE_INTEGER Timeout)
-{
-    PVOID Object;
-    NTSTATUS Status =
-        ObReferenceObjectByHandle(Handle, SYNCHRONIZE, NULL, KernelMode, &Object, NULL);
-
+    KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierIrqlObPassive, Handle);
+    *Object = NULL;
+    const NTSTATUS Status = ObpResolveHandle(PsGetCurrentProcess(), Handle, Mode, &Entry);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    const OBJECT_TYPE *Type = ObpHeaderOf(Object)->Type;
-    if (Type == &IopFileType) {
-        Status = KeWaitForSingleObject(&((PFILE_OBJECT)Object)->Event, Executive, KernelMode,
-                                       Alertable, Timeout);
-    } else if (Type->IsWaitable) {
-        Status = KeWaitForSingleObject(Object, Executive, KernelMode, Alertable, Timeout);
-    } else {
-        Status = STATUS_OBJECT_TYPE_MISMATCH;
+    const BOOLEAN WrongType = Type && ObGetObjectType(Entry.Object) != Type;
+    if (WrongType || (Mode != KernelMode && (Access & ~Entry.Access))) {
+        ObDereferenceObject(Entry.Object);
+        return WrongType ? STATUS_OBJECT_TYPE_MISMATCH : STATUS_ACCESS_DENIED;
     }
-    ObDereferenceObject(Object);
-    return Status;
+    *Object = Entry.Object;
+    if (Information) {
+        *Information = (OBJECT_HANDLE_INFORMATION){Entry.Flags, Entry.Access};
+    }
+    return STATUS_SUCCESS;
+}
+
+NTSTATUS NTAPI ObReferenceObjectByHandleWithTag(HANDLE Handle, ACCESS_MASK Access,
+                                                POBJECT_TYPE Type, KPROCESSOR_MODE Mode, ULONG Tag,
+                                                PVOID *Object,
+                                                POBJECT_HANDLE_INFORMATION Information)
+{
+    return ObReferenceObjectByHandle(Handle, Access, Type, Mode, Object, Information);
+}
+
+NTSTATUS ObReferenceForCaller(HANDLE Handle, ACCESS_MASK Access, POBJECT_TYPE Type, PVOID Object)
+{
+    return ObReferenceObjectByHandle(Handle, Access, Type, ExGetPreviousMode(), Object, NULL);
 }

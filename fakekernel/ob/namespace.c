@@ -1,238 +1,272 @@
-/* The object namespace: directories and symbolic links. Names ignore case. */
+/* Following a path through directories, symbolic links and the objects that parse names. */
 #include "fakekernel/mm/mm.h"
-#include "fakekernel/ob/ob.h"
+#include "fakekernel/ob/internal.h"
+
+#define STATUS_REPARSE_POINT_ENCOUNTERED ((NTSTATUS)0xc000050b)
 
 enum {
-    LinkLimit = 32
+    ReparseLimit = 32
 };
 
-typedef struct _OB_DIRECTORY {
-    LIST_ENTRY Entries;
-} OB_DIRECTORY;
+static const UNICODE_STRING ObpSeparator = RTL_CONSTANT_STRING(L"\\");
 
-typedef struct _OB_LINK {
-    UNICODE_STRING Target;
-} OB_LINK;
-
-/* A walk down a path, which symbolic links rewrite as it goes. */
-typedef struct _OB_WALK {
-    UNICODE_STRING Path; /* in pool */
-    UNICODE_STRING Last; /* the component that was looked up last */
-    UNICODE_STRING Rest; /* empty, or starts with a backslash */
-    OB_DIRECTORY *Parent;
-    PVOID Object; /* NULL if `Parent` has no entry named `Last` */
-} OB_WALK;
-
-static VOID ObpDeleteLink(PVOID Object)
+static NTSTATUS ObpConcatenate(PUNICODE_STRING Result, const PCUNICODE_STRING Parts[3])
 {
-    RtlFreeUnicodeString(&((OB_LINK *)Object)->Target);
-}
+    SIZE_T Size = sizeof(WCHAR);
 
-static OBJECT_TYPE ObpDirectoryType;
-static OBJECT_TYPE ObpLinkType = {.Delete = ObpDeleteLink};
-static OB_DIRECTORY ObpRoot = {{&ObpRoot.Entries, &ObpRoot.Entries}};
-static FAST_MUTEX ObpNamespaceLock;
-
-/* Makes a terminated string in nonpaged pool out of two. */
-static NTSTATUS ObpJoin(PUNICODE_STRING Result, PCUNICODE_STRING First, PCUNICODE_STRING Second)
-{
-    const SIZE_T Size = (SIZE_T)First->Length + (Second ? Second->Length : 0) + sizeof(WCHAR);
-
+    for (ULONG Index = 0; Index < 3 && Parts[Index]; Index++) {
+        Size += Parts[Index]->Length;
+    }
+    *Result = (UNICODE_STRING){0};
     if (Size > MAXUSHORT) {
         return STATUS_NAME_TOO_LONG;
     }
-    *Result = (UNICODE_STRING){0, (USHORT)Size, MmAllocateZeroed(Size, "ObNm")};
-    if (!Result->Buffer) {
+    PWCHAR Buffer = MmAllocateZeroed(Size, "ObNm");
+    if (!Buffer) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    RtlAppendUnicodeStringToString(Result, First);
-    return Second ? RtlAppendUnicodeStringToString(Result, Second) : STATUS_SUCCESS;
-}
-
-static PVOID ObpFindEntry(const OB_DIRECTORY *Directory, PCUNICODE_STRING Name)
-{
-    FOR_EACH_ENTRY (OBJECT_HEADER, Header, &Directory->Entries, DirectoryEntry) {
-        if (RtlEqualUnicodeString(&Header->Name, Name, TRUE)) {
-            return Header + 1;
-        }
+    *Result = (UNICODE_STRING){0, (USHORT)Size, Buffer};
+    for (ULONG Index = 0; Index < 3 && Parts[Index]; Index++) {
+        RtlAppendUnicodeStringToString(Result, Parts[Index]);
     }
-    return NULL;
+    return STATUS_SUCCESS;
 }
 
-static VOID ObpTakeComponent(OB_WALK *Walk)
+NTSTATUS ObJoinNames(PUNICODE_STRING Result, PCUNICODE_STRING First, PCUNICODE_STRING Second)
 {
-    const USHORT Count = Walk->Rest.Length / sizeof(WCHAR);
-    USHORT End = 1;
+    return ObpConcatenate(Result, (PCUNICODE_STRING[]){First, Second, NULL});
+}
 
-    while (End < Count && Walk->Rest.Buffer[End] != L'\\') {
+NTSTATUS ObPrependComponent(PUNICODE_STRING Path, PCUNICODE_STRING Component)
+{
+    UNICODE_STRING Old = *Path;
+    const NTSTATUS Status =
+        ObpConcatenate(Path, (PCUNICODE_STRING[]){&ObpSeparator, Component, &Old});
+
+    RtlFreeUnicodeString(&Old);
+    return Status;
+}
+
+UNICODE_STRING ObTakeComponent(PUNICODE_STRING Rest)
+{
+    const USHORT Count = Rest->Length / sizeof(WCHAR);
+    const USHORT Start = Count != 0 && Rest->Buffer[0] == L'\\';
+    USHORT End = Start;
+
+    while (End < Count && Rest->Buffer[End] != L'\\') {
         End++;
     }
-    Walk->Last.Buffer = Walk->Rest.Buffer + 1;
-    Walk->Last.Length = (USHORT)((End - 1) * sizeof(WCHAR));
-    Walk->Rest.Buffer += End;
-    Walk->Rest.Length = (USHORT)((Count - End) * sizeof(WCHAR));
+    const USHORT Length = (USHORT)((End - Start) * sizeof(WCHAR));
+    const UNICODE_STRING Component = {Length, Length, Rest->Buffer + Start};
+
+    Rest->Buffer += End;
+    Rest->Length = Rest->MaximumLength = (USHORT)((Count - End) * sizeof(WCHAR));
+    return Component;
+}
+
+/* Replaces a referenced directory by the entry that the next component names, or by NULL. */
+static NTSTATUS ObpStepDown(OB_LOOKUP *Lookup, PVOID *Object)
+{
+    PVOID Directory = *Object;
+    const UNICODE_STRING Name = ObTakeComponent(&Lookup->Parse.Rest);
+    const BOOLEAN IsLast = Lookup->Parse.Rest.Length == 0;
+    const NTSTATUS Status =
+        Name.Length == 0
+            ? STATUS_OBJECT_NAME_INVALID
+            : ObpFindOrInsert(Directory, &Name, IsLast ? Lookup->Insert : NULL, Object);
+
+    ObDereferenceObject(Directory);
+    Lookup->Parse.IsRelative = FALSE;
+    return Status == STATUS_OBJECT_NAME_NOT_FOUND && !IsLast ? STATUS_OBJECT_PATH_NOT_FOUND
+                                                             : Status;
 }
 
 /* Goes down through directories, as far as they lead. */
-static NTSTATUS ObpDescend(OB_WALK *Walk)
+static NTSTATUS ObpDescend(OB_LOOKUP *Lookup, PVOID *Object)
 {
-    if (Walk->Path.Length < sizeof(WCHAR) || Walk->Path.Buffer[0] != L'\\') {
+    OB_PARSE *Parse = &Lookup->Parse;
+    const BOOLEAN IsAbsolute = Lookup->Path.Length != 0 && Lookup->Path.Buffer[0] == L'\\';
+    NTSTATUS Status = STATUS_SUCCESS;
+
+    *Object = Lookup->Root ? Lookup->Root : ObpRootDirectory;
+    Parse->Rest = Lookup->Path;
+    Parse->IsRelative = Lookup->Root != NULL;
+    if (IsAbsolute == Parse->IsRelative && !ObGetObjectType(*Object)->Parse) {
         return STATUS_OBJECT_PATH_SYNTAX_BAD;
     }
-    Walk->Rest = Walk->Path;
-    Walk->Object = &ObpRoot;
-    do {
-        Walk->Parent = Walk->Object;
-        ObpTakeComponent(Walk);
-        if (Walk->Last.Length == 0) {
-            return STATUS_OBJECT_NAME_INVALID;
-        }
-        Walk->Object = ObpFindEntry(Walk->Parent, &Walk->Last);
-    } while (Walk->Object && ObpHeaderOf(Walk->Object)->Type == &ObpDirectoryType &&
-             Walk->Rest.Length != 0);
-    return Walk->Object || Walk->Rest.Length == 0 ? STATUS_SUCCESS : STATUS_OBJECT_PATH_NOT_FOUND;
+    if (!Lookup->Root && Parse->Rest.Length == sizeof(WCHAR)) {
+        Parse->Rest.Length = 0;
+    }
+    ObReferenceObject(*Object);
+    while (NT_SUCCESS(Status) && Parse->Rest.Length != 0 &&
+           ObGetObjectType(*Object) == &ObpDirectoryType) {
+        Status = ObpStepDown(Lookup, Object);
+    }
+    return Status;
 }
 
-/* Takes the namespace lock. ObpEndWalk follows, whatever the result. */
-static NTSTATUS ObpWalk(OB_WALK *Walk, PCUNICODE_STRING Path, BOOLEAN FollowLastLink)
+/* Decides what the object that the directories led to means for this lookup. */
+static NTSTATUS ObpArrive(OB_LOOKUP *Lookup, PVOID Object, PVOID *Result)
 {
-    *Walk = (OB_WALK){0};
-    NTSTATUS Status = Path ? ObpJoin(&Walk->Path, Path, NULL) : STATUS_OBJECT_NAME_INVALID;
+    OB_PARSE *Parse = &Lookup->Parse;
+    const OBJECT_TYPE *Type = ObGetObjectType(Object);
+    const BOOLEAN GoesOn = Parse->Rest.Length != 0;
+    NTSTATUS Status = STATUS_SUCCESS;
 
-    ExAcquireFastMutex(&ObpNamespaceLock);
-    for (ULONG Links = 0; NT_SUCCESS(Status) && Links < LinkLimit; Links++) {
-        UNICODE_STRING Rewritten = {0};
+    if (Type == &ObpLinkType && !Parse->IsRelative && (GoesOn || Parse->Type != Type)) {
+        Status = ObJoinNames(&Parse->NewPath, Object, &Parse->Rest);
+        return NT_SUCCESS(Status) ? STATUS_REPARSE : Status;
+    }
+    if (Type->Parse && !Lookup->Insert && (GoesOn || Parse->Context)) {
+        return Type->Parse(Object, Parse, Result);
+    }
+    if ((GoesOn && !Type->ParsesNames) || (Parse->Type && Parse->Type != Type)) {
+        return STATUS_OBJECT_TYPE_MISMATCH;
+    }
+    if (Lookup->Insert && Object != Lookup->Insert) {
+        if (!(Parse->Attributes & OBJ_OPENIF)) {
+            return STATUS_OBJECT_NAME_COLLISION;
+        }
+        Status = STATUS_OBJECT_NAME_EXISTS;
+    }
+    if (Object != Lookup->Insert) {
+        const NTSTATUS Checked = ObCheckAccess(Object, Type, Parse->Mode, &Parse->Access);
 
-        Status = ObpDescend(Walk);
-        if (!NT_SUCCESS(Status) || !Walk->Object ||
-            ObpHeaderOf(Walk->Object)->Type != &ObpLinkType ||
-            (Walk->Rest.Length == 0 && !FollowLastLink)) {
+        if (!NT_SUCCESS(Checked)) {
+            return Checked;
+        }
+    }
+    ObReferenceObject(Object);
+    *Result = Object;
+    return Status;
+}
+
+static VOID ObpForgetPath(OB_LOOKUP *Lookup)
+{
+    if (Lookup->Root) {
+        ObDereferenceObject(Lookup->Root);
+        Lookup->Root = NULL;
+    }
+    RtlFreeUnicodeString(&Lookup->Path);
+}
+
+NTSTATUS ObpLookUp(OB_LOOKUP *Lookup, PVOID *Object)
+{
+    OB_PARSE *Parse = &Lookup->Parse;
+
+    if (Parse->Attributes & OBJ_FORCE_ACCESS_CHECK) {
+        Parse->Mode = UserMode;
+    }
+    if (Parse->Type) {
+        RtlMapGenericMask(&Parse->Access, &Parse->Type->Mapping);
+    }
+    for (ULONG Round = 0; Round <= ReparseLimit; Round++) {
+        PVOID Reached;
+        NTSTATUS Status = ObpDescend(Lookup, &Reached);
+
+        if (NT_SUCCESS(Status)) {
+            Status = ObpArrive(Lookup, Reached, Object);
+            ObDereferenceObject(Reached);
+        }
+        if (Status != STATUS_REPARSE) {
             return Status;
         }
-        Status = ObpJoin(&Rewritten, &((OB_LINK *)Walk->Object)->Target, &Walk->Rest);
-        RtlFreeUnicodeString(&Walk->Path);
-        Walk->Path = Rewritten;
+        ObpForgetPath(Lookup);
+        Lookup->Path = Parse->NewPath;
+        Parse->NewPath = (UNICODE_STRING){0};
+        if (Parse->Attributes & OBJ_DONT_REPARSE) {
+            return STATUS_REPARSE_POINT_ENCOUNTERED;
+        }
     }
-    return NT_SUCCESS(Status) ? STATUS_OBJECT_NAME_NOT_FOUND : Status;
+    return STATUS_OBJECT_NAME_NOT_FOUND;
 }
 
-static NTSTATUS ObpEndWalk(OB_WALK *Walk, NTSTATUS Status)
+VOID ObpEndLookup(OB_LOOKUP *Lookup)
 {
-    ExReleaseFastMutex(&ObpNamespaceLock);
-    RtlFreeUnicodeString(&Walk->Path);
+    ObpForgetPath(Lookup);
+    if (Lookup->Parse.SecurityDescriptor) {
+        ExFreePool(Lookup->Parse.SecurityDescriptor);
+    }
+}
+
+static NTSTATUS ObpLookUpPath(OB_LOOKUP *Lookup, PCUNICODE_STRING Path, PVOID *Object)
+{
+    NTSTATUS Status = Path ? ObJoinNames(&Lookup->Path, Path, NULL) : STATUS_OBJECT_NAME_INVALID;
+
+    if (NT_SUCCESS(Status)) {
+        Status = ObpLookUp(Lookup, Object);
+    }
+    ObpEndLookup(Lookup);
     return Status;
+}
+
+NTSTATUS NTAPI ObReferenceObjectByName(PUNICODE_STRING Path, ULONG Flags, PACCESS_STATE AccessState,
+                                       ACCESS_MASK Access, POBJECT_TYPE Type, KPROCESSOR_MODE Mode,
+                                       PVOID Context, PVOID *Object)
+{
+    OB_LOOKUP Lookup = {
+        .Parse =
+            {.Type = Type, .Attributes = Flags, .Mode = Mode, .Access = Access, .Context = Context},
+    };
+
+    *Object = NULL;
+    return ObpLookUpPath(&Lookup, Path, Object);
 }
 
 NTSTATUS ObInsertName(PVOID Object, PCUNICODE_STRING Path)
 {
-    OBJECT_HEADER *Header = ObpHeaderOf(Object);
-    OB_WALK Walk;
-    NTSTATUS Status = ObpWalk(&Walk, Path, FALSE);
+    OB_LOOKUP Lookup = {.Insert = Object, .Parse.Type = ObGetObjectType(Object)};
 
-    if (NT_SUCCESS(Status) && Walk.Object) {
-        Status = Walk.Rest.Length ? STATUS_OBJECT_TYPE_MISMATCH : STATUS_OBJECT_NAME_COLLISION;
-    }
+    ObpHeaderOf(Object)->Permanent = TRUE;
+    const NTSTATUS Status = ObpLookUpPath(&Lookup, Path, &Object);
     if (NT_SUCCESS(Status)) {
-        Status = ObpJoin(&Header->Name, &Walk.Last, NULL);
-    }
-    if (NT_SUCCESS(Status)) {
-        ObReferenceObject(Object);
-        Header->Directory = Walk.Parent;
-        InsertTailList(&Walk.Parent->Entries, &Header->DirectoryEntry);
-    }
-    return ObpEndWalk(&Walk, Status);
-}
-
-VOID ObRemoveName(PVOID Object)
-{
-    OBJECT_HEADER *Header = ObpHeaderOf(Object);
-
-    if (!Header->Directory) {
-        return;
-    }
-    ExAcquireFastMutex(&ObpNamespaceLock);
-    const BOOLEAN Named = Header->Directory != NULL;
-    if (Named) {
-        RemoveEntryList(&Header->DirectoryEntry);
-        RtlFreeUnicodeString(&Header->Name);
-        Header->Directory = NULL;
-    }
-    ExReleaseFastMutex(&ObpNamespaceLock);
-    if (Named) {
         ObDereferenceObject(Object);
     }
+    return Status;
 }
 
 NTSTATUS ObLookupName(PCUNICODE_STRING Path, POBJECT_TYPE Type, PVOID *Object, PUNICODE_STRING Rest)
 {
-    OB_WALK Walk;
-    NTSTATUS Status = ObpWalk(&Walk, Path, Type != &ObpLinkType);
-
-    if (!NT_SUCCESS(Status)) {
-        return ObpEndWalk(&Walk, Status);
-    }
-    if (!Walk.Object) {
-        return ObpEndWalk(&Walk, STATUS_OBJECT_NAME_NOT_FOUND);
-    }
-    if (ObpHeaderOf(Walk.Object)->Type != Type || (Walk.Rest.Length != 0 && !Type->ParsesNames)) {
-        return ObpEndWalk(&Walk, STATUS_OBJECT_TYPE_MISMATCH);
-    }
-    if (Rest && Walk.Rest.Length != 0) {
-        Status = ObpJoin(Rest, &Walk.Rest, NULL);
-    }
-    if (NT_SUCCESS(Status)) {
-        ObReferenceObject(Walk.Object);
-        *Object = Walk.Object;
-    }
-    return ObpEndWalk(&Walk, Status);
-}
-
-NTSTATUS NTAPI IoCreateSymbolicLink(PUNICODE_STRING Name, PUNICODE_STRING Target)
-{
-    OB_LINK *Link = ObAllocateObject(&ObpLinkType, sizeof(*Link));
-
-    if (!Link) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    NTSTATUS Status = ObpJoin(&Link->Target, Target, NULL);
-    if (NT_SUCCESS(Status)) {
-        Status = ObInsertName(Link, Name);
-    }
-    ObDereferenceObject(Link);
-    return Status;
-}
-
-NTSTATUS NTAPI IoDeleteSymbolicLink(PUNICODE_STRING Name)
-{
-    PVOID Link;
-    const NTSTATUS Status = ObLookupName(Name, &ObpLinkType, &Link, NULL);
+    OB_LOOKUP Lookup = {.Parse.Type = Type};
+    NTSTATUS Status = Path ? ObJoinNames(&Lookup.Path, Path, NULL) : STATUS_OBJECT_NAME_INVALID;
 
     if (NT_SUCCESS(Status)) {
-        ObRemoveName(Link);
-        ObDereferenceObject(Link);
+        Status = ObpLookUp(&Lookup, Object);
     }
+    if (NT_SUCCESS(Status) && Rest && Lookup.Parse.Rest.Length != 0) {
+        ObJoinNames(Rest, &Lookup.Parse.Rest, NULL);
+    }
+    ObpEndLookup(&Lookup);
     return Status;
 }
 
 VOID ObInitializeNamespace(VOID)
 {
     static const PCWSTR Directories[] = {
-        L"\\Device", L"\\Driver", L"\\GLOBAL??", L"\\BaseNamedObjects", L"\\KernelObjects",
+        L"\\Device",   L"\\Driver",           L"\\FileSystem",    L"\\GLOBAL??",
+        L"\\Callback", L"\\BaseNamedObjects", L"\\KernelObjects",
     };
-    static const PCWSTR Aliases[] = {L"\\??", L"\\DosDevices", L"\\GLOBAL??\\Global"};
-    UNICODE_STRING Global = RTL_CONSTANT_STRING(L"\\GLOBAL??");
-    UNICODE_STRING Name;
+    static const struct {
+        UNICODE_STRING Name;
+        UNICODE_STRING Target;
+    } Links[] = {
+        {RTL_CONSTANT_STRING(L"\\??"), RTL_CONSTANT_STRING(L"\\GLOBAL??")},
+        {RTL_CONSTANT_STRING(L"\\DosDevices"), RTL_CONSTANT_STRING(L"\\??")},
+        {RTL_CONSTANT_STRING(L"\\GLOBAL??\\Global"), RTL_CONSTANT_STRING(L"\\GLOBAL??")},
+        {RTL_CONSTANT_STRING(L"\\GLOBAL??\\GLOBALROOT"), RTL_CONSTANT_STRING(L"")},
+        {RTL_CONSTANT_STRING(L"\\BaseNamedObjects\\Global"),
+         RTL_CONSTANT_STRING(L"\\BaseNamedObjects")},
+    };
 
-    ExInitializeFastMutex(&ObpNamespaceLock);
+    ObpCreateRootDirectory();
     for (ULONG Index = 0; Index < COUNT_OF(Directories); Index++) {
-        OB_DIRECTORY *Directory = ObAllocateObject(&ObpDirectoryType, sizeof(*Directory));
+        UNICODE_STRING Name;
 
-        InitializeListHead(&Directory->Entries);
         RtlInitUnicodeString(&Name, Directories[Index]);
-        ObInsertName(Directory, &Name);
+        ObInsertName(ObpAllocateDirectory(), &Name);
     }
-    for (ULONG Index = 0; Index < COUNT_OF(Aliases); Index++) {
-        RtlInitUnicodeString(&Name, Aliases[Index]);
-        IoCreateSymbolicLink(&Name, &Global);
+    for (ULONG Index = 0; Index < COUNT_OF(Links); Index++) {
+        IoCreateSymbolicLink((PUNICODE_STRING)&Links[Index].Name,
+                             (PUNICODE_STRING)&Links[Index].Target);
     }
 }

@@ -1,0 +1,23 @@
+/* The checks that the executive, the object manager and the registry make on drivers. */
+#pragma once
+
+#include "fakekernel/nt.h"
+
+/* The first parameter of DRIVER_VERIFIER_DETECTED_VIOLATION. */
+enum {
+    VerifierAcquireResourceWithApcs = 0x37,
+    VerifierReleaseResourceWithApcs = 0x38,
+    VerifierLookasideInitializedTwice = 0xca,
+    VerifierLookasideNotInitialized = 0xcb,
+    VerifierLookasideInFreedMemory = 0xcc,
+    VerifierResourceInitializedTwice = 0xd0,
+    VerifierResourceNotInitialized = 0xd1,
+    VerifierResourceInFreedMemory = 0xd2,
+
+    /* Named as Driver Verifier's rules are. */
+    VerifierIrqlExApcLte2 = 0x20006,
+    VerifierIrqlExApcLte3 = 0x20007,
+    VerifierIrqlExPassive = 0x20008,
+    VerifierIrqlObPassive = 0x2001b,
+    VerifierIrqlZwPassive = 0x2001f,
+};
