@@ -66,6 +66,7 @@ static uint16_t ending_of(const ZydisDecodedInstruction *insn, unsigned mode, bo
         return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_IRET | BLOCK_CHANGES_VIEW;
     case ZYDIS_MNEMONIC_SYSRET:
         return BLOCK_MAY_ENABLE_INTERRUPTS | BLOCK_CHANGES_VIEW;
+    case ZYDIS_MNEMONIC_SYSEXIT:
     case ZYDIS_MNEMONIC_INVLPG:
         return BLOCK_CHANGES_VIEW;
     case ZYDIS_MNEMONIC_MOV:
@@ -86,8 +87,8 @@ static uint16_t ending_of(const ZydisDecodedInstruction *insn, unsigned mode, bo
                : 0;
 }
 
-struct block block_describe(const struct cpu_registers *registers, uint64_t address,
-                            const uint8_t *code, size_t size)
+struct block block_describe(const struct cpu_registers *registers, uint64_t address, size_t size,
+                            const uint8_t *code, size_t available)
 {
     struct block block = {.address = address, .size = (uint16_t)size};
     const unsigned mode = block_mode(registers);
@@ -96,8 +97,8 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     bool has_sse = false;
 
     init_decoder(&decoder, mode);
-    while (block.cut_at < size && !(block.ending & BLOCK_CUT_SHORT)) {
-        block.ending = decode(&decoder, code + block.cut_at, size - block.cut_at, &insn)
+    while (block.cut_at < size && block.cut_at < available && !(block.ending & BLOCK_CUT_SHORT)) {
+        block.ending = decode(&decoder, code + block.cut_at, available - block.cut_at, &insn)
                            ? ending_of(&insn, mode, block.count == 0)
                            : BLOCK_UNDEFINED;
         if (!(block.ending & BLOCK_CUT_SHORT)) {

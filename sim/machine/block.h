@@ -32,9 +32,12 @@ struct block {
 /* Differs between two CPU states in which the same bytes make different blocks. Below 8. */
 unsigned block_mode(const struct cpu_registers *registers);
 
-/* `code` holds the block's `size` bytes. `registers` gives the CPU's mode. */
-struct block block_describe(const struct cpu_registers *registers, uint64_t address,
-                            const uint8_t *code, size_t size);
+/*
+ * `registers` gives the CPU's mode. `code` holds `available` bytes, which should go on past the
+ * block's `size`: Unicorn stops reading an instruction as soon as it knows that it will fault.
+ */
+struct block block_describe(const struct cpu_registers *registers, uint64_t address, size_t size,
+                            const uint8_t *code, size_t available);
 
 /*
  * The size of the first `count` instructions, or of fewer if one of them may branch, trap, need

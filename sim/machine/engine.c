@@ -5,6 +5,7 @@
 #include <unicorn/unicorn.h>
 
 #include "sim/machine/apic.h"
+#include "sim/machine/block_cache.h"
 #include "sim/machine/system_call.h"
 #include "sim/machine/unicorn_layout.h"
 
@@ -16,11 +17,9 @@
 #define CR0_AT_RESET   0x10U
 
 enum {
-    BLOCK_CACHE_SIZE = 1 << 14,
     TRANSLATION_CACHE_BYTES = 1 << 30,
     TRANSLATION_CACHE_LIMIT = 1 << 29,   /* leaves room for all that one run can translate */
     TRANSLATED_INSTRUCTION_BYTES = 1024, /* a generous guess */
-    MAX_BLOCK_BYTES = PAGE_SIZE + X86_MAX_LENGTH,
 };
 
 enum fast_call {
@@ -61,7 +60,9 @@ struct engine {
     bool has_crashed;
     size_t translated_bytes;
     bool *page_has_code;
-    struct block blocks[BLOCK_CACHE_SIZE];
+    struct cpu_registers viewed; /* the running CPU, at some time in view `viewed_in` */
+    uint64_t viewed_in;
+    struct block_cache blocks;
 };
 
 /* uc_close does not free all that Unicorn allocates, and cannot be called after a crash. */
@@ -269,27 +270,35 @@ static void guard_code_page(struct engine *engine, const struct cpu_registers *r
     uc_ctl_flush_tlb(engine->unicorn);
 }
 
-static inline struct block *cached_block(struct engine *engine, uint64_t address)
+/* Only the mode and the paging registers are sure to be current. */
+static const struct cpu_registers *current_view(struct engine *engine)
 {
-    return &engine->blocks[(address ^ address >> 14) % BLOCK_CACHE_SIZE];
+    if (engine->viewed_in != engine->blocks.view) {
+        uc_context_save(engine->unicorn, engine->scratch->context);
+        engine_get_registers(engine->scratch, &engine->viewed);
+        engine->viewed_in = engine->blocks.view;
+    }
+    return &engine->viewed;
 }
 
-static __attribute__((noinline)) void learn_block(struct engine *engine, uint64_t address,
-                                                  uint32_t size)
+static void learn_block(struct engine *engine, uint64_t address, uint32_t size)
 {
-    uint8_t code[MAX_BLOCK_BYTES];
-    struct cpu_registers registers;
+    const struct cpu_registers *registers = current_view(engine);
 
-    uc_context_save(engine->unicorn, engine->scratch->context);
-    engine_get_registers(engine->scratch, &registers);
-    guard_code_page(engine, &registers, address);
-    guard_code_page(engine, &registers, address + size - (size != 0));
+    guard_code_page(engine, registers, address);
+    guard_code_page(engine, registers, address + size - (size != 0));
+    block_cache_learn(&engine->blocks, &engine->memory, registers, address, size);
+}
 
-    struct block *block = cached_block(engine, address);
-    *block = block_describe(
-        &registers, address, code,
-        memory_read(&engine->memory, &registers, address, code, MIN(size, sizeof(code))));
-    block->size = (uint16_t)size;
+static __attribute__((noinline)) void refresh_block(struct engine *engine, uint64_t address,
+                                                    uint32_t size)
+{
+    struct cached_block *entry = block_cache_entry(&engine->blocks, address);
+
+    if (!block_cache_holds(entry, address, size) ||
+        !block_cache_renew(&engine->blocks, &engine->memory, current_view(engine), entry)) {
+        learn_block(engine, address, size);
+    }
 }
 
 /* The code at an address may be new, and as long as the old. */
@@ -328,8 +337,12 @@ static void intercept(struct engine *engine, const struct block *block, size_t o
 static __attribute__((noinline)) void on_watched_block(struct engine *engine,
                                                        const struct block *block)
 {
-    const unsigned ending = block->ending & engine->watch & ~(unsigned)BLOCK_NEEDS_ALIGNMENT;
+    const unsigned ending =
+        block->ending & engine->watch & ~(unsigned)(BLOCK_NEEDS_ALIGNMENT | BLOCK_CHANGES_VIEW);
 
+    if (block->ending & BLOCK_CHANGES_VIEW) {
+        engine->blocks.view++;
+    }
     if ((block->ending & BLOCK_NEEDS_ALIGNMENT) && is_misaligned(engine, &block->alignment)) {
         intercept(engine, block, block->alignment.offset, (struct cpu_event){.vector = VECTOR_GP});
     } else if (ending & BLOCK_INT1) {
@@ -349,15 +362,17 @@ static __attribute__((noinline)) void on_watched_block(struct engine *engine,
 static void on_block(uc_engine *unicorn, uint64_t address, uint32_t size, void *context)
 {
     struct engine *engine = context;
-    const struct block *block = cached_block(engine, address);
+    const struct cached_block *entry = block_cache_entry(&engine->blocks, address);
+    const struct block *block = &entry->block;
 
     if (G_UNLIKELY(engine->instructions >= engine->deadline)) {
         engine->exit.stop = ENGINE_PAUSED;
         uc_emu_stop(unicorn);
         return;
     }
-    if (G_UNLIKELY(block->address != address || block->size != size)) {
-        learn_block(engine, address, size);
+    if (G_UNLIKELY(!block_cache_holds(entry, address, size) ||
+                   entry->last_view < engine->blocks.view)) {
+        refresh_block(engine, address, size);
     }
     engine->instructions += block->count;
     if (G_UNLIKELY(block->ending & engine->watch)) {
@@ -504,6 +519,7 @@ static void load(struct engine_cpu *cpu)
     struct engine *engine = cpu->engine;
 
     uc_context_restore(engine->unicorn, cpu->context);
+    engine->blocks.view++;
     /* The first time that its cache fills, Unicorn 2.1.2 reuses it without emptying it. */
     if (engine->translated_bytes > TRANSLATION_CACHE_LIMIT) {
         uc_ctl_flush_tb(engine->unicorn);
@@ -613,8 +629,8 @@ struct engine_exit engine_run(struct engine_cpu *cpu, uint64_t count, unsigned w
     load(cpu);
     engine->intercepted_at = SIZE_MAX;
 
-    struct engine_exit exit =
-        run_loaded(cpu, count, watch | BLOCK_CUT_SHORT | BLOCK_NEEDS_ALIGNMENT);
+    struct engine_exit exit = run_loaded(
+        cpu, count, watch | BLOCK_CUT_SHORT | BLOCK_NEEDS_ALIGNMENT | BLOCK_CHANGES_VIEW);
     if (engine->intercepted_at == 0) {
         exit.stop = ENGINE_EVENT;
     } else if (engine->intercepted_at != SIZE_MAX) {
@@ -783,6 +799,7 @@ struct engine *engine_create(struct ram *ram, const struct engine_devices *devic
     engine->devices = *devices;
     engine->cpus = g_ptr_array_new_with_free_func(free_cpu);
     engine->page_has_code = g_new0(bool, ram->size / PAGE_SIZE);
+    block_cache_init(&engine->blocks);
     catch_crashes();
 
     const uc_err result = open_unicorn(engine);
@@ -806,6 +823,7 @@ void engine_destroy(struct engine *engine)
     if (engine->unicorn && !engine->has_crashed) {
         uc_close(engine->unicorn);
     }
+    block_cache_clear(&engine->blocks);
     g_free(engine->page_has_code);
     g_free(engine);
 }

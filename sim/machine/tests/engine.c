@@ -139,6 +139,16 @@ static void the_time_stamp_is_the_machines(void **state)
     engine_destroy(engine);
 }
 
+static void sysenter_stops_the_machine_at_the_instruction(void **state)
+{
+    struct engine *engine = create();
+    struct engine_cpu *cpu = load(engine, BYTES("\x90\x0f\x34\xf4"));
+
+    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_INCAPABLE);
+    assert_int_equal(registers_of(cpu).ip, CODE + 1);
+    engine_destroy(engine);
+}
+
 /* `lock bts esp, ecx` makes Unicorn's translator abort. */
 static void an_abort_in_the_emulator_only_stops_the_machine(void **state)
 {
@@ -191,6 +201,7 @@ int main(void)
         cmocka_unit_test(counts_and_flags_are_exact_however_a_run_is_cut_up),
         cmocka_unit_test(events_come_with_their_source_and_address),
         cmocka_unit_test(the_time_stamp_is_the_machines),
+        cmocka_unit_test(sysenter_stops_the_machine_at_the_instruction),
         cmocka_unit_test(an_abort_in_the_emulator_only_stops_the_machine),
         cmocka_unit_test(no_bytes_take_the_host_down),
     };
