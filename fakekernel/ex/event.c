@@ -6,7 +6,7 @@ typedef struct _EVENT_BASIC_INFORMATION {
     LONG EventState;
 } EVENT_BASIC_INFORMATION;
 
-OBJECT_TYPE ExpEventType = EX_WAITABLE_TYPE(L"Event", EVENT_MODIFY_STATE);
+OBJECT_TYPE ExpEventType = EX_WAITABLE_TYPE(L"Event", EVENT_MODIFY_STATE, .Self = &ExpEventType);
 POBJECT_TYPE ExpEventTypePointer = &ExpEventType; /* exported as ExEventObjectType */
 
 NTSTATUS NTAPI NtCreateEvent(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,

@@ -18,6 +18,11 @@ typedef struct _OB_PARSE {
 } OB_PARSE;
 
 typedef struct _OBJECT_TYPE {
+    /*
+     * An exported type must point to itself. With mingw-w64's headers `*PsThreadType` follows one
+     * pointer more than with Microsoft's, and both kinds of driver have to find the type.
+     */
+    POBJECT_TYPE Self;
     PCWSTR Name;
     GENERIC_MAPPING Mapping;
     ACCESS_MASK ValidAccess;
