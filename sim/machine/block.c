@@ -73,6 +73,8 @@ static uint16_t ending_of(const ZydisDecodedInstruction *insn, unsigned mode, bo
         return ending_of_move(insn);
     case ZYDIS_MNEMONIC_PAUSE:
         return BLOCK_PAUSE;
+    case ZYDIS_MNEMONIC_SYSENTER:
+        return BLOCK_SYSENTER;
     case ZYDIS_MNEMONIC_INT1:
         return BLOCK_INT1;
     default:

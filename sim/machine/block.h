@@ -15,9 +15,10 @@ enum block_ending {
     BLOCK_INT1 = 32,       /* It would take this for a debugger's stop, and hang. */
     BLOCK_UNDEFINED = 64,  /* It would run many VEX encodings as their SSE namesakes. */
     BLOCK_FORBIDDEN = 128, /* It would allow port I/O at any privilege level. */
-    BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED | BLOCK_FORBIDDEN,
-    BLOCK_NEEDS_ALIGNMENT = 256, /* no ending, but also seen as the block begins */
-    BLOCK_CHANGES_VIEW = 512, /* After it, an address may hold other code, or mean another thing. */
+    BLOCK_SYSENTER = 256,  /* It would step over this. */
+    BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED | BLOCK_FORBIDDEN | BLOCK_SYSENTER,
+    BLOCK_NEEDS_ALIGNMENT = 512, /* no ending, but also seen as the block begins */
+    BLOCK_CHANGES_VIEW = 1024,   /* After it, an address may hold other code. */
 };
 
 struct block {

@@ -22,12 +22,6 @@ enum {
     TRANSLATED_INSTRUCTION_BYTES = 1024, /* a generous guess */
 };
 
-enum fast_call {
-    NO_FAST_CALL,
-    SYSCALL,
-    SYSENTER,
-};
-
 struct engine_cpu {
     struct engine *engine;
     uc_context *context;
@@ -54,8 +48,8 @@ struct engine {
     struct engine_cpu *owns_tlb;
     struct engine_cpu *running;
     struct engine_exit exit;
-    enum fast_call fast_call;
-    uint64_t fast_call_ip;
+    bool ran_syscall;
+    uint64_t syscall_ip;
     size_t intercepted_at; /* in the block that the run stopped before, or SIZE_MAX */
     bool has_crashed;
     size_t translated_bytes;
@@ -352,6 +346,9 @@ static __attribute__((noinline)) void on_watched_block(struct engine *engine,
         intercept(engine, block, block->cut_at, (struct cpu_event){.vector = VECTOR_UD});
     } else if (ending & BLOCK_FORBIDDEN) {
         intercept(engine, block, block->cut_at, (struct cpu_event){.vector = VECTOR_GP});
+    } else if (ending & BLOCK_SYSENTER) {
+        intercept(engine, block, block->cut_at, (struct cpu_event){0});
+        engine->exit.ending = BLOCK_SYSENTER;
     } else if (ending != 0) {
         engine->exit.ending = ending;
         engine->deadline = 0;
@@ -391,22 +388,14 @@ static void on_exception(uc_engine *unicorn, uint32_t vector, void *context)
     uc_emu_stop(unicorn);
 }
 
-/* Unicorn steps over syscall and sysenter. */
-static void stop_for_fast_call(struct engine *engine, enum fast_call call)
-{
-    engine->fast_call = call;
-    uc_reg_read(engine->unicorn, UC_X86_REG_RIP, &engine->fast_call_ip);
-    uc_emu_stop(engine->unicorn);
-}
-
+/* Unicorn steps over the instruction, and does no more. */
 static void on_syscall(uc_engine *unicorn, void *context)
 {
-    stop_for_fast_call(context, SYSCALL);
-}
+    struct engine *engine = context;
 
-static void on_sysenter(uc_engine *unicorn, void *context)
-{
-    stop_for_fast_call(context, SYSENTER);
+    engine->ran_syscall = true;
+    uc_reg_read(unicorn, UC_X86_REG_RIP, &engine->syscall_ip);
+    uc_emu_stop(unicorn);
 }
 
 static int on_cpuid(uc_engine *unicorn, void *context)
@@ -550,26 +539,22 @@ static void complete_event(struct engine_cpu *cpu, struct cpu_event *event)
     cpu->core->ip = cpu->exceptions->next_ip - event->length;
 }
 
-static struct engine_exit complete_fast_call(struct engine_cpu *cpu)
+static struct engine_exit complete_syscall(struct engine_cpu *cpu)
 {
     const struct unicorn_system_call *saved = cpu->system_call;
     const struct system_call_msrs msrs = {saved->star, saved->lstar, saved->fmask};
-    const struct engine *engine = cpu->engine;
     struct cpu_registers registers;
 
     cpu->exceptions->in_flight = UNICORN_NO_EXCEPTION; /* of a single step over it */
     engine_get_registers(cpu, &registers);
-    if (engine->fast_call == SYSCALL && system_call_enter(&registers, &msrs)) {
-        engine_set_registers(cpu, &registers);
-        return registers.flags & RFLAGS_TF
-                   ? (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_DB}, 0}
-                   : (struct engine_exit){.stop = ENGINE_PAUSED};
-    }
-    cpu->core->ip = engine->fast_call_ip;
-    if (engine->fast_call == SYSCALL) {
+    if (!system_call_enter(&registers, &msrs)) {
+        cpu->core->ip = cpu->engine->syscall_ip;
         return (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_UD}, 0};
     }
-    return (struct engine_exit){.stop = ENGINE_INCAPABLE};
+    engine_set_registers(cpu, &registers);
+    return registers.flags & RFLAGS_TF
+               ? (struct engine_exit){ENGINE_EVENT, {.vector = VECTOR_DB}, 0}
+               : (struct engine_exit){.stop = ENGINE_PAUSED};
 }
 
 static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, unsigned watch)
@@ -579,7 +564,7 @@ static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, uns
     engine->deadline = engine->instructions + count;
     engine->watch = watch;
     engine->exit = (struct engine_exit){.stop = ENGINE_HALTED}; /* unless a hook says otherwise */
-    engine->fast_call = NO_FAST_CALL;
+    engine->ran_syscall = false;
     engine->running = cpu;
     const uc_err result = emulate(engine, cpu->core->ip);
     engine->running = NULL;
@@ -591,8 +576,8 @@ static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, uns
     } else if (result != UC_ERR_OK) {
         engine->exit.stop = ENGINE_INCAPABLE;
     }
-    if (engine->fast_call != NO_FAST_CALL) {
-        return complete_fast_call(cpu);
+    if (engine->ran_syscall) {
+        return complete_syscall(cpu);
     }
     if (engine->exit.stop == ENGINE_EVENT) {
         complete_event(cpu, &engine->exit.event);
@@ -632,7 +617,7 @@ struct engine_exit engine_run(struct engine_cpu *cpu, uint64_t count, unsigned w
     struct engine_exit exit = run_loaded(
         cpu, count, watch | BLOCK_CUT_SHORT | BLOCK_NEEDS_ALIGNMENT | BLOCK_CHANGES_VIEW);
     if (engine->intercepted_at == 0) {
-        exit.stop = ENGINE_EVENT;
+        exit.stop = exit.ending & BLOCK_SYSENTER ? ENGINE_INCAPABLE : ENGINE_EVENT;
     } else if (engine->intercepted_at != SIZE_MAX) {
         exit = run_bytes(cpu, engine->intercepted_at); /* The next run finds it at offset 0. */
     }
@@ -757,7 +742,6 @@ static uc_err add_hooks(struct engine *engine)
         {(void *)on_translation, UC_HOOK_EDGE_GENERATED, 0},
         {(void *)on_exception, UC_HOOK_INTR, 0},
         {(void *)on_syscall, UC_HOOK_INSN, UC_X86_INS_SYSCALL},
-        {(void *)on_sysenter, UC_HOOK_INSN, UC_X86_INS_SYSENTER},
         {(void *)on_cpuid, UC_HOOK_INSN, UC_X86_INS_CPUID},
         {(void *)on_rdtsc, UC_HOOK_INSN, UC_X86_INS_RDTSC},
         {(void *)on_rdtscp, UC_HOOK_INSN, UC_X86_INS_RDTSCP},

@@ -144,6 +144,7 @@ static void sysenter_stops_the_machine_at_the_instruction(void **state)
     struct engine *engine = create();
     struct engine_cpu *cpu = load(engine, BYTES("\x90\x0f\x34\xf4"));
 
+    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_PAUSED);
     assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_INCAPABLE);
     assert_int_equal(registers_of(cpu).ip, CODE + 1);
     engine_destroy(engine);
