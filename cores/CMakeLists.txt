@@ -1,6 +1,6 @@
 # The same sources build natively and for the guest. They never link Unicorn.
 set(portable_sources
-    control/plan.c
+    control/plan.c control/step.c
     log/reader.c log/record.c log/writer.c
     patch/move.c patch/plan.c patch/site.c patch/status.c
     pdb/msf.c pdb/symbols.c

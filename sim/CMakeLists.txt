@@ -11,11 +11,12 @@ ntsim_host_library(sim_views
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
-    SOURCES scenario/compile.c scenario/modules.c scenario/notices.c scenario/probes.c
-            scenario/recorder.c scenario/run.c
-    USES sim_inspect sim_trace vmtests_qemu)
+    SOURCES scenario/compile.c scenario/expect.c scenario/failure.c scenario/imports.c
+            scenario/listener.c scenario/modules.c scenario/notices.c scenario/plan.c
+            scenario/probes.c scenario/recorder.c scenario/run.c scenario/scenario.c
+    USES sim_inspect sim_trace vmtests_qemu m)
 
-add_executable(ntsim cli/main.c cli/options.c cli/run.c cli/show.c)
+add_executable(ntsim cli/main.c cli/options.c cli/run.c cli/settings.c cli/show.c)
 target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

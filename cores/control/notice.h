@@ -21,7 +21,7 @@ enum boot_module {
 };
 
 enum {
-    BOOT_MAX_FILES = 64,
+    BOOT_MAX_FILES = 66,
     BOOT_MAX_CPUS = 16,
 };
 
@@ -33,13 +33,16 @@ enum notice_framing {
 };
 
 enum notice_type {
-    NOTICE_BOOTED,         /* struct notice_booted */
-    NOTICE_LOADED,         /* struct notice_image */
-    NOTICE_UNLOADED,       /* struct notice_image */
-    NOTICE_MISSING_IMPORT, /* struct notice_import */
-    NOTICE_TRACER,         /* struct tracer_layout */
-    NOTICE_FINISHED,       /* struct plan_result; the machine halts */
-    NOTICE_STOPPED,        /* struct notice_stopped; the machine halts */
+    NOTICE_BOOTED,            /* struct notice_booted */
+    NOTICE_LOADED,            /* struct notice_image */
+    NOTICE_UNLOADED,          /* struct notice_image */
+    NOTICE_MISSING_IMPORT,    /* struct notice_import */
+    NOTICE_TRACER,            /* struct tracer_layout */
+    NOTICE_FINISHED,          /* struct plan_result; the machine halts */
+    NOTICE_STOPPED,           /* struct notice_stopped; the machine halts */
+    NOTICE_STEP,              /* struct notice_step */
+    NOTICE_USER_EXCEPTION,    /* struct notice_user_exception */
+    NOTICE_ALLOCATION_FAILED, /* struct notice_allocation */
     NOTICE_TYPE_COUNT,
 };
 
@@ -71,6 +74,28 @@ struct notice_import {
     uint32_t slot; /* RVA in the importer's address table */
 };
 
+/* A step of the plan begins. */
+struct notice_step {
+    uint64_t printed; /* bytes so far, since the two ports keep no order between them */
+    uint32_t index;
+    uint32_t reserved;
+};
+
+/* A process is about to die of an exception that it did not handle. */
+struct notice_user_exception {
+    uint64_t ip;
+    uint64_t parameters[2];
+    uint32_t code;
+    uint32_t pid;
+};
+
+/* A failure has been injected. */
+struct notice_allocation {
+    uint64_t caller; /* a return address */
+    uint32_t number; /* among the allocations that could have been failed, from 1 */
+    uint32_t reserved;
+};
+
 enum notice_stop_reason {
     NOTICE_BUGCHECK,
     NOTICE_USED_MISSING_IMPORT, /* parameter 0 is the address */
@@ -98,6 +123,9 @@ union notice_body {
     struct tracer_layout tracer;
     struct plan_result finished;
     struct notice_stopped stopped;
+    struct notice_step step;
+    struct notice_user_exception user_exception;
+    struct notice_allocation allocation;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -110,6 +138,9 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_TRACER] = sizeof(struct tracer_layout),
         [NOTICE_FINISHED] = sizeof(struct plan_result),
         [NOTICE_STOPPED] = sizeof(struct notice_stopped),
+        [NOTICE_STEP] = sizeof(struct notice_step),
+        [NOTICE_USER_EXCEPTION] = sizeof(struct notice_user_exception),
+        [NOTICE_ALLOCATION_FAILED] = sizeof(struct notice_allocation),
     };
     return sizes[type];
 }

@@ -1,17 +1,16 @@
 /*
  * The compiled form of a run, and its interpreter.
  *
- * The host resolves every name and writes a plan: a struct plan_header, and then steps, each a
- * struct plan_step with its payload padded to PLAN_ALIGNMENT. A controller in the guest runs it.
- * A plan lives for one run and is never saved.
+ * The host resolves every name and writes a plan: a struct plan_header, and then steps. A
+ * controller in the guest runs it. A plan lives for one run and is never saved.
  */
 #pragma once
 
 #include "cores/control/protocol.h"
+#include "cores/control/step.h"
 
 enum {
-    PLAN_MAGIC = 0x4e414c50, /* "PLAN" */
-    PLAN_ALIGNMENT = 8,
+    PLAN_MAGIC = 0x4e414c50 /* "PLAN" */
 };
 
 struct plan_header {
@@ -19,53 +18,35 @@ struct plan_header {
     uint32_t step_count;
 };
 
-enum plan_operation {
-    PLAN_LOAD,         /* struct plan_driver */
-    PLAN_UNLOAD,       /* struct plan_driver; a driver with no unload routine stays */
-    PLAN_START_TRACER, /* struct tracer_start */
-    PLAN_ARM,          /* struct tracer_arm */
-    PLAN_SETTLE,       /* struct plan_settle */
-    PLAN_OPERATION_COUNT,
-};
+/* Performs a sound step, and returns its NTSTATUS. It may fill in the rest of the answer. */
+typedef uint32_t plan_action(const struct plan_step *step, struct plan_answer *answer);
 
-struct plan_step {
-    uint32_t operation;
-    uint32_t size; /* of the payload */
-};
-
-struct plan_driver {
-    uint32_t file;                     /* index among the files that come with the plan */
-    uint16_t name[TRACER_NAME_LENGTH]; /* UTF-16, padded with zeros */
-};
-
-/* Waits until nothing is left to run and no timer is due in time, or until the time is up. */
-struct plan_settle {
-    uint32_t milliseconds;
-};
-
-/* What the interpreter needs of its system. A uint32_t result is an NTSTATUS. */
+/* What the interpreter needs of its system. */
 struct plan_port {
-    uint32_t (*load_driver)(const struct plan_driver *driver);
-    uint32_t (*unload_driver)(const struct plan_driver *driver);
+    /* NULL for what the system cannot do, and for the tracer's steps, which need only the rest. */
+    plan_action *actions[PLAN_OPERATION_COUNT];
     uint32_t (*control_tracer)(uint32_t request, const void *input, uint32_t input_size,
                                void *output, uint32_t output_size);
-    void (*settle)(uint32_t milliseconds);
     void (*tracer_started)(const struct tracer_layout *layout);
+    void (*step_begins)(uint32_t index);
 };
 
 enum plan_outcome {
     PLAN_DONE,
     PLAN_MALFORMED,
-    PLAN_STEP_FAILED,
+    PLAN_STEP_FAILED,   /* see `answer` */
     PLAN_ARMING_FAILED, /* see `tracer` */
 };
 
 struct plan_result {
     uint32_t outcome;
     uint32_t step;
-    uint32_t status;
+    struct plan_answer answer;
     struct tracer_state tracer;
 };
 
-/* Runs the steps in order, up to the first that fails. `plan` is aligned to PLAN_ALIGNMENT. */
+/*
+ * Runs the steps in order, up to the first whose answer is not as expected. `plan` is aligned to
+ * PLAN_ALIGNMENT.
+ */
 struct plan_result plan_run(const void *plan, size_t size, const struct plan_port *port);

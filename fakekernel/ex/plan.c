@@ -1,54 +1,49 @@
-/* The controller: binds the plan's interpreter to this kernel. */
+/* The port through which the plan's interpreter runs on this kernel. */
+#include "fakekernel/ex/plan.h"
+
 #include "fakekernel/ex/ex.h"
-#include "fakekernel/io/io.h"
 #include "fakekernel/kd/kd.h"
+#include "fakekernel/mm/mm.h"
 
 static const struct boot_info *ExpBoot;
 
-static uint32_t ExpLoadDriver(const struct plan_driver *Driver)
+const VOID *ExpPlanFile(ULONG File, PULONG Size)
 {
-    UNICODE_STRING Name;
-
-    if (Driver->file >= ExpBoot->file_count - BOOT_MODULE_FIRST_FILE) {
-        return (uint32_t)STATUS_NO_SUCH_FILE;
+    if (File >= ExpBoot->file_count - BOOT_MODULE_FIRST_FILE) {
+        return NULL;
     }
-    const struct boot_file *File = &ExpBoot->files[BOOT_MODULE_FIRST_FILE + Driver->file];
-
-    RtlInitUnicodeString(&Name, Driver->name);
-    return (uint32_t)IoLoadDriver(MiDirectAddress(File->start), File->size, Driver->file, &Name);
+    *Size = ExpBoot->files[BOOT_MODULE_FIRST_FILE + File].size;
+    return MiDirectAddress(ExpBoot->files[BOOT_MODULE_FIRST_FILE + File].start);
 }
 
-static uint32_t ExpUnloadDriver(const struct plan_driver *Driver)
-{
-    if (Driver->file >= BOOT_MAX_FILES) {
-        return (uint32_t)STATUS_NO_SUCH_FILE;
-    }
-    IoUnloadDriver(Driver->file);
-    return STATUS_SUCCESS;
-}
-
+/* It makes no system call, so that a scenario's count of those has only its own. */
 static uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t InputSize,
                                  void *Output, uint32_t OutputSize)
 {
     static UNICODE_STRING Name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
-    static HANDLE Tracer;
-    OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(&Name, OBJ_KERNEL_HANDLE);
+    static PDEVICE_OBJECT Tracer;
+    PFILE_OBJECT File;
     IO_STATUS_BLOCK IoStatus;
+    KEVENT Done;
 
     if (!Tracer) {
-        const NTSTATUS Status = ZwOpenFile(&Tracer, GENERIC_WRITE | SYNCHRONIZE, &Attributes,
-                                           &IoStatus, 0, FILE_SYNCHRONOUS_IO_NONALERT);
+        const NTSTATUS Status = IoGetDeviceObjectPointer(&Name, FILE_WRITE_DATA, &File, &Tracer);
         if (!NT_SUCCESS(Status)) {
-            return (uint32_t)Status;
+            return Status;
         }
     }
-    return (uint32_t)ZwDeviceIoControlFile(Tracer, NULL, NULL, NULL, &IoStatus, Request,
-                                           (PVOID)Input, InputSize, Output, OutputSize);
-}
-
-static void ExpSettle(uint32_t Milliseconds)
-{
-    KeWaitForQuiet((ULONG64)Milliseconds * TIME_UNITS_PER_MILLISECOND);
+    KeInitializeEvent(&Done, NotificationEvent, FALSE);
+    PIRP Irp = IoBuildDeviceIoControlRequest(Request, Tracer, (PVOID)Input, InputSize, Output,
+                                             OutputSize, FALSE, &Done, &IoStatus);
+    if (!Irp) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    const NTSTATUS Status = IoCallDriver(Tracer, Irp);
+    if (Status != STATUS_PENDING) {
+        return Status;
+    }
+    KeWaitForSingleObject(&Done, Executive, KernelMode, FALSE, NULL);
+    return IoStatus.Status;
 }
 
 static void ExpAnnounceTracer(const struct tracer_layout *Layout)
@@ -56,14 +51,45 @@ static void ExpAnnounceTracer(const struct tracer_layout *Layout)
     KdSendNotice(NOTICE_TRACER, Layout);
 }
 
+static void ExpAnnounceStep(uint32_t Index)
+{
+    KdSendNotice(NOTICE_STEP, &(struct notice_step){.printed = KdQueryPrinted(), .index = Index});
+}
+
+static uint32_t ExpDisableDebugging(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    KdDisableDebugging();
+    return STATUS_SUCCESS;
+}
+
+static uint32_t ExpSleep(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    LARGE_INTEGER Interval = {.QuadPart = -(LONGLONG)Step->operands.duration};
+
+    return KeDelayExecutionThread(KernelMode, FALSE, &Interval);
+}
+
+static uint32_t ExpSettle(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    KeWaitForQuiet(Step->operands.duration);
+    return STATUS_SUCCESS;
+}
+
 VOID ExpRunPlan(const struct boot_info *Boot)
 {
     static const struct plan_port Port = {
-        .load_driver = ExpLoadDriver,
-        .unload_driver = ExpUnloadDriver,
+        .actions =
+            {
+                [PLAN_DISABLE_DEBUGGING] = ExpDisableDebugging,
+                [PLAN_LOAD] = ExpLoadDriver,
+                [PLAN_UNLOAD] = ExpUnloadDriver,
+                [PLAN_ADD_DEVICE] = ExpAddDevice,
+                [PLAN_SLEEP] = ExpSleep,
+                [PLAN_SETTLE] = ExpSettle,
+            },
         .control_tracer = ExpControlTracer,
-        .settle = ExpSettle,
         .tracer_started = ExpAnnounceTracer,
+        .step_begins = ExpAnnounceStep,
     };
     const struct boot_file *Plan = &Boot->files[BOOT_MODULE_PLAN];
 

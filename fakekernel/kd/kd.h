@@ -9,3 +9,11 @@ VOID KdSendNotice(enum notice_type Type, const VOID *Body);
 
 /* Sends without waiting for a lock, and halts. The other CPUs are frozen. */
 DECLSPEC_NORETURN VOID KdSendLastNotice(enum notice_type Type, const VOID *Body);
+
+/* Prints nonpaged text as it is. */
+VOID KdWriteConsole(const CHAR *Text, SIZE_T Length);
+/* How many bytes have been printed. */
+ULONG64 KdQueryPrinted(VOID);
+
+/* From now on the system looks as if it had been booted without /DEBUG. */
+VOID KdDisableDebugging(VOID);

@@ -11,13 +11,31 @@ enum {
 BOOLEAN KdpDebuggerEnabled = TRUE;
 BOOLEAN KdpDebuggerNotPresent = TRUE;
 
-static VOID KdpWriteConsole(PCHAR Text, SIZE_T Length)
+static KSPIN_LOCK KdpConsoleLock;
+static ULONG64 KdpPrinted;
+
+VOID KdDisableDebugging(VOID)
 {
-    static KSPIN_LOCK Lock;
-    const KIRQL Irql = KiLockAtIrql(&Lock, HIGH_LEVEL);
+    KdpDebuggerEnabled = FALSE;
+    SharedUserData->KdDebuggerEnabled = FALSE;
+}
+
+ULONG64 KdQueryPrinted(VOID)
+{
+    const KIRQL Irql = KiLockAtIrql(&KdpConsoleLock, HIGH_LEVEL);
+    const ULONG64 Printed = KdpPrinted;
+
+    KiUnlock(&KdpConsoleLock, Irql);
+    return Printed;
+}
+
+VOID KdWriteConsole(const CHAR *Text, SIZE_T Length)
+{
+    const KIRQL Irql = KiLockAtIrql(&KdpConsoleLock, HIGH_LEVEL);
 
     __outbytestring(CONSOLE_PORT, (PUCHAR)Text, (ULONG)Length);
-    KiUnlock(&Lock, Irql);
+    KdpPrinted += Length;
+    KiUnlock(&KdpConsoleLock, Irql);
 }
 
 ULONG NTAPI vDbgPrintExWithPrefix(PCCH Prefix, ULONG Component, ULONG Level, PCCH Format,
@@ -33,7 +51,7 @@ ULONG NTAPI vDbgPrintExWithPrefix(PCCH Prefix, ULONG Component, ULONG Level, PCC
     } __except (Status = GetExceptionCode(), EXCEPTION_EXECUTE_HANDLER) {
         return (ULONG)Status;
     }
-    KdpWriteConsole(Text, min(Output.Length, sizeof(Text)));
+    KdWriteConsole(Text, min(Output.Length, sizeof(Text)));
     return STATUS_SUCCESS;
 }
 

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MAX_COMPARED = 256 /* bytes of a name that is looked for */
+};
+
 char *text_printable(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -50,4 +54,48 @@ unsigned text_distance(const char *left, const char *right)
         }
     }
     return row[length];
+}
+
+struct ranked_name {
+    const char *name;
+    unsigned distance;
+};
+
+static int by_distance(const void *left, const void *right)
+{
+    return (int)((const struct ranked_name *)left)->distance -
+           (int)((const struct ranked_name *)right)->distance;
+}
+
+char *text_nearest(const char *text, const GPtrArray *names, size_t count)
+{
+    g_autoptr(GArray) ranked = g_array_new(FALSE, FALSE, sizeof(struct ranked_name));
+    g_autofree char *start = g_strndup(text, MAX_COMPARED);
+    GString *list = g_string_new(NULL);
+
+    for (size_t i = 0; i < names->len; i++) {
+        const struct ranked_name entry = {names->pdata[i], text_distance(start, names->pdata[i])};
+        g_array_append_val(ranked, entry);
+    }
+    g_array_sort(ranked, by_distance);
+    for (size_t i = 0; i < MIN(ranked->len, count); i++) {
+        g_string_append_printf(list, "%s%s", i ? ", " : "",
+                               g_array_index(ranked, struct ranked_name, i).name);
+    }
+    return g_string_free(list, FALSE);
+}
+
+bool text_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && g_ascii_strcasecmp(dot, extension) == 0;
+}
+
+bool text_to_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number)
+{
+    const bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
+
+    return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, lowest, highest,
+                                      number, NULL);
 }

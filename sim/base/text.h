@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
@@ -18,6 +19,15 @@ json_t *json_hex(uint64_t value);
 
 /* The number of single-character edits between two names, whatever their case. */
 unsigned text_distance(const char *left, const char *right);
+
+/* Up to `count` of `names`, nearest to `text` first, with commas between them. */
+char *text_nearest(const char *text, const GPtrArray *names, size_t count);
+
+/* True if the path ends in `extension`, whatever its case. */
+bool text_has_extension(const char *path, const char *extension);
+
+/* Takes decimal, and hexadecimal after 0x. Leaves `*number` alone if it fails. */
+bool text_to_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number);
 
 /* "s" unless `count` is 1. */
 static inline const char *plural(uint64_t count)

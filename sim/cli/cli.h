@@ -2,10 +2,12 @@
 #pragma once
 
 #include <popt.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "sim/base/error.h"
 #include "sim/base/outcome.h"
+#include "sim/inspect/arch.h"
 
 struct command {
     const char *name;
@@ -40,6 +42,21 @@ bool cli_number(const char *option, char *const *values, uint64_t lowest, uint64
 /* Sets `*index` to the place of the option's value in `choices`, if it was given. */
 bool cli_choice(const char *option, char *const *values, const char *const *choices,
                 unsigned *index, GError **error);
+
+/* As cli_choice, for --arch. */
+bool cli_arch(char *const *values, enum architecture *arch, GError **error);
+
+/* The folder beside the program that holds the guest's images. */
+char *cli_guest_folder(GError **error);
+
+/* From now on, SIGINT and SIGTERM only set the flag. */
+const volatile sig_atomic_t *cli_catch_interrupts(void);
+
+/*
+ * Creates `output`, which may be NULL, if it is new, so as to fail early. An old file stays until
+ * there is something to say.
+ */
+bool cli_reserve_output(const char *output, GError **error);
 
 /* Fails if writing to `output`, which may be NULL, would destroy one of `inputs`. */
 bool cli_check_output(const char *output, const char *const *inputs, GError **error);

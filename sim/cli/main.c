@@ -5,7 +5,7 @@
 #include "sim/cli/cli.h"
 
 static const struct command commands[] = {
-    {"run", "DRIVER.sys...", "Boot the fake kernel, run drivers and trace them",
+    {"run", "FILE...", "Run a scenario, or drivers and programs, and trace them",
      "ntsim run demo.sys --probe 'fbt:demo:*' -o run.trace", command_run},
     {"show", "TRACE", "Print a trace", "ntsim show run.trace --format summary", command_show},
 };

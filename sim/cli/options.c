@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "sim/base/file.h"
+#include "sim/base/text.h"
 #include "sim/cli/cli.h"
 
 static void print_help(const struct command *command, poptContext context)
@@ -56,9 +57,7 @@ bool cli_number(const char *option, char *const *values, uint64_t lowest, uint64
     if (!text) {
         return true;
     }
-    const bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
-    return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, lowest, highest,
-                                      number, NULL) ||
+    return text_to_number(text, lowest, highest, number) ||
            refuse(error, "--%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64, option,
                   text, lowest, highest);
 }
@@ -79,6 +78,50 @@ bool cli_choice(const char *option, char *const *values, const char *const *choi
     }
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
     return refuse(error, "--%s: '%s' is not one of: %s", option, text, list);
+}
+
+bool cli_arch(char *const *values, enum architecture *arch, GError **error)
+{
+    const char *const names[] = {
+        [ARCH_X64] = arch_name(ARCH_X64), [ARCH_X86] = arch_name(ARCH_X86), [ARCH_COUNT] = NULL};
+    unsigned index = *arch;
+    const bool is_known = cli_choice("arch", values, names, &index, error);
+
+    *arch = (enum architecture)index;
+    return is_known;
+}
+
+char *cli_guest_folder(GError **error)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+    g_autofree char *folder = program ? g_path_get_dirname(program) : NULL;
+
+    return folder ? g_build_filename(folder, "guest", NULL) : NULL;
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int number)
+{
+    interrupted = 1;
+}
+
+const volatile sig_atomic_t *cli_catch_interrupts(void)
+{
+    const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return &interrupted;
+}
+
+bool cli_reserve_output(const char *output, GError **error)
+{
+    if (!output || g_file_test(output, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK)) {
+        return true;
+    }
+    g_autoptr(FILE) file = file_create(output, error);
+    return file != NULL;
 }
 
 bool cli_check_output(const char *output, const char *const *inputs, GError **error)

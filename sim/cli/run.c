@@ -4,158 +4,108 @@
 #include <inttypes.h>
 
 #include "sim/base/file.h"
-#include "sim/cli/cli.h"
-
-#define DEFAULT_INSTRUCTIONS 10000000000ULL
-
-enum {
-    DEFAULT_SETTLE_MILLISECONDS = 5000,
-    /* QEMU's default limit is the time that it takes, slowly, for the instruction budget. */
-    QEMU_START_SECONDS = 10,
-    QEMU_INSTRUCTIONS_PER_SECOND = 200000000,
-};
+#include "sim/cli/settings.h"
 
 struct arguments {
-    char **drivers;
-    char **probes;
+    struct settings settings;
+    char **files;
     char **trace;
     char **report;
-    char **machine;
-    char **arch;
-    char **cpus;
-    char **seed;
-    char **max_instructions;
-    char **timeout;
-    char **settle;
     int unsafe_thunk;
 };
 
-static volatile sig_atomic_t interrupted;
+/* The run for one architecture. */
+struct job {
+    struct scenario *scenario;
+    struct run *run;
+    char *trace;
+    char *report;
+};
 
-static void clear_arguments(const struct arguments *arguments)
-{
-    char **const lists[] = {
-        arguments->drivers,
-        arguments->probes,
-        arguments->trace,
-        arguments->report,
-        arguments->machine,
-        arguments->arch,
-        arguments->cpus,
-        arguments->seed,
-        arguments->timeout,
-        arguments->settle,
-        arguments->max_instructions,
-    };
-
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        g_strfreev(lists[i]);
-    }
-}
+struct jobs {
+    struct job all[ARCH_COUNT];
+    size_t count;
+};
 
 static bool parse(const struct command *command, int argc, const char **argv,
                   struct arguments *arguments, GError **error)
 {
     struct poptOption options[] = {
-        {"probe", 'p', POPT_ARG_ARGV, &arguments->probes, 0,
-         "trace provider:module:function[:entry|return]; repeatable", "SPEC"},
         {"output", 'o', POPT_ARG_ARGV, &arguments->trace, 0, "write the trace", "TRACE"},
         {"report", 0, POPT_ARG_ARGV, &arguments->report, 0, "write the outcome as JSON", "FILE"},
-        {"machine", 0, POPT_ARG_ARGV, &arguments->machine, 0, "sim (default) or qemu", "NAME"},
-        {"arch", 0, POPT_ARG_ARGV, &arguments->arch, 0, "x64", "NAME"},
-        {"cpus", 0, POPT_ARG_ARGV, &arguments->cpus, 0, "1 (default) to 16", "N"},
-        {"seed", 0, POPT_ARG_ARGV, &arguments->seed, 0, "decides how CPUs interleave (default 0)",
-         "N"},
-        {"max-instructions", 0, POPT_ARG_ARGV, &arguments->max_instructions, 0,
-         "call it a hang after these (default 10 billion)", "N"},
-        {"timeout", 0, POPT_ARG_ARGV, &arguments->timeout, 0,
-         "under QEMU, call it a hang after these (default 60)", "SECONDS"},
-        {"settle", 0, POPT_ARG_ARGV, &arguments->settle, 0,
-         "the longest wait for a driver's pending work (default 5000)", "MS"},
         {"unsafe-thunk", 0, POPT_ARG_NONE, &arguments->unsafe_thunk, 0,
          "make probes touch pageable memory, to see what that does", NULL},
+        {NULL, '\0', POPT_ARG_INCLUDE_TABLE, arguments->settings.options, 0, NULL, NULL},
         POPT_TABLEEND,
     };
 
-    arguments->drivers = cli_parse(command, argc, argv, options, error);
-    return arguments->drivers != NULL;
+    arguments->files = cli_parse(command, argc, argv, options, error);
+    return arguments->files != NULL;
 }
 
-static bool fill_scenario(const struct arguments *arguments, struct scenario *scenario,
-                          GError **error)
+static bool make_scenarios(const struct arguments *arguments, struct jobs *jobs, GError **error)
 {
-    unsigned machine = MACHINE_SIMULATOR;
-    unsigned arch = 0;
-    uint64_t cpus = 1;
-    uint64_t settle = DEFAULT_SETTLE_MILLISECONDS;
+    jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)arguments->files);
+    return true;
+}
 
-    scenario->max_instructions = DEFAULT_INSTRUCTIONS;
-    if (!cli_choice("machine", arguments->machine, (const char *[]){"sim", "qemu", NULL}, &machine,
-                    error) ||
-        !cli_choice("arch", arguments->arch, (const char *[]){"x64", NULL}, &arch, error) ||
-        !cli_number("cpus", arguments->cpus, 1, BOOT_MAX_CPUS, &cpus, error) ||
-        !cli_number("seed", arguments->seed, 0, INT64_MAX, &scenario->seed, error) ||
-        !cli_number("settle", arguments->settle, 0, UINT32_MAX, &settle, error) ||
-        !cli_number("max-instructions", arguments->max_instructions, 1, INT64_MAX,
-                    &scenario->max_instructions, error)) {
+/* `{arch}` stands for the architecture. */
+static char *name_output(const char *pattern, const struct run *run)
+{
+    if (!pattern) {
+        return NULL;
+    }
+    GString *path = g_string_new(pattern);
+
+    g_string_replace(path, "{arch}", arch_name(run_arch(run)), 0);
+    return g_string_free(path, FALSE);
+}
+
+static bool prepare(const struct arguments *arguments, struct job *job, GError **error)
+{
+    g_autofree char *guest_folder = cli_guest_folder(error);
+
+    job->scenario->unsafe_thunk |= arguments->unsafe_thunk;
+    if (!guest_folder || !settings_apply(&arguments->settings, job->scenario, error)) {
         return false;
     }
-    scenario->drivers = (const char *const *)arguments->drivers;
-    scenario->probes = (const char *const *)arguments->probes;
-    scenario->unsafe_thunk = arguments->unsafe_thunk;
-    scenario->settle_milliseconds = (uint32_t)settle;
-    scenario->machine = (enum machine_kind)machine;
-    scenario->cpu_count = (unsigned)cpus;
-    scenario->max_seconds =
-        QEMU_START_SECONDS + scenario->max_instructions / QEMU_INSTRUCTIONS_PER_SECOND;
-    return cli_number("timeout", arguments->timeout, 1, UINT32_MAX, &scenario->max_seconds, error);
+    job->run = run_prepare(job->scenario, guest_folder, error);
+    if (!job->run) {
+        return false;
+    }
+    g_auto(GStrv) inputs = scenario_inputs(job->scenario);
+
+    job->trace = name_output(cli_last(arguments->trace), job->run);
+    job->report = name_output(cli_last(arguments->report), job->run);
+    return cli_check_output(job->trace, (const char *const *)inputs, error) &&
+           cli_check_output(job->report, (const char *const *)inputs, error);
 }
 
-static char *find_guest_folder(GError **error)
+static void tell_result(const struct job *job)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    g_autofree char *folder = program ? g_path_get_dirname(program) : NULL;
+    const struct run_result *result = run_result(job->run);
+    const struct scenario *scenario = job->scenario;
+    const bool was_expected = result->has_passed && result->outcome != OUTCOME_OK;
 
-    return folder ? g_build_filename(folder, "guest", "x64", NULL) : NULL;
-}
-
-static void on_interrupt(int number)
-{
-    interrupted = 1;
-}
-
-static void tell_result(const struct run_result *result, const struct arguments *arguments)
-{
-    if (result->postmortem) {
+    if (was_expected) {
+        warn("the outcome is %s, as expected: %s", outcome_name(result->outcome), result->cause);
+    } else if (result->postmortem) {
+        if (result->last_step) {
+            warn("%s: the run ended here", result->last_step);
+        }
         postmortem_print(result->postmortem, stderr);
-    } else if (result->cause) {
-        warn("%s", result->cause);
-    } else if (arguments->probes && !arguments->trace) {
+    }
+    if (result->outcome == OUTCOME_FAILED || result->outcome == OUTCOME_INTERRUPTED) {
+        if (!was_expected) {
+            warn("%s", result->cause);
+        }
+    } else if (!result->cause && !scenario->path && scenario->probe_uses->len && !job->trace) {
         warn("%" PRIu64 " event%s traced; add -o FILE to keep them", result->written,
              plural(result->written));
     }
     if (result->dropped != 0) {
         warn("%" PRIu64 " event%s could not be recorded", result->dropped, plural(result->dropped));
     }
-}
-
-/* A new report is created now, to fail early. An old one stays until there is something to say. */
-static bool check_outputs(const struct arguments *arguments, GError **error)
-{
-    const char *const *drivers = (const char *const *)arguments->drivers;
-    const char *trace = cli_last(arguments->trace);
-    const char *report = cli_last(arguments->report);
-
-    if (!cli_check_output(trace, drivers, error) || !cli_check_output(report, drivers, error)) {
-        return false;
-    }
-    if (report && !g_file_test(report, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK)) {
-        g_autoptr(FILE) file = file_create(report, error);
-        if (!file) {
-            return false;
-        }
-    }
-    return cli_check_output(report, (const char *[]){trace, NULL}, error);
 }
 
 static bool write_report(const struct run *run, const char *path, GError **error)
@@ -171,39 +121,62 @@ static bool write_report(const struct run *run, const char *path, GError **error
     return file_close(file, path, error);
 }
 
-static enum outcome execute(struct run *run, const struct arguments *arguments, GError **error)
+static enum outcome execute(const struct job *job, GError **error)
 {
-    const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    if (!cli_reserve_output(job->report, error) ||
+        !cli_check_output(job->report, (const char *[]){job->trace, NULL}, error) ||
+        !run_execute(job->run, job->trace, stdout, cli_catch_interrupts(), error)) {
+        return OUTCOME_BAD_INPUT;
+    }
+    const struct run_result *result = run_result(job->run);
 
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (!check_outputs(arguments, error) ||
-        !run_execute(run, cli_last(arguments->trace), stdout, &interrupted, error)) {
+    tell_result(job);
+    if (job->report && !write_report(job->run, job->report, error)) {
         return OUTCOME_BAD_INPUT;
     }
-    tell_result(run_result(run), arguments);
-    if (arguments->report && !write_report(run, cli_last(arguments->report), error)) {
-        return OUTCOME_BAD_INPUT;
+    return result->has_passed ? OUTCOME_OK : result->outcome;
+}
+
+/* The first run that fails is the last, so that an output with one name tells about it. */
+static enum outcome run_all(const struct arguments *arguments, struct jobs *jobs, GError **error)
+{
+    enum outcome outcome = OUTCOME_OK;
+
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (!prepare(arguments, &jobs->all[i], error)) {
+            return OUTCOME_BAD_INPUT;
+        }
     }
-    return run_result(run)->outcome;
+    for (size_t i = 0; i < jobs->count && outcome == OUTCOME_OK; i++) {
+        const struct job *job = &jobs->all[i];
+
+        if (jobs->count > 1) {
+            warn("%s on %s", job->scenario->path, arch_name(job->scenario->arch));
+        }
+        outcome = execute(job, error);
+    }
+    return outcome;
 }
 
 enum outcome command_run(const struct command *command, int argc, const char **argv, GError **error)
 {
-    g_autofree char *guest_folder = find_guest_folder(error);
-    struct scenario scenario = {.guest_folder = guest_folder};
     struct arguments arguments = {0};
+    struct jobs jobs = {0};
     enum outcome outcome = OUTCOME_BAD_INPUT;
 
-    if (guest_folder && parse(command, argc, argv, &arguments, error) &&
-        fill_scenario(&arguments, &scenario, error)) {
-        struct run *run = run_prepare(&scenario, error);
-
-        if (run) {
-            outcome = execute(run, &arguments, error);
-            run_free(run);
-        }
+    settings_init(&arguments.settings);
+    if (parse(command, argc, argv, &arguments, error) && make_scenarios(&arguments, &jobs, error)) {
+        outcome = run_all(&arguments, &jobs, error);
     }
-    clear_arguments(&arguments);
+    for (size_t i = 0; i < jobs.count; i++) {
+        g_clear_pointer(&jobs.all[i].run, run_free);
+        scenario_free(jobs.all[i].scenario);
+        g_free(jobs.all[i].trace);
+        g_free(jobs.all[i].report);
+    }
+    settings_clear(&arguments.settings);
+    g_strfreev(arguments.files);
+    g_strfreev(arguments.trace);
+    g_strfreev(arguments.report);
     return outcome;
 }

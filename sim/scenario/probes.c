@@ -1,71 +1,60 @@
 /* From probe specs to patch sites. */
-#include "cores/patch/plan.h"
+#include "cores/pe/linkage.h"
 #include "cores/probe/fbt.h"
 #include "sim/base/probe_spec.h"
 #include "sim/base/text.h"
-#include "sim/inspect/functions.h"
-#include "sim/scenario/scenario.h"
+#include "sim/inspect/site.h"
+#include "sim/scenario/compile.h"
 
 enum {
     NEAR_NAME_COUNT = 5
 };
 
-/* How one spec has fared. */
+/* How one use of a spec has fared. */
 struct tally {
-    const struct probe_spec *spec;
+    const struct probe_use *use;
+    struct probe_spec *spec;
+    struct probe_match match;
+    bool wants_services_only;
     bool matched_module;
-    size_t armed;
+    const char *name; /* by which it matches the function at hand, or NULL */
     size_t skipped;
     char *first_refusal;
 };
 
-/* Returns NULL, or why the function cannot be probed. */
-static const char *plan_site(struct module *module, const struct function *function,
-                             struct patch_site *site)
+static bool asks_for_probes(const struct tally *tally)
 {
-    const struct pe_section *section = pe_image_section(&module->pe, function->rva);
-
-    const struct flow flow = function_flow(function, &module->pe, 0);
-
-    if (function->kind == FUNCTION_TRAP_HANDLER || flow.has_iret) {
-        return "the CPU enters it, so it has no return address";
-    }
-    if (module->role == MODULE_KERNEL && pe_section_name_starts(section, ".trap")) {
-        return "it is not entered by a call, or depends on its return address";
-    }
-    if (module_functions(module)->reads_idt && flow.jumps_through_pointer && !flow.has_ret) {
-        return "it only passes control on, in a driver that reads the IDT, so it may be an "
-               "interrupt hook";
-    }
-    if (function->kind == FUNCTION_FRAGMENT) {
-        return "it is a place inside another function";
-    }
-    if (function->kind == FUNCTION_UNDECODABLE) {
-        return "its bytes do not look like code";
-    }
-    /* A driver is patched before its first instruction runs. The kernel is running already. */
-    const struct patch_planner planner = {
-        .image = module->pe.data + section->rva,
-        .marks = module_functions(module)->marks + section->rva,
-        .size = pe_section_size(section),
-        .may_be_running = module->role == MODULE_KERNEL,
-    };
-    const enum patch_status status = patch_plan(&planner, function->rva - section->rva, site);
-
-    site->function = function->rva;
-    return status == PATCH_OK ? NULL : patch_status_text(status);
+    return tally->use->purpose <= PROBE_STARTED;
 }
 
-static bool covers_module(const struct probe_spec *spec, const struct module *module)
+static bool covers_module(const struct tally *tally, const struct module *module)
 {
-    return module->role != MODULE_TRACER && probe_spec_matches(spec->module, module->name);
+    return module->role != MODULE_TRACER && !module_is_user(module) &&
+           (!tally->wants_services_only || module->role == MODULE_KERNEL) &&
+           probe_spec_matches(tally->spec->module, module->name);
 }
 
-static const char *matching_name(const struct probe_spec *spec, const struct function *function)
+/* The kernel exports a Zw stub for each of its system services. */
+static bool is_service(const struct module *kernel, const char *name)
+{
+    g_autofree char *stub = g_str_has_prefix(name, "Nt") ? g_strconcat("Zw", name + 2, NULL) : NULL;
+
+    return stub && pe_export_by_name(&kernel->pe, stub) != 0;
+}
+
+static bool covers_name(const struct tally *tally, const struct module *module, const char *name)
+{
+    return !tally->wants_services_only || is_service(module, name);
+}
+
+static const char *matching_name(const struct tally *tally, const struct module *module,
+                                 const struct function *function)
 {
     for (size_t i = 0; i < function->names->len; i++) {
-        if (probe_spec_matches(spec->function, function->names->pdata[i])) {
-            return function->names->pdata[i];
+        const char *name = function->names->pdata[i];
+
+        if (probe_spec_matches(tally->spec->function, name) && covers_name(tally, module, name)) {
+            return name;
         }
     }
     return NULL;
@@ -75,29 +64,33 @@ static const char *matching_name(const struct probe_spec *spec, const struct fun
 static void select_function(struct system *system, struct module *module,
                             const struct function *function, const GPtrArray *tallies)
 {
+    const uint32_t number = system->probes->len;
     struct probe probe = {.module = module};
-    const char *refusal = NULL;
 
     for (size_t i = 0; i < tallies->len; i++) {
         struct tally *tally = tallies->pdata[i];
-        const char *name = matching_name(tally->spec, function);
 
-        if (!name) {
-            continue;
-        }
-        if (!probe.function) {
-            probe.function = name;
-            refusal = plan_site(module, function, &probe.site);
-        }
-        probe.events |= (tally->spec->wants_entry ? FBT_ENTRY : 0U) |
-                        (tally->spec->wants_return ? FBT_RETURN : 0U);
-        tally->armed += !refusal;
-        if (refusal && tally->skipped++ == 0) {
-            tally->first_refusal =
-                g_strdup_printf("%s!%s cannot be probed: %s", module->name, name, refusal);
+        tally->name = matching_name(tally, module, function);
+        if (tally->name && asks_for_probes(tally)) {
+            probe.function = probe.function ?: tally->name;
+            probe.events |= tally->match.events;
         }
     }
-    if (probe.function && !refusal) {
+    if (!probe.function) {
+        return;
+    }
+    const char *refusal = site_plan(module, function, &probe.site);
+    for (size_t i = 0; i < tallies->len; i++) {
+        struct tally *tally = tallies->pdata[i];
+
+        if (tally->name && !refusal) {
+            g_array_append_val(tally->match.numbers, number);
+        } else if (tally->name && tally->skipped++ == 0) {
+            tally->first_refusal =
+                g_strdup_printf("%s!%s cannot be probed: %s", module->name, tally->name, refusal);
+        }
+    }
+    if (!refusal) {
         g_array_append_val(system->probes, probe);
     }
 }
@@ -109,7 +102,7 @@ static void select_in_module(struct system *system, struct module *module, const
     for (size_t i = 0; i < tallies->len; i++) {
         struct tally *tally = &g_array_index(tallies, struct tally, i);
 
-        if (covers_module(tally->spec, module)) {
+        if (covers_module(tally, module)) {
             tally->matched_module = true;
             g_ptr_array_add(interested, tally);
         }
@@ -119,127 +112,161 @@ static void select_in_module(struct system *system, struct module *module, const
     }
 }
 
-struct ranked_name {
-    const char *name;
-    unsigned distance;
-};
-
-static int by_distance(const void *left, const void *right)
+static bool refuse_module(const struct system *system, const struct tally *tally, GError **error)
 {
-    return (int)((const struct ranked_name *)left)->distance -
-           (int)((const struct ranked_name *)right)->distance;
-}
-
-static char *list_near_names(const char *pattern, const GPtrArray *names)
-{
-    g_autoptr(GArray) ranked = g_array_new(FALSE, FALSE, sizeof(struct ranked_name));
-    GString *list = g_string_new(NULL);
-
-    for (size_t i = 0; i < names->len; i++) {
-        const struct ranked_name entry = {names->pdata[i], text_distance(pattern, names->pdata[i])};
-        g_array_append_val(ranked, entry);
-    }
-    g_array_sort(ranked, by_distance);
-    for (size_t i = 0; i < MIN(ranked->len, NEAR_NAME_COUNT); i++) {
-        g_string_append_printf(list, "%s%s", i ? ", " : "",
-                               g_array_index(ranked, struct ranked_name, i).name);
-    }
-    return g_string_free(list, FALSE);
-}
-
-static char *list_near_modules(const struct system *system, const struct probe_spec *spec)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-    for (size_t i = 0; i < system->modules->len; i++) {
-        if (system_module(system, i)->role != MODULE_TRACER) {
-            g_ptr_array_add(names, system_module(system, i)->name);
-        }
-    }
-    return list_near_names(spec->module, names);
-}
-
-static char *list_near_functions(const struct system *system, const struct probe_spec *spec)
-{
+    const struct probe_spec *spec = tally->spec;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     for (size_t i = 0; i < system->modules->len; i++) {
         struct module *module = system_module(system, i);
 
-        if (!covers_module(spec, module)) {
-            continue;
+        if (module_is_user(module) && probe_spec_matches(spec->module, module->name)) {
+            return refuse(error, "probe '%s': %s runs in user mode, where ntsim has no probes",
+                          spec->text, module->file_name);
         }
-        const GPtrArray *functions = module_functions(module)->functions;
-        for (size_t j = 0; j < functions->len; j++) {
-            const struct function *function = functions->pdata[j];
-            g_ptr_array_extend(names, function->names, NULL, NULL);
+        if (!module_is_user(module) && module->role != MODULE_TRACER &&
+            (!tally->wants_services_only || module->role == MODULE_KERNEL)) {
+            g_ptr_array_add(names, module->name);
         }
     }
-    return list_near_names(spec->function, names);
+    g_autofree char *near = text_nearest(spec->module, names, NEAR_NAME_COUNT);
+    return refuse(error, "probe '%s' matches no module that can be probed; near names: %s",
+                  spec->text, near);
 }
 
-static bool check_tally(const struct system *system, const struct tally *tally, GError **error)
+static bool refuse_function(const struct system *system, const struct tally *tally, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (size_t i = 0; i < system->modules->len; i++) {
+        struct module *module = system_module(system, i);
+        const GPtrArray *functions =
+            covers_module(tally, module) ? module_functions(module)->functions : NULL;
+
+        for (size_t j = 0; functions && j < functions->len; j++) {
+            const GPtrArray *own = ((const struct function *)functions->pdata[j])->names;
+
+            for (size_t k = 0; k < own->len; k++) {
+                if (covers_name(tally, module, own->pdata[k])) {
+                    g_ptr_array_add(names, own->pdata[k]);
+                }
+            }
+        }
+    }
+    g_autofree char *near = text_nearest(tally->spec->function, names, NEAR_NAME_COUNT);
+    return refuse(error, "probe '%s' matches no function; near names: %s", tally->spec->text, near);
+}
+
+static bool check_request(const struct system *system, const struct tally *tally, GError **error)
 {
     const struct probe_spec *spec = tally->spec;
+    const size_t armed = tally->match.numbers->len;
 
-    if (!tally->matched_module) {
-        g_autofree char *near = list_near_modules(system, spec);
-        return refuse(error, "probe '%s' matches no module that can be probed; near names: %s",
-                      spec->text, near);
+    if (armed == 0 && tally->skipped == 0) {
+        return refuse_function(system, tally, error);
     }
-    if (tally->armed == 0 && tally->skipped == 0) {
-        g_autofree char *near = list_near_functions(system, spec);
-        return refuse(error, "probe '%s' matches no function; near names: %s", spec->text, near);
-    }
-    if (tally->armed == 0 || (tally->skipped != 0 && !probe_spec_is_glob(spec->function))) {
+    if (armed == 0 || (tally->skipped != 0 && !probe_spec_is_glob(spec->function))) {
         return refuse(error, "probe '%s': %s", spec->text, tally->first_refusal);
     }
     if (tally->skipped != 0) {
         warn("probe '%s': skipped %zu of %zu functions; %s%s", spec->text, tally->skipped,
-             tally->armed + tally->skipped, tally->skipped > 1 ? "for one, " : "",
-             tally->first_refusal);
+             armed + tally->skipped, tally->skipped > 1 ? "for one, " : "", tally->first_refusal);
     }
     return true;
+}
+
+/* To count events that nothing asks for would pass, or fail, whatever the driver did. */
+static bool check_choice(const struct compilation *compilation, const struct tally *tally,
+                         GError **error)
+{
+    for (size_t i = 0; i < tally->match.numbers->len; i++) {
+        const uint32_t number = g_array_index(tally->match.numbers, uint32_t, i);
+
+        if (compilation->file_events[number] & tally->match.events) {
+            return true;
+        }
+    }
+    return refuse(error, "probe '%s' matches nothing that 'probes' or 'start-probes' asks for",
+                  tally->spec->text);
+}
+
+static bool check_tally(const struct compilation *compilation, const struct tally *tally,
+                        GError **error)
+{
+    if (!tally->matched_module) {
+        return refuse_module(&compilation->system, tally, error);
+    }
+    return asks_for_probes(tally) ? check_request(&compilation->system, tally, error)
+                                  : check_choice(compilation, tally, error);
 }
 
 static void clear_tally(void *data)
 {
     const struct tally *tally = data;
 
+    probe_spec_free(tally->spec);
     g_free(tally->first_refusal);
 }
 
-bool scenario_select_probes(const struct scenario *scenario, struct system *system, GError **error)
+static bool add_tally(struct compilation *compilation, const struct probe_use *use, GArray *tallies,
+                      GError **error)
 {
-    g_autoptr(GPtrArray) specs = probe_spec_parse_all(scenario->probes, error);
-    g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
+    struct probe_spec *spec = probe_spec_parse(use->spec, error);
 
-    if (!specs) {
+    if (!spec) {
         return false;
     }
-    g_array_set_clear_func(tallies, clear_tally);
-    for (size_t i = 0; i < specs->len; i++) {
-        const struct probe_spec *spec = specs->pdata[i];
+    const struct tally tally = {
+        .use = use,
+        .spec = spec,
+        .match = {(spec->wants_entry ? FBT_ENTRY : 0U) | (spec->wants_return ? FBT_RETURN : 0U),
+                  g_array_new(FALSE, FALSE, sizeof(uint32_t))},
+        .wants_services_only = !probe_spec_matches(spec->provider, "fbt"),
+    };
 
-        if (!probe_spec_matches(spec->provider, "fbt")) {
-            return refuse(error, "probe '%s': ntsim has no provider '%s'; it has fbt", spec->text,
-                          spec->provider);
+    g_array_append_val(tallies, tally);
+    g_array_append_val(compilation->matches, tally.match);
+    return !tally.wants_services_only || probe_spec_matches(spec->provider, "syscall") ||
+           refuse(error, "probe '%s': ntsim has no provider '%s'; it has fbt and syscall",
+                  spec->text, spec->provider);
+}
+
+static void note_file_events(struct compilation *compilation, const struct tally *tally)
+{
+    if (tally->use->purpose != PROBE_FROM_START && tally->use->purpose != PROBE_STARTED) {
+        return;
+    }
+    for (size_t i = 0; i < tally->match.numbers->len; i++) {
+        compilation->file_events[g_array_index(tally->match.numbers, uint32_t, i)] |=
+            (uint8_t)tally->match.events;
+    }
+}
+
+bool compilation_select_probes(struct compilation *compilation, GError **error)
+{
+    const struct scenario *scenario = compilation->scenario;
+    struct system *system = &compilation->system;
+    g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(struct tally));
+
+    g_array_set_clear_func(tallies, clear_tally);
+    for (size_t i = 0; i < scenario->probe_uses->len; i++) {
+        if (!add_tally(compilation, scenario_probe(scenario, i), tallies, error)) {
+            return scenario_blame(scenario, scenario_probe(scenario, i)->line, error);
         }
-        const struct tally tally = {.spec = spec};
-        g_array_append_val(tallies, tally);
     }
     for (size_t i = 0; i < system->modules->len; i++) {
         select_in_module(system, system_module(system, i), tallies);
     }
+    compilation->file_events = g_new0(uint8_t, system->probes->len);
     for (size_t i = 0; i < tallies->len; i++) {
-        if (!check_tally(system, &g_array_index(tallies, struct tally, i), error)) {
-            return false;
+        note_file_events(compilation, &g_array_index(tallies, struct tally, i));
+    }
+    for (size_t i = 0; i < tallies->len; i++) {
+        if (!check_tally(compilation, &g_array_index(tallies, struct tally, i), error)) {
+            return scenario_blame(scenario, scenario_probe(scenario, i)->line, error);
         }
     }
-    if (system->probes->len > TRACER_MAX_PROBES) {
-        return refuse(error,
-                      "the probes match %u functions, and the limit is %d; use narrower globs",
-                      system->probes->len, TRACER_MAX_PROBES);
-    }
-    return true;
+    return system->probes->len <= TRACER_MAX_PROBES ||
+           refuse(error, "the probes match %u functions, and the limit is %d; use narrower globs",
+                  system->probes->len, TRACER_MAX_PROBES);
 }

@@ -58,6 +58,7 @@ static void record(void *context, const struct log_event *logged)
     struct recent_events *recent = &recorder->recent[event.cpu];
 
     recent->events[recent->count++ % RECENT_EVENT_COUNT] = event;
+    recorder->counts[event.probe][event.kind]++;
     recorder->written++;
     if (recorder->writer) {
         trace_writer_add_event(recorder->writer, &event);

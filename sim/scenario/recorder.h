@@ -7,8 +7,9 @@
 
 struct recorder {
     const struct system *system;
-    struct trace_writer *writer; /* NULL if events are only counted */
-    struct log_reader reader;    /* its buffer is NULL until the tracer starts */
+    struct trace_writer *writer;        /* NULL if events are only counted */
+    struct log_reader reader;           /* its buffer is NULL until the tracer starts */
+    uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */
     uint64_t written;
     uint64_t dropped; /* complete after recorder_finish */
     struct recent_events recent[LOG_MAX_CPUS];

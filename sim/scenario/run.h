@@ -9,9 +9,14 @@
 
 struct run;
 
-/* Reads and checks every input. Nothing is written yet. The run keeps `scenario`. */
-struct run *run_prepare(const struct scenario *scenario, GError **error);
+/*
+ * Reads and checks every input. Nothing is written yet. The run keeps `scenario`. `guest_folder`
+ * has a folder of ntsim's own images for each architecture.
+ */
+struct run *run_prepare(const struct scenario *scenario, const char *guest_folder, GError **error);
 void run_free(struct run *run);
+
+enum architecture run_arch(const struct run *run);
 
 /*
  * Boots the machine and runs to the end, or until `*interrupted` is set. The guest's prints go to
@@ -22,6 +27,8 @@ bool run_execute(struct run *run, const char *trace_path, FILE *console,
 
 struct run_result {
     enum outcome outcome;
+    bool has_passed;               /* The outcome is the one expected, as is all else. */
+    char *last_step;               /* where in a scenario file the run stopped, if it did */
     char *cause;                   /* a sentence, unless the outcome is ok */
     struct postmortem *postmortem; /* if the machine died or hung */
     uint64_t written;

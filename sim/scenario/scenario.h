@@ -1,39 +1,142 @@
-/* What to run: drivers, probes and a machine. */
+/*
+ * What to run on one architecture, and what should come of it. It is made from bare files or read
+ * from a scenario file. A `line` is that file's, from 1, or 0 for what comes from elsewhere.
+ */
 #pragma once
 
-#include "sim/inspect/system.h"
+#include "cores/control/notice.h"
+#include "sim/base/error.h"
+#include "sim/base/outcome.h"
+#include "sim/inspect/arch.h"
+
+enum {
+    SCENARIO_MAX_IMAGES = BOOT_MAX_FILES - 3, /* The tracer, ntdll and the controller are files. */
+    TIME_UNITS_PER_MILLISECOND = 10000,
+};
 
 enum machine_kind {
     MACHINE_SIMULATOR,
     MACHINE_QEMU,
 };
 
-struct scenario {
-    const char *guest_folder;   /* holds loader.bin, ntoskrnl.exe and tracer.sys */
-    const char *const *drivers; /* paths, in the order of loading */
-    const char *const *probes;  /* specs; may be NULL */
-    bool unsafe_thunk;
-    uint32_t settle_milliseconds;
+enum image_mode {
+    IMAGE_EITHER_MODE,
+    IMAGE_KERNEL_MODE,
+    IMAGE_USER_MODE,
+};
 
+/* A driver, a program or a DLL. Its index is its number as a file of the plan. */
+struct image {
+    char *path;
+    enum image_mode mode;
+    unsigned line;
+};
+
+enum probe_purpose {
+    PROBE_FROM_OPTION, /* always on, for the events that the file itself never asks for */
+    PROBE_FROM_START,
+    PROBE_STARTED,
+    PROBE_STOPPED, /* These two choose among the file's other probes. */
+    PROBE_COUNTED,
+};
+
+/* One place where a probe spec was written. */
+struct probe_use {
+    char *spec;
+    enum probe_purpose purpose;
+    unsigned line;
+    uint64_t fewest; /* events, if it is counted */
+    uint64_t most;
+};
+
+/* Text that the guest must print, after the one before it, or must not print at all. */
+struct expected_print {
+    char *text;
+    bool is_forbidden;
+    unsigned line;
+};
+
+/* A step of the plan, less what only the images can tell. */
+struct step {
+    struct plan_step head; /* without its size and spans */
+    GBytes *parts[PLAN_PART_COUNT];
+    size_t probe_use; /* for PLAN_SET_EVENTS */
+    GArray *prints;   /* of struct expected_print */
+
+    unsigned line;
+    char *title; /* "step 2 (ioctl 0x222000)" */
+};
+
+struct expectations {
+    enum outcome outcome;
+    unsigned line;
+    bool has_bugcheck;
+    uint32_t bugcheck;
+    bool has_parameter[4];
+    uint64_t parameters[4];
+    char *cause; /* part of the sentence, or NULL */
+    GArray *prints;
+};
+
+struct scenario {
+    char *path; /* NULL for bare files */
+    bool has_arch;
+    enum architecture arch;
+    GArray *images;
+    GArray *probe_uses;
+    GPtrArray *setup; /* steps that come before any driver loads */
+    GPtrArray *steps;
+    GPtrArray *data_paths; /* the other files that were read */
+    struct expectations expect;
+
+    bool debug;
+    bool unsafe_thunk;
+    struct plan_failures failures; /* less the seed */
+    uint64_t settle;               /* in units of 100 ns */
     enum machine_kind machine;
     unsigned cpu_count;
     uint64_t seed;
     uint64_t max_instructions;
-    uint64_t max_seconds;
+    uint64_t max_seconds; /* 0 to follow from the instructions */
 };
 
-/* modules.c: opens the kernel, the tracer if there are probes, and the drivers. */
-bool scenario_open_modules(const struct scenario *scenario, struct system *system, GError **error);
+/* Has the defaults, and nothing to run. */
+struct scenario *scenario_new(void);
+void scenario_free(struct scenario *scenario);
 
-/* probes.c: plans a patch for each function that a spec matches. */
-bool scenario_select_probes(const struct scenario *scenario, struct system *system, GError **error);
+struct scenario *scenario_from_files(const char *const *paths);
 
-/* What a step of the plan is about. */
-struct step_summary {
-    enum plan_operation operation;
-    const struct module *module; /* or NULL */
-};
+void scenario_add_image(struct scenario *scenario, const char *path, enum image_mode mode,
+                        unsigned line);
+struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,
+                                     enum probe_purpose purpose, unsigned line);
 
-/* compile.c: the plan, and a struct step_summary for each of its steps. */
-GBytes *scenario_compile(const struct scenario *scenario, const struct system *system,
-                         GArray *steps);
+/* The paths of all the user's files that it comes from. */
+char **scenario_inputs(const struct scenario *scenario);
+
+/* The name that the guest knows a file by. */
+char *scenario_guest_name(const char *path);
+
+/* Takes "7", for the seventh allocation, or "2.5%". */
+bool scenario_parse_failures(const char *text, struct plan_failures *failures, GError **error);
+
+/* Puts the file and the line before an error's message, if there is a line. Returns false. */
+bool scenario_blame(const struct scenario *scenario, unsigned line, GError **error);
+
+static inline const struct image *scenario_image(const struct scenario *scenario, size_t index)
+{
+    return &g_array_index(scenario->images, struct image, index);
+}
+
+static inline const struct probe_use *scenario_probe(const struct scenario *scenario, size_t index)
+{
+    return &g_array_index(scenario->probe_uses, struct probe_use, index);
+}
+
+struct step *step_new(enum plan_operation operation);
+/* Runs an image, which must exit with 0. `arguments` is the rest of its command line, or NULL. */
+struct step *step_new_run(const struct scenario *scenario, uint32_t image, const char *arguments);
+void step_free(struct step *step);
+
+/* Valid UTF-8 as a part. */
+GBytes *step_text(const char *text);

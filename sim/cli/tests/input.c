@@ -66,7 +66,7 @@ static void headers_that_lie(void **state)
 static void bad_options(void **state)
 {
     assert_refused(NTSIM("walk"), "walk", "no command");
-    assert_refused(NTSIM("run"), "run", "DRIVER.sys");
+    assert_refused(NTSIM("run"), "run", "FILE");
     assert_refused(NTSIM("run", DEMO, "--colour"), "--colour", "unknown option");
     assert_refused(NTSIM("run", DEMO, "--cpus"), "--cpus", "missing argument");
     assert_refused(NTSIM("run", DEMO, "--cpus", "17"), "--cpus", "1 to 16");

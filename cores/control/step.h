@@ -1,0 +1,183 @@
+/*
+ * One step of a plan, and the answer to it. Both have one layout for 32-bit and 64-bit code.
+ *
+ * A step is a struct plan_step, and then its parts: byte strings, each aligned to PLAN_ALIGNMENT.
+ * Text is UTF-16, and its part ends with a NUL.
+ */
+#pragma once
+
+#include "cores/base/bytes.h"
+
+enum {
+    PLAN_ALIGNMENT = 8,
+    PLAN_MAX_HANDLES = 1024,
+    PLAN_MAX_REQUESTS = 1024,
+    PLAN_MAX_TRANSFER = 16 << 20, /* bytes in a request's buffer */
+    PLAN_EXCERPT_SIZE = 32,
+};
+
+#define PLAN_NONE UINT32_MAX /* in place of the number of a file or of a request */
+
+/* Beside each are its member of union plan_operands, and its parts. */
+enum plan_operation {
+    PLAN_DISABLE_DEBUGGING,
+    PLAN_FAIL_ALLOCATIONS, /* failures */
+    PLAN_ADD_FILE,         /* file; NAME is the path on drive C; INPUT, if the file is PLAN_NONE */
+    PLAN_CREATE_KEY,       /* NAME */
+    PLAN_SET_VALUE,        /* value_type; NAME is the key, DETAIL the value's name; INPUT */
+    PLAN_LOAD,             /* file; NAME */
+    PLAN_UNLOAD,           /* file. The information is an enum plan_unload_result. */
+    PLAN_ADD_DEVICE,       /* INPUT is the drivers' files, lowest first; NAME is a hardware id */
+    PLAN_CHANGE_DEVICES,   /* devices */
+    PLAN_SET_POWER,        /* sleep_state */
+    PLAN_RUN,    /* NAME; DETAIL is the command line. The information is the exit status. */
+    PLAN_SLEEP,  /* duration */
+    PLAN_SETTLE, /* duration: it ends early if nothing can run and no timer is due in time */
+
+    PLAN_START_TRACER, /* INPUT is the request, in all three */
+    PLAN_ARM,
+    PLAN_SET_EVENTS,
+
+    /* The requests in between come from a process, whose handles are closed at the end. */
+    PLAN_BEGIN_REQUESTS, /* NAME is the controller program */
+    PLAN_OPEN,           /* open; NAME */
+    PLAN_CLOSE,          /* request */
+    PLAN_READ,           /* request */
+    PLAN_WRITE,          /* request; INPUT */
+    PLAN_CONTROL,        /* request; INPUT; OUTPUT is what the output buffer starts with */
+    PLAN_WAIT,           /* wait */
+    PLAN_CANCEL,         /* wait */
+    PLAN_END_REQUESTS,
+    PLAN_OPERATION_COUNT,
+};
+
+enum plan_part {
+    PLAN_NAME,
+    PLAN_DETAIL,
+    PLAN_INPUT,
+    PLAN_OUTPUT,
+    PLAN_STATUSES, /* those that the step may end with; if there are none, any success */
+    PLAN_EXPECTED, /* the output */
+    PLAN_MASK,     /* the bits of it that count */
+    PLAN_PART_COUNT,
+};
+
+enum plan_unload_result {
+    PLAN_UNLOADED, /* or it will be, once its devices are no longer in use */
+    PLAN_NOT_LOADED,
+    PLAN_NO_UNLOAD_ROUTINE,
+    PLAN_UNLOAD_VETOED,
+};
+
+enum plan_device_change {
+    PLAN_REMOVE_DEVICE,
+    PLAN_CANCEL_REMOVAL,
+    PLAN_SURPRISE_REMOVAL,
+    PLAN_STOP_DEVICE,
+    PLAN_START_DEVICE,
+    PLAN_DEVICE_CHANGE_COUNT,
+};
+
+/* Handles and pending requests are numbered by the host. Times are in units of 100 ns. */
+union plan_operands {
+    uint32_t file; /* an index among the files that come with the plan */
+    uint32_t value_type;
+    uint32_t sleep_state; /* 0 for S0, and so on */
+    uint64_t duration;
+    struct plan_failures {
+        uint64_t seed;
+        uint32_t per_million;
+        uint32_t nth; /* from 1, or 0 */
+    } failures;
+    struct {
+        uint32_t file;
+        uint32_t change;
+    } devices;
+    struct plan_open {
+        uint32_t handle;
+        uint32_t access; /* these three as for NtCreateFile */
+        uint32_t share;
+        uint32_t disposition;
+        uint32_t is_overlapped;
+    } open;
+    struct plan_request {
+        uint32_t handle;
+        uint32_t pending; /* PLAN_NONE to wait for it */
+        uint32_t code;
+        uint32_t output_size;
+        uint64_t offset;
+        uint32_t has_offset;
+        uint32_t reserved;
+    } request;
+    struct plan_wait {
+        uint32_t pending;
+        uint32_t has_timeout;
+        uint64_t timeout;
+    } wait;
+};
+
+enum plan_checks {
+    PLAN_ANY_STATUS = 1,
+    PLAN_CHECK_INFORMATION = 2,
+    PLAN_CHECK_OUTPUT = 4, /* as many bytes as the information says are all of PLAN_EXPECTED */
+    PLAN_CHECK_BUFFER = 8, /* the buffer starts with PLAN_EXPECTED */
+    PLAN_OPTIONAL = 16,    /* STATUS_NOT_SUPPORTED is as good as a success */
+};
+
+struct plan_span {
+    uint32_t offset; /* from the start of the step */
+    uint32_t size;
+};
+
+struct plan_step {
+    uint32_t size; /* with its parts */
+    uint32_t operation;
+    union plan_operands operands;
+    uint64_t information; /* as expected */
+    uint32_t checks;
+    uint32_t reserved;
+    struct plan_span parts[PLAN_PART_COUNT];
+};
+_Static_assert(sizeof(struct plan_step) == 112, "plan step");
+
+struct plan_answer {
+    uint64_t information;
+    uint32_t status; /* an NTSTATUS */
+    uint32_t output_differs;
+    uint32_t output_size;
+    uint32_t difference;    /* the offset of the first byte that is wrong, missing or extra */
+    uint32_t excerpt_start; /* of these bytes, which include that one */
+    uint32_t excerpt_size;
+    uint8_t excerpt[PLAN_EXCERPT_SIZE];
+};
+
+enum plan_mismatch {
+    PLAN_AS_EXPECTED,
+    PLAN_WRONG_STATUS,
+    PLAN_WRONG_INFORMATION,
+    PLAN_WRONG_OUTPUT,
+};
+
+static inline const void *plan_part(const struct plan_step *step, enum plan_part part)
+{
+    return (const uint8_t *)step + step->parts[part].offset;
+}
+
+static inline bool plan_is_request(enum plan_operation operation)
+{
+    return operation > PLAN_BEGIN_REQUESTS && operation < PLAN_END_REQUESTS;
+}
+
+static inline bool plan_is_failure(uint32_t status)
+{
+    return status >= 0x80000000U;
+}
+
+/* True if the step lies within `size` bytes, as do its parts, and its numbers are in range. */
+bool plan_step_is_sound(const struct plan_step *step, size_t size);
+
+/* Compares a request's output buffer with what the step expects. The information is set already. */
+void plan_compare_output(const struct plan_step *step, const uint8_t *buffer, uint32_t size,
+                         struct plan_answer *answer);
+
+enum plan_mismatch plan_judge(const struct plan_step *step, const struct plan_answer *answer);

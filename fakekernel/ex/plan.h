@@ -1,0 +1,21 @@
+/* The actions that bind the plan's interpreter to this kernel. They run in the first thread. */
+#pragma once
+
+#include "cores/control/plan.h"
+#include "fakekernel/nt.h"
+
+static inline UNICODE_STRING ExpStepText(const struct plan_step *Step, enum plan_part Part)
+{
+    UNICODE_STRING Text;
+
+    RtlInitUnicodeString(&Text, Step->parts[Part].size != 0 ? plan_part(Step, Part) : L"");
+    return Text;
+}
+
+/* plan.c. NULL if the plan has no such file. */
+const VOID *ExpPlanFile(ULONG File, PULONG Size);
+
+/* plan_driver.c */
+plan_action ExpLoadDriver;
+plan_action ExpUnloadDriver;
+plan_action ExpAddDevice;

@@ -1,0 +1,65 @@
+/* From a scenario to the modules, the probes and the plan that a guest runs. */
+#pragma once
+
+#include "sim/inspect/system.h"
+#include "sim/scenario/scenario.h"
+
+#define CONTROLLER_FILE_NAME "ntsim-controller.exe"
+
+/* The probes that one struct probe_use stands for. */
+struct probe_match {
+    uint32_t events; /* enum fbt_events */
+    GArray *numbers; /* of uint32_t */
+};
+
+/* What a step of the plan is about. */
+struct compiled_step {
+    size_t offset;               /* in the plan */
+    const struct module *module; /* or NULL */
+    const struct step *source;   /* NULL unless the file has this step */
+};
+
+struct compilation {
+    const struct scenario *scenario;
+    struct system system; /* The scenario's images follow the kernel. ntsim's others come last. */
+    GArray *matches;      /* of struct probe_match, for each use */
+    uint8_t *file_events; /* for each probe, the events that the file asks for at some time */
+    GByteArray *plan;
+    GArray *steps; /* of struct compiled_step */
+};
+
+/* Reads and checks every input. Clear the compilation even if this fails. */
+bool compilation_init(struct compilation *compilation, const struct scenario *scenario,
+                      const char *guest_folder, GError **error);
+void compilation_clear(struct compilation *compilation);
+
+static inline const struct probe_match *compilation_match(const struct compilation *compilation,
+                                                          size_t use)
+{
+    return &g_array_index(compilation->matches, struct probe_match, use);
+}
+
+static inline const struct compiled_step *compilation_step(const struct compilation *compilation,
+                                                           size_t index)
+{
+    return &g_array_index(compilation->steps, struct compiled_step, index);
+}
+
+static inline const struct plan_step *compilation_plan_step(const struct compilation *compilation,
+                                                            size_t index)
+{
+    return (const void *)(compilation->plan->data + compilation_step(compilation, index)->offset);
+}
+
+/* modules.c: opens the images, and those of `guest_folder`/ARCH that they need. */
+bool compilation_open_modules(struct compilation *compilation, const char *guest_folder,
+                              GError **error);
+
+/* probes.c: plans a patch for each function that a spec matches. */
+bool compilation_select_probes(struct compilation *compilation, GError **error);
+
+/* plan.c */
+void compilation_write_plan(struct compilation *compilation);
+
+/* True if one of the scenario's steps is a request from user mode. */
+bool scenario_makes_requests(const struct scenario *scenario);

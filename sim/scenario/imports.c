@@ -1,0 +1,79 @@
+#include "sim/scenario/imports.h"
+
+const char *imports_describe_module(const char *file_name)
+{
+    static const struct {
+        const char *patterns;
+        const char *description;
+    } known[] = {
+        {"ndis.sys", "NDIS, the framework for network drivers"},
+        {"wdfldr.sys wdf01000.sys", "KMDF, the Kernel-Mode Driver Framework"},
+        {"fltmgr.sys", "Filter Manager, the framework for minifilters"},
+        {"fwpkclnt.sys", "WFP, the Windows Filtering Platform"},
+        {"netio.sys tdi.sys", "network stack"},
+        {"storport.sys scsiport.sys classpnp.sys", "framework for storage drivers"},
+        {"ks.sys portcls.sys", "framework for streaming and audio drivers"},
+        {"hidclass.sys hidparse.sys", "HID class driver"},
+        {"usbd.sys", "USB stack"},
+        {"cng.sys ksecdd.sys", "CNG, the cryptography library"},
+        {"ci.dll", "Code Integrity"},
+        {"wmilib.sys", "WMI library"},
+        {"wpprecorder.sys", "WPP recorder"},
+        {"msvcr*.dll vcruntime*.dll ucrtbase*.dll api-ms-win-crt-*",
+         "C runtime: programs may import from ntdll.dll and their own DLLs"},
+        {"kernel32.dll kernelbase.dll advapi32.dll user32.dll api-ms-win-*",
+         "Win32 API: programs may import from ntdll.dll and their own DLLs"},
+    };
+    g_autofree char *lower = g_ascii_strdown(file_name, -1);
+
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        g_auto(GStrv) patterns = g_strsplit(known[i].patterns, " ", -1);
+
+        for (char **pattern = patterns; *pattern; pattern++) {
+            if (g_pattern_match_simple(*pattern, lower)) {
+                return known[i].description;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool is_present(const struct system *system, const char *file_name)
+{
+    for (size_t i = 0; i < system->modules->len; i++) {
+        if (g_ascii_strcasecmp(system_module(system, i)->file_name, file_name) == 0) {
+            return true;
+        }
+    }
+    return g_ascii_strcasecmp(file_name, "hal.dll") == 0;
+}
+
+void imports_warn(const struct system *system, const struct module *importer,
+                  const GPtrArray *names)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    for (size_t i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        char *file_name = g_strndup(name, strcspn(name, "!"));
+
+        g_string_append_printf(list, "%s%s", i ? ", " : "", name);
+        if (!g_hash_table_add(seen, file_name) || is_present(system, file_name)) {
+            continue;
+        }
+        const char *description = imports_describe_module(file_name);
+        if (description) {
+            warn("%s: it imports from %s, and ntsim has no %s", importer->path, file_name,
+                 description);
+        } else {
+            warn("%s: it imports from %s, which ntsim does not have; if it is yours, add it to the "
+                 "run",
+                 importer->path, file_name);
+        }
+    }
+    if (names->len != 0) {
+        warn("%s: the run stops if it uses one of these missing imports: %s", importer->path,
+             list->str);
+    }
+}

@@ -1,0 +1,11 @@
+/* Telling the user about imports that nothing exports. */
+#pragma once
+
+#include "sim/inspect/system.h"
+
+/* What a Windows module with this file name is, as "NDIS, the ...", or NULL if it is unknown. */
+const char *imports_describe_module(const char *file_name);
+
+/* `names` are as "NDIS.SYS!NdisGetVersion". Says nothing if there are none. */
+void imports_warn(const struct system *system, const struct module *importer,
+                  const GPtrArray *names);

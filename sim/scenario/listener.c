@@ -1,0 +1,179 @@
+#include "sim/scenario/listener.h"
+
+#include <inttypes.h>
+
+#include "sim/scenario/imports.h"
+
+enum {
+    MAX_TOLD_ALLOCATIONS = 10
+};
+
+void listener_init(struct listener *listener, struct compilation *compilation,
+                   struct recorder *recorder)
+{
+    *listener = (struct listener){
+        .compilation = compilation,
+        .recorder = recorder,
+        .missing_imports = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .printed = g_string_new(NULL),
+        .step_starts = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+    };
+    for (size_t i = 0; i < BOOT_MAX_FILES; i++) {
+        g_ptr_array_add(listener->missing_imports, g_ptr_array_new_with_free_func(g_free));
+    }
+}
+
+void listener_clear(struct listener *listener)
+{
+    g_free(listener->exception_place);
+    g_array_unref(listener->step_starts);
+    g_string_free(listener->printed, TRUE);
+    g_ptr_array_unref(listener->missing_imports);
+}
+
+static struct module *module_of_file(const struct system *system, uint32_t file)
+{
+    return file < system->modules->len - 1 ? system_module(system, file + 1) : NULL;
+}
+
+static void on_booted(const struct listener *listener, const struct notice_booted *booted)
+{
+    struct system *system = &listener->compilation->system;
+
+    if (system->kernel.thread_list != 0) {
+        return;
+    }
+    system->kernel = *booted;
+    if (listener->machine->operations->seed) { /* Boot is the same for every seed. */
+        listener->machine->operations->seed(listener->machine,
+                                            listener->compilation->scenario->seed);
+    }
+}
+
+static void on_step(struct listener *listener, const struct notice_step *step)
+{
+    if (step->index == listener->step_starts->len &&
+        step->index < listener->compilation->steps->len) {
+        g_array_append_val(listener->step_starts, step->printed);
+        listener->has_exception = false;
+    }
+}
+
+static void on_missing_import(const struct listener *listener, const struct notice_import *import)
+{
+    struct system *system = &listener->compilation->system;
+    const struct module *module = module_of_file(system, import->file);
+    g_autofree char *name = module ? module_import_name(module, import->slot) : NULL;
+
+    if (name) {
+        system_add_missing_import(system, import->address, name);
+    }
+    if (name && module->base == 0) { /* Once is enough. */
+        g_ptr_array_add(listener->missing_imports->pdata[import->file], g_steal_pointer(&name));
+    }
+}
+
+static void on_loaded(const struct listener *listener, const struct notice_image *image)
+{
+    struct system *system = &listener->compilation->system;
+    struct module *module = module_of_file(system, image->file);
+
+    if (!module || (module->base != 0 && !module->is_unloaded && !module_is_user(module))) {
+        return;
+    }
+    GPtrArray *missing = listener->missing_imports->pdata[image->file];
+
+    system_note_load(system, module, image->base);
+    if (!module_is_user(module)) {
+        recorder_write_module(listener->recorder, module);
+    }
+    imports_warn(system, module, missing);
+    g_ptr_array_set_size(missing, 0);
+}
+
+static void on_unloaded(const struct listener *listener, const struct notice_image *image)
+{
+    struct module *module = module_of_file(&listener->compilation->system, image->file);
+
+    if (module && !module_is_user(module)) {
+        module->is_unloaded = true;
+    }
+}
+
+/* The place is named at once, since a later process may have another image there. */
+static void on_exception(struct listener *listener, const struct notice_user_exception *exception)
+{
+    listener->has_exception = true;
+    listener->exception = *exception;
+    g_free(listener->exception_place);
+    listener->exception_place = system_symbol(&listener->compilation->system, exception->ip, false);
+}
+
+static void on_failed_allocation(struct listener *listener, const struct notice_allocation *failure)
+{
+    if (++listener->failed_allocations <= MAX_TOLD_ALLOCATIONS) {
+        g_autofree char *place =
+            system_symbol(&listener->compilation->system, failure->caller, true);
+
+        warn("allocation %" PRIu32 ", by %s, fails on purpose%s", failure->number, place,
+             listener->failed_allocations == MAX_TOLD_ALLOCATIONS ? "; later ones are not listed"
+                                                                  : "");
+    }
+}
+
+static void on_notice(struct listener *listener, enum notice_type type,
+                      const union notice_body *body)
+{
+    switch (type) {
+    case NOTICE_BOOTED:
+        on_booted(listener, &body->booted);
+        break;
+    case NOTICE_STEP:
+        on_step(listener, &body->step);
+        break;
+    case NOTICE_MISSING_IMPORT:
+        on_missing_import(listener, &body->import);
+        break;
+    case NOTICE_LOADED:
+        on_loaded(listener, &body->image);
+        break;
+    case NOTICE_UNLOADED:
+        on_unloaded(listener, &body->image);
+        break;
+    case NOTICE_TRACER:
+        listener->compilation->system.tracer = body->tracer;
+        break;
+    case NOTICE_USER_EXCEPTION:
+        on_exception(listener, &body->user_exception);
+        break;
+    case NOTICE_ALLOCATION_FAILED:
+        on_failed_allocation(listener, &body->allocation);
+        break;
+    default:
+        listener->has_ended =
+            type == NOTICE_FINISHED || body->stopped.reason < NOTICE_STOP_REASON_COUNT;
+        listener->last_type = type;
+        listener->last_notice = *body;
+        break;
+    }
+}
+
+void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t size)
+{
+    struct listener *listener = context;
+    enum notice_type type;
+    union notice_body body;
+
+    if (port == CONSOLE_PORT) {
+        fwrite(bytes, 1, size, listener->console);
+        g_string_append_len(listener->printed, (const char *)bytes,
+                            (gssize)MIN(size, LISTENER_MAX_PRINTED - listener->printed->len));
+        return;
+    }
+    for (size_t i = 0; i < size && !listener->has_ended; i++) {
+        if (notice_decoder_feed(&listener->decoder, bytes[i], &type, &body)) {
+            fflush(listener->console); /* so that a warning comes after the prints before it */
+            on_notice(listener, type, &body);
+        }
+    }
+}
