@@ -15,6 +15,7 @@ set(NTSIM_TARGET_x64 x86_64-pc-windows-msvc)
 set(NTSIM_TARGET_x86 i686-pc-windows-msvc)
 set(NTSIM_GUEST_DIR ${PROJECT_BINARY_DIR}/guest)
 set(NTSIM_KERNEL_IMPORTS ${NTSIM_GUEST_DIR}/<arch>/ntoskrnl.lib)
+set(NTSIM_HAL_IMPORTS ${NTSIM_GUEST_DIR}/<arch>/hal.lib)
 
 add_library(guest_options INTERFACE)
 target_compile_options(guest_options INTERFACE
@@ -111,8 +112,8 @@ endfunction()
 # As ntsim_guest_image, for a driver that imports from the kernel.
 function(ntsim_guest_driver name)
     ntsim_guest_image(${name} ${ARGN}
-        LINK /driver /entry:DriverEntry /noimplib ${NTSIM_KERNEL_IMPORTS}
-        DEPENDS ntoskrnl_<arch> ${NTSIM_KERNEL_IMPORTS})
+        LINK /driver /entry:DriverEntry /noimplib ${NTSIM_HAL_IMPORTS} ${NTSIM_KERNEL_IMPORTS}
+        DEPENDS hal_imports ${NTSIM_HAL_IMPORTS} ntoskrnl_<arch> ${NTSIM_KERNEL_IMPORTS})
 endfunction()
 
 # As ntsim_guest_driver, for a cmocka test. Every one runs on both machines.
@@ -123,12 +124,13 @@ function(ntsim_guest_test name)
 endfunction()
 
 # ntsim_import_library(FILE DEFINITIONS): a .lib from a .def file, for a module that is not built.
+# On x86 the names have their decoration, as in Name@8 and @Name@8.
 function(ntsim_import_library file definitions)
     foreach(arch IN LISTS NTSIM_ARCHITECTURES)
         ntsim_guest_arguments(${arch} OUTPUT ${file} SOURCES ${definitions})
         add_custom_command(OUTPUT ${arg_OUTPUT}
-            COMMAND ${NTSIM_LLD_LINK} /lib /nologo /machine:${arch} /out:${arg_OUTPUT}
-                    /def:${arg_SOURCES}
+            COMMAND ${NTSIM_LLD_LINK} /nologo /lldmingw /kill-at /machine:${arch}
+                    /implib:${arg_OUTPUT} /def:${arg_SOURCES}
             DEPENDS ${arg_SOURCES} VERBATIM)
     endforeach()
 endfunction()

@@ -64,7 +64,8 @@ DECLSPEC_NORETURN VOID KiEnterUserMode(const CONTEXT *Context);
 
 /*
  * The ring-3 registers of the current thread, which is in the kernel. Setting them takes what
- * ContextFlags names, keeps the privileged bits, and overrides a system service's result.
+ * ContextFlags names, and keeps the privileged bits. During a system service the result register
+ * reads as 0, and gets the service's result unless it has been set to something else.
  */
 VOID KiGetUserContext(PCONTEXT Context);
 VOID KiSetUserContext(const CONTEXT *Context);
@@ -80,6 +81,3 @@ VOID KiSetContextToCall(PCONTEXT Context, PVOID Function, PVOID First, PVOID Sec
 
 /* Fills in the registers of a notice from a context. */
 VOID KiDescribeContext(const CONTEXT *Context, struct notice_stopped *Notice);
-
-/* Offers an exception to the handlers on the stack. Returns TRUE if one says to go on. */
-BOOLEAN RtlDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context);

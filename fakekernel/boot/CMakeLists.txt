@@ -1,6 +1,6 @@
 # The boot loader is a flat 32-bit Multiboot image.
-foreach(arch IN ITEMS x64)
-    add_library(loader_objects_${arch} OBJECT entry.S loader.c ${arch}/tables.c ${arch}/exit.S
+foreach(arch IN LISTS NTSIM_ARCHITECTURES)
+    add_library(loader_objects_${arch} OBJECT entry.S loader.c tables.c ${arch}/exit.S
         ../rtl/memory.c ../../cores/pe/image.c ../../cores/pe/map.c)
     target_compile_options(loader_objects_${arch} PRIVATE --target=i386-none-elf -O2
         "$<$<COMPILE_LANGUAGE:C>:-ffreestanding;-fno-pic;-ffunction-sections;-mgeneral-regs-only>")

@@ -8,7 +8,7 @@
 void *loader_allocate(struct boot_info *boot, uint32_t size);
 
 /*
- * In arch/: builds the first page tables, with the kernel's `memory` at its preferred base, and
+ * Builds the first page tables, with the kernel's `memory` at its preferred base, and
  * jumps to the kernel's entry point with the physical address of `boot`.
  */
 _Noreturn void loader_start_kernel(struct boot_info *boot, const struct pe_image *kernel,

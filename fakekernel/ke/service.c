@@ -25,5 +25,8 @@ NTSTATUS KiDispatchService(ULONG Number, const ULONG_PTR *Arguments, KPROCESSOR_
     const NTSTATUS Status =
         KiCallService(KiServiceTable[Number], Arguments, KiArgumentCounts[Number]);
     Thread->PreviousMode = Previous;
+    if (Mode == UserMode) {
+        KiCheckServiceReturn(KiServiceTable[Number]);
+    }
     return Status;
 }

@@ -109,3 +109,14 @@ VOID FASTCALL KeReleaseInStackQueuedSpinLockFromDpcLevel(PKLOCK_QUEUE_HANDLE Han
 {
     KeReleaseSpinLockFromDpcLevel(Handle->LockQueue.Lock);
 }
+
+/* A threaded DPC may run at either IRQL, and the ordinary functions suit both. */
+KIRQL FASTCALL KeAcquireSpinLockForDpc(PKSPIN_LOCK Lock)
+{
+    return KeAcquireSpinLockRaiseToDpc(Lock);
+}
+
+VOID FASTCALL KeReleaseSpinLockForDpc(PKSPIN_LOCK Lock, KIRQL Previous)
+{
+    KeReleaseSpinLock(Lock, Previous);
+}

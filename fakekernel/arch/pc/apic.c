@@ -1,8 +1,6 @@
 /* The local APIC. CPU n has APIC ID n, and the timer counts nanoseconds, on both machines. */
-#include "fakekernel/arch/x64/x64.h"
+#include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/mm/mm.h"
-
-#define APIC_BASE 0xfee00000
 
 /* Registers, by their offset in units of 16 bytes. */
 typedef enum _APIC_REGISTER {
@@ -41,7 +39,7 @@ static VOID KiWriteApic(APIC_REGISTER Register, ULONG Value)
 VOID KiInitializeApic(VOID)
 {
     if (!KiApic) {
-        KiApic = MmMapIoSpace((PHYSICAL_ADDRESS){.QuadPart = APIC_BASE}, PAGE_SIZE, MmNonCached);
+        KiApic = MmMapIoSpace((PHYSICAL_ADDRESS){.QuadPart = PC_APIC}, PAGE_SIZE, MmNonCached);
         __outbyte(PicMasterMask, 0xff);
         __outbyte(PicSlaveMask, 0xff);
     }
@@ -80,7 +78,7 @@ VOID KiRequestInterrupt(ULONG Processor, KINTERRUPT_REQUEST Request)
 VOID KiSendStartup(ULONG Processor)
 {
     KiSendCommand(Processor, ApicDeliverInit);
-    KiSendCommand(Processor, ApicDeliverStartup | X64_AP_START >> PAGE_SHIFT);
+    KiSendCommand(Processor, ApicDeliverStartup | PC_AP_START >> PAGE_SHIFT);
 }
 
 VOID KiSetClockInterrupt(ULONG64 Delay)

@@ -1,7 +1,7 @@
 /* The part of arch.h that x86 and x64 share. */
 #pragma once
 
-#include "fakekernel/nt.h"
+#include "fakekernel/arch/rtl.h"
 
 #define EFLAGS_INTERRUPTS 0x200
 
@@ -48,6 +48,15 @@ static inline VOID KiPause(VOID)
 static inline VOID KiInvalidatePage(const VOID *Address)
 {
     __asm__ volatile("invlpg (%0)" : : "r"(Address) : "memory");
+}
+
+/* The address behind the last page fault. */
+static inline PVOID KiFaultAddress(VOID)
+{
+    PVOID Address;
+
+    __asm__ volatile("mov %%cr2, %0" : "=r"(Address));
+    return Address;
 }
 
 /* The physical address of the top page table. */

@@ -1,41 +1,39 @@
 /* What each trap and interrupt means to NT. */
-#include "fakekernel/arch/x64/x64.h"
+#include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/mm/mm.h"
 
 enum {
     FaultWasWrite = 0x02,
-    FaultWasUser = 0x04,
     FaultWasFetch = 0x10,
-    EFlagsTrap = 0x100,
+    IntLength = 2, /* of `int n` */
 };
 
-/* Raises the exception as if at the trap, and goes on from whatever context a handler leaves. */
-static VOID KiRaiseAtTrap(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record)
+/* Goes on from whatever context a handler leaves. Not inline, to spare a user thread's stack. */
+static __attribute__((noinline)) VOID KiRaiseInKernel(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record)
 {
     CONTEXT Context;
 
-    RtlCaptureContext(&Context);
-    RtlCopyMemory(KiContextRegisters(&Context), Trap->General, sizeof(Trap->General));
-    RtlCopyMemory(Context.FltSave.XmmRegisters, Trap->Xmm, sizeof(Trap->Xmm));
-    Context.Rip = Trap->Rip;
-    Context.Rsp = Trap->Rsp;
-    Context.EFlags = (ULONG)Trap->EFlags;
-    Record->ExceptionAddress = (PVOID)Trap->Rip;
-
-    KiRestoreInterrupts((Trap->EFlags & EFLAGS_INTERRUPTS) != 0);
+    KiContextFromTrap(&Context, Trap);
     KiDispatchException(Record, &Context);
-
-    RtlCopyMemory(Trap->General, KiContextRegisters(&Context), sizeof(Trap->General));
-    RtlCopyMemory(Trap->Xmm, Context.FltSave.XmmRegisters, sizeof(Trap->Xmm));
-    Trap->Rip = Context.Rip;
-    Trap->Rsp = Context.Rsp;
-    Trap->EFlags = Context.EFlags;
+    KiContextToTrap(&Context, Trap);
 }
 
-static VOID KiRaiseAccessViolation(PKTRAP_STATE Trap, MM_ACCESS Access, ULONG_PTR Address)
+static VOID KiRaiseAtTrap(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record)
+{
+    Record->ExceptionAddress = (PVOID)Trap->Ip;
+    KiRestoreInterrupts((Trap->EFlags & EFLAGS_INTERRUPTS) != 0);
+    if (KiIsFromUserMode(Trap)) {
+        KiDispatchUserException(Record);
+    } else {
+        KiRaiseInKernel(Trap, Record);
+    }
+}
+
+static __attribute__((noinline)) VOID KiRaiseBadAccess(PKTRAP_STATE Trap, NTSTATUS Status,
+                                                       MM_ACCESS Access, ULONG_PTR Address)
 {
     EXCEPTION_RECORD Record = {
-        .ExceptionCode = STATUS_ACCESS_VIOLATION,
+        .ExceptionCode = Status,
         .NumberParameters = 2,
         .ExceptionInformation = {Access, Address},
     };
@@ -51,10 +49,10 @@ static VOID KiRaiseStatus(PKTRAP_STATE Trap, NTSTATUS Status)
 static VOID KiPageFault(PKTRAP_STATE Trap)
 {
     MM_FAULT Fault = {
-        .Address = (PVOID)__readcr2(),
-        .Ip = (PVOID)Trap->Rip,
+        .Address = KiFaultAddress(),
+        .Ip = (PVOID)Trap->Ip,
         .Access = Trap->ErrorCode & FaultWasWrite ? MmWriteAccess : MmReadAccess,
-        .FromUserMode = (Trap->ErrorCode & FaultWasUser) != 0,
+        .FromUserMode = KiIsFromUserMode(Trap),
         .InterruptsEnabled = (Trap->EFlags & EFLAGS_INTERRUPTS) != 0,
     };
 
@@ -62,14 +60,22 @@ static VOID KiPageFault(PKTRAP_STATE Trap)
         Fault.Access = MmExecuteAccess;
     }
     KiRestoreInterrupts(Fault.InterruptsEnabled);
-    if (!MmAccessFault(&Fault)) {
-        KiRaiseAccessViolation(Trap, Fault.Access, (ULONG_PTR)Fault.Address);
+    const NTSTATUS Status = _Generic(MmAccessFault(&Fault),
+        BOOLEAN: MmAccessFault(&Fault) ? STATUS_SUCCESS : STATUS_ACCESS_VIOLATION,
+        default: MmAccessFault(&Fault));
+    if (Status != STATUS_SUCCESS) {
+        KiRaiseBadAccess(Trap, Status, Fault.Access, (ULONG_PTR)Fault.Address);
     }
 }
 
 static VOID KiGeneralProtectionFault(PKTRAP_STATE Trap)
 {
-    KiRaiseAccessViolation(Trap, MmReadAccess, MAXULONG_PTR);
+    KiRestoreInterrupts(KiIsFromUserMode(Trap));
+    if (KiIsFromUserMode(Trap) && KiIsPrivilegedInstruction((PVOID)Trap->Ip)) {
+        KiRaiseStatus(Trap, STATUS_PRIVILEGED_INSTRUCTION);
+    } else {
+        KiRaiseBadAccess(Trap, STATUS_ACCESS_VIOLATION, MmReadAccess, MAXULONG_PTR);
+    }
 }
 
 static VOID KiDivideErrorFault(PKTRAP_STATE Trap)
@@ -79,13 +85,13 @@ static VOID KiDivideErrorFault(PKTRAP_STATE Trap)
 
 static VOID KiDebugTrap(PKTRAP_STATE Trap)
 {
-    Trap->EFlags &= ~(ULONG64)EFlagsTrap;
+    Trap->EFlags &= ~(ULONG_PTR)EFlagsTrap;
     KiRaiseStatus(Trap, STATUS_SINGLE_STEP);
 }
 
 static VOID KiBreakpointTrap(PKTRAP_STATE Trap)
 {
-    Trap->Rip -= 1; /* NT reports the int3 itself. */
+    Trap->Ip -= 1; /* NT reports the int3 itself. */
     KiRaiseStatus(Trap, STATUS_BREAKPOINT);
 }
 
@@ -94,26 +100,14 @@ static VOID KiOverflowTrap(PKTRAP_STATE Trap)
     KiRaiseStatus(Trap, STATUS_INTEGER_OVERFLOW);
 }
 
+static VOID KiBoundFault(PKTRAP_STATE Trap)
+{
+    KiRaiseStatus(Trap, STATUS_ARRAY_BOUNDS_EXCEEDED);
+}
+
 static VOID KiInvalidOpcodeFault(PKTRAP_STATE Trap)
 {
     KiRaiseStatus(Trap, STATUS_ILLEGAL_INSTRUCTION);
-}
-
-static VOID KiAssertionTrap(PKTRAP_STATE Trap)
-{
-    Trap->Rip -= 2;
-    KiRaiseStatus(Trap, STATUS_ASSERTION_FAILURE);
-}
-
-static VOID KiFastFailTrap(PKTRAP_STATE Trap)
-{
-    KeBugCheckEx(KERNEL_SECURITY_CHECK_FAILURE, (ULONG)Trap->General[X86_RCX], (ULONG_PTR)Trap, 0,
-                 0);
-}
-
-static VOID KiDoubleFault(PKTRAP_STATE Trap)
-{
-    KeBugCheckEx(UNEXPECTED_KERNEL_MODE_TRAP, VectorDoubleFault, 0, 0, 0);
 }
 
 static VOID KiUnexpectedTrap(PKTRAP_STATE Trap)
@@ -121,48 +115,122 @@ static VOID KiUnexpectedTrap(PKTRAP_STATE Trap)
     KeBugCheckEx(UNEXPECTED_KERNEL_MODE_TRAP, Trap->Vector, 0, 0, 0);
 }
 
-static VOID KiDispatchInterrupt(PKTRAP_STATE Trap, VOID (*Routine)(KIRQL Interrupted))
+/* The x87 and SSE have their flags in the same order, and masks in that order too. */
+static VOID KiFloatingErrorFault(PKTRAP_STATE Trap)
 {
-    const KIRQL Interrupted = KiSetIrql((KIRQL)(Trap->Vector >> 4));
+    enum {
+        MxCsrMaskShift = 7
+    };
+    static const NTSTATUS Statuses[] = {
+        STATUS_FLOAT_INVALID_OPERATION, STATUS_FLOAT_DENORMAL_OPERAND, STATUS_FLOAT_DIVIDE_BY_ZERO,
+        STATUS_FLOAT_OVERFLOW,          STATUS_FLOAT_UNDERFLOW,        STATUS_FLOAT_INEXACT_RESULT,
+    };
+
+    if (!KiIsFromUserMode(Trap)) {
+        KiUnexpectedTrap(Trap);
+    }
+    const XSAVE_FORMAT *Float = &KiCurrentUserState()->Float;
+    const ULONG Unmasked = Trap->Vector == VectorSimd
+                               ? Float->MxCsr & ~(Float->MxCsr >> MxCsrMaskShift)
+                               : (ULONG)(Float->StatusWord & ~Float->ControlWord);
+
+    KiRaiseStatus(Trap, Statuses[__builtin_ctz(Unmasked | 1U << (COUNT_OF(Statuses) - 1))]);
+}
+
+static VOID KiAssertionTrap(PKTRAP_STATE Trap)
+{
+    Trap->Ip -= IntLength;
+    KiRaiseStatus(Trap, STATUS_ASSERTION_FAILURE);
+}
+
+static VOID KiFastFailTrap(PKTRAP_STATE Trap)
+{
+    if (!KiIsFromUserMode(Trap)) {
+        KeBugCheckEx(KERNEL_SECURITY_CHECK_FAILURE, (ULONG)Trap->General[X86_RCX], (ULONG_PTR)Trap,
+                     0, 0);
+    }
+    Trap->Ip -= IntLength;
+    KiRaiseStatus(Trap, STATUS_STACK_BUFFER_OVERRUN);
+}
+
+static VOID KiDoubleFault(PKTRAP_STATE Trap)
+{
+    KeBugCheckEx(UNEXPECTED_KERNEL_MODE_TRAP, VectorDoubleFault, 0, 0, 0);
+}
+
+static VOID KiSpuriousInterrupt(PKTRAP_STATE Trap)
+{
+    /* The APIC wants no acknowledgement. */
+}
+
+static VOID KiDispatchInterrupt(PKTRAP_STATE Trap)
+{
+    /* By priority class. */
+    static const struct {
+        KIRQL Irql;
+        VOID (*Routine)(KIRQL Interrupted);
+    } Interrupts[] = {
+        [VectorApc >> 4] = {APC_LEVEL, KiApcInterrupt},
+        [VectorDispatch >> 4] = {DISPATCH_LEVEL, KiDpcInterrupt},
+        [VectorClock >> 4] = {CLOCK_LEVEL, KiClockInterrupt},
+        [VectorIpi >> 4] = {IPI_LEVEL, KiIpiInterrupt},
+    };
+    const ULONG Class = (ULONG)Trap->Vector >> 4;
+    const KIRQL Interrupted = KiSetIrql(Interrupts[Class].Irql);
 
     /* The IRQL now masks this vector. Acknowledge first, since the routine may switch threads. */
     KiEndInterrupt();
     KiRestoreInterrupts(TRUE);
-    Routine(Interrupted);
+    Interrupts[Class].Routine(Interrupted);
     KiDisableInterrupts();
     KiSetIrql(Interrupted);
 }
 
-VOID KiDispatchTrap(PKTRAP_STATE Trap)
+static const struct {
+    VOID (*Routine)(PKTRAP_STATE Trap);
+    BOOLEAN UserCallable;
+} KiTraps[VectorCount] = {
+    [VectorDivide] = {KiDivideErrorFault, FALSE},
+    [VectorDebug] = {KiDebugTrap, FALSE},
+    [VectorBreakpoint] = {KiBreakpointTrap, TRUE},
+    [VectorOverflow] = {KiOverflowTrap, TRUE},
+    [VectorBound] = {KiBoundFault, FALSE},
+    [VectorInvalidOpcode] = {KiInvalidOpcodeFault, FALSE},
+    [VectorDoubleFault] = {KiDoubleFault, FALSE},
+    [VectorNotPresent] = {KiGeneralProtectionFault, FALSE},
+    [VectorStackFault] = {KiGeneralProtectionFault, FALSE},
+    [VectorGeneralProtection] = {KiGeneralProtectionFault, FALSE},
+    [VectorPageFault] = {KiPageFault, FALSE},
+    [VectorFloat] = {KiFloatingErrorFault, FALSE},
+    [VectorSimd] = {KiFloatingErrorFault, FALSE},
+    [VectorApc] = {KiDispatchInterrupt, FALSE},
+    [VectorFastFail] = {KiFastFailTrap, TRUE},
+    [VectorAssertion] = {KiAssertionTrap, TRUE},
+    [VectorSystemCall] = {KiSystemService, TRUE},
+    [VectorDispatch] = {KiDispatchInterrupt, FALSE},
+    [VectorClock] = {KiDispatchInterrupt, FALSE},
+    [VectorSpurious] = {KiSpuriousInterrupt, FALSE},
+    [VectorIpi] = {KiDispatchInterrupt, FALSE},
+};
+
+UCHAR KiGateAttributes(ULONG Vector)
 {
-    static VOID (*const Interrupts[VectorCount])(KIRQL Interrupted) = {
-        [VectorApc] = KiApcInterrupt,
-        [VectorDispatch] = KiDpcInterrupt,
-        [VectorClock] = KiClockInterrupt,
-        [VectorIpi] = KiIpiInterrupt,
-    };
-    static VOID (*const Exceptions[VectorCount])(PKTRAP_STATE Trap) = {
-        [VectorDivide] = KiDivideErrorFault,
-        [VectorDebug] = KiDebugTrap,
-        [VectorBreakpoint] = KiBreakpointTrap,
-        [VectorOverflow] = KiOverflowTrap,
-        [VectorInvalidOpcode] = KiInvalidOpcodeFault,
-        [VectorDoubleFault] = KiDoubleFault,
-        [VectorStackFault] = KiGeneralProtectionFault,
-        [VectorGeneralProtection] = KiGeneralProtectionFault,
-        [VectorPageFault] = KiPageFault,
-        [VectorFastFail] = KiFastFailTrap,
-        [VectorAssertion] = KiAssertionTrap,
-    };
+    return KiTraps[Vector].UserCallable ? GateInterrupt | GateUserCallable : GateInterrupt;
+}
+
+VOID FASTCALL KiDispatchTrap(PKTRAP_STATE Trap)
+{
     const UCHAR Vector = (UCHAR)Trap->Vector;
 
-    if (Interrupts[Vector]) {
-        KiDispatchInterrupt(Trap, Interrupts[Vector]);
-    } else if (Exceptions[Vector]) {
-        Exceptions[Vector](Trap);
-    } else if (Vector == VectorNmi) {
-        KiNmiInterrupt();
-    } else if (Vector != VectorSpurious) {
+    if (Vector == VectorNmi) {
+        KiNmiInterrupt(); /* It may come on a stack of its own, and must not switch threads. */
+    } else if (!KiTraps[Vector].Routine) {
         KiUnexpectedTrap(Trap);
+    } else if (!KiIsFromUserMode(Trap)) {
+        KiTraps[Vector].Routine(Trap);
+    } else {
+        KiSaveAndResetFloat(&KiCurrentUserState()->Float);
+        KiTraps[Vector].Routine(Trap);
+        KiReturnToUserMode();
     }
 }

@@ -1,30 +1,21 @@
-/* The exports of x64 alone. */
+/* The exports that x86 lacks, or has in another form. */
+#include "fakekernel/arch/x64/rtl/exports.inc"
 
-/* Spin locks */
+KeLowerIrql = KiLowerIrqlForDriver
 KeAcquireSpinLockRaiseToDpc
+KeReleaseSpinLock
+KeAcquireSpinLockAtDpcLevel
+KeReleaseSpinLockFromDpcLevel
 
-/* Resources, remove locks, rundown protection and lookaside lists */
+ExInterlockedAddUlong
+ExInterlockedInsertHeadList
+ExInterlockedInsertTailList
+ExInterlockedRemoveHeadList
+ExInterlockedPushEntryList
+ExInterlockedPopEntryList
+
 InitializeSListHead
 ExQueryDepthSList
 ExpInterlockedPushEntrySList
 ExpInterlockedPopEntrySList
 ExpInterlockedFlushSList
-
-/* Exceptions and stopping */
-__C_specific_handler
-__chkstk
-_local_unwind
-ExRaiseStatus
-RtlCaptureContext
-RtlRestoreContext
-RtlLookupFunctionEntry
-RtlVirtualUnwind
-RtlUnwind
-RtlUnwindEx
-KeLowerIrql = KiLowerIrqlForDriver
-KeReleaseSpinLock
-KeAcquireSpinLockAtDpcLevel
-KeReleaseSpinLockFromDpcLevel
-ExInterlockedInsertHeadList
-ExInterlockedInsertTailList
-ExInterlockedRemoveHeadList

@@ -42,6 +42,3 @@ static inline KIRQL KiSetIrql(KIRQL Irql)
     __asm__ volatile("mov %0, %%cr8" : : "r"((ULONG64)Irql) : "memory");
     return Previous;
 }
-
-#define CONTEXT_IP(Context) ((Context)->Rip)
-#define CONTEXT_SP(Context) ((Context)->Rsp)

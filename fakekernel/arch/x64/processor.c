@@ -1,18 +1,20 @@
 /* Each CPU's control region and descriptor tables. */
-#include "fakekernel/arch/x64/x64.h"
+#include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/mm/mm.h"
 
 enum {
     GdtEntryCount = 16,
     DoubleFaultStack = 1, /* interrupt stack table entries */
     NmiStack = 2,
-    GateInterrupt = 0x8e,
-    GateUserCallable = 0x60,
-    DescriptorTss = 0x89,
     PrcbOffset = 0x180,
 };
 
-#define MSR_GS_BASE 0xc0000101
+#define MSR_STAR           0xc0000081
+#define MSR_LSTAR          0xc0000082
+#define MSR_FLAG_MASK      0xc0000084
+#define MSR_KERNEL_GS_BASE 0xc0000102
+
+#define SYSTEM_CALL_CLEARS 0x44700 /* AC, NT, DF, IF and TF */
 
 typedef struct __attribute__((packed)) _KTSS64 {
     ULONG Reserved0;
@@ -34,11 +36,6 @@ typedef struct _KIDT_GATE {
 } KIDT_GATE;
 _Static_assert(sizeof(KIDT_GATE) == 16, "IDT gate");
 
-typedef struct __attribute__((packed)) _KTABLE_REGISTER {
-    USHORT Limit;
-    PVOID Base;
-} KTABLE_REGISTER;
-
 typedef struct _KPROCESSOR {
     union {
         KPCR Pcr;
@@ -52,16 +49,11 @@ typedef struct _KPROCESSOR {
 _Static_assert(offsetof(KPROCESSOR, Prcb.LegacyNumber) == 0x184, "gs:0x184");
 _Static_assert(offsetof(KPROCESSOR, Prcb.CurrentThread) == PCR_CURRENT_THREAD, "gs:0x188");
 _Static_assert(offsetof(KPROCESSOR, Prcb.Number) == 0x1a4, "gs:0x1a4");
+_Static_assert(offsetof(KPCR, TssBase) == PCR_TSS, "KPCR");
+_Static_assert(offsetof(KPCR, UserRsp) == PCR_USER_RSP, "KPCR");
+_Static_assert(offsetof(KTSS64, Rsp) == TSS_RSP0, "TSS");
 
-/* Read by KiProcessorStartCode. */
-typedef struct _KPROCESSOR_START {
-    ULONG TopPageTable;
-    ULONG Number;
-    PVOID Stack;
-    VOID (*Routine)(ULONG Number);
-} KPROCESSOR_START;
-
-extern const UCHAR KiProcessorStartCode[], KiProcessorStartParameters[];
+extern const UCHAR KiSystemCall64[];
 
 static KPROCESSOR KiBootProcessorBlock;
 static KPROCESSOR *KiProcessors[BOOT_MAX_CPUS] = {&KiBootProcessorBlock};
@@ -71,15 +63,15 @@ PKPRCB KiGetPrcb(ULONG Number)
     return &KiProcessors[Number]->Prcb;
 }
 
-static VOID KiSetGate(KIDT_GATE *Gate, const VOID *Handler, UCHAR Ist)
+static VOID KiSetGate(KPROCESSOR *Processor, ULONG Vector, const VOID *Handler, UCHAR Ist)
 {
     const ULONG_PTR Address = (ULONG_PTR)Handler;
 
-    *Gate = (KIDT_GATE){
+    Processor->Idt[Vector] = (KIDT_GATE){
         .OffsetLow = (USHORT)Address,
         .Selector = X64_KERNEL_CODE,
         .Ist = Ist,
-        .Attributes = GateInterrupt,
+        .Attributes = KiGateAttributes(Vector),
         .OffsetMiddle = (USHORT)(Address >> 16),
         .OffsetHigh = (ULONG)(Address >> 32),
     };
@@ -90,21 +82,24 @@ static VOID KiBuildTables(KPROCESSOR *Processor)
     const ULONG64 Tss = (ULONG64)&Processor->Tss;
 
     Processor->Gdt[X64_KERNEL_CODE / 8] = X64_KERNEL_CODE_DESCRIPTOR;
-    Processor->Gdt[X64_KERNEL_DATA / 8] = X64_KERNEL_DATA_DESCRIPTOR;
-    Processor->Gdt[X64_USER_DATA / 8] = X64_USER_DATA_DESCRIPTOR;
+    Processor->Gdt[X64_KERNEL_DATA / 8] = PC_KERNEL_DATA_DESCRIPTOR;
+    Processor->Gdt[X64_USER_DATA / 8] = PC_USER_DATA_DESCRIPTOR;
     Processor->Gdt[X64_USER_CODE / 8] = X64_USER_CODE_DESCRIPTOR;
-    Processor->Gdt[X64_TSS / 8] = (sizeof(KTSS64) - 1) | (Tss & 0xffffff) << 16 |
-                                  (ULONG64)DescriptorTss << 40 | (Tss & 0xff000000) << 32;
+    Processor->Gdt[X64_TSS / 8] = KiDescriptor((ULONG)Tss, sizeof(KTSS64) - 1, DescriptorTss);
     Processor->Gdt[X64_TSS / 8 + 1] = Tss >> 32;
     Processor->Tss.IoMapBase = sizeof(KTSS64);
 
     for (ULONG Vector = 0; Vector < VectorCount; Vector++) {
-        KiSetGate(&Processor->Idt[Vector], KiTrapStubs[Vector], 0);
+        KiSetGate(Processor, Vector, KiTrapStubs[Vector], 0);
     }
-    Processor->Idt[VectorBreakpoint].Attributes |= GateUserCallable;
 }
 
-static VOID KiLoadProcessor(ULONG Number)
+VOID KiCreateProcessor(ULONG Number)
+{
+    KiProcessors[Number] = MmAllocateBootMemory(sizeof(KPROCESSOR));
+}
+
+VOID KiLoadProcessor(ULONG Number)
 {
     KPROCESSOR *Processor = KiProcessors[Number];
     const KTABLE_REGISTER Gdt = {sizeof(Processor->Gdt) - 1, Processor->Gdt};
@@ -118,7 +113,7 @@ static VOID KiLoadProcessor(ULONG Number)
     Processor->Pcr.TssBase = &Processor->Tss;
     Processor->Pcr.MajorVersion = 1;
     Processor->Pcr.MinorVersion = 1;
-    Processor->Prcb.MxCsr = X64_MXCSR;
+    Processor->Prcb.MxCsr = PC_MXCSR;
     Processor->Prcb.Number = Number;
     Processor->Prcb.LegacyNumber = (USHORT)Number;
 
@@ -129,13 +124,11 @@ static VOID KiLoadProcessor(ULONG Number)
                      :
                      : "r"(X64_USER_DATA | 3));
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"(Processor->Prcb.MxCsr));
-    __writemsr(MSR_GS_BASE, (ULONG64)Processor);
+    __writemsr(X64_MSR_GS_BASE, (ULONG64)Processor);
+    __writemsr(MSR_STAR, (ULONG64)(X64_USER_CODE - 16) << 48 | (ULONG64)X64_KERNEL_CODE << 32);
+    __writemsr(MSR_LSTAR, (ULONG64)KiSystemCall64);
+    __writemsr(MSR_FLAG_MASK, SYSTEM_CALL_CLEARS);
     KiSetIrql(DISPATCH_LEVEL);
-}
-
-VOID KiInitializeBootProcessor(VOID)
-{
-    KiLoadProcessor(0);
 }
 
 VOID KiInitializeInterrupts(VOID)
@@ -147,29 +140,15 @@ VOID KiInitializeInterrupts(VOID)
     *DoubleFaultBase = (ULONG64)&Processor->Tss + offsetof(KTSS64, Ist[DoubleFaultStack]);
     Processor->Tss.Ist[DoubleFaultStack] = (ULONG64)DoubleFaultBase;
     Processor->Tss.Ist[NmiStack] = (ULONG64)MmCreateBootStack();
-    KiSetGate(&Processor->Idt[VectorDoubleFault], KiDoubleFaultEntry, DoubleFaultStack);
-    KiSetGate(&Processor->Idt[VectorNmi], KiTrapStubs[VectorNmi], NmiStack);
+    KiSetGate(Processor, VectorDoubleFault, KiDoubleFaultEntry, DoubleFaultStack);
+    KiSetGate(Processor, VectorNmi, KiTrapStubs[VectorNmi], NmiStack);
     KiInitializeApic();
 }
 
-VOID KiEnterProcessor(ULONG Number)
+VOID KiLoadUserState(const KTHREAD *Next)
 {
-    KiLoadProcessor(Number);
-    KiStartProcessor();
-}
-
-VOID KiBootProcessor(ULONG Number, PVOID StackBase)
-{
-    const SIZE_T CodeSize = (SIZE_T)(KiProcessorStartParameters - KiProcessorStartCode);
-    PUCHAR Copy = MiDirectAddress(X64_AP_START);
-
-    KiProcessors[Number] = MmAllocateBootMemory(sizeof(KPROCESSOR));
-    RtlCopyMemory(Copy, KiProcessorStartCode, CodeSize);
-    *(KPROCESSOR_START *)(Copy + CodeSize) = (KPROCESSOR_START){
-        .TopPageTable = (ULONG)__readcr3(),
-        .Number = Number,
-        .Stack = KiEmptyFrame(StackBase),
-        .Routine = KiEnterProcessor,
-    };
-    KiSendStartup(Number);
+    if (Next->UserState) {
+        KiProcessors[KeGetCurrentPrcb()->Number]->Tss.Rsp[0] = (ULONG64)(Next->UserState + 1);
+        __writemsr(MSR_KERNEL_GS_BASE, (ULONG64)Next->Teb);
+    }
 }

@@ -1,7 +1,7 @@
 /* Where each CPU enters the kernel. */
 #include "cores/base/asm.inc"
 #include "fakekernel/arch/x64/layout.h"
-#include "fakekernel/arch/x64/long_mode.inc"
+#include "fakekernel/arch/pc/asm.inc"
 
     .section .trap, "xr"
 
@@ -13,10 +13,10 @@ FUNCTION KiSystemStartup
 END_FUNCTION
 
 /*
- * The other CPUs start in real mode, in a copy of this code at X64_AP_START. It ends in a
+ * The other CPUs start in real mode, in a copy of this code at PC_AP_START. It ends in a
  * KPROCESSOR_START, which KiBootProcessor fills in.
  */
-#define COPIED(label) (X64_AP_START + label - KiProcessorStartCode)
+#define COPIED(label) (PC_AP_START + label - KiProcessorStartCode)
 
     .section .rdata, "dr"
     .balign 8
@@ -27,7 +27,7 @@ KiProcessorStartCode:
     lgdtl COPIED(1f)
     movl COPIED(KiProcessorStartParameters), %eax
     .intel_syntax noprefix
-    ENABLE_LONG_MODE
+    ENABLE_PAGING X64_EFER
     .att_syntax
     ljmpl $X64_KERNEL_CODE, $COPIED(2f)
     .intel_syntax noprefix
@@ -39,9 +39,9 @@ KiProcessorStartCode:
 
     .balign 8
 3:
-    BOOT_GDT
+    .quad X64_BOOT_GDT
 1:
-    .short BOOT_GDT_LIMIT
+    .short X64_BOOT_GDT_LIMIT
     .long COPIED(3b)
     .balign 8
 .Lparameters:

@@ -8,6 +8,7 @@
  *   the rest of KTRAP_STATE     <- rsp
  */
 #include "cores/base/asm.inc"
+#include "fakekernel/arch/pc/asm.inc"
 #include "fakekernel/arch/x64/layout.h"
 
     .section .trap, "xr"
@@ -31,21 +32,11 @@
     mov \register, [rsp + \offset]
 .endm
 
-/* One stub for each vector. They are one function so that a fault in any of them has a symbol. */
-    .balign X64_TRAP_STUB_SIZE
+/* The stubs are one function so that a fault in any of them has a symbol. */
+    .balign PC_TRAP_STUB_SIZE
 FUNCTION KiTrapStubs
     END_PROLOGUE
-    .set vector, 0
-    .rept 256
-    .if vector != 8 && (vector < 10 || vector > 14) && vector != 17 && vector != 21
-    push 0
-    .endif
-    .byte 0x68 /* push imm32 */
-    .long vector
-    jmp KiTrapEntry
-    .balign X64_TRAP_STUB_SIZE, 0xcc
-    .set vector, vector + 1
-    .endr
+    TRAP_STUBS KiTrapEntry
 END_FUNCTION
 
 /*
@@ -64,6 +55,33 @@ FUNCTION KiDoubleFaultEntry
     jmp KiTrapEntry
 END_FUNCTION
 
+/* Where `syscall` comes, with interrupts off. It builds the frame that `int 0x2e` would. */
+FUNCTION KiSystemCall64
+    END_PROLOGUE
+    swapgs
+    mov gs:[PCR_USER_RSP], rsp
+    mov rsp, gs:[PCR_TSS]
+    mov rsp, [rsp + TSS_RSP0]
+    push X64_USER_DATA | 3
+    push qword ptr gs:[PCR_USER_RSP]
+    push r11
+    push X64_USER_CODE | 3
+    push rcx
+    push 0
+    push PC_SYSTEM_CALL_VECTOR
+    swapgs
+    jmp KiTrapEntry
+END_FUNCTION
+
+/* KiExitToUserMode(Trap) */
+FUNCTION KiExitToUserMode
+    END_PROLOGUE
+    mov rsp, rcx
+    mov ebx, 1
+    jmp .Lexit
+END_FUNCTION
+
+/* ebx says whether gs was the user's. */
 FUNCTION KiTrapEntry
     .seh_pushframe @code
     ALLOCATED 8
@@ -76,10 +94,29 @@ FUNCTION KiTrapEntry
     stmxcsr [rsp + TRAP_MXCSR]
     cld
 
+    mov ebx, [rsp + TRAP_CS]
+    and ebx, 1
+    cmp dword ptr [rsp + TRAP_VECTOR], 2
+    jne 1f
+    /* An NMI can come between a change of ring and its swapgs, so only the base itself can tell. */
+    mov ecx, X64_MSR_GS_BASE
+    rdmsr
+    test edx, edx
+    setns bl
+1:
+    test ebx, ebx
+    jz 2f
+    swapgs
+2:
     mov rcx, rsp
     call KiDispatchTrap
 
     cli
+.Lexit:
+    test ebx, ebx
+    jz 3f
+    swapgs
+3:
     ldmxcsr [rsp + TRAP_MXCSR]
     .irp n, 0, 1, 2, 3, 4, 5
     movaps xmm\n, [rsp + TRAP_XMM + 16 * \n]

@@ -1,30 +1,12 @@
-/* What the files of arch/x64 share. */
+/* The x64 half of pc.h. */
 #pragma once
 
-#include "cores/x86/decode.h"
-#include "fakekernel/ke/ke.h"
+#define ARCH_USER_CODE    X64_USER_CODE
+#define ARCH_USER_DATA    X64_USER_DATA
+#define ARCH_REX_PREFIXES "@ABCDEFGHIJKLMNO"
 
-/* Windows' vectors. A vector's upper four bits are its IRQL. */
-enum {
-    VectorDivide = 0x00,
-    VectorDebug = 0x01,
-    VectorNmi = 0x02,
-    VectorBreakpoint = 0x03,
-    VectorOverflow = 0x04,
-    VectorInvalidOpcode = 0x06,
-    VectorDoubleFault = 0x08,
-    VectorStackFault = 0x0c,
-    VectorGeneralProtection = 0x0d,
-    VectorPageFault = 0x0e,
-    VectorApc = 0x1f,
-    VectorFastFail = 0x29,
-    VectorAssertion = 0x2c,
-    VectorDispatch = 0x2f,
-    VectorClock = 0xd1,
-    VectorSpurious = 0xdf,
-    VectorIpi = 0xe1,
-    VectorCount = 0x100,
-};
+#define STACK_ALIGNMENT   16
+#define EMPTY_FRAME_SLOTS 5 /* a return address and the home space */
 
 /* Built by trap_entry.S. */
 struct _KTRAP_STATE {
@@ -34,39 +16,27 @@ struct _KTRAP_STATE {
     ULONG64 General[X86_REGISTER_COUNT]; /* but not rsp */
     ULONG64 Vector;
     ULONG64 ErrorCode;
-    ULONG64 Rip;
+    ULONG64 Ip;
     ULONG64 SegCs;
     ULONG64 EFlags;
-    ULONG64 Rsp;
+    ULONG64 Sp;
     ULONG64 SegSs;
 };
 _Static_assert(offsetof(KTRAP_STATE, Xmm) == TRAP_XMM, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, MxCsr) == TRAP_MXCSR, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, General) == TRAP_GENERAL, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, Vector) == TRAP_VECTOR, "trap frame");
+_Static_assert(offsetof(KTRAP_STATE, SegCs) == TRAP_CS, "trap frame");
 
-/* A context's general registers, which lie in encoding order. */
-static inline ULONG64 *KiContextRegisters(PCONTEXT Context)
+static inline KTRAP_STATE KiFirstUserTrap(VOID)
 {
-    return (ULONG64 *)((PUCHAR)Context + CONTEXT_OFFSET_GENERAL);
+    return (KTRAP_STATE){.MxCsr = PC_MXCSR};
 }
-
-extern const UCHAR KiTrapStubs[VectorCount][X64_TRAP_STUB_SIZE];
-extern const UCHAR KiDoubleFaultEntry[];
-
-VOID KiDispatchTrap(PKTRAP_STATE Trap);
-DECLSPEC_NORETURN VOID KiEnterProcessor(ULONG Number);
-
-VOID KiInitializeApic(VOID);
-VOID KiEndInterrupt(VOID);
-VOID KiSendStartup(ULONG Processor);
-
-DECLSPEC_NORETURN VOID RtlRestoreContext(PCONTEXT Context, PEXCEPTION_RECORD Record);
 
 /* The stack pointer for entering a function that has no caller: stack walks end at its 0. */
 static inline PVOID KiEmptyFrame(PVOID StackBase)
 {
-    ULONG64 *ReturnAddress = (ULONG64 *)StackBase - 5; /* below the home space */
+    ULONG64 *ReturnAddress = (ULONG64 *)StackBase - EMPTY_FRAME_SLOTS;
 
     *ReturnAddress = 0;
     return ReturnAddress;

@@ -1,2 +1,59 @@
-/* The exports of x86 alone. */
+/* The exports that x64 lacks, or has in another form. */
+#include "fakekernel/arch/x86/rtl/exports.inc"
 
+KfLowerIrql
+KeRaiseIrql = KiStdcallRaiseIrql
+KeLowerIrql = KiStdcallLowerIrql
+KfAcquireSpinLock
+KfReleaseSpinLock
+KefAcquireSpinLockAtDpcLevel
+KefReleaseSpinLockFromDpcLevel
+KeAcquireSpinLock = KiStdcallAcquireSpinLock
+KeReleaseSpinLock = KiStdcallReleaseSpinLock
+KeAcquireSpinLockAtDpcLevel = KiStdcallAcquireSpinLockAtDpcLevel
+KeReleaseSpinLockFromDpcLevel = KiStdcallReleaseSpinLockFromDpcLevel
+
+ExiAcquireFastMutex = ExAcquireFastMutex
+ExiReleaseFastMutex = ExReleaseFastMutex
+ExiTryToAcquireFastMutex = ExTryToAcquireFastMutex
+
+KeSaveFloatingPointState
+KeRestoreFloatingPointState
+
+ExfInterlockedAddUlong
+ExfInterlockedInsertHeadList
+ExfInterlockedInsertTailList
+ExfInterlockedRemoveHeadList
+ExfInterlockedPushEntryList
+ExfInterlockedPopEntryList
+ExInterlockedInsertHeadList = KiStdcallInsertHeadList
+ExInterlockedInsertTailList = KiStdcallInsertTailList
+ExInterlockedRemoveHeadList = KiStdcallRemoveHeadList
+
+InterlockedIncrement = KiInterlockedIncrement
+InterlockedDecrement = KiInterlockedDecrement
+InterlockedExchange = KiInterlockedExchange
+InterlockedExchangeAdd = KiInterlockedExchangeAdd
+InterlockedCompareExchange = KiInterlockedCompareExchange
+ExfInterlockedCompareExchange64 = KiInterlockedCompareExchange64
+ExInterlockedCompareExchange64 = KiInterlockedCompareExchange64WithLock
+ExInterlockedAddLargeStatistic = KiInterlockedAddLargeStatistic
+
+InterlockedPushEntrySList
+InterlockedPopEntrySList
+ExInterlockedFlushSList
+ExInterlockedPushEntrySList = KiPushEntrySListWithLock
+ExInterlockedPopEntrySList = KiPopEntrySListWithLock
+
+READ_PORT_UCHAR
+READ_PORT_USHORT
+READ_PORT_ULONG
+WRITE_PORT_UCHAR
+WRITE_PORT_USHORT
+WRITE_PORT_ULONG
+READ_REGISTER_UCHAR
+READ_REGISTER_USHORT
+READ_REGISTER_ULONG
+WRITE_REGISTER_UCHAR
+WRITE_REGISTER_USHORT
+WRITE_REGISTER_ULONG

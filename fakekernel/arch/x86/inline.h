@@ -32,6 +32,14 @@
     PKTHREAD IdleThread;                                                                           \
     ULONG Number
 
+/* The DDK would give these the names that start with Exi. Windows exports both. */
+#undef ExAcquireFastMutex
+#undef ExReleaseFastMutex
+#undef ExTryToAcquireFastMutex
+VOID FASTCALL ExAcquireFastMutex(PFAST_MUTEX Mutex);
+VOID FASTCALL ExReleaseFastMutex(PFAST_MUTEX Mutex);
+BOOLEAN FASTCALL ExTryToAcquireFastMutex(PFAST_MUTEX Mutex);
+
 /* The kernel reads these inline. Drivers import them. */
 #define KeGetCurrentIrql()   ((KIRQL)__readfsbyte(PCR_IRQL))
 #define KeGetCurrentThread() ((PKTHREAD)__readfsdword(PCR_CURRENT_THREAD))
@@ -44,6 +52,3 @@ static inline struct _KPRCB *KeGetCurrentPrcb(VOID)
 
 /* Returns the previous IRQL. */
 KIRQL FASTCALL KiSetIrql(KIRQL Irql);
-
-#define CONTEXT_IP(Context) ((Context)->Eip)
-#define CONTEXT_SP(Context) ((Context)->Esp)

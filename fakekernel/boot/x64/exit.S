@@ -1,14 +1,14 @@
-/* loader_enter_long_mode(top, entry, boot): the boot loader's last step. */
+/* loader_enter_kernel(root, entry, boot): the boot loader's last step. */
 #include "fakekernel/arch/x64/layout.h"
-#include "fakekernel/arch/x64/long_mode.inc"
+#include "fakekernel/arch/pc/asm.inc"
 
     .intel_syntax noprefix
     .text
-    .globl loader_enter_long_mode
-loader_enter_long_mode:
+    .globl loader_enter_kernel
+loader_enter_kernel:
     lgdt [gdt_register]
     mov eax, [esp + 4]
-    ENABLE_LONG_MODE
+    ENABLE_PAGING X64_EFER
     push X64_KERNEL_CODE
     mov eax, offset in_long_mode
     push eax
@@ -23,7 +23,7 @@ in_long_mode:
     .section .rodata
     .balign 8
 gdt:
-    BOOT_GDT
+    .quad X64_BOOT_GDT
 gdt_register:
-    .short BOOT_GDT_LIMIT
+    .short X64_BOOT_GDT_LIMIT
     .long gdt

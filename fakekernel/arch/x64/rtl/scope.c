@@ -1,5 +1,5 @@
 /* The language handler behind C's __try, __except and __finally. */
-#include "fakekernel/arch/x64/x64.h"
+#include "fakekernel/arch/rtl.h"
 
 #include "cores/ports/nt/ddk/seh.h"
 

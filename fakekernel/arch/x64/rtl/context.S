@@ -43,12 +43,14 @@ FUNCTION RtlRestoreContext
     ldmxcsr [rcx + CONTEXT_OFFSET_MXCSR]
     mov rax, [rcx + CONTEXT_OFFSET_RIP]
     mov [rsp], rax
-    mov qword ptr [rsp + 8], X64_KERNEL_CODE
+    mov eax, cs
+    mov [rsp + 8], rax
     mov eax, [rcx + CONTEXT_OFFSET_EFLAGS]
     mov [rsp + 16], rax
     mov rax, [rcx + GENERAL(4)]
     mov [rsp + 24], rax
-    mov qword ptr [rsp + 32], X64_KERNEL_DATA
+    mov eax, ss
+    mov [rsp + 32], rax
     .set number, 0
     .irp register, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
     .if number != 1 && number != 4

@@ -1,6 +1,5 @@
 /* Table-based exception dispatch and unwinding. */
-#include "fakekernel/arch/x64/x64.h"
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/arch/x64/rtl/registers.h"
 
 #include "cores/pe/unwind.h"
 #include "cores/ports/nt/ddk/seh.h"
@@ -20,18 +19,14 @@ typedef struct _RTLP_HANDLER_FRAME {
 const struct pe_function *RtlLookupFunctionEntry(ULONG64 ControlPc, PULONG64 ImageBase,
                                                  PVOID HistoryTable)
 {
-    const MM_IMAGE *Image = MmFindImage((PVOID)ControlPc);
+    const struct pe_image *Image = RtlpImageAt((PVOID)ControlPc, (PUCHAR *)ImageBase);
 
-    if (!Image) {
-        return NULL;
-    }
-    *ImageBase = (ULONG64)Image->Base;
-    return pe_function_at(&Image->Pe, ControlPc - *ImageBase);
+    return Image ? pe_function_at(Image, ControlPc - *ImageBase) : NULL;
 }
 
 static bool RtlpReadStack(void *Unused, uint64_t Address, void *Buffer, size_t Size)
 {
-    if (!MmIsAddressValid((PVOID)Address) || !MmIsAddressValid((PVOID)(Address + Size - 1))) {
+    if (!RtlpIsReadable((PVOID)Address) || !RtlpIsReadable((PVOID)(Address + Size - 1))) {
         return false;
     }
     RtlCopyMemory(Buffer, (PVOID)Address, Size);
@@ -47,15 +42,16 @@ PEXCEPTION_ROUTINE RtlVirtualUnwind(ULONG HandlerType, ULONG64 ImageBase, ULONG6
     static const struct pe_unwind_port Port = {RtlpReadStack, NULL};
     const struct pe_unwind_registers Registers = {
         &Context->Rip,
-        KiContextRegisters(Context),
+        RtlpGeneralRegisters(Context),
         (PVOID)Context->FltSave.XmmRegisters,
     };
-    const MM_IMAGE *Image = FunctionEntry ? MmFindImage((PVOID)ImageBase) : NULL;
+    PUCHAR Base;
+    const struct pe_image *Image = FunctionEntry ? RtlpImageAt((PVOID)ImageBase, &Base) : NULL;
     struct pe_frame Frame;
 
     Context->Rip = ControlPc;
-    if (pe_unwind(Image ? &Image->Pe : NULL, ImageBase, Image ? FunctionEntry : NULL, Registers,
-                  &Port, &Frame) != PE_OK) {
+    if (pe_unwind(Image, ImageBase, Image ? FunctionEntry : NULL, Registers, &Port, &Frame) !=
+        PE_OK) {
         Context->Rip = 0;
         return NULL;
     }
@@ -103,8 +99,8 @@ static BOOLEAN RtlpIsInReach(const CONTEXT *Context)
     ULONG_PTR Low;
     ULONG_PTR High;
 
-    IoGetStackLimits(&Low, &High);
-    return MmIsAddressValid((PVOID)Context->Rip) && Context->Rsp >= Low && Context->Rsp < High;
+    RtlpGetStackLimits(&Low, &High);
+    return RtlpIsReadable((PVOID)Context->Rip) && Context->Rsp >= Low && Context->Rsp < High;
 }
 
 BOOLEAN RtlDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
@@ -123,7 +119,7 @@ BOOLEAN RtlDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
 
             if (Disposition == ExceptionContinueExecution) {
                 if (Record->ExceptionFlags & EXCEPTION_NONCONTINUABLE) {
-                    ExRaiseStatus(STATUS_NONCONTINUABLE_EXCEPTION);
+                    RtlRaiseStatus(STATUS_NONCONTINUABLE_EXCEPTION);
                 }
                 return TRUE;
             }
@@ -173,7 +169,7 @@ VOID RtlUnwindEx(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record, PV
     Record->ExceptionFlags |= EXCEPTION_UNWINDING;
     for (RtlCaptureContext(Context);; *Context = Caller) {
         if (!RtlpIsInReach(Context)) {
-            ExRaiseStatus(STATUS_INVALID_UNWIND_TARGET);
+            RtlRaiseStatus(STATUS_INVALID_UNWIND_TARGET);
         }
         Caller = *Context;
         RtlpLeaveFrame(PE_UNWIND_TERMINATION_HANDLER, &Caller, &Dispatcher);
@@ -187,23 +183,10 @@ VOID RtlUnwindEx(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record, PV
     RtlRestoreContext(Context, Record);
 }
 
-VOID NTAPI RtlUnwind(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record,
-                     PVOID ReturnValue);
 VOID NTAPI RtlUnwind(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record, PVOID ReturnValue)
 {
     CONTEXT Context;
     RtlUnwindEx(TargetFrame, TargetIp, Record, ReturnValue, &Context, NULL);
-}
-
-VOID NTAPI ExRaiseStatus(NTSTATUS Status)
-{
-    EXCEPTION_RECORD Record = {.ExceptionCode = Status, .ExceptionFlags = EXCEPTION_NONCONTINUABLE};
-    CONTEXT Context;
-
-    RtlCaptureContext(&Context);
-    Record.ExceptionAddress = (PVOID)Context.Rip;
-    KiDispatchException(&Record, &Context);
-    __builtin_unreachable(); /* No handler can continue from this. */
 }
 
 /* Microsoft's compiler calls this to leave a __try by goto or return, past its __finally. */
@@ -211,4 +194,23 @@ VOID _local_unwind(PVOID Frame, PVOID TargetIp);
 VOID _local_unwind(PVOID Frame, PVOID TargetIp)
 {
     RtlUnwind(Frame, TargetIp, NULL, NULL);
+}
+
+ULONG RtlpWalkStack(ULONG Skip, ULONG Count, PVOID *Callers)
+{
+    DISPATCHER_CONTEXT Frame;
+    CONTEXT Context;
+    ULONG Found = 0;
+
+    RtlCaptureContext(&Context);
+    for (ULONG Depth = 0; Found < Count; Depth++) {
+        RtlpLeaveFrame(0, &Context, &Frame);
+        if (!RtlpIsInReach(&Context)) {
+            break;
+        }
+        if (Depth >= Skip) {
+            Callers[Found++] = (PVOID)Context.Rip;
+        }
+    }
+    return Found;
 }
