@@ -24,6 +24,7 @@ add_custom_target(hal_imports DEPENDS ${NTSIM_GUEST_DIR}/x86/hal.lib ${NTSIM_GUE
 
 add_subdirectory(boot)
 add_subdirectory(tests)
+add_subdirectory(arch/x86/tests)
 foreach(folder IN ITEMS ntdll controller)
     file(GLOB found CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
     if(found)

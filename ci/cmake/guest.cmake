@@ -101,7 +101,7 @@ function(ntsim_guest_image name)
         add_custom_command(OUTPUT ${arg_OUTPUT} ${arg_BYPRODUCTS}
             COMMAND ${NTSIM_LLD_LINK} /nologo /nodefaultlib /WX /Brepro /subsystem:native /opt:ref
                     /opt:noicf /pdbaltpath:%_PDB% ${NTSIM_LINK_${arch}} /out:${arg_OUTPUT}
-                    ${arg_LINK} ${arg_LINK_${arch}} ${objects}
+                    ${objects} ${arg_LINK} ${arg_LINK_${arch}}
             DEPENDS ${targets} ${objects} ${arg_DEPENDS}
             COMMENT "Linking ${arg_OUTPUT}"
             COMMAND_EXPAND_LISTS VERBATIM)

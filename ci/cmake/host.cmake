@@ -3,6 +3,9 @@ if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang" OR CMAKE_C_COMPILER_VERSION VERSION_
     message(FATAL_ERROR "ntsim needs clang 19 or later, not ${CMAKE_C_COMPILER}. Run ci/setup.sh.")
 endif()
 
+# For the names of the LLVM tools that tests check against.
+string(REGEX MATCH "^[0-9]+" NTSIM_LLVM_VERSION ${CMAKE_C_COMPILER_VERSION})
+
 find_package(PkgConfig REQUIRED)
 foreach(package IN ITEMS glib-2.0 jansson popt yaml-0.1 libzstd cmocka)
     pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
