@@ -4,36 +4,36 @@ set(portable_sources
     log/reader.c log/record.c log/writer.c
     patch/move.c patch/plan.c patch/site.c patch/status.c
     pdb/msf.c pdb/symbols.c
-    pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
+    pe/config.c pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
     x86/decode.c)
 
 # What runs inside a probe must leave the vector registers alone.
-set(probe_sources probe/fbt.c probe/shadow.c probe/thunk_x64.S)
+set(probe_sources probe/fbt.c probe/shadow.c)
 
 ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-    ntsim_host_library(cores_probe SOURCES ${probe_sources} USES cores)
+    ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/thunk_x64.S USES cores)
     target_compile_options(cores_probe PRIVATE -ffreestanding ${NTSIM_NO_VECTORS})
 endif()
 
 ntsim_guest_objects(guest_cores SOURCES ${portable_sources}
     COMPILE ${NTSIM_NO_VECTORS} ${NTSIM_HOTPATCH})
-ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} COMPILE ${NTSIM_NO_VECTORS} ONLY x64)
+ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch>.S
+    ALL_OF probe/*_<arch>.c COMPILE ${NTSIM_NO_VECTORS})
 
 # These tests run natively and inside the kernel.
 foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/patch pe/tests/unwind x86/tests/decode)
     cmake_path(GET test FILENAME name)
     ntsim_host_test(${name} SOURCES ${test}.c USES cores)
-    ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores ONLY x64)
+    ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)
 endforeach()
 
-set(fbt_test probe/tests/fbt.c probe/tests/subjects.S)
-ntsim_guest_test(fbt SOURCES ${fbt_test} OBJECTS guest_cores guest_cores_probe
-    LINK /section:.arena,RWE ONLY x64)
+ntsim_guest_test(fbt SOURCES probe/tests/fbt.c probe/tests/subjects_<arch>.S
+    OBJECTS guest_cores guest_cores_probe LINK /section:.arena,RWE)
 if(TARGET cores_probe)
-    ntsim_host_test(fbt SOURCES ${fbt_test} USES cores_probe)
+    ntsim_host_test(fbt SOURCES probe/tests/fbt.c probe/tests/subjects_x64.S USES cores_probe)
 endif()
 
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)

@@ -11,9 +11,10 @@
 /* CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + n, METHOD_BUFFERED, FILE_WRITE_ACCESS) */
 #define TRACER_REQUEST(n) (0x0022a000U + ((n) << 2))
 
-#define TRACER_START TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
-#define TRACER_ARM   TRACER_REQUEST(1) /* struct tracer_arm in */
-#define TRACER_QUERY TRACER_REQUEST(2) /* struct tracer_state out */
+#define TRACER_START      TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
+#define TRACER_ARM        TRACER_REQUEST(1) /* struct tracer_arm in */
+#define TRACER_QUERY      TRACER_REQUEST(2) /* struct tracer_state out */
+#define TRACER_SET_EVENTS TRACER_REQUEST(3) /* an array of struct tracer_events in */
 
 enum {
     TRACER_MAX_PROBES = 16384,
@@ -43,9 +44,15 @@ struct tracer_layout {
 };
 
 struct tracer_probe {
-    uint32_t number; /* below TRACER_MAX_PROBES, and used once */
-    uint32_t events; /* enum fbt_events */
+    uint32_t number; /* below TRACER_MAX_PROBES; used again only for a module that loads again */
+    uint32_t events; /* enum fbt_events, or 0 to keep it silent for now */
     struct patch_site site;
+};
+
+/* Changes what an armed probe logs. A call that has begun ends as it began. */
+struct tracer_events {
+    uint32_t number;
+    uint32_t events;
 };
 
 enum tracer_when {

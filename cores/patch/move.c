@@ -35,7 +35,7 @@ static void aim(struct patch_writer *writer, uint8_t *field, uint64_t target)
 {
     const int64_t distance = (int64_t)(target - (writer->address + writer->size));
 
-    if (distance != (int32_t)distance) {
+    if (writer->mode == X86_MODE_64 && distance != (int32_t)distance) {
         fail(writer, PATCH_OUT_OF_REACH);
     }
     store32(field, (uint32_t)distance);
@@ -64,7 +64,7 @@ void patch_write_call(struct patch_writer *writer, uint64_t target)
     write_branch(writer, call, sizeof(call), target);
 }
 
-/* Pushes 64 bits without touching a register or a flag. */
+/* Pushes an address without touching a register or a flag. */
 static void write_push(struct patch_writer *writer, uint64_t value)
 {
     uint8_t push_low[] = {0x68, 0, 0, 0, 0};                   /* push imm32 */
@@ -73,7 +73,9 @@ static void write_push(struct patch_writer *writer, uint64_t value)
     store32(push_low + sizeof(push_low) - sizeof(uint32_t), (uint32_t)value);
     store32(set_high + sizeof(set_high) - sizeof(uint32_t), (uint32_t)(value >> 32));
     append(writer, push_low, sizeof(push_low));
-    append(writer, set_high, sizeof(set_high));
+    if (writer->mode == X86_MODE_64) {
+        append(writer, set_high, sizeof(set_high));
+    }
 }
 
 static bool operand_uses_rsp(const uint8_t *code, const struct x86_insn *insn)
@@ -113,6 +115,10 @@ static void write_indirect_call(struct patch_writer *writer, const uint8_t *code
 static void move_one(struct patch_writer *writer, const uint8_t *code, const struct x86_insn *insn,
                      uint64_t next, uint64_t target)
 {
+    /* In 32-bit code, a branch with a 66 prefix cuts the instruction pointer to 16 bits. */
+    if (writer->mode == X86_MODE_32 && insn->operand_16 && insn->flow != X86_FLOW_NEXT) {
+        fail(writer, PATCH_IMMOVABLE);
+    }
     switch (insn->flow) {
     case X86_FLOW_NEXT:
     case X86_FLOW_JUMP_INDIRECT:
@@ -149,7 +155,7 @@ void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, u
     for (size_t offset = 0; offset < size;) {
         struct x86_insn insn;
 
-        if (x86_decode(code + offset, size - offset, X86_MODE_64, &insn) != X86_OK) {
+        if (x86_decode(code + offset, size - offset, writer->mode, &insn) != X86_OK) {
             fail(writer, PATCH_UNDECODABLE);
             return;
         }

@@ -12,6 +12,7 @@ enum {
 
 /* Code being written, which will run at `address`. */
 struct patch_writer {
+    enum x86_mode mode;
     uint8_t *bytes;
     size_t capacity;
     size_t size;
@@ -24,7 +25,7 @@ void patch_write_jump(struct patch_writer *writer, uint64_t target);
 void patch_write_call(struct patch_writer *writer, uint64_t target);
 
 /*
- * Appends x64 code that acts as the `size` bytes of `code` do at `address`, and then goes on after
+ * Appends code that acts as the `size` bytes of `code` do at `address`, and then goes on after
  * them. Registers, flags and the stack come out the same: a moved call pushes the original return
  * address. Bytes after a jump or a return are not looked at.
  *

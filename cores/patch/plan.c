@@ -29,7 +29,7 @@ static enum patch_status measure(const struct patch_planner *planner, uint32_t o
             return needed == PATCH_SHORT_JUMP_SIZE ? PATCH_SHORT_FIRST_INSTRUCTION
                                                    : PATCH_NO_PADDING;
         }
-        if (x86_decode(planner->image + position, planner->size - position, X86_MODE_64, &insn) !=
+        if (x86_decode(planner->image + position, planner->size - position, planner->mode, &insn) !=
             X86_OK) {
             return PATCH_UNDECODABLE;
         }
@@ -52,7 +52,8 @@ static enum patch_status displace(const struct patch_planner *planner, size_t ne
 {
     const uint8_t *code = planner->image + site->function;
     uint8_t scratch[PATCH_MAX_MOVED];
-    struct patch_writer trial = {scratch, sizeof(scratch), 0, site->function, PATCH_OK};
+    struct patch_writer trial = {planner->mode,  scratch, sizeof(scratch), 0,
+                                 site->function, PATCH_OK};
     size_t displaced;
 
     const enum patch_status status = measure(planner, site->function, needed, &displaced);
@@ -73,7 +74,7 @@ static enum patch_status displace(const struct patch_planner *planner, size_t ne
         }
     }
     site->displaced = (uint8_t)displaced;
-    site->checksum = patch_checksum(code, displaced);
+    site->checksum = patch_checksum(planner->mode, code, displaced);
     return PATCH_OK;
 }
 

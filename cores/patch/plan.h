@@ -1,4 +1,4 @@
-/* Choosing how to patch each function of an x64 image. */
+/* Choosing how to patch each function of an image. */
 #pragma once
 
 #include "cores/patch/site.h"
@@ -11,6 +11,7 @@ enum patch_mark {
 };
 
 struct patch_planner {
+    enum x86_mode mode;
     const uint8_t *image; /* mapped */
     uint8_t *marks;       /* one for each byte of the image */
     uint32_t size;

@@ -18,29 +18,32 @@ void patch_site_extent(const struct patch_site *site, int64_t *first, int64_t *e
     *end = (int64_t)site->function + (island_end > site->displaced ? island_end : site->displaced);
 }
 
-uint8_t patch_checksum(const uint8_t *code, size_t size)
+uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size)
 {
     struct x86_insn insn;
     unsigned sum = 0;
 
     for (size_t offset = 0;
-         offset < size && x86_decode(code + offset, size - offset, X86_MODE_64, &insn) == X86_OK;
+         offset < size && x86_decode(code + offset, size - offset, mode, &insn) == X86_OK;
          offset += insn.length) {
         sum = sum * 31 + insn.opcode + insn.length;
     }
     return (uint8_t)sum;
 }
 
-static enum patch_status write_jump(uint8_t *bytes, uint64_t address, uint64_t target)
+static enum patch_status write_jump(enum x86_mode mode, uint8_t *bytes, uint64_t address,
+                                    uint64_t target)
 {
-    struct patch_writer writer = {.bytes = bytes, .capacity = PATCH_JUMP_SIZE, .address = address};
+    struct patch_writer writer = {
+        .mode = mode, .bytes = bytes, .capacity = PATCH_JUMP_SIZE, .address = address};
 
     patch_write_jump(&writer, target);
     return writer.status;
 }
 
-enum patch_status patch_prepare(const struct patch_site *site, const uint8_t *function,
-                                uint64_t address, uint64_t stub, struct patch *patch)
+enum patch_status patch_prepare(enum x86_mode mode, const struct patch_site *site,
+                                const uint8_t *function, uint64_t address, uint64_t stub,
+                                struct patch *patch)
 {
     *patch = (struct patch){
         .entry_size = site->is_hotpatch ? PATCH_SHORT_JUMP_SIZE : PATCH_JUMP_SIZE,
@@ -48,15 +51,15 @@ enum patch_status patch_prepare(const struct patch_site *site, const uint8_t *fu
         .has_island = site->is_hotpatch,
     };
     if (site->displaced < patch->entry_size ||
-        site->checksum != patch_checksum(function, site->displaced)) {
+        site->checksum != patch_checksum(mode, function, site->displaced)) {
         return PATCH_CODE_DIFFERS;
     }
     if (!site->is_hotpatch) {
-        return write_jump(patch->entry, address, stub);
+        return write_jump(mode, patch->entry, address, stub);
     }
     patch->entry[0] = OPCODE_SHORT_JUMP;
     patch->entry[1] = (uint8_t)site->island;
-    return write_jump(patch->island, address + (uint64_t)(int64_t)island_offset(site->island),
+    return write_jump(mode, patch->island, address + (uint64_t)(int64_t)island_offset(site->island),
                       stub);
 }
 

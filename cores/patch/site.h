@@ -37,14 +37,15 @@ struct patch {
 void patch_site_extent(const struct patch_site *site, int64_t *first, int64_t *end);
 
 /* Sums the opcodes and lengths of the displaced instructions, which relocation leaves alone. */
-uint8_t patch_checksum(const uint8_t *code, size_t size);
+uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size);
 
 /*
  * Builds the patch that diverts `function`, which runs at `address`, to `stub`. Writes no code.
  * Fails with PATCH_CODE_DIFFERS or PATCH_OUT_OF_REACH.
  */
-enum patch_status patch_prepare(const struct patch_site *site, const uint8_t *function,
-                                uint64_t address, uint64_t stub, struct patch *patch);
+enum patch_status patch_prepare(enum x86_mode mode, const struct patch_site *site,
+                                const uint8_t *function, uint64_t address, uint64_t stub,
+                                struct patch *patch);
 
 /*
  * Writes a patch through `function`, a writable view of the code. No other CPU may run during the

@@ -7,6 +7,7 @@ enum {
     DEBUG_STREAM_OMAP_FROM_SOURCE = 4,
     MODULE_SIGNATURE_SIZE = 4,
     PUBLIC_IS_FUNCTION = 2,
+    MACHINE_X86 = 0x014c,
 };
 
 enum record_kind {
@@ -84,6 +85,7 @@ struct symbol_walk {
     const struct msf_file *msf;
     pdb_symbol_visitor *visit;
     void *context;
+    bool is_x86;
     uint64_t bytes_left; /* Sound streams do not overlap, so together they fit the file. */
 };
 
@@ -135,6 +137,26 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size)
     return has_omap(&stream, &dbi) ? PDB_REARRANGED : PDB_OK;
 }
 
+char *pdb_undecorate(char *name, bool is_export)
+{
+    char *suffix = NULL;
+
+    if (name[0] == '?' || name[0] == '\0') { /* C++ has its own scheme. */
+        return name;
+    }
+    for (char *next = name + 1; *next; next++) {
+        if (*next == '@' && next[1] != '\0') {
+            suffix = next;
+        } else if (*next < '0' || *next > '9') {
+            suffix = NULL;
+        }
+    }
+    if (suffix) {
+        *suffix = '\0';
+    }
+    return name + ((name[0] == '@' && suffix) || (name[0] == '_' && (suffix || !is_export)));
+}
+
 /* The record's body is [offset, end). Its name follows its fixed fields. */
 static bool visit_record(const struct symbol_walk *walk, const struct msf_stream *stream,
                          uint16_t kind, uint64_t offset, uint64_t end)
@@ -170,6 +192,9 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
         return false;
     }
     name[length] = '\0';
+    if (walk->is_x86 && symbol.kind == PDB_PUBLIC) {
+        symbol.name = pdb_undecorate(name, false);
+    }
     walk->visit(walk->context, &symbol);
     return true;
 }
@@ -236,12 +261,16 @@ static bool visit_modules(struct symbol_walk *walk, const struct msf_stream *dbi
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context)
 {
-    struct symbol_walk walk = {&pdb->msf, visit, context, pdb->msf.size};
+    struct symbol_walk walk = {
+        .msf = &pdb->msf, .visit = visit, .context = context, .bytes_left = pdb->msf.size};
     struct msf_stream stream;
     struct dbi_header header;
 
-    if (!open_dbi(&pdb->msf, &stream, &header) ||
-        !visit_modules(&walk, &stream, sizeof(header) + (uint64_t)header.modules_size)) {
+    if (!open_dbi(&pdb->msf, &stream, &header)) {
+        return PDB_DAMAGED;
+    }
+    walk.is_x86 = header.machine == MACHINE_X86;
+    if (!visit_modules(&walk, &stream, sizeof(header) + (uint64_t)header.modules_size)) {
         return PDB_DAMAGED;
     }
     if (header.records_stream != NO_STREAM &&

@@ -22,7 +22,7 @@ struct pdb_file {
 
 enum pdb_symbol_kind {
     PDB_PROCEDURE, /* from a compiler: has a size and an undecorated name */
-    PDB_PUBLIC,    /* from the linker: marked as a function, with no size and the linker's name */
+    PDB_PUBLIC,    /* from the linker: marked as a function, with no size */
 };
 
 struct pdb_symbol {
@@ -44,3 +44,10 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
 /* Visits all procedures, then all public functions. Fails with PDB_DAMAGED. */
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context);
+
+/*
+ * Takes off what x86 calling conventions add to a C name: `_Name`, `_Name@8` and `@Name@8` all
+ * become `Name`. An export has an added underscore only if it also has a suffix. Returns a pointer
+ * into `name`, which it may shorten.
+ */
+char *pdb_undecorate(char *name, bool is_export);

@@ -157,3 +157,19 @@ enum {
     PE_LOAD_CONFIG_COOKIE_32 = 60,
     PE_LOAD_CONFIG_COOKIE_64 = 88,
 };
+
+/* From the cookie on, its fields are the size of a pointer, up to the 32 bits of flags. */
+enum pe_load_config_field {
+    PE_CONFIG_COOKIE,
+    PE_CONFIG_HANDLER_TABLE,
+    PE_CONFIG_HANDLER_COUNT,
+    PE_CONFIG_GUARD_CHECK,
+    PE_CONFIG_GUARD_DISPATCH,
+    PE_CONFIG_GUARD_TABLE,
+    PE_CONFIG_GUARD_COUNT,
+    PE_CONFIG_GUARD_FLAGS,
+};
+
+enum {
+    PE_GUARD_EXTRA_BYTES_SHIFT = 28 /* in the flags: how many bytes follow each RVA in the table */
+};

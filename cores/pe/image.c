@@ -209,21 +209,6 @@ const struct pe_codeview *pe_image_codeview(const struct pe_image *image)
     return NULL;
 }
 
-uint64_t pe_image_security_cookie(const struct pe_image *image)
-{
-    const struct pe_directory directory = pe_image_directory(image, PE_DIRECTORY_LOAD_CONFIG);
-    const uint64_t offset =
-        image->pointer_size == 8 ? PE_LOAD_CONFIG_COOKIE_64 : PE_LOAD_CONFIG_COOKIE_32;
-    const void *own_size = pe_image_at(image, directory.rva, sizeof(uint32_t));
-    uint64_t cookie = 0;
-
-    /* The structure's first field is its true size; old linkers put 64 in the directory. */
-    if (directory.rva == 0 || !own_size || load32(own_size) < offset + image->pointer_size) {
-        return 0;
-    }
-    return pe_image_pointer(image, directory.rva + offset, &cookie) ? cookie : 0;
-}
-
 bool pe_section_name_starts(const struct pe_section *section, const char *prefix)
 {
     for (size_t i = 0; prefix[i] != '\0'; i++) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cores/pe/format.h"
+#include "cores/x86/decode.h"
 
 enum {
     PE_MAX_SECTIONS = 96,
@@ -79,6 +80,11 @@ const struct pe_codeview *pe_image_codeview(const struct pe_image *image);
 
 /* The address of the /GS cookie as the load configuration gives it, or 0. */
 uint64_t pe_image_security_cookie(const struct pe_image *image);
+
+static inline enum x86_mode pe_image_mode(const struct pe_image *image)
+{
+    return x86_mode_for(image->pointer_size);
+}
 
 /* A section's size in memory. Some old linkers leave the virtual size 0. */
 static inline uint32_t pe_section_size(const struct pe_section *section)

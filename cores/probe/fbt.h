@@ -1,5 +1,5 @@
 /*
- * Function-boundary probes for x64.
+ * Function-boundary probes for x86 and x64.
  *
  * A patched function jumps to its stub. The stub calls the entry thunk, which logs the entry and
  * swaps the return address for the return thunk; then it runs the displaced instructions and jumps
@@ -10,6 +10,7 @@
 
 #include "cores/log/writer.h"
 #include "cores/patch/site.h"
+#include "cores/probe/returns.h"
 #include "cores/probe/shadow.h"
 
 enum fbt_events {
@@ -19,7 +20,7 @@ enum fbt_events {
 
 /* Who is running, and when. */
 struct fbt_caller {
-    uint64_t thread; /* not 0, and different for every live thread */
+    uintptr_t thread; /* not 0, and different for every live thread */
     uint64_t time;
     uint32_t pid;
     uint32_t tid;
@@ -39,11 +40,12 @@ struct fbt_engine {
 /* The embedder defines the engine that the thunks use: a return brings no context with it. */
 extern struct fbt_engine fbt_thunk_engine;
 
-/* It lives in executable memory, within 2 GB of the thunks and of the probed function. */
+/* It lives in executable memory. On x64 that is within 2 GB of the thunks and of the probed
+ * function. */
 struct fbt_stub {
     uint8_t code[PATCH_JUMP_SIZE + PATCH_MAX_MOVED];
     uint32_t probe;
-    uint32_t events;
+    _Atomic uint32_t events; /* may change at any time; with none, the probe does nothing */
     uint8_t padding[8];
 };
 _Static_assert(sizeof(struct fbt_stub) == 64, "probe stub");
@@ -58,16 +60,12 @@ enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               struct patch *patch);
 
 /*
- * What a traced call returns to: a call, whose own return address stands in the slot while the
- * return is logged. On Windows its unwind data names fbt_unwind_handler, which the embedder
- * defines.
+ * The first return thunk. On 64-bit Windows its unwind data names fbt_unwind_handler, which the
+ * embedder defines with the two functions below.
  */
 extern const uint8_t fbt_return_address[];
 
-static inline bool fbt_is_return_thunk(uint64_t ip, uint64_t return_address)
-{
-    return ip == return_address || ip == return_address + PATCH_JUMP_SIZE;
-}
+#define FBT_RETURNS ((struct fbt_returns){(uintptr_t)fbt_return_address, sizeof(uintptr_t)})
 
 /* The real return address of the current thread's call through `slot`, or 0. */
 uintptr_t fbt_real_return_address(const struct fbt_engine *engine, uintptr_t slot);

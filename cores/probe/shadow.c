@@ -10,7 +10,7 @@ void shadow_table_init(struct shadow_table *table)
     }
 }
 
-void shadow_forget_thread(struct shadow_table *table, uint64_t thread)
+void shadow_forget_thread(struct shadow_table *table, uintptr_t thread)
 {
     for (uint32_t i = 0; i < table->stack_count; i++) {
         struct shadow_stack *stack = shadow_candidate(table, thread, i);
@@ -27,7 +27,7 @@ static void remove_at(struct shadow_stack *stack, uint32_t index)
     const uint32_t depth = stack->depth - 1;
 
     for (uint32_t i = index; i < depth; i++) {
-        const uint16_t is_claim = stack->frames[i].is_claim;
+        const bool is_claim = stack->frames[i].is_claim;
 
         stack->frames[i] = stack->frames[i + 1];
         stack->frames[i].is_claim = is_claim;
@@ -35,37 +35,36 @@ static void remove_at(struct shadow_stack *stack, uint32_t index)
     shadow_pop(stack);
 }
 
-bool shadow_remove(struct shadow_table *table, uint64_t thread, uint64_t slot,
-                   struct shadow_frame *removed)
+struct shadow_frame *shadow_search(struct shadow_table *table, uintptr_t thread, shadow_test *test,
+                                   uintptr_t key, struct shadow_stack **holder)
 {
     for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
         struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
 
         for (uint32_t i = stack->owner == thread ? stack->depth : 0; i > 0; i--) {
-            if (stack->frames[i - 1].slot == slot) {
-                *removed = stack->frames[i - 1];
-                remove_at(stack, i - 1);
-                return true;
+            if (test(&stack->frames[i - 1], key)) {
+                *holder = stack;
+                return &stack->frames[i - 1];
             }
         }
     }
-    return false;
+    return NULL;
 }
 
-uint64_t shadow_return_address(struct shadow_table *table, uint64_t thread, uint64_t slot,
-                               uint64_t thunk)
+static bool has_slot(const struct shadow_frame *frame, uintptr_t slot)
 {
-    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
-        const struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
+    return frame->slot == slot;
+}
 
-        for (uint32_t i = stack->owner == thread ? stack->depth : 0; i > 0; i--) {
-            const struct shadow_frame *frame = &stack->frames[i - 1];
+bool shadow_remove(struct shadow_table *table, uintptr_t thread, uintptr_t slot,
+                   struct shadow_frame *removed)
+{
+    struct shadow_stack *stack;
+    const struct shadow_frame *frame = shadow_search(table, thread, has_slot, slot, &stack);
 
-            /* A tail call shares its caller's slot, and found the thunk in it. */
-            if (frame->slot == slot && frame->return_address != thunk) {
-                return frame->return_address;
-            }
-        }
+    if (frame) {
+        *removed = *frame;
+        remove_at(stack, (uint32_t)(frame - stack->frames));
     }
-    return 0;
+    return frame != NULL;
 }

@@ -5,7 +5,8 @@
  * that call ends. Nothing here locks. An interrupt may run traced calls on the same thread between
  * any two instructions; they end before the interrupted code goes on, and leave all as it was.
  *
- * The layout has no pointers, since stack walkers outside the machine read it.
+ * Stack walkers outside the machine read it, so each struct has one size for x86 and x64, and a
+ * frame starts with two pointers.
  */
 #pragma once
 
@@ -14,18 +15,23 @@
 #include "cores/base/bytes.h"
 
 struct shadow_frame {
-    uint64_t slot; /* where on the thread's stack the return address was */
-    uint64_t return_address;
-    uint32_t probe;
-    uint16_t events;   /* enum fbt_events */
-    uint16_t is_claim; /* this call claimed the stack, and releases it */
+    uintptr_t slot; /* where on the thread's stack the return address was */
+    uintptr_t return_address;
+    uint32_t probe : 24;
+    uint32_t events : 7;   /* enum fbt_events */
+    uint32_t is_claim : 1; /* this call claimed the stack, and releases it */
+#ifdef __i386__            /* See seh.h. */
+    uintptr_t record;      /* that this call has borrowed, or 0 */
+    uintptr_t handler;     /* the record's own */
+    uint32_t exception;    /* the code of the last one that came to it */
+#endif
 };
 _Static_assert(sizeof(struct shadow_frame) == 24, "shadow frame");
 
 /* Its frames follow it. */
 struct shadow_stack {
-    _Alignas(8) _Atomic uint64_t owner; /* 0 while free */
-    volatile uint32_t depth;
+    _Alignas(8) _Atomic uintptr_t owner; /* 0 while free */
+    _Alignas(8) volatile uint32_t depth;
     uint32_t reserved;
     struct shadow_frame frames[];
 };
@@ -48,7 +54,7 @@ static inline uint64_t shadow_table_size(const struct shadow_table *table)
 }
 
 /* The stack that `thread` tries at its `attempt`th try. */
-static inline struct shadow_stack *shadow_candidate(struct shadow_table *table, uint64_t thread,
+static inline struct shadow_stack *shadow_candidate(struct shadow_table *table, uintptr_t thread,
                                                     uint32_t attempt)
 {
     const uint32_t hash = (uint32_t)((thread * 0x9e3779b97f4a7c15ULL) >> 40);
@@ -62,12 +68,12 @@ static inline struct shadow_stack *shadow_candidate(struct shadow_table *table, 
  * A thread may come to own two, when one frees up before its own in its order of trying. The
  * earlier then holds the newer calls, so a search in the same order meets calls newest first.
  */
-static inline struct shadow_stack *shadow_claim(struct shadow_table *table, uint64_t thread,
+static inline struct shadow_stack *shadow_claim(struct shadow_table *table, uintptr_t thread,
                                                 bool *claimed)
 {
     for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
         struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
-        uint64_t owner = atomic_load_explicit(&stack->owner, memory_order_relaxed);
+        uintptr_t owner = atomic_load_explicit(&stack->owner, memory_order_relaxed);
 
         *claimed = owner == 0 && atomic_compare_exchange_strong(&stack->owner, &owner, thread);
         if (*claimed || owner == thread) {
@@ -78,7 +84,7 @@ static inline struct shadow_stack *shadow_claim(struct shadow_table *table, uint
 }
 
 /* The stack with `thread`'s newest call, or NULL if it has none. */
-static inline struct shadow_stack *shadow_find(struct shadow_table *table, uint64_t thread)
+static inline struct shadow_stack *shadow_find(struct shadow_table *table, uintptr_t thread)
 {
     for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
         struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
@@ -96,14 +102,16 @@ static inline void shadow_release(struct shadow_stack *stack)
     atomic_store_explicit(&stack->owner, 0, memory_order_release);
 }
 
-/* The stack has room. */
-static inline void shadow_push(struct shadow_stack *stack, struct shadow_frame frame)
+/* The stack has room. Returns where the frame now is. */
+static inline struct shadow_frame *shadow_push(struct shadow_stack *stack,
+                                               struct shadow_frame frame)
 {
     /* Take the place before filling it, or an interrupt's calls would overwrite it. */
     const uint32_t index = stack->depth++;
 
     atomic_signal_fence(memory_order_seq_cst);
     stack->frames[index] = frame;
+    return &stack->frames[index];
 }
 
 /* The stack is not empty. */
@@ -124,15 +132,17 @@ static inline struct shadow_frame shadow_pop(struct shadow_stack *stack)
 void shadow_table_init(struct shadow_table *table);
 
 /* Frees the stacks of a thread that has ended inside traced calls. */
-void shadow_forget_thread(struct shadow_table *table, uint64_t thread);
+void shadow_forget_thread(struct shadow_table *table, uintptr_t thread);
 
 /*
  * Takes out `thread`'s newest call through `slot`, and leaves newer calls in place: they may be the
  * unwinder's own. Returns false if there is none.
  */
-bool shadow_remove(struct shadow_table *table, uint64_t thread, uint64_t slot,
+bool shadow_remove(struct shadow_table *table, uintptr_t thread, uintptr_t slot,
                    struct shadow_frame *removed);
 
-/* The real return address for `thread`'s newest call through `slot`, or 0. Changes nothing. */
-uint64_t shadow_return_address(struct shadow_table *table, uint64_t thread, uint64_t slot,
-                               uint64_t thunk);
+typedef bool shadow_test(const struct shadow_frame *frame, uintptr_t key);
+
+/* `thread`'s newest call that passes the test, and the stack that holds it; or NULL. */
+struct shadow_frame *shadow_search(struct shadow_table *table, uintptr_t thread, shadow_test *test,
+                                   uintptr_t key, struct shadow_stack **holder);

@@ -4,6 +4,7 @@
  * function's boundary, so they can use the thread's stack.
  */
 #include "cores/base/asm.inc"
+#include "cores/probe/returns.h"
 
 #ifdef _WIN32
 #define ARGUMENT_1 rcx
@@ -68,7 +69,7 @@ FUNCTION fbt_return_thunk
     .globl fbt_return_address
 fbt_return_address:
     call fbt_finish_return
-    int3
+    .fill FBT_RETURN_SPACING - 5, 1, 0xcc
 END_FUNCTION
 
 /*

@@ -18,6 +18,11 @@ enum x86_mode {
     X86_MODE_64,
 };
 
+static inline enum x86_mode x86_mode_for(size_t pointer_size)
+{
+    return pointer_size == sizeof(uint32_t) ? X86_MODE_32 : X86_MODE_64;
+}
+
 /* General registers in encoding order. */
 enum x86_register {
     X86_RAX,

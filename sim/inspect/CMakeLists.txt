@@ -8,10 +8,9 @@ foreach(header IN ITEMS bugcodes ntstatus)
 endforeach()
 
 ntsim_host_library(sim_inspect
-    SOURCES bugcheck.c cause.c chain.c code_map.c flow.c
-            fold.c
-            functions.c module.c names.c pdb_file.c
-            postmortem.c print.c report.c site.c stack.c system.c
+    SOURCES bugcheck.c cause.c chain.c code_map.c flow.c fold.c functions.c module.c names.c
+            pdb_file.c postmortem.c print.c report.c site.c stack.c system.c track.c walk_x64.c
+            walk_x86.c
     USES sim_machine)
 target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
@@ -19,3 +18,9 @@ ntsim_host_test(module SOURCES tests/module.c USES sim_inspect sim_test_support)
 string(REGEX MATCH "^[0-9]+" llvm_version ${CMAKE_C_COMPILER_VERSION})
 target_compile_definitions(test_module PRIVATE
     NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
+
+# These two test x64 unless they are told otherwise.
+foreach(name IN ITEMS faults tracing)
+    add_test(NAME ${name}_x86 COMMAND test_${name} x86)
+    set_tests_properties(${name}_x86 PROPERTIES TIMEOUT 600)
+endforeach()

@@ -18,3 +18,8 @@ static inline unsigned arch_pointer_size(enum architecture arch)
 {
     return arch == ARCH_X86 ? sizeof(uint32_t) : sizeof(uint64_t);
 }
+
+static inline unsigned arch_register_count(enum architecture arch)
+{
+    return arch == ARCH_X86 ? X86_R8 : X86_REGISTER_COUNT;
+}

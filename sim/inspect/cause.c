@@ -58,12 +58,11 @@ static void say_driver(const struct sentence *sentence)
     }
 }
 
-/* Names a stack's innermost frame in a driver, or else its innermost of all. */
+/* Names a stack's innermost frame in a driver or a program, or else its innermost of all. */
 static void say_place(const struct sentence *sentence, const struct folded_stack *stack)
 {
-    const struct frame *driver = stack_driver_frame(sentence->system, stack->frames, 0);
-
-    say_frame(sentence, driver ? driver : stack_at(stack->frames, 0));
+    say_frame(sentence,
+              stack_foreign_frame(sentence->system, stack->frames) ?: stack_at(stack->frames, 0));
 }
 
 /* Names who did it: the faulting instruction, or else the driver that called the kernel. */
@@ -318,9 +317,9 @@ static void say_deadlock(const struct sentence *sentence)
             "Hang: a wait with no timeout has lasted %" PRIu64 " minutes, while timers fired",
             notice->parameters[0]);
     }
-    if (driver_from(sentence, 0)) {
+    if (stack_foreign_frame(sentence->system, sentence->stack->frames)) {
         SAY(sentence, "; %s is in ", sentence->stack->owner);
-        say_frame(sentence, driver_from(sentence, 0));
+        say_place(sentence, sentence->stack);
     }
 }
 

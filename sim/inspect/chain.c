@@ -1,9 +1,10 @@
 #include "sim/inspect/chain.h"
 
 #include "sim/machine/deliver.h"
+#include "sim/machine/task.h"
 
 enum {
-    MAX_STACK_WORDS = MAX_STACK_SIZE / sizeof(uint64_t)
+    VECTOR_SYSTEM_CALL = 0x2e
 };
 
 /* The CPU's frame, in words. */
@@ -11,7 +12,7 @@ enum {
     FRAME_IP,
     FRAME_CS,
     FRAME_FLAGS,
-    FRAME_SP,
+    FRAME_SP, /* On x86, these two are there only after a change of privilege. */
     FRAME_SS,
     FRAME_WORDS,
 };
@@ -19,36 +20,73 @@ enum {
 /* The stack from a stack pointer up to its first unmapped page. */
 struct stack_copy {
     uint64_t address;
+    size_t word;
     size_t count;
-    uint64_t words[MAX_STACK_WORDS];
+    uint8_t bytes[MAX_STACK_SIZE];
 };
 
 static void copy_stack(const struct guest *guest, uint64_t sp, struct stack_copy *stack)
 {
     /* After an overflow, the stack pointer itself may be on the guard page. */
-    stack->address = align_up(sp, sizeof(uint64_t));
-    if (!guest_read(guest, stack->address, stack->words, 1)) {
+    stack->word = system_pointer_size(guest->system);
+    stack->address = align_up(sp, stack->word);
+    if (!guest_read(guest, stack->address, stack->bytes, 1)) {
         stack->address = align_up(sp, PAGE_SIZE);
     }
     stack->count =
-        memory_read(guest->memory, guest->cpu, stack->address, stack->words, sizeof(stack->words)) /
-        sizeof(uint64_t);
+        memory_read(guest->memory, guest->cpu, stack->address, stack->bytes, sizeof(stack->bytes)) /
+        stack->word;
+}
+
+static uint64_t word_at(const struct stack_copy *stack, size_t index)
+{
+    const uint8_t *bytes = stack->bytes + index * stack->word;
+
+    return stack->word == sizeof(uint64_t) ? load64(bytes) : load32(bytes);
 }
 
 /* A handler that has returned, or has been unwound, leaves no whole frame on the live stack. */
 static uint64_t find_frame(const struct stack_copy *stack, const struct cpu_registers *registers)
 {
-    for (size_t i = 0; i + FRAME_WORDS <= stack->count; i++) {
-        const uint64_t *frame = &stack->words[i];
+    const bool has_sp = cpu_in_long_mode(registers) || registers->privilege != 0;
+    const size_t size = has_sp ? FRAME_WORDS : FRAME_SP;
 
-        if (frame[FRAME_SP] == registers->general[X86_RSP] &&
-            frame[FRAME_IP] - registers->ip <= X86_MAX_LENGTH &&
-            frame[FRAME_CS] == registers->cs.selector &&
-            frame[FRAME_SS] == registers->ss.selector) {
-            return stack->address + i * sizeof(uint64_t);
+    for (size_t i = 0; i + size <= stack->count; i++) {
+        const uint64_t address = stack->address + i * stack->word;
+        const uint64_t sp = has_sp ? word_at(stack, i + FRAME_SP) : address + size * stack->word;
+
+        if (sp == registers->general[X86_RSP] &&
+            word_at(stack, i + FRAME_IP) - registers->ip <= X86_MAX_LENGTH &&
+            (uint16_t)word_at(stack, i + FRAME_CS) == registers->cs.selector &&
+            (!has_sp || (uint16_t)word_at(stack, i + FRAME_SS) == registers->ss.selector)) {
+            return address;
         }
     }
     return 0;
+}
+
+/* Where the ip is saved, if `later` runs in a task that the event's task is still waiting for. */
+static uint64_t find_saved_task(const struct guest *guest, const struct cpu_registers *later,
+                                const struct cpu_registers *registers)
+{
+    const uint64_t saved_ip = registers->tr.base + offsetof(struct tss32, state.ip);
+    uint16_t back_link;
+    uint64_t ip;
+
+    return !cpu_in_long_mode(registers) && later->tr.selector != registers->tr.selector &&
+                   guest_read(guest, later->tr.base + offsetof(struct tss32, back_link), &back_link,
+                              sizeof(back_link)) &&
+                   back_link == registers->tr.selector &&
+                   guest_read_pointer(guest, saved_ip, &ip) && ip - registers->ip <= X86_MAX_LENGTH
+               ? saved_ip
+               : 0;
+}
+
+/* Interrupts and system calls are no faults, unless they cannot be delivered. */
+static bool is_routine(const struct cpu_event *event)
+{
+    return (event->source == EVENT_EXTERNAL && event->vector != VECTOR_NMI) ||
+           (event->source == EVENT_INSTRUCTION && event->vector == VECTOR_SYSTEM_CALL);
 }
 
 /* Tries the delivery again. Returns false if it would succeed. */
@@ -94,10 +132,13 @@ GArray *chain_find(const struct guest *guest, const struct history *history,
         if (age == 0 && has_shut_down) {
             find_obstacle(guest, &fault);
             is_in_chain = true;
-        } else if (!is_in_chain &&
-                   (fault.event.source != EVENT_EXTERNAL || fault.event.vector == VECTOR_NMI)) {
+        } else if (!is_in_chain && !is_routine(&fault.event)) {
+            const struct cpu_registers *later = chain->len ? &chain_at(chain, 0)->registers : now;
+
             fault.obstacle = NULL;
-            fault.frame = find_frame(stack, &fault.registers);
+            fault.frame = find_saved_task(guest, later, &fault.registers);
+            fault.switched_task = fault.frame != 0;
+            fault.frame = fault.frame ?: find_frame(stack, &fault.registers);
             is_in_chain = fault.frame != 0;
         }
         if (is_in_chain) {

@@ -15,7 +15,8 @@ enum {
 struct fault {
     struct cpu_event event;
     struct cpu_registers registers;
-    uint64_t frame; /* where the CPU pushed rip, or 0 if it could not deliver the event */
+    uint64_t frame;     /* where the CPU saved the ip, or 0 if it could not deliver the event */
+    bool switched_task; /* Then that is in a TSS. */
 
     /* For an event that was not delivered, if the CPU's tables still show why. */
     const char *obstacle;

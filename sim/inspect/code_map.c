@@ -9,19 +9,26 @@
 
 /* Beside enum patch_mark. */
 enum {
+    MARK_RELOCATED = 0x08,
     MARK_CODE = 0x10,
     MARK_START = 0x20,
     MARK_IMPORT_SLOT = 0x40,
     MARK_REFERENCED = 0x80,
-    PATCH_MARKS = 0x0f,
+    PATCH_MARKS = 0x07,
 };
 
 enum {
     INT3 = 0xcc,
+    NOP = 0x90,
     RET = 0xc3,
+    RET_AND_POP = 0xc2,
+    RET_AND_POP_SIZE = 3,
+    MOV_EDI_EDI = 0xff8b,
+    MODRM_ABSOLUTE = 0x25, /* of jmp [address] */
     OPCODE_LEA = 0x8d,
     OPCODE_GROUP_7 = 0x01,
     GROUP_7_SIDT = 1,
+    SHORTEST_LEA_FILLER = 3,
     FUNCTION_ALIGNMENT = 16,
     MAX_SEARCH_ROUNDS = 16,
     LONGEST_OPERAND = 4, /* Unknown code may end in this many bytes that look like padding. */
@@ -35,6 +42,7 @@ struct reference {
 struct code_map {
     const struct pe_image *image;
     uint8_t *marks;
+    uint8_t *is_entry; /* for each byte: a function starts there, though it may not be found yet */
     GArray *references;
     bool reads_idt;
 };
@@ -51,8 +59,26 @@ static uint32_t code_limit(const struct code_map *map, uint64_t rva)
 
 static bool decode(const struct code_map *map, uint32_t rva, uint32_t limit, struct x86_insn *insn)
 {
-    return rva < limit &&
-           x86_decode(map->image->data + rva, limit - rva, X86_MODE_64, insn) == X86_OK;
+    return rva < limit && x86_decode(map->image->data + rva, limit - rva, pe_image_mode(map->image),
+                                     insn) == X86_OK;
+}
+
+static bool is_x86(const struct code_map *map)
+{
+    return pe_image_mode(map->image) == X86_MODE_32;
+}
+
+/* For x86, the GNU assembler also pads with forms of `lea esi, [esi]`. */
+static bool is_filler(const struct code_map *map, uint32_t rva, const struct x86_insn *insn)
+{
+    static const char *const forms[] = {
+        "\x8d\x76\x00",     "\x8d\x74\x26\x00",     "\x2e\x8d\x74\x26\x00",
+        "\x8d\xb6\0\0\0\0", "\x8d\xb4\x26\0\0\0\0", "\x2e\x8d\xb4\x26\0\0\0\0",
+    };
+    const size_t form = (size_t)insn->length - SHORTEST_LEA_FILLER;
+
+    return x86_is_filler(insn) || (is_x86(map) && form < COUNT_OF(forms) &&
+                                   memcmp(map->image->data + rva, forms[form], insn->length) == 0);
 }
 
 static uint64_t target_of(uint32_t rva, const struct x86_insn *insn)
@@ -80,9 +106,11 @@ static void mark_import_slot(void *context, const struct pe_import *import)
 static void note_pointer(void *context, uint32_t rva, enum pe_relocation_type type)
 {
     struct code_map *map = context;
+    uint64_t address;
 
-    if (type == PE_RELOCATION_64) {
-        add_reference(map, load64(map->image->data + rva) - map->image->preferred_base, false);
+    map->marks[rva] |= MARK_RELOCATED;
+    if ((type == PE_RELOCATION_32) == is_x86(map) && pe_image_pointer(map->image, rva, &address)) {
+        add_reference(map, address - map->image->preferred_base, false);
     }
 }
 
@@ -93,6 +121,7 @@ struct code_map *code_map_create(const struct pe_image *image)
     *map = (struct code_map){
         .image = image,
         .marks = g_malloc0(image->optional->image_size),
+        .is_entry = g_malloc0(image->optional->image_size),
         .references = g_array_new(FALSE, FALSE, sizeof(struct reference)),
     };
     pe_imports_visit(image, mark_import_slot, map);
@@ -103,6 +132,39 @@ struct code_map *code_map_create(const struct pe_image *image)
 void code_map_mark_start(struct code_map *map, uint32_t rva)
 {
     map->marks[rva] |= MARK_START | PATCH_MARK_TARGET;
+    map->is_entry[rva] = true;
+}
+
+void code_map_add_entry(struct code_map *map, uint32_t rva)
+{
+    if (code_limit(map, rva) != 0) {
+        map->is_entry[rva] = true;
+        add_reference(map, rva, true);
+    }
+}
+
+static bool is_hotpatch_prologue(const struct code_map *map, uint32_t rva)
+{
+    const uint8_t *code = map->image->data + rva;
+    const uint8_t *padding = code - PATCH_JUMP_SIZE;
+
+    return load16(code) == MOV_EDI_EDI && (padding[0] == INT3 || padding[0] == NOP) &&
+           memcmp(padding, padding + 1, PATCH_JUMP_SIZE - 1) == 0;
+}
+
+void code_map_find_hotpatch_prologues(struct code_map *map)
+{
+    for (unsigned i = 0; is_x86(map) && i < map->image->section_count; i++) {
+        const uint32_t start = map->image->sections[i].rva;
+        const uint32_t limit = code_limit(map, start);
+
+        for (uint32_t rva = start + PATCH_JUMP_SIZE; rva + sizeof(uint16_t) < limit; rva++) {
+            if (is_hotpatch_prologue(map, rva)) {
+                code_map_add_entry(map, rva);
+                memset(map->marks + rva - PATCH_JUMP_SIZE, PATCH_MARK_PADDING, PATCH_JUMP_SIZE);
+            }
+        }
+    }
 }
 
 /* Marks the filler that follows known code, up to whatever comes next. */
@@ -110,7 +172,7 @@ static void mark_padding_after(struct code_map *map, uint32_t rva, uint32_t limi
 {
     struct x86_insn insn;
 
-    while (decode(map, rva, limit, &insn) && x86_is_filler(&insn)) {
+    while (decode(map, rva, limit, &insn) && is_filler(map, rva, &insn)) {
         for (uint32_t i = 0; i < insn.length; i++) {
             if (map->marks[rva + i] != 0) {
                 return;
@@ -160,23 +222,47 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
     mark_padding_after(map, end, limit);
 }
 
+struct territory {
+    const struct code_map *map;
+    uint32_t end;
+};
+
 static bool is_foreign(const void *context, uint32_t rva)
 {
-    return ((const struct code_map *)context)->marks[rva] & (MARK_START | MARK_CODE);
+    const struct territory *territory = context;
+
+    return rva >= territory->end ||
+           (territory->map->marks[rva] & (MARK_START | MARK_CODE | PATCH_MARK_PADDING));
+}
+
+/* A function ends before the next. A branch beyond that leads to a cold part, or out of it. */
+static struct flow follow(const struct code_map *map, uint32_t rva)
+{
+    const uint32_t limit = code_limit(map, rva);
+    const uint8_t *next = memchr(map->is_entry + rva + 1, true, limit - rva - 1);
+    const struct territory territory = {map, next ? (uint32_t)(next - map->is_entry) : limit};
+
+    return flow_follow(map->image, rva, 0, is_foreign, &territory);
 }
 
 uint32_t code_map_measure(const struct code_map *map, uint32_t rva)
 {
-    return flow_follow(map->image, rva, 0, is_foreign, map).size;
+    return follow(map, rva).size;
 }
 
 bool code_map_is_import_thunk(const struct code_map *map, uint32_t rva)
 {
+    const uint8_t *code = map->image->data + rva;
     struct x86_insn insn;
 
-    return decode(map, rva, code_limit(map, rva), &insn) && insn.flow == X86_FLOW_JUMP_INDIRECT &&
-           insn.rip_relative && target_of(rva, &insn) < map->image->optional->image_size &&
-           (map->marks[target_of(rva, &insn)] & MARK_IMPORT_SLOT);
+    if (!decode(map, rva, code_limit(map, rva), &insn) || insn.flow != X86_FLOW_JUMP_INDIRECT ||
+        code[insn.modrm.offset] != MODRM_ABSOLUTE || insn.displacement.size != sizeof(uint32_t)) {
+        return false;
+    }
+    const uint64_t slot =
+        insn.rip_relative ? target_of(rva, &insn)
+                          : load32(code + insn.displacement.offset) - map->image->preferred_base;
+    return slot < map->image->optional->image_size && (map->marks[slot] & MARK_IMPORT_SLOT);
 }
 
 /* What comes before may be a function that has not been found yet, or its padding. */
@@ -186,12 +272,14 @@ static bool follows_boundary(const struct code_map *map, uint32_t rva)
     struct x86_insn insn;
 
     if (room == 0 || (map->marks[rva - 1] & (MARK_CODE | PATCH_MARK_PADDING)) ||
-        map->image->data[rva - 1] == RET) {
+        map->image->data[rva - 1] == RET ||
+        (room >= RET_AND_POP_SIZE && map->image->data[rva - RET_AND_POP_SIZE] == RET_AND_POP &&
+         is_x86(map))) {
         return true;
     }
     for (uint32_t length = 1; length <= MIN(room, X86_MAX_LENGTH); length++) {
         if (decode(map, rva - length, rva, &insn) && insn.length == length &&
-            x86_is_filler(&insn)) {
+            is_filler(map, rva - length, &insn)) {
             return true;
         }
     }
@@ -205,7 +293,7 @@ static bool precedes_boundary(const struct code_map *map, uint32_t rva, uint32_t
 
     return end == limit || end % FUNCTION_ALIGNMENT == 0 ||
            (map->marks[end] & (MARK_CODE | MARK_REFERENCED)) ||
-           (decode(map, end, limit, &insn) && x86_is_filler(&insn));
+           (decode(map, end, limit, &insn) && is_filler(map, end, &insn));
 }
 
 /*
@@ -216,14 +304,14 @@ static uint32_t function_size(const struct code_map *map, const struct reference
 {
     const uint32_t rva = reference->rva;
 
-    if (is_foreign(map, rva)) {
+    if (map->marks[rva] & (MARK_START | MARK_CODE | MARK_RELOCATED)) {
         return 0;
     }
     const bool starts_well = follows_boundary(map, rva);
     if (!starts_well && !reference->is_call && rva % FUNCTION_ALIGNMENT != 0) {
         return 0;
     }
-    const struct flow flow = flow_follow(map->image, rva, 0, is_foreign, map);
+    const struct flow flow = follow(map, rva);
     const bool ends_well = flow.is_balanced && precedes_boundary(map, rva, rva + flow.size);
 
     if (reference->is_call) {
@@ -237,23 +325,42 @@ bool code_map_reads_idt(const struct code_map *map)
     return map->reads_idt;
 }
 
+/* So a function comes before the places inside it. */
+static int by_address(const void *first, const void *second)
+{
+    const struct reference *left = first;
+    const struct reference *right = second;
+
+    return (left->rva > right->rva) - (left->rva < right->rva);
+}
+
+/* Returns true if it found any. References that it adds on its way are tried too. */
+static bool try_references(struct code_map *map, bool only_calls, code_map_visitor *visit,
+                           void *context)
+{
+    bool found = false;
+
+    g_array_sort(map->references, by_address);
+    for (size_t i = 0; i < map->references->len; i++) {
+        const struct reference reference = g_array_index(map->references, struct reference, i);
+        const uint32_t size = reference.is_call || !only_calls ? function_size(map, &reference) : 0;
+
+        if (size != 0 && !code_map_is_import_thunk(map, reference.rva)) {
+            visit(context, reference.rva, size);
+        }
+        code_map_add(map, reference.rva, size);
+        found |= size != 0;
+    }
+    return found;
+}
+
 void code_map_find_functions(struct code_map *map, code_map_visitor *visit, void *context)
 {
-    bool found = true;
+    try_references(map, true, visit, context);
 
     /* One function's end can be the boundary that the next one needs. */
-    for (unsigned round = 0; found && round < MAX_SEARCH_ROUNDS; round++) {
-        found = false;
-        for (size_t i = 0; i < map->references->len; i++) {
-            const struct reference reference = g_array_index(map->references, struct reference, i);
-            const uint32_t size = function_size(map, &reference);
-
-            if (size != 0 && !code_map_is_import_thunk(map, reference.rva)) {
-                visit(context, reference.rva, size);
-            }
-            code_map_add(map, reference.rva, size);
-            found |= size != 0;
-        }
+    for (unsigned round = 0;
+         round < MAX_SEARCH_ROUNDS && try_references(map, false, visit, context); round++) {
     }
 }
 
@@ -287,6 +394,7 @@ uint8_t *code_map_finish(struct code_map *map)
         marks[rva] &= PATCH_MARKS;
     }
     g_array_unref(map->references);
+    g_free(map->is_entry);
     g_free(map);
     return marks;
 }

@@ -1,5 +1,5 @@
 /*
- * Which bytes of an x64 image are code, where its branches lead, and what is padding.
+ * Which bytes of an image are code, where its branches lead, and what is padding.
  *
  * A function with neither unwind data nor a symbol is given away only by references to it.
  * Patching data would be far worse than missing a function, so the search is cautious.
@@ -16,6 +16,12 @@ typedef void code_map_visitor(void *context, uint32_t rva, uint32_t size);
 struct code_map *code_map_create(const struct pe_image *image);
 
 void code_map_mark_start(struct code_map *map, uint32_t rva);
+
+/* Notes that `rva` is called, if it lies in an executable section. */
+void code_map_add_entry(struct code_map *map, uint32_t rva);
+
+/* Does so for each x86 `mov edi, edi` that follows padding. */
+void code_map_find_hotpatch_prologues(struct code_map *map);
 
 /* Takes a range for code, and notes what it refers to. */
 void code_map_add(struct code_map *map, uint32_t rva, uint32_t size);

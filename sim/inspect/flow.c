@@ -1,32 +1,35 @@
 #include "sim/inspect/flow.h"
 
-#include <Zydis/Zydis.h>
 #include <glib.h>
+
+#include "sim/inspect/track.h"
 
 enum {
     MAX_FUNCTION_SIZE = 0x10000,
-    MAX_FRAME_SIZE = 1 << 24,
-    WORD = 8,
+    MAX_GLANCE = 400, /* instructions */
+    MAX_CASES = 1024,
     INT3 = 0xcc,
+    UNBALANCED_HABITS = FLOW_SETS_CALLERS_FRAME | FLOW_MOVES_CALLERS_STACK | FLOW_IS_NO_START,
 };
 
 struct path {
     uint32_t rva;
-    struct flow_state state;
-    int64_t last_eax; /* the frame size that is passed to __chkstk */
+    struct track track;
+    uint64_t last_compared; /* the bound of a switch */
 };
 
 struct follower {
     const struct pe_image *image;
+    ZydisDecoder decoder;
+    GArray *paths;
+    GHashTable *seen;
+
     uint32_t start;
     uint32_t limit;
     uint32_t query;
     flow_boundary *is_foreign;
     const void *context;
 
-    ZydisDecoder decoder;
-    GArray *paths;
-    GHashTable *seen;
     struct flow flow;
     bool is_code;
     bool leaves;
@@ -34,107 +37,90 @@ struct follower {
     bool found_query;
 };
 
-struct instruction {
-    ZydisDecodedInstruction info;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static int32_t plus(int32_t distance, int64_t amount)
+static bool is_x86(const struct follower *follower)
 {
-    return distance == FLOW_UNKNOWN || amount > MAX_FRAME_SIZE || amount < -MAX_FRAME_SIZE ||
-                   ABS(distance + amount) > MAX_FRAME_SIZE
-               ? FLOW_UNKNOWN
-               : (int32_t)(distance + amount);
+    return pe_image_mode(follower->image) == X86_MODE_32;
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wanted)
+/* Moves past the instruction. Zeros decode, but no compiler writes `add [rax], al`. */
+static bool decode(const struct follower *follower, struct path *path, struct instruction *insn)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-               wanted;
-}
+    const struct pe_section *section = pe_image_section(follower->image, path->rva);
 
-static int32_t distance_from(const struct flow_state *state, ZydisRegister base)
-{
-    if (base == ZYDIS_REGISTER_RSP) {
-        return state->above_rsp;
+    if (!section || !(section->characteristics & PE_SECTION_EXECUTE)) {
+        return false;
     }
-    return base == ZYDIS_REGISTER_RBP ? state->above_rbp : FLOW_UNKNOWN;
+    const uint8_t *code = follower->image->data + path->rva;
+    const size_t size = section->rva + pe_section_size(section) - path->rva;
+
+    if (!ZYAN_SUCCESS(
+            ZydisDecoderDecodeFull(&follower->decoder, code, size, &insn->info, insn->operands)) ||
+        (insn->info.length == 2 && load16(code) == 0)) {
+        return false;
+    }
+    path->rva += insn->info.length;
+    return true;
 }
 
-/* How far the return address lies above the value that an instruction gives its first operand. */
-static int32_t new_distance(const struct path *path, const struct instruction *insn)
+static bool is_direct(const struct instruction *insn)
 {
-    const ZydisDecodedOperand *source = &insn->operands[1];
-    const int32_t old = distance_from(&path->state, insn->operands[0].reg.value);
-
-    switch (insn->info.mnemonic) {
-    case ZYDIS_MNEMONIC_MOV:
-        return source->type == ZYDIS_OPERAND_TYPE_REGISTER
-                   ? distance_from(&path->state, source->reg.value)
-                   : FLOW_UNKNOWN;
-    case ZYDIS_MNEMONIC_LEA:
-        return source->mem.index == ZYDIS_REGISTER_NONE
-                   ? plus(distance_from(&path->state, source->mem.base), -source->mem.disp.value)
-                   : FLOW_UNKNOWN;
-    case ZYDIS_MNEMONIC_ADD:
-        return source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? plus(old, -source->imm.value.s)
-                                                            : FLOW_UNKNOWN;
-    case ZYDIS_MNEMONIC_SUB:
-        if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-            return plus(old, source->imm.value.s);
-        }
-        return is_register(source, ZYDIS_REGISTER_RAX) ? plus(old, path->last_eax) : FLOW_UNKNOWN;
-    default:
-        return FLOW_UNKNOWN;
-    }
+    return insn->info.raw.imm[0].is_relative;
 }
 
-static void track_write(struct path *path, const struct instruction *insn)
+/* The path stands after the instruction. */
+static uint32_t target_of(const struct path *path, const struct instruction *insn)
 {
-    const ZydisDecodedOperand *first = &insn->operands[0];
-
-    if (is_register(first, ZYDIS_REGISTER_RSP)) {
-        path->state.above_rsp = new_distance(path, insn);
-    } else if (is_register(first, ZYDIS_REGISTER_RBP)) {
-        path->state.above_rbp = new_distance(path, insn);
-    } else if (is_register(first, ZYDIS_REGISTER_RAX)) {
-        const bool is_constant = insn->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
-                                 insn->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-        path->last_eax = is_constant ? insn->operands[1].imm.value.s : INT64_MAX;
-    }
+    return path->rva + (uint32_t)insn->info.raw.imm[0].value.s;
 }
 
-static void track_stack(struct path *path, const struct instruction *insn)
+static unsigned popped_by(const struct instruction *ret)
 {
-    struct flow_state *state = &path->state;
-    const bool names_rbp = is_register(&insn->operands[0], ZYDIS_REGISTER_RBP);
+    return (unsigned)ret->info.raw.imm[0].value.u;
+}
 
-    switch (insn->info.mnemonic) {
-    case ZYDIS_MNEMONIC_PUSH:
-    case ZYDIS_MNEMONIC_PUSHFQ:
-        state->above_rsp = plus(state->above_rsp, WORD);
-        if (names_rbp && state->above_saved_rbp == FLOW_UNKNOWN) {
-            state->above_saved_rbp = state->above_rsp;
+static void fork_path(GArray *paths, const struct path *path, uint32_t rva)
+{
+    struct path branch = *path;
+
+    branch.rva = rva;
+    g_array_append_val(paths, branch);
+}
+
+/* Follows other code, wherever it jumps, to the nearest `ret`. Returns false if there is none. */
+static bool glance(const struct follower *follower, uint32_t rva, struct track *track,
+                   unsigned *popped)
+{
+    g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(struct path));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct instruction insn;
+
+    fork_path(paths, &(struct path){.track = *track}, rva);
+    for (size_t i = 0; i < paths->len; i++) {
+        struct path path = g_array_index(paths, struct path, i);
+
+        while (g_hash_table_size(seen) < MAX_GLANCE &&
+               g_hash_table_add(seen, GUINT_TO_POINTER(path.rva)) &&
+               decode(follower, &path, &insn) && insn.info.mnemonic != ZYDIS_MNEMONIC_INT3) {
+            const ZydisInstructionCategory category = insn.info.meta.category;
+
+            if (category == ZYDIS_CATEGORY_RET) {
+                *track = path.track;
+                *popped = popped_by(&insn);
+                return insn.info.mnemonic == ZYDIS_MNEMONIC_RET;
+            }
+            if (category == ZYDIS_CATEGORY_CALL) {
+                track_call(&path.track, NULL, 0);
+            } else if (is_direct(&insn)) {
+                fork_path(paths, &path, target_of(&path, &insn));
+            } else {
+                track_instruction(&path.track, &insn);
+            }
+            if (category == ZYDIS_CATEGORY_UNCOND_BR) {
+                break;
+            }
         }
-        break;
-    case ZYDIS_MNEMONIC_POP:
-    case ZYDIS_MNEMONIC_POPFQ:
-        state->above_rsp = plus(state->above_rsp, -WORD);
-        if (names_rbp) {
-            state->above_rbp = state->above_saved_rbp = FLOW_UNKNOWN;
-        }
-        break;
-    case ZYDIS_MNEMONIC_LEAVE:
-        *state = (struct flow_state){plus(state->above_rbp, -WORD), FLOW_UNKNOWN, FLOW_UNKNOWN};
-        break;
-    default:
-        if (insn->info.operand_count_visible != 0 &&
-            (insn->operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
-            track_write(path, insn);
-        }
-        break;
     }
+    return false;
 }
 
 static bool is_own(const struct follower *follower, uint64_t rva)
@@ -143,10 +129,54 @@ static bool is_own(const struct follower *follower, uint64_t rva)
                                       !follower->is_foreign(follower->context, (uint32_t)rva));
 }
 
-static void leave(struct follower *follower, const struct path *path)
+/* An x86 call through a pointer may pop anything, so the code after it is trusted. */
+static bool may_be_at_entry(const struct follower *follower, const struct track *track)
+{
+    const int32_t above = track->state.above[X86_RSP];
+
+    return above == 0 || (above == FLOW_UNKNOWN && track->has_called && is_x86(follower));
+}
+
+static void leave(struct follower *follower, const struct track *track, unsigned popped)
 {
     follower->leaves = true;
-    follower->flow.is_balanced &= path->state.above_rsp == 0;
+    follower->flow.is_balanced &= may_be_at_entry(follower, track);
+    follower->flow.popped = MAX(follower->flow.popped, popped);
+    follower->flow.habits |= is_x86(follower) ? track->habits : 0;
+}
+
+/* On x86 the jump may lead to a helper, or back into the function that this is a piece of. */
+static void leave_by_jump(struct follower *follower, struct track track, uint32_t target)
+{
+    unsigned popped = 0;
+
+    if (is_x86(follower) && !track.has_called && track.state.above[X86_RSP] == 0) {
+        glance(follower, target, &track, &popped);
+    }
+    leave(follower, &track, popped);
+}
+
+/* Returns false unless the instruction is x86's `jmp [table + 4 * index]`, and has cases here. */
+static bool follow_switch(struct follower *follower, const struct path *path,
+                          const ZydisDecodedOperand *operand)
+{
+    if (!is_x86(follower) || operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        operand->mem.base != ZYDIS_REGISTER_NONE || operand->mem.scale != sizeof(uint32_t)) {
+        return false;
+    }
+    const uint64_t base = follower->image->preferred_base;
+    const uint64_t table = (uint32_t)operand->mem.disp.value - base;
+    uint64_t address;
+    size_t count = 0;
+
+    for (;
+         count <= MIN(path->last_compared, MAX_CASES) && follower->paths->len < MAX_FUNCTION_SIZE &&
+         pe_image_pointer(follower->image, table + count * sizeof(uint32_t), &address) &&
+         is_own(follower, address - base);
+         count++) {
+        fork_path(follower->paths, path, (uint32_t)(address - base));
+    }
+    return count != 0;
 }
 
 /* With no frame set up, a jump may be a tail call. Only a short one with no padding after it is
@@ -155,84 +185,124 @@ static void follow_branch(struct follower *follower, const struct path *path,
                           const struct instruction *insn)
 {
     const bool is_jump = insn->info.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
-    const uint64_t target = path->rva + (uint64_t)insn->info.raw.imm[0].value.s;
+    const uint32_t target = target_of(path, insn);
 
-    if (!insn->info.raw.imm[0].is_relative) {
-        follower->flow.jumps_through_pointer |= path->state.above_rsp == 0;
+    if (!is_direct(insn)) {
+        if (!follow_switch(follower, path, &insn->operands[0])) {
+            follower->flow.jumps_through_pointer |= may_be_at_entry(follower, &path->track);
+            follower->flow.habits |= is_x86(follower) ? path->track.habits : 0;
+        }
         return;
     }
     const bool looks_like_tail_call =
-        is_jump && path->state.above_rsp == 0 && target >= follower->start + follower->flow.size &&
-        (insn->info.raw.imm[0].size > WORD ||
+        is_jump && path->track.state.above[X86_RSP] == 0 &&
+        target >= follower->start + follower->flow.size &&
+        (insn->info.raw.imm[0].size > CHAR_BIT ||
          (path->rva < follower->limit && follower->image->data[path->rva] == INT3));
     if (is_own(follower, target) && !looks_like_tail_call) {
-        struct path branch = *path;
-
-        branch.rva = (uint32_t)target;
-        g_array_append_val(follower->paths, branch);
+        fork_path(follower->paths, path, target);
     } else {
-        leave(follower, path);
+        leave_by_jump(follower, path->track, target);
     }
+}
+
+static void follow_call(struct follower *follower, struct path *path,
+                        const struct instruction *insn)
+{
+    const struct flow_state *state = &path->track.state;
+    struct track callee = track_start(follower->image->pointer_size);
+    unsigned popped = 0;
+
+    if (is_x86(follower)) {
+        follower->calls_with_frame |= state->above[X86_RBP] != FLOW_UNKNOWN ||
+                                      (state->above[X86_RSP] > 0 && path->track.habits == 0);
+        follower->is_code &= !is_direct(insn) || path->track.has_called ||
+                             pe_image_is_code(follower->image, target_of(path, insn));
+    } else {
+        follower->calls_with_frame |= state->above[X86_RSP] % (2 * callee.word) == callee.word;
+    }
+    const bool is_known = is_x86(follower) && is_direct(insn) &&
+                          target_of(path, insn) != path->rva &&
+                          glance(follower, target_of(path, insn), &callee, &popped);
+    track_call(&path->track, is_known ? &callee : NULL, popped);
+}
+
+/* Code that is not reached, such as an __except block, has the deepest frame that is. */
+static void consider_for_query(struct follower *follower, const struct path *path, uint32_t first)
+{
+    const struct flow_state *state = &path->track.state;
+    const struct flow_state *best = &follower->flow.at_query;
+    const bool has_frame = state->above[X86_RBP] != FLOW_UNKNOWN;
+    const bool is_deeper = has_frame == (best->above[X86_RBP] != FLOW_UNKNOWN)
+                               ? state->above[X86_RSP] > best->above[X86_RSP]
+                               : has_frame;
+
+    if (!follower->found_query) {
+        follower->found_query = follower->query - first < path->rva - first;
+        follower->flow.at_query = follower->found_query || is_deeper ? *state : *best;
+    }
+}
+
+/* An int3 before more code is a breakpoint. Before another, it is padding. */
+static bool ends_code(const struct follower *follower, const struct path *path,
+                      const struct instruction *insn)
+{
+    return insn->info.mnemonic == ZYDIS_MNEMONIC_UD2 ||
+           (insn->info.mnemonic == ZYDIS_MNEMONIC_INT3 &&
+            (path->rva >= follower->limit || follower->image->data[path->rva] == INT3));
 }
 
 /* Returns false at the end of the path. */
 static bool follow_instruction(struct follower *follower, struct path *path)
 {
-    const uint8_t *code = follower->image->data + path->rva;
+    const uint32_t first = path->rva;
     struct instruction insn;
 
-    /* Zeros decode, but no compiler writes `add [rax], al`. */
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&follower->decoder, code, follower->limit - path->rva,
-                                             &insn.info, insn.operands)) ||
-        (insn.info.length == 2 && load16(code) == 0)) {
-        follower->is_code = false;
+    if (!decode(follower, path, &insn)) {
+        /* What follows a call that does not return may be data. */
+        follower->is_code &= is_x86(follower) && path->track.has_called;
         return false;
     }
-    path->rva += insn.info.length;
     follower->flow.size = MAX(follower->flow.size, path->rva - follower->start);
+    consider_for_query(follower, path, first);
 
     switch (insn.info.meta.category) {
     case ZYDIS_CATEGORY_RET:
         follower->flow.has_ret |= insn.info.mnemonic == ZYDIS_MNEMONIC_RET;
-        follower->flow.has_iret |= insn.info.mnemonic == ZYDIS_MNEMONIC_IRETQ;
-        leave(follower, path);
+        follower->flow.has_iret |= insn.info.mnemonic != ZYDIS_MNEMONIC_RET;
+        leave(follower, &path->track, popped_by(&insn));
         return false;
     case ZYDIS_CATEGORY_UNCOND_BR:
     case ZYDIS_CATEGORY_COND_BR:
         follow_branch(follower, path, &insn);
         return insn.info.meta.category == ZYDIS_CATEGORY_COND_BR;
     case ZYDIS_CATEGORY_CALL:
-        follower->calls_with_frame |= path->state.above_rsp % (2 * WORD) == WORD;
+        follow_call(follower, path, &insn);
         return true;
     default:
-        track_stack(path, &insn);
-        follower->flow.is_balanced &=
-            path->state.above_rsp >= 0 || path->state.above_rsp == FLOW_UNKNOWN;
-        /* An int3 before more code is a breakpoint. Before another, it is padding. */
-        return insn.info.mnemonic != ZYDIS_MNEMONIC_UD2 &&
-               (*code != INT3 || (path->rva < follower->limit && code[1] != INT3));
+        if (insn.info.mnemonic == ZYDIS_MNEMONIC_CMP && insn.info.raw.imm[0].size != 0) {
+            path->last_compared = insn.info.raw.imm[0].value.u;
+        }
+        track_instruction(&path->track, &insn);
+        follower->flow.is_balanced &= path->track.state.above[X86_RSP] >= 0 ||
+                                      path->track.state.above[X86_RSP] == FLOW_UNKNOWN;
+        return !ends_code(follower, path, &insn);
     }
 }
 
 static void follow_path(struct follower *follower, struct path path)
 {
-    do {
-        /* The cases of a switch are not reached. They have the deepest frame that is. */
-        if (!follower->found_query && (path.rva == follower->query ||
-                                       path.state.above_rsp > follower->flow.at_query.above_rsp)) {
-            follower->flow.at_query = path.state;
-            follower->found_query = path.rva == follower->query;
-        }
-    } while (is_own(follower, path.rva) &&
-             g_hash_table_add(follower->seen, GUINT_TO_POINTER(path.rva)) &&
-             follow_instruction(follower, &path));
+    while (is_own(follower, path.rva) &&
+           g_hash_table_add(follower->seen, GUINT_TO_POINTER(path.rva)) &&
+           follow_instruction(follower, &path)) {
+    }
 }
 
 struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t query,
                         flow_boundary *is_foreign, const void *context)
 {
     const struct pe_section *section = pe_image_section(image, start);
-    const struct path first = {start, {0, FLOW_UNKNOWN, FLOW_UNKNOWN}, INT64_MAX};
+    const struct path first = {start, track_start(image->pointer_size), MAX_CASES};
     g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(struct path));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct follower follower = {
@@ -244,17 +314,20 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
         .context = context,
         .paths = paths,
         .seen = seen,
-        .flow = {.is_balanced = true, .at_query = first.state},
+        .flow = {.is_balanced = true, .at_query = first.track.state},
         .is_code = true,
     };
 
-    ZydisDecoderInit(&follower.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderInit(&follower.decoder,
+                     is_x86(&follower) ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
+                     is_x86(&follower) ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
     g_array_append_val(paths, first);
     for (size_t i = 0; i < paths->len && follower.is_code; i++) {
         follow_path(&follower, g_array_index(paths, struct path, i));
     }
     follower.flow.is_balanced &=
-        follower.leaves || follower.flow.jumps_through_pointer || follower.calls_with_frame;
+        (follower.leaves || follower.flow.jumps_through_pointer || follower.calls_with_frame) &&
+        (follower.flow.habits & UNBALANCED_HABITS) == 0;
     if (!follower.is_code) {
         follower.flow.size = 0;
     }

@@ -1,5 +1,6 @@
 #include "sim/inspect/functions.h"
 
+#include "cores/pe/config.h"
 #include "cores/pe/linkage.h"
 #include "cores/pe/unwind_info.h"
 #include "sim/base/text.h"
@@ -72,8 +73,18 @@ static void add_export(void *context, const struct pe_export *export)
     const struct builder *builder = context;
 
     if (!export->forwarded && pe_image_is_code(builder->image, export->rva)) {
-        add_name(function_at(builder, export->rva), export->name);
+        g_autofree char *name = g_strdup(export->name);
+        const bool is_x86 = pe_image_mode(builder->image) == X86_MODE_32;
+
+        add_name(function_at(builder, export->rva), is_x86 ? pdb_undecorate(name, true) : name);
     }
+}
+
+static void add_listed_function(void *context, uint32_t rva)
+{
+    const struct builder *builder = context;
+
+    code_map_add_entry(builder->map, rva);
 }
 
 static void add_entry_point(const struct builder *builder, const char *name)
@@ -162,6 +173,9 @@ struct function_table *function_table_build(const struct pe_image *image, const 
     pe_exports_visit(image, add_export, &builder);
     add_entry_point(&builder, entry_name);
     add_unwind_entries(&builder);
+    code_map_find_hotpatch_prologues(builder.map);
+    pe_listed_functions_visit(image, PE_SAFE_HANDLERS, add_listed_function, &builder);
+    pe_listed_functions_visit(image, PE_GUARD_TARGETS, add_listed_function, &builder);
     measure_named_functions(&builder);
     code_map_find_functions(builder.map, add_found_function, &builder);
 

@@ -8,10 +8,22 @@ struct guest {
     const struct system *system;
     const struct physical_memory *memory;
     const struct cpu_registers *cpu; /* for its page tables */
+    bool hides_user_space;           /* It is not that of the thread in question. */
 };
 
 static inline bool guest_read(const struct guest *guest, uint64_t address, void *buffer,
                               size_t size)
 {
     return memory_read(guest->memory, guest->cpu, address, buffer, size) == size;
+}
+
+static inline bool guest_read_pointer(const struct guest *guest, uint64_t address, uint64_t *value)
+{
+    uint64_t pointer = 0;
+
+    if (!guest_read(guest, address, &pointer, system_pointer_size(guest->system))) {
+        return false;
+    }
+    *value = pointer;
+    return true;
 }

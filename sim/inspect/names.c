@@ -2,11 +2,6 @@
 
 #include <glib.h>
 
-struct named_code {
-    uint32_t code;
-    const char *name;
-};
-
 /* The included lists are made from mingw-w64's headers at build time. */
 static const struct named_code bugchecks[] = {
 #include "bugcodes.inc"
@@ -22,6 +17,18 @@ static const struct named_code bugchecks[] = {
 static const struct named_code statuses[] = {
 #include "ntstatus.inc"
 };
+
+const struct named_code *bugcheck_table(size_t *count)
+{
+    *count = COUNT_OF(bugchecks);
+    return bugchecks;
+}
+
+const struct named_code *status_table(size_t *count)
+{
+    *count = COUNT_OF(statuses);
+    return statuses;
+}
 
 static const char *find_name(const struct named_code *table, size_t count, uint32_t code)
 {
@@ -82,4 +89,11 @@ char *event_name(const struct cpu_event *event)
         return g_strdup_printf("interrupt 0x%x", event->vector);
     }
     return g_strdup(names[event->vector]);
+}
+
+const char *register_name(enum architecture arch, unsigned number)
+{
+    static const char *const x86_names[] = {"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"};
+
+    return arch == ARCH_X86 ? x86_names[number] : cpu_register_name(number);
 }

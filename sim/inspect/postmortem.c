@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "cores/pe/map.h"
+
 enum {
     MAX_THREADS = 4096,
     MAX_STACKS = 32,
@@ -10,7 +12,8 @@ enum {
 static struct guest guest_of(const struct postmortem *postmortem, unsigned cpu)
 {
     const struct evidence *evidence = &postmortem->evidence;
-    return (struct guest){evidence->system, &evidence->state->memory, &evidence->state->cpus[cpu]};
+    return (struct guest){evidence->system, &evidence->state->memory, &evidence->state->cpus[cpu],
+                          false};
 }
 
 static void clear_stack(void *data)
@@ -38,16 +41,33 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
     g_array_append_val(postmortem->stacks, stack);
 }
 
-static void add_thread_if_in_driver(struct postmortem *postmortem,
-                                    const struct cpu_registers *start, uint64_t id)
+/* The kernel's own threads always wait, and tell nothing. */
+static void add_thread_if_of_interest(struct postmortem *postmortem,
+                                      const struct cpu_registers *start, uint64_t id)
 {
-    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+    struct guest guest = guest_of(postmortem, postmortem->cpu);
+
+    guest.hides_user_space = true;
+
     g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
 
-    if (postmortem->stacks->len < MAX_STACKS && stack_driver_frame(guest.system, frames, 0)) {
+    if (postmortem->stacks->len < MAX_STACKS && stack_foreign_frame(guest.system, frames)) {
         add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, id),
                   g_steal_pointer(&frames));
     }
+}
+
+/* On x86, SwapContext leaves its frame pointer on top of the stack. */
+static bool read_saved_registers(const struct guest *guest, uint64_t thread,
+                                 struct cpu_registers *registers)
+{
+    const struct notice_booted *kernel = &guest->system->kernel;
+    uint64_t *general = registers->general;
+
+    *registers = (struct cpu_registers){.ip = kernel->resume_ip};
+    return guest_read_pointer(guest, thread + kernel->thread.saved_sp, &general[X86_RSP]) &&
+           (system_arch(guest->system) != ARCH_X86 ||
+            guest_read_pointer(guest, general[X86_RSP], &general[X86_RBP]));
 }
 
 static void add_waiting_threads(struct postmortem *postmortem)
@@ -56,24 +76,24 @@ static void add_waiting_threads(struct postmortem *postmortem)
     const struct notice_booted *kernel = &guest.system->kernel;
     uint64_t link = kernel->thread_list;
 
-    for (unsigned count = 0; count < MAX_THREADS && guest_read(&guest, link, &link, sizeof(link)) &&
+    for (unsigned count = 0; count < MAX_THREADS && guest_read_pointer(&guest, link, &link) &&
                              link != kernel->thread_list;
          count++) {
         const uint64_t thread = link - kernel->thread.link;
-        struct cpu_registers start = {.ip = kernel->resume_ip};
+        struct cpu_registers start;
         uint8_t is_waiting;
         uint64_t id;
 
         if (guest_read(&guest, thread + kernel->thread.waiting, &is_waiting, 1) && is_waiting &&
-            guest_read(&guest, thread + kernel->thread.id, &id, sizeof(id)) &&
-            guest_read(&guest, thread + kernel->thread.saved_sp, &start.general[X86_RSP],
-                       sizeof(uint64_t))) {
-            add_thread_if_in_driver(postmortem, &start, id);
+            guest_read_pointer(&guest, thread + kernel->thread.id, &id) &&
+            read_saved_registers(&guest, thread, &start)) {
+            add_thread_if_of_interest(postmortem, &start, id);
         }
     }
 }
 
-/* When time runs out, any CPU may be the current one. One that is in a driver tells more. */
+/* When time runs out, any CPU may be the current one. One that is in a driver or a program tells
+ * more. */
 static unsigned choose_cpu(const struct postmortem *postmortem)
 {
     const struct evidence *evidence = &postmortem->evidence;
@@ -86,7 +106,7 @@ static unsigned choose_cpu(const struct postmortem *postmortem)
         const struct guest guest = guest_of(postmortem, cpu);
         g_autoptr(GArray) frames = stack_walk(&guest, guest.cpu, NULL);
 
-        if (stack_driver_frame(guest.system, frames, 0)) {
+        if (stack_foreign_frame(guest.system, frames)) {
             return cpu;
         }
     }
@@ -129,30 +149,70 @@ static void fold_chain(struct postmortem *postmortem)
     postmortem->chain_folds = fold_cycles(keys, chain->len);
 }
 
+/* True if a driver that ran on the way from `fault` is to blame for the stop, and not the fault. */
+static bool is_mere_occasion(const struct postmortem *postmortem, const struct fault *fault,
+                             const GArray *frames)
+{
+    const struct frame *driver = stack_driver_frame(postmortem->evidence.system, frames, 0);
+
+    if (!postmortem->evidence.notice || !driver) {
+        return false;
+    }
+    for (const struct frame *frame = stack_at(frames, 0); frame <= driver; frame++) {
+        if (frame->fault) {
+            return false;
+        }
+    }
+    return fault->frame != 0;
+}
+
 /* The fault that recurs, or else the last that an instruction caused rather than a delivery. */
-static const struct fault *find_key_fault(const struct postmortem *postmortem)
+static const struct fault *find_key_fault(const struct postmortem *postmortem, const GArray *frames)
 {
     const GArray *chain = postmortem->chain;
     const struct fold *cycle = fold_largest(postmortem->chain_folds);
 
-    if (cycle) {
-        return chain_at(chain, cycle->first);
+    if (cycle || chain->len == 0) {
+        return cycle ? chain_at(chain, cycle->first) : NULL;
     }
-    return chain->len ? chain_at(chain, chain_origin(chain, 0, chain->len - 1)) : NULL;
+    const struct fault *last = chain_at(chain, chain_origin(chain, 0, chain->len - 1));
+    return is_mere_occasion(postmortem, last, frames) ? NULL : last;
+}
+
+/* Code that is paged out comes from its file. Returns how many bytes there are. */
+static size_t read_code(const struct guest *guest, uint64_t ip, uint8_t code[X86_MAX_LENGTH])
+{
+    const size_t resident = memory_read(guest->memory, guest->cpu, ip, code, X86_MAX_LENGTH);
+    const struct module *module = system_module_at(guest->system, ip);
+
+    if (resident == X86_MAX_LENGTH || !module || module->is_unloaded) {
+        return resident;
+    }
+    g_autofree uint8_t *image = g_memdup2(module->pe.data, module->pe.size);
+    const size_t rva = ip - module->base;
+    const size_t size = MAX(resident, MIN(X86_MAX_LENGTH, module->pe.size - rva));
+
+    pe_map_relocate(&module->pe, image, module->base);
+    if (size > resident) {
+        memcpy(code + resident, image + rva + resident, size - resident);
+    }
+    return size;
 }
 
 static void disassemble(struct postmortem *postmortem, const struct guest *guest)
 {
+    const struct cpu_registers *registers = &postmortem->registers;
     uint8_t code[X86_MAX_LENGTH];
-    const size_t size =
-        memory_read(guest->memory, guest->cpu, postmortem->registers.ip, code, sizeof(code));
+    const size_t size = read_code(guest, registers->ip, code);
     ZydisDisassembledInstruction insn;
 
     if (size == 0) {
         return;
     }
-    const bool decodes = ZYAN_SUCCESS(ZydisDisassembleIntel(
-        ZYDIS_MACHINE_MODE_LONG_64, postmortem->registers.ip, code, size, &insn));
+    const ZydisMachineMode mode =
+        cpu_in_64_bit_code(registers) ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
+    const bool decodes =
+        ZYAN_SUCCESS(ZydisDisassembleIntel(mode, registers->ip, code, size, &insn));
     GString *bytes = g_string_new(NULL);
 
     for (size_t i = 0; i < (decodes ? insn.info.length : size); i++) {
@@ -191,10 +251,9 @@ static GArray *find_last_events(const struct postmortem *postmortem)
     return events;
 }
 
-static void add_stacks(struct postmortem *postmortem, const struct cpu_registers *end)
+static void add_stacks(struct postmortem *postmortem, GArray *own_frames)
 {
     const struct evidence *evidence = &postmortem->evidence;
-    const struct guest guest = guest_of(postmortem, postmortem->cpu);
 
     /* In a deadlock the CPU is idle, which is of interest only if there is nothing else to show. */
     if (evidence_shows_deadlock(evidence)) {
@@ -203,8 +262,7 @@ static void add_stacks(struct postmortem *postmortem, const struct cpu_registers
             return;
         }
     }
-    add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu),
-              stack_walk(&guest, end, postmortem->chain));
+    add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu), g_array_ref(own_frames));
     if (postmortem->outcome != OUTCOME_HANG) {
         return;
     }
@@ -237,10 +295,12 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
     }
     postmortem->chain = chain_find(&guest, &evidence->machine->histories[postmortem->cpu], &end,
                                    postmortem->outcome == OUTCOME_TRIPLE_FAULT);
+
+    g_autoptr(GArray) frames = stack_walk(&guest, &end, postmortem->chain);
     fold_chain(postmortem);
     postmortem->key_fault = evidence->status == MACHINE_INCAPABLE && !evidence->notice
                                 ? NULL
-                                : find_key_fault(postmortem);
+                                : find_key_fault(postmortem, frames);
     postmortem->registers = postmortem->key_fault ? postmortem->key_fault->registers : end;
     disassemble(postmortem, &guest);
     if (postmortem->outcome == OUTCOME_BUGCHECK && postmortem->key_fault &&
@@ -251,7 +311,7 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
 
     postmortem->stacks = g_array_new(FALSE, FALSE, sizeof(struct folded_stack));
     g_array_set_clear_func(postmortem->stacks, clear_stack);
-    add_stacks(postmortem, &end);
+    add_stacks(postmortem, frames);
     postmortem->last_events = find_last_events(postmortem);
     postmortem->cause = postmortem_find_cause(postmortem);
     return postmortem;

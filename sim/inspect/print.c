@@ -8,6 +8,11 @@
 typedef void item_printer(const struct postmortem *postmortem, const GArray *items, size_t index,
                           FILE *out);
 
+static int pointer_digits(const struct postmortem *postmortem)
+{
+    return 2 * (int)system_pointer_size(postmortem->evidence.system);
+}
+
 /* A cycle's items stand behind a bar, once. */
 static void print_folded(const struct postmortem *postmortem, const GArray *items,
                          const GArray *folds, item_printer *print_item, FILE *out)
@@ -63,23 +68,25 @@ static void print_frame(const struct postmortem *postmortem, const GArray *frame
     g_autofree char *symbol = frame_symbol(postmortem->evidence.system, frame);
     g_autofree char *fault = frame->fault ? event_name(&frame->fault->event) : NULL;
 
-    fprintf(out, "%016" PRIx64 "  %s%s%s\n", frame->sp, symbol, fault ? "  <- " : "",
-            fault ? fault : "");
+    fprintf(out, "%0*" PRIx64 "  %s%s%s\n", pointer_digits(postmortem), frame->sp, symbol,
+            fault ? "  <- " : "", fault ? fault : "");
 }
 
 static void print_registers(const struct postmortem *postmortem, FILE *out)
 {
     const struct cpu_registers *registers = &postmortem->registers;
+    const enum architecture arch = system_arch(postmortem->evidence.system);
+    const int digits = pointer_digits(postmortem);
     g_autofree char *symbol = system_symbol(postmortem->evidence.system, registers->ip, false);
 
     fprintf(out, "\nRegisters of CPU %u at %s:\n", postmortem->cpu, symbol);
-    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
-        fprintf(out, "%s%3s=%016" PRIx64 "%s", i % 4 == 0 ? "    " : " ", cpu_register_name(i),
-                registers->general[i], i % 4 == 3 ? "\n" : "");
+    for (unsigned i = 0; i < arch_register_count(arch); i++) {
+        fprintf(out, "%s%3s=%0*" PRIx64 "%s", i % 4 == 0 ? "    " : " ", register_name(arch, i),
+                digits, registers->general[i], i % 4 == 3 ? "\n" : "");
     }
-    fprintf(out,
-            "    rip=%016" PRIx64 " efl=%016" PRIx64 " cr2=%016" PRIx64 " cr3=%016" PRIx64 "\n",
-            registers->ip, registers->flags, registers->cr2, registers->cr3);
+    fprintf(out, "    %s=%0*" PRIx64 " efl=%0*" PRIx64 " cr2=%0*" PRIx64 " cr3=%0*" PRIx64 "\n",
+            arch == ARCH_X86 ? "eip" : "rip", digits, registers->ip, digits, registers->flags,
+            digits, registers->cr2, digits, registers->cr3);
     if (postmortem->instruction) {
         fprintf(out, "\nInstruction:\n    %s    %s\n", postmortem->instruction_bytes,
                 postmortem->instruction);

@@ -35,14 +35,15 @@ static json_t *describe_fault(const struct system *system, const struct fault *f
                      "delivered", fault->frame != 0, "obstacle", fault->obstacle);
 }
 
-static json_t *describe_registers(const struct cpu_registers *registers)
+static json_t *describe_registers(enum architecture arch, const struct cpu_registers *registers)
 {
-    json_t *object = json_pack("{so so so so}", "rip", json_hex(registers->ip), "rflags",
-                               json_hex(registers->flags), "cr2", json_hex(registers->cr2), "cr3",
-                               json_hex(registers->cr3));
+    json_t *object =
+        json_pack("{so so so so}", arch == ARCH_X86 ? "eip" : "rip", json_hex(registers->ip),
+                  arch == ARCH_X86 ? "eflags" : "rflags", json_hex(registers->flags), "cr2",
+                  json_hex(registers->cr2), "cr3", json_hex(registers->cr3));
 
-    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
-        json_object_set_new(object, cpu_register_name(i), json_hex(registers->general[i]));
+    for (unsigned i = 0; i < arch_register_count(arch); i++) {
+        json_object_set_new(object, register_name(arch, i), json_hex(registers->general[i]));
     }
     return object;
 }
@@ -81,8 +82,9 @@ static json_t *describe_event(const struct system *system, const struct log_even
 
     return json_pack("{sI si sI sI ss ss ss ss so*}", "ts", (json_int_t)MIN(event->time, INT64_MAX),
                      "cpu", event->cpu, "pid", (json_int_t)event->pid, "tid",
-                     (json_int_t)event->tid, "provider", "fbt", "module", probe->module->name,
-                     "function", probe->function, "kind", trace_kind_name(event->kind), "value",
+                     (json_int_t)event->tid, "provider", probe_provider(probe), "module",
+                     probe->module->name, "function", probe->function, "kind",
+                     trace_kind_name(event->kind), "value",
                      event->kind != LOG_ENTRY ? json_hex(event->value) : NULL);
 }
 
@@ -104,15 +106,15 @@ void postmortem_add_to_report(const struct postmortem *postmortem, json_t *repor
                                                                             struct log_event, i)));
     }
     json_object_update_new(
-        report, json_pack("{si so* so so so* so so}", "cpu", (int)postmortem->cpu, "bugcheck",
-                          postmortem->outcome == OUTCOME_BUGCHECK
-                              ? describe_bugcheck(postmortem->evidence.notice)
-                              : NULL,
-                          "faults", faults, "registers", describe_registers(&postmortem->registers),
-                          "instruction",
-                          postmortem->instruction
-                              ? json_pack("{ss ss}", "bytes", postmortem->instruction_bytes, "text",
-                                          postmortem->instruction)
-                              : NULL,
-                          "stacks", stacks, "last_calls", events));
+        report,
+        json_pack(
+            "{si so* so so so* so so}", "cpu", (int)postmortem->cpu, "bugcheck",
+            postmortem->outcome == OUTCOME_BUGCHECK ? describe_bugcheck(postmortem->evidence.notice)
+                                                    : NULL,
+            "faults", faults, "registers",
+            describe_registers(system_arch(system), &postmortem->registers), "instruction",
+            postmortem->instruction ? json_pack("{ss ss}", "bytes", postmortem->instruction_bytes,
+                                                "text", postmortem->instruction)
+                                    : NULL,
+            "stacks", stacks, "last_calls", events));
 }

@@ -1,38 +1,41 @@
 #include "sim/inspect/stack.h"
 
-#include "cores/pe/unwind.h"
-#include "cores/probe/fbt.h"
-#include "sim/inspect/functions.h"
+#include "cores/probe/shadow.h"
+#include "sim/inspect/walk.h"
 
 enum {
     MAX_FRAMES = 8192
 };
 
 struct walker {
-    const struct guest *guest;
+    struct walk walk;
     const GArray *chain;
-    size_t faults_left;       /* The walk has passed the later ones. */
-    GHashTable *real_returns; /* from the shadow stacks, by slot */
-    uint64_t general[X86_REGISTER_COUNT];
-    struct frame frame;
+    size_t faults_left;        /* The walk has passed the later ones. */
+    const struct fault *stale; /* the first whose frame turned out to be some function's locals */
+    GHashTable *real_returns;  /* from the shadow stacks, by slot */
 };
 
 static void read_shadow_stack(const struct guest *guest, uint64_t address, uint32_t capacity,
                               GHashTable *real_returns)
 {
-    struct shadow_stack stack;
-    struct shadow_frame frame;
+    uint64_t owner;
+    uint32_t depth;
 
-    if (!guest_read(guest, address, &stack, sizeof(stack)) || stack.owner == 0) {
+    if (!guest_read_pointer(guest, address + offsetof(struct shadow_stack, owner), &owner) ||
+        owner == 0 ||
+        !guest_read(guest, address + offsetof(struct shadow_stack, depth), &depth, sizeof(depth))) {
         return;
     }
-    for (uint32_t i = 0;
-         i < MIN(stack.depth, capacity) &&
-         guest_read(guest, address + sizeof(stack) + i * sizeof(frame), &frame, sizeof(frame));
-         i++) {
-        if (frame.return_address != guest->system->tracer.return_address) { /* not a tail call */
-            g_hash_table_insert(real_returns, GSIZE_TO_POINTER(frame.slot),
-                                GSIZE_TO_POINTER(frame.return_address));
+    for (uint32_t i = 0; i < MIN(depth, capacity); i++) {
+        const uint64_t frame =
+            address + sizeof(struct shadow_stack) + i * sizeof(struct shadow_frame);
+        uint64_t slot;
+        uint64_t real;
+
+        if (guest_read_pointer(guest, frame, &slot) &&
+            guest_read_pointer(guest, frame + system_pointer_size(guest->system), &real) &&
+            !system_is_return_thunk(guest->system, real)) { /* not a tail call */
+            g_hash_table_insert(real_returns, GSIZE_TO_POINTER(slot), GSIZE_TO_POINTER(real));
         }
     }
 }
@@ -54,81 +57,73 @@ static GHashTable *read_shadow_stacks(const struct guest *guest)
 
 static void skip_return_thunk(struct walker *walker)
 {
-    const uint64_t thunk = walker->guest->system->tracer.return_address;
-    const uint64_t slot = walker->general[X86_RSP] - sizeof(uint64_t);
+    struct walk *walk = &walker->walk;
+    const struct system *system = walk->guest->system;
+    const size_t word = system_pointer_size(system);
 
-    if (thunk == 0 || !fbt_is_return_thunk(walker->frame.ip, thunk)) {
+    if (!system_is_return_thunk(system, walk->frame.ip)) {
         return;
     }
     if (!walker->real_returns) {
-        walker->real_returns = read_shadow_stacks(walker->guest);
+        walker->real_returns = read_shadow_stacks(walk->guest);
     }
-    walker->frame.ip =
+    const uint64_t slot =
+        fbt_return_slot(system_returns(system), walk->frame.ip, walk->general[X86_RSP] - word);
+
+    walk->general[X86_RSP] = slot + word;
+    walk->frame.ip =
         GPOINTER_TO_SIZE(g_hash_table_lookup(walker->real_returns, GSIZE_TO_POINTER(slot)));
-    walker->frame.is_return_address = true;
+    walk->frame.is_return_address = true;
 }
 
-static bool read_stack(void *context, uint64_t address, void *buffer, size_t size)
-{
-    return guest_read(context, address, buffer, size);
-}
-
+/* In user space, only the known modules count. */
 static bool is_code(const struct guest *guest, uint64_t address)
 {
     struct page_mapping mapping;
 
     return system_module_at(guest->system, address) ||
            (guest->system->kernel.thread_list != 0 && /* The loader's memory is all executable. */
+            !system_is_user_address(guest->system, address) &&
             memory_translate(guest->memory, guest->cpu, address, &mapping) && mapping.executable);
 }
 
-/* Without unwind data, moves the stack pointer to where the function's code says its caller's
- * address is. */
-static void skip_undescribed_frame(struct walker *walker, struct module *module, uint32_t rva)
+static struct walk_code find_code(const struct walk *walk)
 {
-    const bool follows_call =
-        walker->frame.is_return_address && walker->frame.ip == module->base + rva;
-    const struct function *function =
-        function_table_find(module_functions(module), &module->pe, rva - follows_call);
-    uint64_t *general = walker->general;
+    const struct system *system = walk->guest->system;
+    /* A stub's call to the thunk returns to its displaced instructions, none of which has run. */
+    struct walk_code code = {.ip = system_original_address(system, walk->frame.ip)};
 
-    if (!function) {
-        return;
+    code.module = system_module_at(system, code.ip);
+    if (code.module) {
+        const bool follows_call = walk->frame.is_return_address && code.ip == walk->frame.ip;
+
+        code.query = (uint32_t)(code.ip - code.module->base) - follows_call;
+        code.function =
+            function_table_find(module_functions(code.module), &code.module->pe, code.query);
     }
-    const struct flow_state state = function_flow(function, &module->pe, rva).at_query;
-    if (state.above_rbp != FLOW_UNKNOWN) {
-        general[X86_RSP] = general[X86_RBP] + (uint64_t)state.above_rbp;
-    } else if (state.above_rsp != FLOW_UNKNOWN) {
-        general[X86_RSP] += (uint64_t)state.above_rsp;
-    }
-    if (state.above_saved_rbp != FLOW_UNKNOWN) {
-        guest_read(walker->guest, general[X86_RSP] - (uint64_t)state.above_saved_rbp,
-                   &general[X86_RBP], sizeof(uint64_t));
-    }
+    return code;
 }
 
 static bool unwind(struct walker *walker)
 {
-    const struct system *system = walker->guest->system;
-    const struct pe_unwind_port port = {read_stack, (void *)walker->guest};
-    /* A stub's call to the thunk returns to its displaced instructions, none of which has run. */
-    uint64_t ip = system_original_address(system, walker->frame.ip);
-    struct module *module = system_module_at(system, ip);
-    const struct pe_function *function =
-        module ? pe_function_at(&module->pe, ip - module->base) : NULL;
-    struct pe_frame left;
+    struct walk *walk = &walker->walk;
+    const struct guest *guest = walk->guest;
+    const struct walk_code code = find_code(walk);
+    const bool on_user_stack = system_is_user_address(guest->system, walk->general[X86_RSP]);
 
-    if (module && !function) {
-        skip_undescribed_frame(walker, module, (uint32_t)(ip - module->base));
-    }
-    if (pe_unwind(module ? &module->pe : NULL, module ? module->base : 0, function,
-                  (struct pe_unwind_registers){&ip, walker->general, NULL}, &port,
-                  &left) != PE_OK) {
+    if (on_user_stack && guest->hides_user_space) {
         return false;
     }
-    walker->frame = (struct frame){.ip = ip, .is_return_address = !left.interrupted};
+    if (!(system_arch(guest->system) == ARCH_X86 ? walk_x86 : walk_x64)(walk, &code)) {
+        return false;
+    }
     skip_return_thunk(walker);
-    return left.interrupted || is_code(walker->guest, walker->frame.ip);
+
+    /* Whatever a user stack holds, the kernel did not call it. */
+    if (on_user_stack && !system_is_user_address(guest->system, walk->frame.ip)) {
+        return false;
+    }
+    return !walk->frame.is_return_address || is_code(guest, walk->frame.ip);
 }
 
 static const struct fault *next_fault(const struct walker *walker)
@@ -142,51 +137,71 @@ static void enter_fault(struct walker *walker)
     walker->faults_left = chain_origin(walker->chain, 0, walker->faults_left - 1);
 
     const struct fault *fault = chain_at(walker->chain, walker->faults_left);
-    memcpy(walker->general, fault->registers.general, sizeof(walker->general));
-    walker->frame = (struct frame){.ip = fault->registers.ip, .fault = fault};
+    memcpy(walker->walk.general, fault->registers.general, sizeof(walker->walk.general));
+    walker->walk.frame = (struct frame){.ip = fault->registers.ip, .fault = fault};
 }
 
 /* A fault's own registers take over wherever the walk meets it, so a handler needs no unwind data.
  */
 static bool step(struct walker *walker)
 {
+    const struct walk *walk = &walker->walk;
     const struct fault *fault = next_fault(walker);
-    const uint64_t sp = walker->general[X86_RSP];
+    const uint64_t sp = walk->general[X86_RSP];
     const bool unwound = unwind(walker);
-    const uint64_t new_sp = walker->general[X86_RSP];
+    const uint64_t new_sp = walk->general[X86_RSP];
 
-    if (fault &&
-        (!unwound || (sp <= fault->frame && fault->frame < new_sp) ||
-         (!walker->frame.is_return_address && new_sp == fault->registers.general[X86_RSP]))) {
+    if (!fault) {
+        return unwound && new_sp != sp;
+    }
+    const bool passed = sp <= fault->frame && fault->frame < new_sp;
+    const bool returned = unwound && walk->frame.is_return_address;
+
+    if (passed && returned && !walk->is_guess && !walker->stale && !fault->switched_task &&
+        new_sp - fault->frame > system_pointer_size(walk->guest->system)) {
+        walker->stale = fault;
+    }
+    if (!unwound || (passed && returned) ||
+        (!returned && new_sp == fault->registers.general[X86_RSP])) {
         enter_fault(walker);
         return true;
     }
-    return unwound && new_sp != sp;
+    return new_sp != sp;
 }
 
-GArray *stack_walk(const struct guest *guest, const struct cpu_registers *start,
-                   const GArray *chain)
+static GArray *walk_all(struct walker *walker, const struct cpu_registers *start)
 {
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
-    struct walker walker = {
-        .guest = guest,
-        .chain = chain,
-        .faults_left = chain ? chain->len : 0,
-        .frame = {.ip = start->ip},
-    };
+    struct walk *walk = &walker->walk;
 
-    memcpy(walker.general, start->general, sizeof(walker.general));
-    if (next_fault(&walker) && next_fault(&walker)->frame == 0) {
-        enter_fault(&walker);
+    walker->faults_left = walker->chain ? walker->chain->len : 0;
+    walk->frame.ip = start->ip;
+    memcpy(walk->general, start->general, sizeof(walk->general));
+    if (next_fault(walker) && next_fault(walker)->frame == 0) {
+        enter_fault(walker);
     }
-    skip_return_thunk(&walker);
+    skip_return_thunk(walker);
     do {
-        walker.frame.sp = walker.general[X86_RSP];
-        g_array_append_val(frames, walker.frame);
-    } while (frames->len < MAX_FRAMES && step(&walker));
+        walk->frame.sp = walk->general[X86_RSP];
+        g_array_append_val(frames, walk->frame);
+    } while (frames->len < MAX_FRAMES && step(walker));
 
-    g_clear_pointer(&walker.real_returns, g_hash_table_unref);
+    g_clear_pointer(&walker->real_returns, g_hash_table_unref);
     return frames;
+}
+
+GArray *stack_walk(const struct guest *guest, const struct cpu_registers *start, GArray *chain)
+{
+    for (;;) {
+        struct walker walker = {.walk.guest = guest, .chain = chain};
+        GArray *frames = walk_all(&walker, start);
+
+        if (!walker.stale) {
+            return frames;
+        }
+        g_array_unref(frames);
+        g_array_remove_index(chain, (unsigned)(walker.stale - chain_at(chain, 0)));
+    }
 }
 
 const struct frame *stack_driver_frame(const struct system *system, const GArray *frames,
@@ -196,9 +211,25 @@ const struct frame *stack_driver_frame(const struct system *system, const GArray
         const struct module *module =
             system_module_at(system, system_original_address(system, stack_at(frames, i)->ip));
 
-        if (module && module->role == MODULE_DRIVER) {
+        if (module && (module->role == MODULE_DRIVER || module->role == MODULE_KERNEL_DLL)) {
             return stack_at(frames, i);
         }
     }
     return NULL;
+}
+
+const struct frame *stack_foreign_frame(const struct system *system, const GArray *frames)
+{
+    const struct frame *found = stack_driver_frame(system, frames, 0);
+    const struct frame *user = NULL;
+
+    /* Before it boots the kernel, the loader also runs at low addresses. */
+    for (size_t i = 0; i < frames->len && !found && system->kernel.thread_list != 0; i++) {
+        const struct frame *frame = stack_at(frames, i);
+        const struct module *module = system_module_at(system, frame->ip);
+
+        found = module && module->role == MODULE_PROGRAM ? frame : NULL;
+        user = !user && system_is_user_address(system, frame->ip) ? frame : user;
+    }
+    return found ?: user;
 }

@@ -126,5 +126,5 @@ char *system_symbol(const struct system *system, uint64_t address, bool is_retur
 
 char *probe_name(const struct probe *probe)
 {
-    return g_strdup_printf("fbt:%s:%s", probe->module->name, probe->function);
+    return g_strdup_printf("%s:%s:%s", probe_provider(probe), probe->module->name, probe->function);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "cores/control/notice.h"
+#include "cores/probe/returns.h"
 #include "sim/inspect/module.h"
 
 struct probe {
+    const char *provider; /* NULL stands for fbt */
     struct module *module;
     const char *function;
     uint32_t events; /* enum fbt_events */
@@ -42,6 +44,27 @@ static inline enum architecture system_arch(const struct system *system)
     return system_module(system, 0)->arch;
 }
 
+static inline size_t system_pointer_size(const struct system *system)
+{
+    return arch_pointer_size(system_arch(system));
+}
+
+/* The lower half of the address space. */
+static inline bool system_is_user_address(const struct system *system, uint64_t address)
+{
+    return address >> (system_pointer_size(system) * CHAR_BIT - 1) == 0;
+}
+
+static inline struct fbt_returns system_returns(const struct system *system)
+{
+    return (struct fbt_returns){system->tracer.return_address, system_pointer_size(system)};
+}
+
+static inline bool system_is_return_thunk(const struct system *system, uint64_t address)
+{
+    return system->tracer.return_address && fbt_is_return_thunk(system_returns(system), address);
+}
+
 static inline struct probe *system_probe(const struct system *system, size_t number)
 {
     return &g_array_index(system->probes, struct probe, number);
@@ -62,6 +85,11 @@ struct location system_locate(const struct system *system, uint64_t address,
 
 /* "demo!Fib+0x12", "demo+0x1234", "probe fbt:demo:Fib", or the bare address. */
 char *system_symbol(const struct system *system, uint64_t address, bool is_return_address);
+
+static inline const char *probe_provider(const struct probe *probe)
+{
+    return probe->provider ?: "fbt";
+}
 
 /* "fbt:demo:Fib" */
 char *probe_name(const struct probe *probe);

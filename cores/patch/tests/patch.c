@@ -10,6 +10,7 @@ enum {
 static uint8_t image[SIZE];
 static uint8_t marks[SIZE];
 static struct patch_site site;
+static enum x86_mode mode;
 
 /* One function among other code, with `before` and `after` bytes of padding. */
 static void lay_out(size_t before, const uint8_t *code, size_t size, size_t after)
@@ -20,11 +21,13 @@ static void lay_out(size_t before, const uint8_t *code, size_t size, size_t afte
     __builtin_memset(marks + START - before, PATCH_MARK_PADDING, before);
     __builtin_memset(marks + START + size, PATCH_MARK_PADDING, after);
     marks[START] = PATCH_MARK_TARGET;
+    mode = X86_MODE_64;
 }
 
 static enum patch_status plan(bool may_be_running)
 {
-    return patch_plan(&(struct patch_planner){image, marks, SIZE, may_be_running}, START, &site);
+    return patch_plan(&(struct patch_planner){mode, image, marks, SIZE, may_be_running}, START,
+                      &site);
 }
 
 #define GCC_PROLOGUE BYTES("\x55\x48\x89\xe5\x48\x83\xec\x20\xc3")
@@ -36,10 +39,10 @@ static void own_padding_gives_a_hotpatch(void **state)
     lay_out(5, BYTES("\x48\x83\xec\x28\x90\xc3"), 0);
     assert_int_equal(plan(true), PATCH_OK);
     assert_true(site.is_hotpatch && site.displaced == 4);
-    assert_int_equal(patch_prepare(&site, image + START, 0x1000, 0x2000, &patch), PATCH_OK);
+    assert_int_equal(patch_prepare(mode, &site, image + START, 0x1000, 0x2000, &patch), PATCH_OK);
     patch_apply(&patch, image + START);
     assert_memory_equal(image + START - 5, "\xe9\x00\x10\x00\x00\xeb\xf9\xec\x28", 9);
-    assert_int_equal(patch_prepare(&site, image + START, 0x1000, 0x2000, &patch),
+    assert_int_equal(patch_prepare(mode, &site, image + START, 0x1000, 0x2000, &patch),
                      PATCH_CODE_DIFFERS);
 }
 
@@ -99,14 +102,57 @@ static void what_cannot_move_is_refused_with_its_reason(void **state)
 static void targets_beyond_two_gigabytes_are_out_of_reach(void **state)
 {
     uint8_t moved[PATCH_MAX_MOVED];
-    struct patch_writer near = {moved, sizeof(moved), 0, 0x7fff0000, PATCH_OK};
-    struct patch_writer far = {moved, sizeof(moved), 0, 0x80002000, PATCH_OK};
+    struct patch_writer near = {X86_MODE_64, moved, sizeof(moved), 0, 0x7fff0000, PATCH_OK};
+    struct patch_writer far = {X86_MODE_64, moved, sizeof(moved), 0, 0x80002000, PATCH_OK};
 
     patch_move(&near, BYTES("\x48\x8d\x05\x10\0\0\0"), 0x1000);
     assert_int_equal(near.status, PATCH_OK);
     assert_int_equal(0x7fff0007 + (int32_t)load32(moved + 3), 0x1017);
     patch_move(&far, BYTES("\x48\x8d\x05\x10\0\0\0"), 0x1000);
     assert_int_equal(far.status, PATCH_OUT_OF_REACH);
+}
+
+static void an_x86_hotpatch_displaces_only_its_no_op(void **state)
+{
+    struct patch patch;
+
+    lay_out(5, BYTES("\x8b\xff\x55\x8b\xec\x5d\xc2\x08\x00"), 0);
+    mode = X86_MODE_32;
+    assert_int_equal(plan(true), PATCH_OK);
+    assert_true(site.is_hotpatch && site.displaced == 2);
+    assert_int_equal(patch_prepare(mode, &site, image + START, 0x1000, 0xf0001000, &patch),
+                     PATCH_OK);
+    patch_apply(&patch, image + START);
+    assert_memory_equal(image + START - 5, "\xe9\x00\x00\x00\xf0\xeb\xf9\x55", 8);
+}
+
+static void x86_code_moves_by_its_own_rules(void **state)
+{
+    static const struct {
+        const uint8_t *code;
+        size_t size;
+        const uint8_t *moved; /* from 0x1000 to 0xf0001000 */
+        size_t moved_size;
+    } cases[] = {
+        /* inc eax, which is no prefix; then the jump back */
+        {BYTES("\x40"), BYTES("\x40\xe9\xfb\xff\xff\x0f")},
+        /* call [0x2000], which is absolute */
+        {BYTES("\xff\x15\x00\x20\0\0"), BYTES("\x68\x06\x10\0\0\xff\x25\x00\x20\0\0")},
+        /* call to the next instruction, to learn its address */
+        {BYTES("\xe8\0\0\0\0"), BYTES("\x68\x05\x10\0\0\xe9\xfb\xff\xff\x0f")},
+        /* jmp rel16 */
+        {BYTES("\x66\xe9\x10\x00"), BYTES("")},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint8_t moved[PATCH_MAX_MOVED];
+        struct patch_writer writer = {X86_MODE_32, moved, sizeof(moved), 0, 0xf0001000, PATCH_OK};
+
+        patch_move(&writer, cases[i].code, cases[i].size, 0x1000);
+        assert_int_equal(writer.status, cases[i].moved_size ? PATCH_OK : PATCH_IMMOVABLE);
+        assert_int_equal(writer.size, cases[i].moved_size);
+        assert_memory_equal(moved, cases[i].moved, writer.size);
+    }
 }
 
 int main(void)
@@ -118,6 +164,8 @@ int main(void)
         cmocka_unit_test(a_short_function_may_use_the_padding_behind_it_once),
         cmocka_unit_test(what_cannot_move_is_refused_with_its_reason),
         cmocka_unit_test(targets_beyond_two_gigabytes_are_out_of_reach),
+        cmocka_unit_test(an_x86_hotpatch_displaces_only_its_no_op),
+        cmocka_unit_test(x86_code_moves_by_its_own_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,6 +21,10 @@ static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t out
     }
     case TRACER_ARM:
         return tracer_is_started() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
+    case TRACER_SET_EVENTS:
+        return input_size % sizeof(struct tracer_events) == 0
+                   ? tracer_set_events(buffer, input_size / sizeof(struct tracer_events))
+                   : STATUS_INVALID_PARAMETER;
     case TRACER_QUERY:
         if (output_size < sizeof(struct tracer_state)) {
             return STATUS_BUFFER_TOO_SMALL;

@@ -2,13 +2,24 @@
 #include "cores/ports/nt/tracer.h"
 
 enum {
-    THREAD_SEARCH_LIMIT = 0x1000
+    THREAD_SEARCH_LIMIT = 0x1000,
+    X86_CURRENT_THREAD = 0x124, /* in the KPCR */
 };
 
 struct fbt_engine fbt_thunk_engine;
 
 static size_t client_id_offset;
 static bool is_started;
+
+/* On x86 KeGetCurrentThread is an export, which may be probed. */
+static uint8_t *current_thread(void)
+{
+#ifdef _WIN64
+    return (uint8_t *)KeGetCurrentThread();
+#else
+    return (uint8_t *)__readfsdword(X86_CURRENT_THREAD);
+#endif
+}
 
 /*
  * Interrupts stay off until the thunk restores the flags. That keeps the thread on this CPU, and
@@ -18,7 +29,7 @@ void tracer_identify(struct fbt_caller *caller)
 {
     __asm__ volatile("cli" : : : "memory");
 
-    const uint8_t *thread = (const uint8_t *)KeGetCurrentThread();
+    const uint8_t *thread = current_thread();
     const CLIENT_ID *id = (const CLIENT_ID *)(thread + client_id_offset);
 
     caller->thread = (uintptr_t)thread;
@@ -31,7 +42,7 @@ void tracer_identify(struct fbt_caller *caller)
 /* A probe cannot call PsGetCurrentThreadId, which may be probed. So find where it reads from. */
 static bool find_client_id(void)
 {
-    uint8_t *thread = (uint8_t *)KeGetCurrentThread();
+    uint8_t *thread = current_thread();
     const CLIENT_ID own = {PsGetCurrentProcessId(), PsGetCurrentThreadId()};
 
     for (size_t offset = 0;
@@ -50,7 +61,8 @@ static bool is_valid(const struct tracer_start *start, uint32_t cpu_count)
     return log_geometry_is_valid(cpu_count, start->slot_count) && start->thread_count != 0 &&
            (start->thread_count & (start->thread_count - 1)) == 0 &&
            start->thread_count <= TRACER_MAX_THREADS && start->depth != 0 &&
-           start->depth <= TRACER_MAX_DEPTH;
+           start->depth <= TRACER_MAX_DEPTH &&
+           shadow_table_size(&(struct shadow_table){start->thread_count, start->depth}) <= MAXLONG;
 }
 
 /* Contiguous, so that a host can read them from physical memory. */
@@ -61,7 +73,7 @@ static bool allocate(const struct tracer_start *start, uint32_t cpu_count)
     struct log_buffer *log =
         MmAllocateContiguousMemory(log_buffer_size(cpu_count, start->slot_count), anywhere);
     struct shadow_table *shadow =
-        log ? MmAllocateContiguousMemory(shadow_table_size(&geometry), anywhere) : NULL;
+        log ? MmAllocateContiguousMemory((size_t)shadow_table_size(&geometry), anywhere) : NULL;
 
     if (!shadow) {
         if (log) {

@@ -25,6 +25,7 @@ struct installation {
     PMDL aliases[PE_MAX_SECTIONS + 1]; /* for each section that has a probe, and for the stubs */
     atomic_flag has_writer;
     _Atomic bool is_written;
+    bool is_loading;
     uint32_t count;
     struct pending_patch patches[];
 };
@@ -54,17 +55,13 @@ static uint8_t *writable_alias(PMDL *mdl, const void *start, uint32_t size)
     return (*mdl)->MappedSystemVa;
 }
 
-static void release_aliases(const struct installation *installation)
+static void release_alias(PMDL mdl)
 {
-    for (size_t i = 0; i < COUNT_OF(installation->aliases); i++) {
-        PMDL mdl = installation->aliases[i];
-
-        if (mdl && (mdl->MdlFlags & MDL_PAGES_LOCKED)) {
-            MmUnlockPages(mdl);
-        }
-        if (mdl) {
-            IoFreeMdl(mdl);
-        }
+    if (mdl && (mdl->MdlFlags & MDL_PAGES_LOCKED)) {
+        MmUnlockPages(mdl);
+    }
+    if (mdl) {
+        IoFreeMdl(mdl);
     }
 }
 
@@ -88,14 +85,20 @@ static const struct pe_section *section_of(const struct pe_image *image,
     return section;
 }
 
+static bool is_armed(uint32_t number)
+{
+    return number < TRACER_MAX_PROBES && tracer_stubs[number].code[0] != 0;
+}
+
 static NTSTATUS prepare(struct installation *installation, const struct tracer_probe *probe,
                         struct pending_patch *pending, struct tracer_state *state)
 {
     const struct pe_image *image = &installation->image;
     const struct pe_section *section = section_of(image, &probe->site);
 
-    if (!section || probe->number >= TRACER_MAX_PROBES || tracer_stubs[probe->number].events != 0 ||
-        probe->events == 0 || probe->events > (FBT_ENTRY | FBT_RETURN)) {
+    if (!section || probe->number >= TRACER_MAX_PROBES ||
+        (is_armed(probe->number) && !installation->is_loading) ||
+        probe->events > (FBT_ENTRY | FBT_RETURN)) {
         return STATUS_INVALID_PARAMETER;
     }
     uint8_t *alias = writable_alias(&installation->aliases[section - image->sections],
@@ -171,11 +174,33 @@ NTSTATUS tracer_install(const struct tracer_arm *request, uint8_t *image, size_t
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     RtlZeroMemory(installation, sizeof(*installation));
+    installation->is_loading = request->when == TRACER_ON_LOAD;
     installation->count = request->probe_count;
     if (pe_image_open(&installation->image, image, image_size, PE_LAYOUT_MAPPED) == PE_OK) {
         status = prepare_and_write(installation, request, state);
     }
-    release_aliases(installation);
+    for (size_t i = 0; i < COUNT_OF(installation->aliases); i++) {
+        release_alias(installation->aliases[i]);
+    }
     ExFreePoolWithTag(installation, TRACER_POOL_TAG);
     return status;
+}
+
+NTSTATUS tracer_set_events(const struct tracer_events *changes, size_t count)
+{
+    PMDL mdl = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!is_armed(changes[i].number) || changes[i].events > (FBT_ENTRY | FBT_RETURN)) {
+            return STATUS_INVALID_PARAMETER;
+        }
+    }
+    struct fbt_stub *stubs =
+        (struct fbt_stub *)writable_alias(&mdl, tracer_stubs, sizeof(tracer_stubs));
+
+    for (size_t i = 0; stubs && i < count; i++) {
+        stubs[changes[i].number].events = changes[i].events;
+    }
+    release_alias(mdl);
+    return stubs ? STATUS_SUCCESS : STATUS_INSUFFICIENT_RESOURCES;
 }

@@ -12,7 +12,7 @@ struct leaver {
     PETHREAD thread;
 };
 
-static FAST_MUTEX leavers_lock;
+static KMUTEX leavers_lock; /* On x86 a fast mutex would need hal.dll. */
 static LIST_ENTRY leavers;
 
 static void forget_ended_threads(void)
@@ -38,19 +38,19 @@ static void NTAPI on_thread(HANDLE process_id, HANDLE thread_id, BOOLEAN created
     struct leaver *leaver =
         created ? NULL : ExAllocatePoolWithTag(NonPagedPoolNx, sizeof(*leaver), TRACER_POOL_TAG);
 
-    ExAcquireFastMutex(&leavers_lock);
+    KeWaitForSingleObject(&leavers_lock, Executive, KernelMode, FALSE, NULL);
     forget_ended_threads();
     if (leaver) {
         leaver->thread = PsGetCurrentThread();
         ObReferenceObject(leaver->thread);
         InsertTailList(&leavers, &leaver->link);
     }
-    ExReleaseFastMutex(&leavers_lock);
+    KeReleaseMutex(&leavers_lock, FALSE);
 }
 
 NTSTATUS tracer_watch_threads(void)
 {
-    ExInitializeFastMutex(&leavers_lock);
+    KeInitializeMutex(&leavers_lock, 0);
     InitializeListHead(&leavers);
     return PsSetCreateThreadNotifyRoutine(on_thread);
 }

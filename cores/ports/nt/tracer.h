@@ -28,3 +28,4 @@ void tracer_query(struct tracer_state *state);
 extern struct fbt_stub tracer_stubs[TRACER_MAX_PROBES];
 NTSTATUS tracer_install(const struct tracer_arm *request, uint8_t *image, size_t image_size,
                         struct tracer_state *state);
+NTSTATUS tracer_set_events(const struct tracer_events *changes, size_t count);

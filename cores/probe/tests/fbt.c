@@ -42,6 +42,12 @@ extern const uint8_t subjects_start[], subjects_end[], subject_increment[], subj
     subject_sets_flags[], subject_starts_with_branch[], subject_is_jumped_out_of[],
     subject_jumps_out[], subject_does_nothing[], subject_checks_registers[];
 
+#ifdef __i386__
+typedef __attribute__((fastcall)) uintptr_t subject_function(uintptr_t, const void *);
+#else
+typedef __attribute__((ms_abi)) uintptr_t subject_function(uintptr_t, const void *);
+#endif
+
 struct fbt_engine fbt_thunk_engine;
 
 static EXECUTABLE_DATA _Alignas(4096) struct {
@@ -53,7 +59,7 @@ static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[256 + MAX_EVENTS * sizeof(str
 static _Alignas(8) uint8_t shadow_memory[8 + STACKS * (16 + DEPTH * sizeof(struct shadow_frame))];
 static uint8_t marks[CODE_SIZE];
 static uint32_t probe_count;
-static uint64_t current_thread;
+static uintptr_t current_thread;
 
 static char history[MAX_EVENTS * 2 + 1];
 static size_t history_length;
@@ -92,14 +98,14 @@ static void probe(const uint8_t *subject, uint32_t events)
 {
     const uint32_t offset = (uint32_t)(subject - subjects_start);
     struct fbt_stub *stub = &arena.stubs[probe_count];
+    const struct patch_planner planner = {x86_mode_for(sizeof(void *)), arena.code, marks,
+                                          CODE_SIZE, false};
     struct patch_site site;
     struct patch patch;
 
     __builtin_memset(marks + offset - 5, PATCH_MARK_PADDING, 5);
     marks[offset + 1] = subject == subject_does_nothing ? PATCH_MARK_PADDING : 0;
-    assert_int_equal(
-        patch_plan(&(struct patch_planner){arena.code, marks, CODE_SIZE, false}, offset, &site),
-        PATCH_OK);
+    assert_int_equal(patch_plan(&planner, offset, &site), PATCH_OK);
     *stub = (struct fbt_stub){.probe = probe_count++, .events = events};
     assert_int_equal(fbt_prepare(stub, (uintptr_t)stub, &site, copy_of(subject), &patch), PATCH_OK);
     patch_apply(&patch, copy_of(subject));
@@ -112,12 +118,8 @@ static void note_event(void *context, const struct log_event *event)
     last_value = event->value;
 }
 
-static __attribute__((no_sanitize("function"))) uint64_t call(const uint8_t *subject,
-                                                              uint64_t argument)
+static void read_history(void)
 {
-    typedef __attribute__((ms_abi)) uint64_t subject_function(uint64_t, const void *);
-    const uint64_t result =
-        ((subject_function *)copy_of(subject))(argument, copy_of(subject_increment));
     struct log_reader reader;
 
     assert_true(log_reader_open(&reader, log_memory, sizeof(log_memory)));
@@ -125,6 +127,15 @@ static __attribute__((no_sanitize("function"))) uint64_t call(const uint8_t *sub
     log_reader_finish(&reader, note_event, NULL);
     history[history_length] = '\0';
     lost = log_reader_lost(&reader);
+}
+
+static __attribute__((no_sanitize("function"))) uintptr_t call(const uint8_t *subject,
+                                                               uintptr_t argument)
+{
+    const uintptr_t result =
+        ((subject_function *)copy_of(subject))(argument, copy_of(subject_increment));
+
+    read_history();
     return result;
 }
 
@@ -132,11 +143,11 @@ static void moved_instructions_do_what_they_did(void **state)
 {
     static const struct {
         const uint8_t *subject;
-        uint64_t result;
+        uintptr_t result;
     } cases[] = {
         {subject_increment, 42},
-        {subject_loads_constant, 0x1122334455667788},
-        {subject_takes_address, 0x1122334455667788},
+        {subject_loads_constant, (uintptr_t)0x1122334455667788},
+        {subject_takes_address, (uintptr_t)0x1122334455667788},
         {subject_starts_with_call, 5},
         {subject_starts_with_indirect_call, 142},
         {subject_tail_calls, 42},
@@ -195,6 +206,9 @@ static void a_probe_logs_only_the_events_that_it_wants(void **state)
     probe(subject_increment, FBT_RETURN);
     call(subject_tail_calls, 1);
     assert_string_equal(history, "+a-b");
+    arena.stubs[0].events = 0;
+    assert_int_equal(call(subject_tail_calls, 1), 2);
+    assert_string_equal(history, "-b");
 }
 
 static void calls_beyond_the_depth_limit_run_and_are_counted(void **state)
@@ -219,7 +233,7 @@ static void stacks_come_back_from_finished_and_from_dead_threads(void **state)
         call(subject_increment, 0);
         assert_string_equal(history, "+a-a");
     }
-    for (uint64_t thread = 1; thread <= STACKS; thread++) {
+    for (uintptr_t thread = 1; thread <= STACKS; thread++) {
         assert_non_null(shadow_claim(fbt_thunk_engine.shadow, thread, &claimed));
     }
     assert_int_equal(call(subject_increment, 0), 1);
@@ -235,10 +249,16 @@ static void unwinding_leaves_newer_calls_in_place(void **state)
 
     reset();
     struct shadow_stack *stack = shadow_claim(fbt_thunk_engine.shadow, current_thread, &claimed);
-    shadow_push(stack, (struct shadow_frame){0x900, 0xaaa, 0, BOTH, claimed});
-    shadow_push(stack, (struct shadow_frame){0x900, (uintptr_t)fbt_return_address, 1, BOTH, false});
-    shadow_push(stack, (struct shadow_frame){0x800, 0xbbb, 2, BOTH, false});
+    const uintptr_t calls[][2] = {
+        {0x900, 0xaaa}, {0x900, fbt_return_thunk_for(FBT_RETURNS, 0x900)}, {0x800, 0xbbb}};
 
+    for (uint32_t i = 0; i < COUNT_OF(calls); i++) {
+        shadow_push(stack, (struct shadow_frame){.slot = calls[i][0],
+                                                 .return_address = calls[i][1],
+                                                 .probe = i,
+                                                 .events = BOTH,
+                                                 .is_claim = i == 0});
+    }
     assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0xaaa);
     assert_int_equal(fbt_unwind(&fbt_thunk_engine, 0x900, 5), 0xaaa);
     assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0);
@@ -247,6 +267,109 @@ static void unwinding_leaves_newer_calls_in_place(void **state)
     call(subject_increment, 0);
     assert_string_equal(history, "!b!a!c");
 }
+
+#ifdef __i386__
+extern const uint8_t subject_pops_arguments[], subject_pops_the_most[], subject_passes_the_most[],
+    subject_halves[], subject_calls_back[];
+
+int _fltused; /* Code with floating point refers to it. */
+
+static void a_callee_may_pop_its_arguments(void **state)
+{
+    typedef __attribute__((stdcall)) uint64_t joiner(uint32_t low, uint32_t high);
+
+    reset();
+    probe(subject_pops_arguments, BOTH);
+    probe(subject_passes_the_most, BOTH);
+    probe(subject_pops_the_most, BOTH);
+    assert_int_equal(((joiner *)copy_of(subject_pops_arguments))(1, 2), 0x200000001);
+    assert_int_equal(call(subject_passes_the_most, 0), 77);
+    assert_string_equal(history, "+a-a+b+c-c-b");
+}
+
+static void an_x87_result_survives(void **state)
+{
+    reset();
+    probe(subject_halves, BOTH);
+    assert_true(((double (*)(double))copy_of(subject_halves))(5.0) == 2.5);
+    read_history();
+    assert_string_equal(history, "+a-a");
+}
+
+enum {
+    ACCESS_VIOLATION = (int)0xc0000005,
+    EXECUTE_HANDLER = 1,
+};
+
+static volatile unsigned cleanups;
+
+static __attribute__((noinline)) void fault(void)
+{
+    static int *volatile nowhere;
+
+    *nowhere = 1;
+}
+
+static void call_through_probe(void (*function)(void))
+{
+    ((subject_function *)copy_of(subject_calls_back))((uintptr_t)function, NULL);
+}
+
+static __attribute__((noinline)) void fault_under_finally(void)
+{
+    __try {
+        call_through_probe(fault);
+    } __finally {
+        cleanups++;
+    }
+}
+
+static __attribute__((noinline)) void catch_fault(void)
+{
+    __try {
+        call_through_probe(fault_under_finally);
+    } __except (EXECUTE_HANDLER) {
+        cleanups++;
+    }
+}
+
+static void an_exception_ends_the_calls_that_it_passes(void **state)
+{
+    reset();
+    probe(subject_calls_back, BOTH);
+    for (unsigned round = 1; round <= 2 * STACKS; round++, current_thread += 0x100) {
+        catch_fault();
+        read_history();
+        assert_int_equal(cleanups, 2 * round);
+        assert_int_equal(last_value, (uint32_t)ACCESS_VIOLATION);
+        assert_string_equal(history, "+a+a!a!a");
+    }
+    call(subject_calls_back, (uintptr_t)catch_fault);
+    assert_string_equal(history, "+a+a+a!a!a-a");
+}
+
+static void do_nothing(void)
+{
+}
+
+/* If the call kept the record, the exception would find a proxy with no handler behind it. */
+static void a_call_that_returns_gives_its_record_back(void **state)
+{
+    volatile bool was_caught = false;
+
+    reset();
+    probe(subject_calls_back, BOTH);
+    __try {
+        call_through_probe(do_nothing);
+        fault();
+    } __except (EXECUTE_HANDLER) {
+        was_caught = true;
+    }
+    read_history();
+    assert_true(was_caught);
+    assert_string_equal(history, "+a-a");
+}
+#endif
 
 int main(void)
 {
@@ -260,6 +383,12 @@ int main(void)
         cmocka_unit_test(calls_beyond_the_depth_limit_run_and_are_counted),
         cmocka_unit_test(stacks_come_back_from_finished_and_from_dead_threads),
         cmocka_unit_test(unwinding_leaves_newer_calls_in_place),
+#ifdef __i386__
+        cmocka_unit_test(a_callee_may_pop_its_arguments),
+        cmocka_unit_test(an_x87_result_survives),
+        cmocka_unit_test(an_exception_ends_the_calls_that_it_passes),
+        cmocka_unit_test(a_call_that_returns_gives_its_record_back),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

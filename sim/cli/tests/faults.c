@@ -1,6 +1,6 @@
 /* Every way to die ends the same in the simulator and in QEMU, and is explained. */
 #include "sim/base/outcome.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/cli/tests/architecture.h"
 
 #define CPU "cpu_faults"
 #define NT  "nt_faults"
@@ -16,8 +16,8 @@ static const struct fault_case {
     /* clang-format off */
     {CPU, "empty_idt", OUTCOME_TRIPLE_FAULT, "", "3 13 8", "beyond the IDT's limit"},
     {CPU, "unmapped_idt", OUTCOME_TRIPLE_FAULT, "", "3 14 8", "the IDT is not mapped"},
-    {CPU, "overflow_without_ist", OUTCOME_TRIPLE_FAULT, "", "14 8", "the stack overflowed"},
-    {CPU, "lost_gs", OUTCOME_TRIPLE_FAULT, "", "3 14+ 8 14+ 8", "in the double-fault handler"},
+    {CPU, "overflow_without_spare_stack", OUTCOME_TRIPLE_FAULT, "", "14 8", "the stack overflowed"},
+    {CPU, "lost_pcr", OUTCOME_TRIPLE_FAULT, "", "3 14+ 8 14+ 8", "in the double-fault handler"},
     {CPU, "stack_overflow", OUTCOME_BUGCHECK, "0x7f", "14 8", "rounds of stack_overflow!recurse"},
     {CPU, "huge_frame", OUTCOME_BUGCHECK, "0x50", "14", "the stack overflowed"},
     {CPU, "absent_gate", OUTCOME_BUGCHECK, "0x7f", "3 11", "its gate is not present"},
@@ -30,7 +30,7 @@ static const struct fault_case {
     {CPU, "drop_to_ring_3", OUTCOME_BUGCHECK, "0x7e", "14", "STATUS_ACCESS_VIOLATION"},
     {CPU, "divide_by_zero", OUTCOME_BUGCHECK, "0x7e", "0", "STATUS_INTEGER_DIVIDE_BY_ZERO"},
     {CPU, "invalid_opcode", OUTCOME_BUGCHECK, "0x7e", "6", "STATUS_ILLEGAL_INSTRUCTION"},
-    {CPU, "non_canonical_address", OUTCOME_BUGCHECK, "0x7e", "13", "STATUS_ACCESS_VIOLATION"},
+    {CPU, "general_protection", OUTCOME_BUGCHECK, "0x7e", "13", "STATUS_ACCESS_VIOLATION"},
     {CPU, "misaligned_stack", OUTCOME_BUGCHECK, "0x7e", "13", "save_vector_register"},
     {CPU, "single_step", OUTCOME_BUGCHECK, "0x7e", "1", "STATUS_SINGLE_STEP"},
     {CPU, "fast_fail", OUTCOME_BUGCHECK, "0x139", "41", "with code 3"},
@@ -106,7 +106,7 @@ static void assert_same_faults(const json_t *simulated, const json_t *real)
 static void ends_the_same_on_both_machines(void **state)
 {
     const struct fault_case *expected = *state;
-    g_autofree char *driver = copy_case(expected->fixture, expected->name);
+    g_autofree char *driver = copy_case_for_arch(expected->fixture, expected->name);
     const bool runs_out = expected->outcome == OUTCOME_HANG && strcmp(expected->fixture, CPU) == 0;
     g_autoptr(json_t) reports = json_array();
 
@@ -134,7 +134,7 @@ static void an_unsafe_probe_triple_faults_and_a_safe_one_does_not(void **state)
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         const char *arguments[] = {NTSIM_PATH,
                                    "run",
-                                   BUILT("fixtures/demo.sys"),
+                                   BUILT_FOR_ARCH("fixtures", "demo.sys"),
                                    "--machine",
                                    machines[i],
                                    "--probe=fbt:nt:MmAccessFault",
@@ -164,15 +164,16 @@ static void an_unsafe_probe_triple_faults_and_a_safe_one_does_not(void **state)
 
 static void events_and_the_stack_survive_a_triple_fault(void **state)
 {
-    g_autofree char *driver = copy_case(CPU, "overflow_without_ist");
+    g_autofree char *driver = copy_case_for_arch(CPU, "overflow_without_spare_stack");
 
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         const struct output *output =
             NTSIM("run", driver, "--machine", machines[i], "--probe", "fbt:over*:", "-o", "trace");
 
         assert_status(output, OUTCOME_TRIPLE_FAULT);
-        assert_contains(output->err, "entry  overflow_without_ist!recurse");
-        assert_contains(output->err, "overflow_without_ist!DriverEntry+"); /* through the thunks */
+        assert_contains(output->err, "entry  overflow_without_spare_stack!recurse");
+        assert_contains(output->err,
+                        "overflow_without_spare_stack!DriverEntry+"); /* through the thunks */
         assert_true(strlen(output->err) < 5000);
 
         g_autoptr(json_t) events = read_events("trace");
@@ -183,7 +184,7 @@ static void events_and_the_stack_survive_a_triple_fault(void **state)
 
 static void hangs_do_not_need_the_whole_budget_to_be_explained(void **state)
 {
-    g_autofree char *driver = copy_case(NT, "deadlock_beside_a_timer");
+    g_autofree char *driver = copy_case_for_arch(NT, "deadlock_beside_a_timer");
     const struct output *output = NTSIM("run", driver, "--max-instructions=100000000");
 
     assert_status(output, OUTCOME_HANG);
@@ -198,7 +199,7 @@ static void random_code_in_ring_0_always_ends_with_an_outcome(void **state)
 {
     for (unsigned seed = 1; seed <= 25; seed++) {
         g_autofree char *name = g_strdup_printf("%u", seed);
-        g_autofree char *driver = copy_case("noise", name);
+        g_autofree char *driver = copy_case_for_arch("noise", name);
         const struct output *output =
             NTSIM("run", driver, "--cpus=2", "--max-instructions=20000000", "--report=report.json");
         g_autoptr(json_t) report = read_report("report.json");
@@ -207,17 +208,52 @@ static void random_code_in_ring_0_always_ends_with_an_outcome(void **state)
     }
 }
 
-int main(void)
+static void a_kmdf_driver_is_told_what_is_missing(void **state)
 {
-    struct CMUnitTest tests[4 + COUNT_OF(cases)] = {
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct output *output =
+            NTSIM("run", BUILT_FOR_ARCH("fixtures", "kmdf.sys"), "--machine", machines[i]);
+
+        assert_status(output, OUTCOME_UNSUPPORTED);
+        assert_string_equal(output->out, "binding\n");
+        assert_contains(output->err, "WdfVersionUnbind"); /* listed, though never called */
+        assert_contains(output->err, "Unsupported: kmdf!DriverEntry+");
+        assert_contains(output->err, "used WDFLDR.SYS!WdfVersionBind,");
+    }
+}
+
+static void registers_have_the_architectures_names_and_width(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch(CPU, "fast_fail");
+    const struct output *output = NTSIM("run", driver, "--report=report.json");
+
+    assert_contains(output->err, on_x86 ? " ecx=00000003 " : " rcx=0000000000000003 ");
+
+    g_autoptr(json_t) report = read_report("report.json");
+    const json_t *registers = json_object_get(report, "registers");
+    const json_t *fault = json_array_get(json_object_get(report, "faults"), 0);
+    assert_int_equal(json_object_size(registers), on_x86 ? 8 + 4 : 16 + 4);
+    assert_string_equal(text_of(registers, on_x86 ? "ecx" : "rcx"), "0x3");
+    assert_string_equal(text_of(registers, on_x86 ? "eip" : "rip"), text_of(fault, "ip"));
+}
+
+int main(int count, char **arguments)
+{
+    enum {
+        OTHER_TEST_COUNT = 6
+    };
+    struct CMUnitTest tests[OTHER_TEST_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
         cmocka_unit_test(an_unsafe_probe_triple_faults_and_a_safe_one_does_not),
         cmocka_unit_test(events_and_the_stack_survive_a_triple_fault),
         cmocka_unit_test(random_code_in_ring_0_always_ends_with_an_outcome),
+        cmocka_unit_test(a_kmdf_driver_is_told_what_is_missing),
+        cmocka_unit_test(registers_have_the_architectures_names_and_width),
     };
 
+    take_test_arguments(count, arguments);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        tests[4 + i] = (struct CMUnitTest){
+        tests[OTHER_TEST_COUNT + i] = (struct CMUnitTest){
             .name = cases[i].name,
             .test_func = ends_the_same_on_both_machines,
             .initial_state = (void *)&cases[i],

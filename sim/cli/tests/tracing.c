@@ -1,34 +1,37 @@
 /* Tracing drivers from end to end. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/cli/tests/architecture.h"
 
 #define FIB_SOURCE SOURCE("fixtures/drivers/fib.c")
 #define DDK        NTSIM_MINGW_INCLUDE "/ddk"
+#define GCC        (on_x86 ? "i686-w64-mingw32-gcc" : "x86_64-w64-mingw32-gcc")
 
 /* With mingw-w64's own compiler and import library: no padding, and no symbols but the export. */
 static void build_with_gcc(const char *option)
 {
-    assert_status(RUN("x86_64-w64-mingw32-gcc", option, "-s", "-I", DDK, "-shared", "-nostdlib",
-                      "-Wl,--subsystem,native,--entry,DriverEntry", "-o", "fib.sys", FIB_SOURCE,
-                      "-lntoskrnl"),
+    assert_status(RUN(GCC, option, "-s", "-I", DDK, "-shared", "-nostdlib",
+                      "-Wl,--subsystem,native", "-e", on_x86 ? "_DriverEntry@8" : "DriverEntry",
+                      "-o", "fib.sys", FIB_SOURCE, "-lntoskrnl"),
                   0);
 }
 
 /* -ffreestanding also leaves out the unwind data. */
 static void build_with_clang(const char *option, const char *layout, const char *padding)
 {
-    g_autofree char *imports =
-        g_strdup(RUN("x86_64-w64-mingw32-gcc", "-print-file-name=libntoskrnl.a")->out);
+    g_autofree char *imports = g_strdup(RUN(GCC, "-print-file-name=libntoskrnl.a")->out);
 
-    assert_status(
-        RUN(NTSIM_CLANG, "--target=x86_64-pc-windows-msvc", option, "-ffunction-sections", layout,
-            "-w", "-g", "-gcodeview", "-fno-ms-compatibility", "-fgnuc-version=12.2.0",
-            "-U_MSC_VER", "-D__MINGW32__", "-D__MINGW64__", "-D__MSVCRT__",
-            "-D__declspec=__declspec", "-D__INTRINSIC_DEFINED_InterlockedBitTestAndSet",
-            "-D__INTRINSIC_DEFINED_InterlockedBitTestAndReset", "-ffreestanding", "-nostdlibinc",
-            "-isystem", NTSIM_MINGW_INCLUDE, "-isystem", DDK, "-c", FIB_SOURCE, "-o", "fib.obj"),
-        0);
+    assert_status(RUN(NTSIM_CLANG,
+                      on_x86 ? "--target=i686-pc-windows-msvc" : "--target=x86_64-pc-windows-msvc",
+                      option, "-ffunction-sections", layout, "-w", "-g", "-gcodeview",
+                      "-fno-ms-compatibility", "-fgnuc-version=12.2.0", "-U_MSC_VER",
+                      "-D__MINGW32__", on_x86 ? "-D_X86_" : "-D__MINGW64__", "-D__MSVCRT__",
+                      "-D__declspec=__declspec", "-D__INTRINSIC_DEFINED_InterlockedBitTestAndSet",
+                      "-D__INTRINSIC_DEFINED_InterlockedBitTestAndReset", "-ffreestanding",
+                      "-nostdlibinc", "-isystem", NTSIM_MINGW_INCLUDE, "-isystem", DDK, "-c",
+                      FIB_SOURCE, "-o", "fib.obj"),
+                  0);
     assert_status(RUN(NTSIM_LLD_LINK, "/driver", "/subsystem:native", "/entry:DriverEntry",
-                      "/nodefaultlib", padding, "/out:fib.sys", "fib.obj", g_strchomp(imports)),
+                      "/nodefaultlib", "/safeseh:no", padding, "/out:fib.sys", "fib.obj",
+                      g_strchomp(imports)),
                   0);
 }
 
@@ -78,7 +81,7 @@ static void fib_built_with_clang(void **state)
 static json_t *trace_case(const char *name, const char *probe, const char *machine,
                           const char *cpus, const char *seed)
 {
-    g_autofree char *driver = copy_case("workloads", name);
+    g_autofree char *driver = copy_case_for_arch("workloads", name);
     const struct output *output = NTSIM("run", driver, "--probe", probe, "--machine", machine,
                                         "--cpus", cpus, "--seed", seed, "-o", "trace");
 
@@ -139,7 +142,7 @@ static void one_seed_gives_one_trace_and_another_gives_another(void **state)
 
 static void cpus_switch_inside_a_block(void **state)
 {
-    g_autofree char *driver = copy_case("workloads", "race");
+    g_autofree char *driver = copy_case_for_arch("workloads", "race");
     const struct output *output = NTSIM("run", driver, "--cpus", "2");
 
     assert_status(output, 0);
@@ -148,7 +151,7 @@ static void cpus_switch_inside_a_block(void **state)
 
 static void an_exception_ends_each_call_that_it_passes(void **state)
 {
-    assert_status(NTSIM("run", BUILT("tests/guest/exceptions.sys"), "--probe",
+    assert_status(NTSIM("run", BUILT_FOR_ARCH("tests/guest", "exceptions.sys"), "--probe",
                         "fbt:exceptions:", "-o", "trace"),
                   0);
 
@@ -161,7 +164,7 @@ static void an_exception_ends_each_call_that_it_passes(void **state)
 
 static void a_glob_leaves_interrupt_handlers_alone(void **state)
 {
-    g_autofree char *driver = copy_case("workloads", "hook_interrupts");
+    g_autofree char *driver = copy_case_for_arch("workloads", "hook_interrupts");
     const struct output *output = NTSIM("run", driver, "--probe", "fbt:hook*:");
 
     assert_status(output, 0);
@@ -171,7 +174,7 @@ static void a_glob_leaves_interrupt_handlers_alone(void **state)
 
 static void a_work_item_keeps_its_driver_loaded(void **state)
 {
-    g_autofree char *driver = copy_case("workloads", "work_after_unload");
+    g_autofree char *driver = copy_case_for_arch("workloads", "work_after_unload");
     const struct output *output = NTSIM("run", driver, "--probe", "fbt:work*:");
 
     assert_status(output, 0);
@@ -180,14 +183,14 @@ static void a_work_item_keeps_its_driver_loaded(void **state)
 
 static void idle_time_is_skipped(void **state)
 {
-    g_autofree char *driver = copy_case("workloads", "sleep_for_a_day");
+    g_autofree char *driver = copy_case_for_arch("workloads", "sleep_for_a_day");
     assert_string_equal(NTSIM("run", driver, "--max-instructions=100000000")->out, "86400\n");
 }
 
 static void prints_arrive_unchanged(void **state)
 {
     static const char expected[] = "a\r\n\x1b[1m\xff\u00e9\U0001f600\0|";
-    g_autofree char *driver = copy_case("workloads", "print_odd_text");
+    g_autofree char *driver = copy_case_for_arch("workloads", "print_odd_text");
 
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         assert_memory_equal(NTSIM("run", driver, "--machine", machines[i])->out, expected,
@@ -198,9 +201,9 @@ static void prints_arrive_unchanged(void **state)
 static void any_file_name_works_on_both_machines(void **state)
 {
     assert_int_equal(g_mkdir_with_parents("a folder, too", 0700), 0);
-    scratch_copy(BUILT("fixtures/demo.sys"), "a folder, too/M\u00dd Driver, v1.0.SYS");
-    scratch_copy(BUILT("fixtures/demo.pdb"), "a folder, too/DEMO.PDB");
-    scratch_copy(BUILT("fixtures/demo.sys"), "tracer.sys");
+    scratch_copy(BUILT_FOR_ARCH("fixtures", "demo.sys"), "a folder, too/M\u00dd Driver, v1.0.SYS");
+    scratch_copy(BUILT_FOR_ARCH("fixtures", "demo.pdb"), "a folder, too/DEMO.PDB");
+    scratch_copy(BUILT_FOR_ARCH("fixtures", "demo.sys"), "tracer.sys");
 
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
         assert_status(NTSIM("run", "a folder, too/M\u00dd Driver, v1.0.SYS", "tracer.sys",
@@ -215,7 +218,68 @@ static void any_file_name_works_on_both_machines(void **state)
     }
 }
 
-int main(void)
+static void a_probe_in_pageable_code_fires_after_its_page_has_been_out(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch("workloads", "page_code_out");
+
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct output *output = NTSIM("run", driver, "--machine", machines[i], "--probe",
+                                            "fbt:page*:pageable", "-o", "trace");
+
+        assert_status(output, 0);
+        assert_string_equal(output->out, "0 0 0 3\n");
+
+        g_autoptr(json_t) events = read_events("trace");
+        assert_int_equal(count_events(events, "pageable", "return"), 3);
+    }
+}
+
+static void every_calling_convention_keeps_its_arguments_and_result(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch("workloads", "conventions");
+    const struct output *output = NTSIM("run", driver, "--probe", "fbt:conv*:by_*", "-o", "trace");
+
+    assert_status(output, 0);
+    assert_string_equal(output->out, "f00000003\n");
+
+    g_autoptr(json_t) events = read_events("trace");
+    assert_int_equal(count_events(events, "by_*call", "return"), 2);
+    assert_string_equal(text_of(json_array_get(events, 3), "value"), "0x5");
+}
+
+static void x86_helpers_are_refused_and_walked_through(void **state)
+{
+    static const char *const refusals[][2] = {
+        {"fbt:helpers:enter_frame", "frame pointer"},
+        {"fbt:helpers:leave_frame", "frame pointer"},
+        {"fbt:helpers:grow_frame", "stack pointer"},
+        {"fbt:helpers:grow_frame_evenly", "stack pointer"},
+        {"fbt:helpers:where_from", "its return address"},
+        {"fbt:helpers:top_handler", "exception handler"},
+    };
+    if (!on_x86) {
+        skip();
+    }
+    g_autofree char *driver = copy_case("x86/helpers", "helpers");
+
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        const struct output *output = NTSIM("run", driver, "--probe", refusals[i][0]);
+
+        assert_status(output, 2);
+        assert_contains(output->err, refusals[i][1]);
+    }
+    scratch_copy(driver, "crash.sys");
+    assert_true(g_pattern_match_simple(
+        "*Stack of*crash!choose+*crash!frameless+*crash!DriverEntry+*nt!KiThreadStartup+*",
+        NTSIM("run", "crash.sys")->err));
+
+    assert_int_equal(remove("helpers.pdb"), 0);
+    const struct output *output = NTSIM("run", driver, "--probe=fbt:helpers:", "-o", "trace");
+    assert_string_equal(output->out, "42\n");
+    assert_contains(output->err, "skipped 5 of 8");
+}
+
+int main(int count, char **arguments)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fib_built_with_gcc),
@@ -231,6 +295,11 @@ int main(void)
         cmocka_unit_test(idle_time_is_skipped),
         cmocka_unit_test(prints_arrive_unchanged),
         cmocka_unit_test(any_file_name_works_on_both_machines),
+        cmocka_unit_test(a_probe_in_pageable_code_fires_after_its_page_has_been_out),
+        cmocka_unit_test(every_calling_convention_keeps_its_arguments_and_result),
+        cmocka_unit_test(x86_helpers_are_refused_and_walked_through),
     };
+
+    take_test_arguments(count, arguments);
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

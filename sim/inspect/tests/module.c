@@ -1,13 +1,12 @@
 /* Reading images and PDBs: against LLVM's tools, and on damaged files. */
 #include "sim/inspect/module.h"
 
-#include "cores/patch/plan.h"
 #include "cores/pdb/symbols.h"
 #include "cores/pe/linkage.h"
 #include "cores/pe/unwind_info.h"
 #include "cores/x86/decode.h"
 #include "sim/inspect/flow.h"
-#include "sim/inspect/functions.h"
+#include "sim/inspect/site.h"
 #include "sim/tests/scratch.h"
 #include "sim/tests/test.h"
 
@@ -125,7 +124,7 @@ static void following_code_gives_the_frame_that_the_compiler_describes(void **st
 
         if (pe_function_classify(&kernel->pe, function) == PE_FUNCTION_CALLED) {
             assert_int_equal(flow_follow(&kernel->pe, function->begin, body, is_beyond, function)
-                                 .at_query.above_rsp,
+                                 .at_query.above[X86_RSP],
                              size);
         }
     }
@@ -180,10 +179,8 @@ static void damaged_images_are_read_safely_or_refused(void **state)
             continue;
         }
         const struct function_table *table = module_functions(module);
-        const struct patch_planner planner = {module->pe.data, table->marks,
-                                              module->pe.optional->image_size, false};
         for (size_t j = 0; j < table->functions->len; j++) {
-            patch_plan(&planner, ((const struct function *)table->functions->pdata[j])->rva, &site);
+            site_plan(module, table->functions->pdata[j], &site);
         }
         opened++;
         module_free(module);

@@ -1,0 +1,27 @@
+/* One step of a stack walk, for each architecture. */
+#pragma once
+
+#include "sim/inspect/functions.h"
+#include "sim/inspect/stack.h"
+
+struct walk {
+    const struct guest *guest;
+    uint64_t general[X86_REGISTER_COUNT];
+    struct frame frame;
+    bool is_guess; /* The last step had no unwind data or code to go by. */
+};
+
+/* What is known of the code that a walk stands in. */
+struct walk_code {
+    uint64_t ip;                     /* for a probe's stub, in the probed function */
+    struct module *module;           /* may be NULL */
+    const struct function *function; /* may be NULL */
+    uint32_t query;                  /* an RVA in the instruction that is running */
+};
+
+/*
+ * Each moves to the caller, or to the code that was interrupted. After a return, the stack pointer
+ * is just above the return address. They return false if there is no way on.
+ */
+bool walk_x64(struct walk *walk, const struct walk_code *code);
+bool walk_x86(struct walk *walk, const struct walk_code *code);
