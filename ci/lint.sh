@@ -9,6 +9,17 @@ cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null
 folders=(cores fakekernel fixtures sim vmtests)
 find "${folders[@]}" -name '*.[ch]' -print0 | xargs -0 clang-format-19 --dry-run --Werror
 shellcheck ci/*.sh .ci/run
-find "${folders[@]}" -name '*.c' -print0 |
-    xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet 2> >(grep -Ev 'warnings? generated|Processing file' >&2)
+
+# tidy PICK: checks the files on standard input. Of a file's compile commands it takes one, and
+# PICK says which: max_by for x86's where there is one, min_by for another's.
+tidy() {
+    mkdir -p build/lint
+    jq "group_by(.file) | map($1(.command | contains(\"i686-pc-windows\")))" \
+        build/compile_commands.json >build/lint/compile_commands.json
+    xargs -n 4 -P "$(nproc)" clang-tidy-19 -p build/lint --quiet \
+        2> >(grep -Ev 'warnings? generated|Processing file' >&2)
+}
+
+find "${folders[@]}" -name '*.c' | tidy min_by
+grep -rlE --include='*.c' '_WIN64|__x86_64__|__i386__' "${folders[@]}" | tidy max_by
 echo "lint: clean"
