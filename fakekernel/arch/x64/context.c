@@ -74,7 +74,7 @@ VOID KiContextToTrap(const CONTEXT *Context, PKTRAP_STATE Trap)
 VOID KiInitializeUserContext(PCONTEXT Context)
 {
     *Context = (CONTEXT){
-        .ContextFlags = CONTEXT_FULL | CONTEXT_SEGMENTS,
+        .ContextFlags = CONTEXT_FULL,
         .MxCsr = PC_MXCSR,
         .SegCs = X64_USER_CODE | UserPrivilege,
         .SegDs = X64_USER_DATA | UserPrivilege,

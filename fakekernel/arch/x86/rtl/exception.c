@@ -46,7 +46,7 @@ static BOOLEAN RtlpIsOnStack(const VOID *Address, SIZE_T Size)
     ULONG_PTR High;
 
     RtlpGetStackLimits(&Low, &High);
-    return (ULONG_PTR)Address % sizeof(ULONG) == 0 && (ULONG_PTR)Address >= Low &&
+    return Address && (ULONG_PTR)Address % sizeof(ULONG) == 0 && (ULONG_PTR)Address >= Low &&
            range_fits((ULONG_PTR)Address, Size, High);
 }
 

@@ -124,6 +124,12 @@ EXCEPTION_DISPOSITION __cdecl _except_handler3(PEXCEPTION_RECORD Record,
     return RtlpHandleInScopes(Record, Context, Frame, (const RTLP_SCOPE *)Frame->Table);
 }
 
+static DECLSPEC_NORETURN VOID RtlpFailCookieCheck(VOID)
+{
+    __asm__ volatile("int $0x29" : : "c"(FastFailStackCookie));
+    __builtin_unreachable();
+}
+
 /* With no `Check`, a wrong cookie is a fast fail. */
 static VOID RtlpCheckCookie(const RTLP_TRY_FRAME *Frame, RTLP_COOKIE_PLACE Place, ULONG_PTR Cookie,
                             RTLP_COOKIE_CHECK *Check)
@@ -134,7 +140,7 @@ static VOID RtlpCheckCookie(const RTLP_TRY_FRAME *Frame, RTLP_COOKIE_PLACE Place
     if (Check) {
         Check(Found);
     } else if (Found != Cookie) {
-        __asm__ volatile("int $0x29" : : "c"(FastFailStackCookie));
+        RtlpFailCookieCheck();
     }
 }
 
@@ -165,7 +171,7 @@ EXCEPTION_DISPOSITION __cdecl _except_handler4(PEXCEPTION_RECORD Record,
     const ULONG_PTR Cookie = Image ? (ULONG_PTR)pe_image_security_cookie(Image) : 0;
 
     if (Cookie == 0) {
-        __asm__ volatile("int $0x29" : : "c"(FastFailStackCookie));
+        RtlpFailCookieCheck();
     }
     return _except_handler4_common((ULONG_PTR *)Cookie, NULL, Record, Registration, Context,
                                    Dispatcher);
