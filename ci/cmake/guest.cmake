@@ -124,12 +124,12 @@ function(ntsim_guest_test name)
 endfunction()
 
 # ntsim_import_library(FILE DEFINITIONS): a .lib from a .def file, for a module that is not built.
-# On x86 the names have their decoration, as in Name@8 and @Name@8.
+# On x86 a line is as in "Name@8 EXPORTAS Name".
 function(ntsim_import_library file definitions)
     foreach(arch IN LISTS NTSIM_ARCHITECTURES)
         ntsim_guest_arguments(${arch} OUTPUT ${file} SOURCES ${definitions})
         add_custom_command(OUTPUT ${arg_OUTPUT}
-            COMMAND ${NTSIM_LLD_LINK} /nologo /lldmingw /kill-at /machine:${arch}
+            COMMAND ${NTSIM_LLD_LINK} /nologo /lldmingw /machine:${arch}
                     /implib:${arg_OUTPUT} /def:${arg_SOURCES}
             DEPENDS ${arg_SOURCES} VERBATIM)
     endforeach()

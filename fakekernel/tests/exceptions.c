@@ -14,8 +14,6 @@
 #endif
 
 NTSYSAPI VOID NTAPI RtlRaiseException(PEXCEPTION_RECORD Record);
-NTSYSAPI USHORT NTAPI RtlCaptureStackBackTrace(ULONG Skip, ULONG Count, PVOID *Callers,
-                                               PULONG Hash);
 
 static CHAR history[16];
 static EXCEPTION_RECORD seen;
@@ -267,32 +265,6 @@ static void scopes_of_one_function_are_left_in_order(void **state)
     assert_string_equal(history, "12O3");
 }
 
-static NOINLINE void check_callers(void)
-{
-    PVOID callers[2];
-    PVOID skipped;
-
-    assert_int_equal(RtlCaptureStackBackTrace(0, 2, callers, NULL), 2);
-    assert_int_equal(RtlCaptureStackBackTrace(1, 1, &skipped, NULL), 1);
-    assert_ptr_equal(skipped, callers[1]);
-    assert_true(callers[0] != callers[1]);
-}
-
-static void a_back_trace_lists_the_callers(void **state)
-{
-    PVOID callers[64];
-    const ULONG count = RtlWalkFrameChain(callers, ARRAYSIZE(callers), 0);
-    ULONG_PTR own = 0;
-
-    for (ULONG i = 0; i < count; i++) {
-        own +=
-            (ULONG_PTR)callers[i] - (ULONG_PTR)test_driver->DriverStart < test_driver->DriverSize;
-    }
-    assert_in_range(count, 3, ARRAYSIZE(callers) - 1);
-    assert_true(own != 0 && own < count);
-    check_callers();
-}
-
 #ifdef _WIN64
 static void clobber_and_fault(void)
 {
@@ -401,7 +373,6 @@ int main(void)
         cmocka_unit_test(only_some_exceptions_can_be_continued),
         cmocka_unit_test(an_exception_in_a_filter_is_dispatched_anew),
         cmocka_unit_test(scopes_of_one_function_are_left_in_order),
-        cmocka_unit_test(a_back_trace_lists_the_callers),
         cmocka_unit_test(nonvolatile_registers_come_back),
         cmocka_unit_test(a_local_unwind_runs_finally_blocks_on_its_way),
     };

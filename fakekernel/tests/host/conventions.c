@@ -144,10 +144,21 @@ static void every_x86_export_pops_what_its_callers_push(void **state)
     assert_true(survey.compared >= 350);
 }
 
+static void drivers_built_here_import_from_hal_dll(void **state)
+{
+    struct module *driver =
+        module_open(BUILT("fixtures/x86/verifier_arch.sys"), MODULE_DRIVER, NULL);
+
+    assert_non_null(driver);
+    assert_true(module_imports_from(driver, "hal.dll"));
+    module_free(driver);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_x86_export_pops_what_its_callers_push),
+        cmocka_unit_test(drivers_built_here_import_from_hal_dll),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

@@ -74,6 +74,21 @@ FUNCTION _RtlpJumpIntoFrame
     jmp dword ptr [esp + 4]
 END_FUNCTION
 
+/* RtlpCallInFrame(Code, FramePointer). A probe here would borrow the guard that it runs under. */
+FRAMED_FUNCTION _RtlpCallInFrame
+    push ebx
+    push esi
+    push edi
+    mov eax, ARGUMENT(0)
+    mov ebp, ARGUMENT(1)
+    call eax
+    pop edi
+    pop esi
+    pop ebx
+    pop ebp
+    ret
+END_FUNCTION
+
     .text
 
 /*
@@ -93,21 +108,6 @@ FRAMED_FUNCTION _RtlpExecuteHandler
     .endr
     call dword ptr [eax + 4]
     lea esp, [ebp - 12]
-    pop edi
-    pop esi
-    pop ebx
-    pop ebp
-    ret
-END_FUNCTION
-
-/* RtlpCallInFrame(Code, FramePointer) */
-FRAMED_FUNCTION _RtlpCallInFrame
-    push ebx
-    push esi
-    push edi
-    mov eax, ARGUMENT(0)
-    mov ebp, ARGUMENT(1)
-    call eax
     pop edi
     pop esi
     pop ebx
