@@ -19,5 +19,20 @@ enum {
     VerifierIrqlExApcLte3 = 0x20007,
     VerifierIrqlExPassive = 0x20008,
     VerifierIrqlObPassive = 0x2001b,
+    VerifierIrqlRtlPassive = 0x2001e,
     VerifierIrqlZwPassive = 0x2001f,
 };
+
+/* What the system keeps a pointer to, in a driver's memory. */
+typedef enum _EX_TRACKED {
+    ExTrackedResource,
+    ExTrackedLookaside,
+    ExTrackedCallback, /* a routine, which may be tracked many times */
+} EX_TRACKED;
+
+/* Returns whether it was tracked already. When memory is short, it goes untracked. */
+BOOLEAN ExTrack(const VOID *Address, EX_TRACKED Kind);
+VOID ExUntrack(const VOID *Address, EX_TRACKED Kind);
+
+/* Stops the system if memory that is going away holds something tracked. */
+VOID ExCheckFreedMemory(const VOID *Start, SIZE_T Size);

@@ -33,3 +33,10 @@ ObMakeTemporaryObject
 IoCreateSymbolicLink
 IoCreateUnprotectedSymbolicLink = IoCreateSymbolicLink
 IoDeleteSymbolicLink
+
+/* Security */
+ObGetObjectSecurity
+ObReleaseObjectSecurity
+ObSetSecurityObjectByPointer
+NtQuerySecurityObject
+NtSetSecurityObject

@@ -1,6 +1,8 @@
 /* Following a path through directories, symbolic links and the objects that parse names. */
+#include "fakekernel/cm/cm.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ob/internal.h"
+#include "fakekernel/se/se.h"
 
 #define STATUS_REPARSE_POINT_ENCOUNTERED ((NTSTATUS)0xc000050b)
 
@@ -89,6 +91,7 @@ static NTSTATUS ObpDescend(OB_LOOKUP *Lookup, PVOID *Object)
     NTSTATUS Status = STATUS_SUCCESS;
 
     *Object = Lookup->Root ? Lookup->Root : ObpRootDirectory;
+    Parse->Path = &Lookup->Path;
     Parse->Rest = Lookup->Path;
     Parse->IsRelative = Lookup->Root != NULL;
     if (IsAbsolute == Parse->IsRelative && !ObGetObjectType(*Object)->Parse) {
@@ -269,4 +272,6 @@ VOID ObInitializeNamespace(VOID)
         IoCreateSymbolicLink((PUNICODE_STRING)&Links[Index].Name,
                              (PUNICODE_STRING)&Links[Index].Target);
     }
+    SeInitialize();
+    CmInitialize();
 }

@@ -5,6 +5,7 @@
 
 /* An open that has reached an object whose type parses names. */
 typedef struct _OB_PARSE {
+    PCUNICODE_STRING Path; /* all of it */
     /* Empty, or starts with a backslash. If `IsRelative`, it is the name as the caller gave it. */
     UNICODE_STRING Rest;
     BOOLEAN IsRelative;   /* The object is the caller's RootDirectory. */
@@ -41,6 +42,7 @@ typedef struct _OBJECT_TYPE {
     NTSTATUS (*QueryName)(PVOID Object, PUNICODE_STRING Name);
     /* The object whose security descriptor stands for this one's, as a device's does for a file. */
     PVOID (*SecuredBy)(PVOID Object);
+    VOID (*SecurityChanged)(PVOID Object);
     VOID (*LastHandleClosed)(PVOID Object);
     VOID (*Delete)(PVOID Object);
 } OBJECT_TYPE;
@@ -117,6 +119,12 @@ POBJECT_TYPE NTAPI ObGetObjectType(PVOID Object);
  */
 NTSTATUS ObCheckAccess(PVOID Object, const OBJECT_TYPE *Type, KPROCESSOR_MODE Mode,
                        ACCESS_MASK *Access);
+
+/*
+ * Gives a new object a descriptor, if there is an explicit one or `Parent` has one. With a parent,
+ * it is a container and inherits. `Explicit` is in nonpaged memory.
+ */
+NTSTATUS ObAssignSecurity(PVOID Object, PSECURITY_DESCRIPTOR Explicit, PVOID Parent);
 
 /* namespace.c */
 VOID ObInitializeNamespace(VOID);

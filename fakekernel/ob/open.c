@@ -1,6 +1,7 @@
 /* From OBJECT_ATTRIBUTES or a pointer to a handle. */
 #include "fakekernel/ex/caller.h"
 #include "fakekernel/ob/internal.h"
+#include "fakekernel/se/se.h"
 
 static ULONG ObpAllowedFlags(ULONG Flags, KPROCESSOR_MODE Mode)
 {
@@ -36,6 +37,10 @@ static NTSTATUS ObpCaptureAttributes(OB_LOOKUP *Lookup, const OBJECT_ATTRIBUTES 
         Status = ObpCaptureName(&Lookup->Path, Attributes.ObjectName, Mode);
     } else if (Attributes.RootDirectory) {
         Status = STATUS_OBJECT_NAME_INVALID;
+    }
+    if (NT_SUCCESS(Status)) {
+        Status = SeCaptureSecurityDescriptor(Attributes.SecurityDescriptor, Mode, NonPagedPool,
+                                             TRUE, &Lookup->Parse.SecurityDescriptor);
     }
     if (NT_SUCCESS(Status) && Attributes.RootDirectory) {
         Status =
@@ -145,6 +150,10 @@ static NTSTATUS ObpInsert(OB_LOOKUP *Lookup, PHANDLE Handle)
 {
     PVOID Object = Lookup->Insert;
 
+    if ((Lookup->Parse.Attributes & OBJ_PERMANENT) &&
+        !SeSinglePrivilegeCheck((LUID){SE_CREATE_PERMANENT_PRIVILEGE, 0}, Lookup->Parse.Mode)) {
+        return STATUS_PRIVILEGE_NOT_HELD;
+    }
     if (Lookup->Path.Length == 0) {
         ObReferenceObject(Object);
         return ObpOpenFound(STATUS_SUCCESS, Object, &Lookup->Parse, Handle);
@@ -175,6 +184,9 @@ NTSTATUS ObInsertForCaller(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, AC
 
     if (NT_SUCCESS(Status) && Attributes) {
         Status = ObpCaptureAttributes(&Lookup, Attributes);
+    }
+    if (NT_SUCCESS(Status)) {
+        Status = ObAssignSecurity(Object, Lookup.Parse.SecurityDescriptor, NULL);
     }
     if (NT_SUCCESS(Status)) {
         Status = ObpInsert(&Lookup, &Handle);

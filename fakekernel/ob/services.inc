@@ -6,6 +6,8 @@ SERVICE(QueryObject, Handle, ObjectInformationClass, ObjectInformation, ObjectIn
         ReturnLength)
 SERVICE(SetInformationObject, Handle, ObjectInformationClass, ObjectInformation,
         ObjectInformationLength)
+SERVICE(QuerySecurityObject, Handle, SecurityInformation, SecurityDescriptor, Length, LengthNeeded)
+SERVICE(SetSecurityObject, Handle, SecurityInformation, SecurityDescriptor)
 SERVICE(MakeTemporaryObject, Handle)
 SERVICE(WaitForSingleObject, Handle, Alertable, Timeout)
 SERVICE(WaitForMultipleObjects, Count, Handles, WaitType, Alertable, Timeout)

@@ -1,2 +1,65 @@
-/* The exports of security. */
+/* The exports of the security reference monitor. */
 
+/* SIDs and ACLs */
+SeExports = SepExportsPointer DATA
+RtlInitializeSid
+RtlValidSid
+RtlLengthSid
+RtlLengthRequiredSid
+RtlCopySid
+RtlEqualSid
+RtlEqualPrefixSid
+RtlSubAuthoritySid
+RtlSubAuthorityCountSid
+RtlIdentifierAuthoritySid
+RtlConvertSidToUnicodeString
+RtlCreateAcl
+RtlValidAcl
+RtlAddAce
+RtlAddAccessAllowedAce
+RtlAddAccessAllowedAceEx
+RtlAddAccessDeniedAceEx
+RtlGetAce
+RtlDeleteAce
+
+/* Security descriptors */
+RtlCreateSecurityDescriptor
+RtlGetOwnerSecurityDescriptor
+RtlSetOwnerSecurityDescriptor
+RtlGetGroupSecurityDescriptor
+RtlSetGroupSecurityDescriptor
+RtlGetDaclSecurityDescriptor
+RtlSetDaclSecurityDescriptor
+RtlGetSaclSecurityDescriptor
+RtlSetSaclSecurityDescriptor
+RtlLengthSecurityDescriptor
+RtlValidSecurityDescriptor
+RtlValidRelativeSecurityDescriptor
+RtlAbsoluteToSelfRelativeSD
+RtlSelfRelativeToAbsoluteSD
+SeValidSecurityDescriptor
+SeCaptureSecurityDescriptor
+SeReleaseSecurityDescriptor
+SeAssignSecurity
+SeDeassignSecurity
+SeSetSecurityDescriptorInfo
+SeQuerySecurityDescriptorInfo
+
+/* Tokens and access checks */
+SeTokenObjectType = SepTokenTypePointer DATA
+PsReferencePrimaryToken
+PsDereferencePrimaryToken
+SeQueryInformationToken
+SeQueryAuthenticationIdToken
+SeQuerySessionIdToken
+SeTokenIsAdmin
+SeCaptureSubjectContext
+SeCaptureSubjectContextEx
+SeLockSubjectContext
+SeUnlockSubjectContext
+SeReleaseSubjectContext
+SePrivilegeCheck
+SeSinglePrivilegeCheck
+SeAccessCheck
+RtlMapGenericMask
+NtAllocateLocallyUniqueId
