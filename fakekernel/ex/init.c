@@ -1,5 +1,6 @@
 /* From the first thread to the plan. */
 #include "fakekernel/ex/ex.h"
+#include "fakekernel/io/system.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ps/ps.h"
@@ -22,6 +23,7 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
     ObInitializeNamespace();
     ExpCreateConditionEvents();
     ExpStartWorkers();
+    IoInitializeSystem();
     KdSendNotice(NOTICE_BOOTED, &Notice);
     ExpRunPlan(Boot);
 }

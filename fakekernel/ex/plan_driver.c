@@ -1,6 +1,6 @@
 /* The plan's steps for drivers and their devices. */
 #include "fakekernel/ex/plan.h"
-#include "fakekernel/io/io.h"
+#include "fakekernel/io/control.h"
 
 uint32_t ExpLoadDriver(const struct plan_step *Step, struct plan_answer *Answer)
 {
@@ -13,10 +13,20 @@ uint32_t ExpLoadDriver(const struct plan_step *Step, struct plan_answer *Answer)
 
 uint32_t ExpUnloadDriver(const struct plan_step *Step, struct plan_answer *Answer)
 {
-    if (Step->operands.file >= BOOT_MAX_FILES) {
-        return STATUS_NO_SUCH_FILE;
+    switch (IoUnloadDriver(Step->operands.file)) {
+    case IoUnloadNotLoaded:
+        Answer->information = PLAN_NOT_LOADED;
+        break;
+    case IoUnloadNoRoutine:
+        Answer->information = PLAN_NO_UNLOAD_ROUTINE;
+        break;
+    case IoUnloadVetoed:
+        Answer->information = PLAN_UNLOAD_VETOED;
+        break;
+    default:
+        Answer->information = PLAN_UNLOADED;
+        break;
     }
-    IoUnloadDriver(Step->operands.file);
     return STATUS_SUCCESS;
 }
 

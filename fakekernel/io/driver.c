@@ -1,75 +1,108 @@
-/* Driver objects: loading a driver, and unloading it. */
-#include "fakekernel/io/io.h"
+/* Driver objects, and starting a driver. */
+#include "fakekernel/io/device.h"
+#include "fakekernel/io/service.h"
 
-typedef struct _IO_DRIVER {
-    DRIVER_OBJECT Object;
-    DRIVER_EXTENSION Extension;
-    WCHAR Name[COUNT_OF(L"\\Driver\\") + TRACER_NAME_LENGTH];
-} IO_DRIVER;
+typedef struct _IOP_CLIENT_EXTENSION {
+    struct _IOP_CLIENT_EXTENSION *Next;
+    PVOID Client;
+    DECLSPEC_ALIGN(16) UCHAR Bytes[];
+} IOP_CLIENT_EXTENSION;
+
+STATIC_LIST(IopLoadedDrivers);
 
 /* Each device refers to its driver, so the image stays while a request or a work item holds one. */
-static VOID IopDeleteDriver(PVOID Object)
+static VOID IopFreeDriver(PVOID Object)
 {
-    MmUnloadImage(((PDRIVER_OBJECT)Object)->DriverSection);
+    IOP_DRIVER *Driver = Object;
+
+    while (Driver->ClientExtensions) {
+        IOP_CLIENT_EXTENSION *Extension = Driver->ClientExtensions;
+
+        Driver->ClientExtensions = Extension->Next;
+        ExFreePool(Extension);
+    }
+    RtlFreeUnicodeString(&Driver->Object.DriverName);
+    if (Driver->Image) {
+        MmUnloadImage(Driver->Image);
+    }
 }
 
-static OBJECT_TYPE IopDriverType = {.Delete = IopDeleteDriver, .DeleteMayWait = TRUE};
+OBJECT_TYPE IopDriverType = {
+    .Self = &IopDriverType,
+    .Name = L"Driver",
+    .Mapping = IOP_FILE_MAPPING,
+    .ValidAccess = FILE_ALL_ACCESS,
+    .DeleteMayWait = TRUE,
+    .Delete = IopFreeDriver,
+};
 POBJECT_TYPE IopDriverTypePointer = &IopDriverType; /* exported as IoDriverObjectType */
-
-static PDRIVER_OBJECT IopDrivers[BOOT_MAX_FILES];
 
 static NTSTATUS NTAPI IopInvalidDeviceRequest(PDEVICE_OBJECT Device, PIRP Irp)
 {
-    Irp->IoStatus.Status = STATUS_INVALID_DEVICE_REQUEST;
-    IoCompleteRequest(Irp, IO_NO_INCREMENT);
-    return STATUS_INVALID_DEVICE_REQUEST;
+    return IoCompleteWith(Irp, STATUS_INVALID_DEVICE_REQUEST);
 }
 
-/* The service is named after the file, less its extension. */
-static UNICODE_STRING IopServiceName(PCUNICODE_STRING File)
+/* A built-in driver gives its name up, so that anyone may call a driver null.sys. */
+static NTSTATUS IopNameDriver(PDRIVER_OBJECT Driver, BOOLEAN FromFile)
 {
-    UNICODE_STRING Service = *File;
+    NTSTATUS Status = ObInsertName(Driver, &Driver->DriverName);
+    PDRIVER_OBJECT Other;
 
-    for (SIZE_T Index = 1; Index < File->Length / sizeof(WCHAR); Index++) {
-        if (File->Buffer[Index] == L'.') {
-            Service.Length = (USHORT)(Index * sizeof(WCHAR));
-        }
+    if (Status != STATUS_OBJECT_NAME_COLLISION || !FromFile) {
+        return Status;
     }
-    return Service;
+    Status = STATUS_IMAGE_ALREADY_LOADED;
+    if (NT_SUCCESS(ObReferenceObjectByName(&Driver->DriverName, 0, NULL, 0, &IopDriverType,
+                                           KernelMode, NULL, (PVOID *)&Other))) {
+        if (Other->DriverStart == MmKernelImage()->Base) {
+            ObRemoveName(Other);
+            Status = ObInsertName(Driver, &Driver->DriverName);
+        }
+        ObDereferenceObject(Other);
+    }
+    return Status;
 }
 
-static PDRIVER_OBJECT IopCreateDriver(MM_IMAGE *Image)
+static NTSTATUS IopCreateDriver(PCUNICODE_STRING Folder, PCUNICODE_STRING Name, IOP_DRIVER **Result)
 {
     static UNICODE_STRING HardwareDatabase =
         RTL_CONSTANT_STRING(L"\\REGISTRY\\MACHINE\\HARDWARE\\DESCRIPTION\\SYSTEM");
-    IO_DRIVER *Driver = ObAllocateObject(&IopDriverType, sizeof(*Driver));
+    IOP_DRIVER *Driver = ObAllocateObject(&IopDriverType, sizeof(*Driver));
 
     if (!Driver) {
-        return NULL;
+        return STATUS_INSUFFICIENT_RESOURCES;
     }
     PDRIVER_OBJECT Object = &Driver->Object;
-    Driver->Extension.DriverObject = Object;
-    Driver->Extension.ServiceKeyName = IopServiceName(&Image->BaseName);
-
     Object->Type = IO_TYPE_DRIVER;
     Object->Size = sizeof(*Object);
-    Object->Flags = DRVO_LEGACY_DRIVER;
-    Object->DriverStart = Image->Base;
-    Object->DriverSize = Image->Size;
-    Object->DriverSection = Image;
     Object->DriverExtension = &Driver->Extension;
     Object->HardwareDatabase = &HardwareDatabase;
-    Object->DriverInit = (PDRIVER_INITIALIZE)Image->EntryPoint;
+    Driver->Extension.DriverObject = Object;
+    InitializeListHead(&Driver->Link);
     for (ULONG Major = 0; Major <= IRP_MJ_MAXIMUM_FUNCTION; Major++) {
         Object->MajorFunction[Major] = IopInvalidDeviceRequest;
     }
-    RtlInitEmptyUnicodeString(&Object->DriverName, Driver->Name, sizeof(Driver->Name));
-    RtlAppendUnicodeToString(&Object->DriverName, L"\\Driver\\");
-    RtlAppendUnicodeStringToString(&Object->DriverName, &Driver->Extension.ServiceKeyName);
-    return Object;
+    NTSTATUS Status = ObJoinNames(&Object->DriverName, Folder, Name);
+    if (NT_SUCCESS(Status)) {
+        Driver->Extension.ServiceKeyName =
+            IoSkipCharacters(&Object->DriverName, Folder->Length / sizeof(WCHAR));
+        Status = IopNameDriver(Object, Folder->Length != 0);
+    }
+    if (!NT_SUCCESS(Status)) {
+        ObDereferenceObject(Driver);
+        return Status;
+    }
+    *Result = Driver;
+    return STATUS_SUCCESS;
 }
 
-static VOID IopCheckIrqlAfter(const VOID *Routine)
+VOID NTAPI IoDeleteDriver(PDRIVER_OBJECT Driver)
+{
+    ObRemoveName(Driver);
+    ObDereferenceObject(Driver);
+}
+
+VOID IopCheckIrqlAfter(const VOID *Routine)
 {
     if (KeGetCurrentIrql() != PASSIVE_LEVEL) {
         KeBugCheckEx(IRQL_UNEXPECTED_VALUE, (ULONG_PTR)KeGetCurrentIrql() << 16, (ULONG_PTR)Routine,
@@ -77,94 +110,185 @@ static VOID IopCheckIrqlAfter(const VOID *Routine)
     }
 }
 
-static NTSTATUS IopCallDriverEntry(PDRIVER_OBJECT Driver)
+static NTSTATUS IopStartDriver(IOP_DRIVER *Driver, const MM_IMAGE *Image,
+                               PDRIVER_INITIALIZE Initialize, PUNICODE_STRING RegistryPath)
 {
-    static const WCHAR Services[] = L"\\REGISTRY\\MACHINE\\SYSTEM\\ControlSet001\\Services\\";
-    PCUNICODE_STRING Service = &Driver->DriverExtension->ServiceKeyName;
-    const USHORT Size = (USHORT)(sizeof(Services) + Service->Length);
+    PDRIVER_OBJECT Object = &Driver->Object;
 
-    /* The path is freed afterwards, as on Windows, so a driver that keeps it is caught. */
-    PUNICODE_STRING Path = MmAllocateZeroed(sizeof(*Path) + Size, "IoRp");
+    Object->DriverStart = Image ? Image->Base : NULL;
+    Object->DriverSize = Image ? Image->Size : 0;
+    Object->DriverInit = Initialize;
+
+    const NTSTATUS Status = Initialize(Object, RegistryPath);
+    IopCheckIrqlAfter((PVOID)Initialize);
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    Object->Flags |= DRVO_INITIALIZED | (Driver->Extension.AddDevice ? 0 : DRVO_LEGACY_DRIVER);
+    for (PDEVICE_OBJECT Device = Object->DeviceObject; Device; Device = Device->NextDevice) {
+        Device->Flags &= ~(ULONG)DO_DEVICE_INITIALIZING;
+    }
+    while (Driver->Reinitialize) {
+        const PDRIVER_REINITIALIZE Routine = Driver->Reinitialize;
+
+        Driver->Reinitialize = NULL;
+        Routine(Object, Driver->ReinitializeContext, ++Driver->Extension.Count);
+        IopCheckIrqlAfter((PVOID)Routine);
+    }
+    Driver->Stage = IopDriverRunning;
+    return Status;
+}
+
+VOID NTAPI IoRegisterDriverReinitialization(PDRIVER_OBJECT Object, PDRIVER_REINITIALIZE Routine,
+                                            PVOID Context)
+{
+    IOP_DRIVER *Driver = (IOP_DRIVER *)Object;
+
+    Driver->Reinitialize = Routine;
+    Driver->ReinitializeContext = Context;
+}
+
+NTSTATUS NTAPI IoCreateDriver(PUNICODE_STRING Name, PDRIVER_INITIALIZE Initialize)
+{
+    static _Atomic ULONG LastNumber;
+    UNICODE_STRING Numbered = {0};
+    IOP_DRIVER *Driver;
+    NTSTATUS Status =
+        Name ? STATUS_SUCCESS : IoFormatString(&Numbered, L"\\Driver\\%08lx", ++LastNumber);
+
+    if (NT_SUCCESS(Status)) {
+        Status = IopCreateDriver(&(UNICODE_STRING){0}, Name ? Name : &Numbered, &Driver);
+    }
+    RtlFreeUnicodeString(&Numbered);
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    Driver->Object.Flags = DRVO_BUILTIN_DRIVER;
+    Status = IopStartDriver(Driver, MmFindImage((PVOID)Initialize), Initialize, NULL);
+    if (!NT_SUCCESS(Status)) {
+        IoDeleteDriver(&Driver->Object);
+    }
+    return Status;
+}
+
+/* The path is freed afterwards, as on Windows, so a driver that keeps it is caught. */
+static NTSTATUS IopCallDriverEntry(IOP_DRIVER *Driver)
+{
+    PUNICODE_STRING Path = MmAllocateZeroed(sizeof(*Path), "IoRp");
+
     if (!Path) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    RtlInitEmptyUnicodeString(Path, (PWCHAR)(Path + 1), Size);
-    RtlAppendUnicodeToString(Path, Services);
-    RtlAppendUnicodeStringToString(Path, Service);
-
-    const NTSTATUS Status = Driver->DriverInit(Driver, Path);
-    IopCheckIrqlAfter((PVOID)Driver->DriverInit);
+    NTSTATUS Status =
+        IopRegisterService(&Driver->Extension.ServiceKeyName, &Driver->Image->FullName, Path);
+    if (NT_SUCCESS(Status)) {
+        Status = IopStartDriver(Driver, Driver->Image,
+                                (PDRIVER_INITIALIZE)Driver->Image->EntryPoint, Path);
+    }
+    RtlFreeUnicodeString(Path);
     ExFreePool(Path);
     return Status;
 }
 
-NTSTATUS IoLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING Name)
+NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING FileName,
+                       PCUNICODE_STRING Service)
 {
-    MM_IMAGE *Image;
-    NTSTATUS Status = MmLoadImage(Bytes, Size, File, Name, &Image);
+    static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"\\Driver\\");
+    IOP_DRIVER *Driver;
+    NTSTATUS Status = IopCreateDriver(&Folder, Service, &Driver);
 
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    PDRIVER_OBJECT Driver = IopCreateDriver(Image);
-    if (!Driver) {
-        MmUnloadImage(Image);
-        return STATUS_INSUFFICIENT_RESOURCES;
+    Status = MmLoadImage(Bytes, Size, File, FileName, &Driver->Image);
+    if (NT_SUCCESS(Status)) {
+        Driver->Object.DriverSection = Driver->Image;
+        Status = IopCallDriverEntry(Driver);
     }
-    Status = IopCallDriverEntry(Driver);
     if (!NT_SUCCESS(Status)) {
-        ObDereferenceObject(Driver);
+        IoDeleteDriver(&Driver->Object);
         return Status;
     }
-    for (PDEVICE_OBJECT Device = Driver->DeviceObject; Device; Device = Device->NextDevice) {
-        Device->Flags &= ~(ULONG)DO_DEVICE_INITIALIZING;
-    }
-    MmDiscardInitSections(Image);
-    IopDrivers[File] = Driver;
+    MmDiscardInitSections(Driver->Image);
+    Driver->File = File;
+
+    const KIRQL Irql = KiLock(&IopDeviceLock);
+    InsertTailList(&IopLoadedDrivers, &Driver->Link);
+    KiUnlock(&IopDeviceLock, Irql);
     return Status;
 }
 
-static BOOLEAN IopIsInUse(const DRIVER_OBJECT *Driver)
+/* The service is named after the file, less its extension. */
+NTSTATUS IoLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING Name)
 {
-    for (const DEVICE_OBJECT *Device = Driver->DeviceObject; Device; Device = Device->NextDevice) {
-        if (Device->ReferenceCount != 0 ||
-            (Device->AttachedDevice && Device->AttachedDevice->DriverObject != Driver)) {
-            return TRUE;
+    UNICODE_STRING Service = *Name;
+
+    for (SIZE_T Index = 1; Index < Name->Length / sizeof(WCHAR); Index++) {
+        if (Name->Buffer[Index] == L'.') {
+            Service.Length = (USHORT)(Index * sizeof(WCHAR));
         }
     }
-    return FALSE;
+    return IopLoadDriver(Bytes, Size, File, Name, &Service);
 }
 
-VOID IoUnloadDriver(ULONG File)
+IOP_DRIVER *IopFindDriver(ULONG File)
 {
-    PDRIVER_OBJECT Driver = IopDrivers[File];
+    const KIRQL Irql = KiLock(&IopDeviceLock);
+    IOP_DRIVER *Found = NULL;
 
-    if (!Driver || !Driver->DriverUnload || IopIsInUse(Driver)) {
-        return;
+    FOR_EACH_ENTRY (IOP_DRIVER, Driver, &IopLoadedDrivers, Link) {
+        if (Driver->File == File) {
+            ObReferenceObject(Driver);
+            Found = Driver;
+            break;
+        }
     }
-    IopDrivers[File] = NULL;
-    Driver->Flags |= DRVO_UNLOAD_INVOKED;
-    Driver->DriverUnload(Driver);
-    IopCheckIrqlAfter((PVOID)Driver->DriverUnload);
-
-    /* A DPC or a thread that has just signalled its end may still be in the driver's last lines. */
-    KeWaitForQuiet(TIME_UNITS_PER_TICK);
-    ObDereferenceObject(Driver);
+    KiUnlock(&IopDeviceLock, Irql);
+    return Found;
 }
 
-PVOID NTAPI IoAllocateErrorLogEntry(PVOID Object, UCHAR Size)
+/* Extensions are only ever added, and at the head, so a reader needs no lock. */
+PVOID NTAPI IoGetDriverObjectExtension(PDRIVER_OBJECT Driver, PVOID Client)
 {
-    return Size >= sizeof(IO_ERROR_LOG_PACKET) && Size <= ERROR_LOG_MAXIMUM_SIZE
-               ? MmAllocateZeroed(Size, "IoEr")
-               : NULL;
+    IOP_CLIENT_EXTENSION *Extension = ((IOP_DRIVER *)Driver)->ClientExtensions;
+
+    while (Extension && Extension->Client != Client) {
+        Extension = Extension->Next;
+    }
+    return Extension ? Extension->Bytes : NULL;
 }
 
-/* The debug output stands in for the event log. */
-VOID NTAPI IoWriteErrorLogEntry(PVOID Entry)
+NTSTATUS NTAPI IoAllocateDriverObjectExtension(PDRIVER_OBJECT Object, PVOID Client, ULONG Size,
+                                               PVOID *Result)
 {
-    const IO_ERROR_LOG_PACKET *Packet = Entry;
+    IOP_DRIVER *Driver = (IOP_DRIVER *)Object;
+    IOP_CLIENT_EXTENSION *Extension =
+        Size < MAXLONG ? MmAllocateZeroed(sizeof(*Extension) + Size, "IoDe") : NULL;
 
-    DbgPrint("nt: error log: code 0x%08lx, status 0x%08lx\n", Packet->ErrorCode,
-             Packet->FinalStatus);
-    ExFreePool(Entry);
+    *Result = NULL;
+    if (!Extension) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    const KIRQL Irql = KiLock(&IopDeviceLock);
+    const BOOLEAN Exists = IoGetDriverObjectExtension(Object, Client) != NULL;
+    if (!Exists) {
+        Extension->Client = Client;
+        Extension->Next = Driver->ClientExtensions;
+        Driver->ClientExtensions = Extension;
+    }
+    KiUnlock(&IopDeviceLock, Irql);
+
+    if (Exists) {
+        ExFreePool(Extension);
+        return STATUS_OBJECT_NAME_COLLISION;
+    }
+    *Result = Extension->Bytes;
+    return STATUS_SUCCESS;
+}
+
+NTSTATUS NTAPI IoQueryFullDriverPath(PDRIVER_OBJECT Driver, PUNICODE_STRING Path)
+{
+    const MM_IMAGE *Image = ((IOP_DRIVER *)Driver)->Image;
+
+    return Image ? ObJoinNames(Path, &Image->FullName, NULL) : STATUS_NOT_FOUND;
 }

@@ -1,38 +1,80 @@
 /* The exports of the I/O manager. */
 
-/* Resources, remove locks, rundown protection and lookaside lists */
-IoInitializeRemoveLockEx
-IoAcquireRemoveLockEx
-IoReleaseRemoveLockEx
-IoReleaseRemoveLockAndWaitEx
-
-/* DPCs, APCs and work items */
-IoAllocateWorkItem
-IoQueueWorkItem
-IoFreeWorkItem
-
-/* Objects */
+/* Drivers */
 IoDriverObjectType = IopDriverTypePointer DATA
-IoDeviceObjectType = IopDeviceTypePointer DATA
-IoFileObjectType = IopFileTypePointer DATA
+IoCreateDriver
+IoDeleteDriver
+IoAllocateDriverObjectExtension
+IoGetDriverObjectExtension
+IoRegisterDriverReinitialization
+IoRegisterBootDriverReinitialization = IoRegisterDriverReinitialization
+IoQueryFullDriverPath
+IoIsWdmVersionAvailable
+IoAllocateErrorLogEntry
+IoFreeErrorLogEntry
+IoWriteErrorLogEntry
 
-/* Devices and IRPs */
+/* Devices */
+IoDeviceObjectType = IopDeviceTypePointer DATA
 IoCreateDevice
 IoDeleteDevice
+IoEnumerateDeviceObjectList
+IoAttachDevice
 IoAttachDeviceToDeviceStack
 IoAttachDeviceToDeviceStackSafe
 IoDetachDevice
 IoGetAttachedDevice
 IoGetAttachedDeviceReference
-IoGetRelatedDeviceObject
+IoGetLowerDeviceObject
+IoGetDeviceAttachmentBaseRef
 IoGetDeviceObjectPointer
+IoAcquireVpbSpinLock
+IoReleaseVpbSpinLock
+IoRegisterShutdownNotification
+IoRegisterLastChanceShutdownNotification
+IoUnregisterShutdownNotification
+IoInitializeTimer
+IoStartTimer
+IoStopTimer
+IoInitializeRemoveLockEx
+IoAcquireRemoveLockEx
+IoReleaseRemoveLockEx
+IoReleaseRemoveLockAndWaitEx
+
+/* Work items */
+IoAllocateWorkItem
+IoFreeWorkItem
+IoSizeofWorkItem
+IoInitializeWorkItem
+IoUninitializeWorkItem
+IoQueueWorkItem
+IoQueueWorkItemEx
+
+/* IRPs */
 IoAllocateIrp
 IoInitializeIrp
+IoMakeAssociatedIrp
 IoReuseIrp
 IoFreeIrp
+IoBuildAsynchronousFsdRequest
+IoBuildSynchronousFsdRequest
+IoBuildDeviceIoControlRequest
 IofCallDriver
 IofCompleteRequest
+IoSetCompletionRoutineEx
 IoForwardIrpSynchronously
+IoForwardAndCatchIrp = IoForwardIrpSynchronously
+IoGetRequestorProcess
+IoGetRequestorProcessId
+IoIsOperationSynchronous
+IoValidateDeviceIoControlAccess
+IoGetTopLevelIrp
+IoSetTopLevelIrp
+#ifdef _WIN64
+IoIs32bitProcess
+#endif
+
+/* Queuing and cancelling IRPs */
 IoCancelIrp
 IoAcquireCancelSpinLock
 IoReleaseCancelSpinLock
@@ -42,8 +84,40 @@ IoCsqInsertIrp
 IoCsqInsertIrpEx
 IoCsqRemoveIrp
 IoCsqRemoveNextIrp
-IoBuildAsynchronousFsdRequest
-IoBuildSynchronousFsdRequest
-IoBuildDeviceIoControlRequest
-IoAllocateErrorLogEntry
-IoWriteErrorLogEntry
+IoStartPacket
+IoStartNextPacket
+IoStartNextPacketByKey
+IoSetStartIoAttributes
+KeInitializeDeviceQueue
+KeInsertDeviceQueue
+KeInsertByKeyDeviceQueue
+KeRemoveDeviceQueue
+KeRemoveByKeyDeviceQueue
+KeRemoveEntryDeviceQueue
+
+/* Files */
+IoFileObjectType = IopFileTypePointer DATA
+IoCreateFile
+IoGetRelatedDeviceObject
+IoGetBaseFileSystemDeviceObject
+IoGetFileObjectGenericMapping
+IoIsFileObjectIgnoringSharing
+IoIsFileOriginRemote
+IoQueryFileInformation
+IoQueryVolumeInformation
+IoCheckEaBufferValidity
+IoCheckShareAccess
+IoSetShareAccess
+IoUpdateShareAccess
+IoRemoveShareAccess
+NtCreateFile
+NtOpenFile
+NtReadFile
+NtWriteFile
+NtDeviceIoControlFile
+NtFsControlFile
+NtQueryInformationFile
+NtSetInformationFile
+NtQueryDirectoryFile
+NtQueryVolumeInformationFile
+NtDeleteFile

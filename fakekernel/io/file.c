@@ -1,150 +1,182 @@
-/* File objects: opening and closing a device. */
-#include "fakekernel/io/io.h"
+/* File objects, from their making to their cleanup and close. */
+#include "fakekernel/io/file.h"
 
-enum {
-    DispositionShift = 24 /* where IRP_MJ_CREATE's options hold the disposition */
+#include "fakekernel/io/device.h"
+
+/* The create options that stay with a file object, and that FileModeInformation gives. */
+static const struct {
+    ULONG Option;
+    ULONG Flags;
+} IopModes[] = {
+    {FILE_WRITE_THROUGH, FO_WRITE_THROUGH},
+    {FILE_SEQUENTIAL_ONLY, FO_SEQUENTIAL_ONLY},
+    {FILE_NO_INTERMEDIATE_BUFFERING, FO_NO_INTERMEDIATE_BUFFERING},
+    {FILE_SYNCHRONOUS_IO_ALERT, FO_SYNCHRONOUS_IO | FO_ALERTABLE_IO},
+    {FILE_SYNCHRONOUS_IO_NONALERT, FO_SYNCHRONOUS_IO},
+    {FILE_DELETE_ON_CLOSE, FO_DELETE_ON_CLOSE},
 };
+
+ULONG IopFileMode(const FILE_OBJECT *File)
+{
+    ULONG Mode = 0;
+
+    for (SIZE_T Index = 0; Index < COUNT_OF(IopModes); Index++) {
+        if ((File->Flags & IopModes[Index].Flags) == IopModes[Index].Flags) {
+            Mode |= IopModes[Index].Option;
+        }
+    }
+    return Mode & FILE_SYNCHRONOUS_IO_ALERT ? Mode & ~(ULONG)FILE_SYNCHRONOUS_IO_NONALERT : Mode;
+}
+
+VOID IopSetFileMode(PFILE_OBJECT File, ULONG Mode)
+{
+    ULONG All = 0;
+    ULONG Chosen = 0;
+
+    for (SIZE_T Index = 0; Index < COUNT_OF(IopModes); Index++) {
+        All |= IopModes[Index].Flags;
+        Chosen |= Mode & IopModes[Index].Option ? IopModes[Index].Flags : 0;
+    }
+    File->Flags = (File->Flags & ~All) | Chosen;
+}
+
+PDEVICE_OBJECT NTAPI IoGetBaseFileSystemDeviceObject(PFILE_OBJECT File)
+{
+    return File->Vpb && File->Vpb->DeviceObject ? File->Vpb->DeviceObject : File->DeviceObject;
+}
 
 PDEVICE_OBJECT NTAPI IoGetRelatedDeviceObject(PFILE_OBJECT File)
 {
-    return IoGetAttachedDevice(File->DeviceObject);
+    return IoGetAttachedDevice(IoGetBaseFileSystemDeviceObject(File));
 }
 
-/* Sends a request that has no buffers, and whose parameters are in `Template`. */
-static NTSTATUS IopSendToFile(PFILE_OBJECT File, const IO_STACK_LOCATION *Template,
-                              PIO_STATUS_BLOCK IoStatus)
+/* Neither request may fail, so it waits for memory. */
+static VOID IopSendClosing(PFILE_OBJECT File, UCHAR Major)
 {
     PDEVICE_OBJECT Device = IoGetRelatedDeviceObject(File);
-    KEVENT Done;
+    PIRP Irp;
 
-    KeInitializeEvent(&Done, NotificationEvent, FALSE);
-    PIRP Irp = IoBuildSynchronousFsdRequest(Template->MajorFunction, Device, NULL, 0, NULL, &Done,
-                                            IoStatus);
-    if (!Irp) {
-        return STATUS_INSUFFICIENT_RESOURCES;
+    while ((Irp = IopAllocateFileRequest(File, Device, Major, KernelMode)) == NULL) {
+        KeDelayExecutionThread(KernelMode, FALSE,
+                               &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_TICK});
     }
-    *IoGetNextIrpStackLocation(Irp) = *Template;
-    IoGetNextIrpStackLocation(Irp)->FileObject = File;
-    return IopCallAndWait(Device, Irp, &Done, IoStatus);
+    Irp->Flags = IRP_CLOSE_OPERATION | IRP_SYNCHRONOUS_API;
+    IopSendRequest(Device, Irp, NULL);
 }
 
-static VOID IopCleanUpFile(PVOID File)
+static VOID IopCleanUpFile(PVOID Object)
 {
-    IO_STATUS_BLOCK IoStatus;
-    IopSendToFile(File, &(IO_STACK_LOCATION){.MajorFunction = IRP_MJ_CLEANUP}, &IoStatus);
+    IOP_FILE *File = Object;
+
+    if (!atomic_exchange(&File->CleanedUp, TRUE)) {
+        IopSendClosing(&File->Object, IRP_MJ_CLEANUP);
+    }
 }
 
 static VOID IopDeleteFile(PVOID Object)
 {
     PFILE_OBJECT File = Object;
-    IO_STATUS_BLOCK IoStatus;
 
-    if (File->Flags & FO_HANDLE_CREATED) {
-        IopSendToFile(File, &(IO_STACK_LOCATION){.MajorFunction = IRP_MJ_CLOSE}, &IoStatus);
+    if (((IOP_FILE *)File)->Opened) {
+        IopCleanUpFile(File); /* in case it never got its handle */
+        IopSendClosing(File, IRP_MJ_CLOSE);
+    }
+    if (File->CompletionContext) {
+        ObDereferenceObject(File->CompletionContext->Port);
+        ExFreePool(File->CompletionContext);
     }
     RtlFreeUnicodeString(&File->FileName);
-    InterlockedDecrement(&File->DeviceObject->ReferenceCount);
-    ObDereferenceObject(File->DeviceObject);
+    if (File->DeviceObject) {
+        IopCloseDevice(File->DeviceObject);
+    }
+}
+
+/* The device's name, and then the path that its driver gives, if it gives one. */
+static NTSTATUS IopQueryFileName(PVOID Object, PUNICODE_STRING Name)
+{
+    const ULONG Size = PAGE_SIZE * 2;
+    PFILE_OBJECT File = Object;
+    PFILE_NAME_INFORMATION Path = MmAllocateZeroed(Size, "IoNm");
+    UNICODE_STRING Device = {0};
+    ULONG Returned;
+    NTSTATUS Status =
+        Path ? ObQueryFullName(File->DeviceObject, &Device) : STATUS_INSUFFICIENT_RESOURCES;
+
+    if (NT_SUCCESS(Status)) {
+        const NTSTATUS Asked =
+            File->Flags & FO_VOLUME_OPEN
+                ? STATUS_NOT_SUPPORTED
+                : IoQueryFileInformation(File, FileNameInformation, Size, Path, &Returned);
+        const USHORT Length =
+            NT_SUCCESS(Asked) ? (USHORT)min(Path->FileNameLength, Size - sizeof(ULONG)) : 0;
+
+        Status =
+            Asked == STATUS_BUFFER_OVERFLOW
+                ? STATUS_NAME_TOO_LONG
+                : ObJoinNames(Name, &Device, &(UNICODE_STRING){Length, Length, Path->FileName});
+    }
+    RtlFreeUnicodeString(&Device);
+    if (Path) {
+        ExFreePool(Path);
+    }
+    return Status;
+}
+
+static PVOID IopDeviceOfFile(PVOID Object)
+{
+    return ((PFILE_OBJECT)Object)->DeviceObject;
 }
 
 OBJECT_TYPE IopFileType = {
+    .Self = &IopFileType,
+    .Name = L"File",
+    .Mapping = IOP_FILE_MAPPING,
+    .ValidAccess = FILE_ALL_ACCESS,
+    .IsWaitable = TRUE,
+    .WaitOffset = offsetof(FILE_OBJECT, Event),
+    .DeleteMayWait = TRUE,
+    .Parse = IopParseFile,
+    .QueryName = IopQueryFileName,
+    .SecuredBy = IopDeviceOfFile,
     .LastHandleClosed = IopCleanUpFile,
     .Delete = IopDeleteFile,
-    .DeleteMayWait = TRUE,
 };
 POBJECT_TYPE IopFileTypePointer = &IopFileType; /* exported as IoFileObjectType */
 
-static NTSTATUS IopCreateFileObject(PCUNICODE_STRING Path, ULONG Options, PFILE_OBJECT *Result)
+PGENERIC_MAPPING NTAPI IoGetFileObjectGenericMapping(VOID)
 {
-    UNICODE_STRING Rest = {0};
-    PDEVICE_OBJECT Device;
-    const NTSTATUS Status = ObLookupName(Path, &IopDeviceType, (PVOID *)&Device, &Rest);
+    return &IopFileType.Mapping;
+}
 
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    PFILE_OBJECT File = ObAllocateObject(&IopFileType, sizeof(*File));
+NTSTATUS IopCreateFileObject(PDEVICE_OBJECT Device, BOOLEAN IsRelative, PFILE_OBJECT *Result)
+{
+    PFILE_OBJECT File = ObAllocateObject(&IopFileType, sizeof(IOP_FILE));
+
     if (!File) {
-        RtlFreeUnicodeString(&Rest);
-        ObDereferenceObject(Device);
         return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    const NTSTATUS Status = IopOpenDevice(Device, IsRelative);
+    if (!NT_SUCCESS(Status)) {
+        ObDereferenceObject(File);
+        return Status;
     }
     File->Type = IO_TYPE_FILE;
     File->Size = sizeof(*File);
     File->DeviceObject = Device;
-    File->FileName = Rest;
-    if (Options & (FILE_SYNCHRONOUS_IO_ALERT | FILE_SYNCHRONOUS_IO_NONALERT)) {
-        File->Flags |= FO_SYNCHRONOUS_IO;
-    }
+    File->Vpb = Device->Vpb && (Device->Vpb->Flags & VPB_MOUNTED) ? Device->Vpb : NULL;
     KeInitializeEvent(&File->Lock, SynchronizationEvent, TRUE);
     KeInitializeEvent(&File->Event, NotificationEvent, FALSE);
-
-    const LONG Openers = InterlockedIncrement(&Device->ReferenceCount);
-    if ((Device->Flags & DO_DEVICE_INITIALIZING) ||
-        ((Device->Flags & DO_EXCLUSIVE) && Openers > 1)) {
-        const BOOLEAN Initializing = (Device->Flags & DO_DEVICE_INITIALIZING) != 0;
-
-        ObDereferenceObject(File);
-        return Initializing ? STATUS_NO_SUCH_DEVICE : STATUS_ACCESS_DENIED;
-    }
+    InitializeListHead(&File->IrpList);
     *Result = File;
     return STATUS_SUCCESS;
 }
 
-NTSTATUS NTAPI NtCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
-                            PIO_STATUS_BLOCK IoStatus, PLARGE_INTEGER AllocationSize,
-                            ULONG FileAttributes, ULONG ShareAccess, ULONG Disposition,
-                            ULONG Options, PVOID EaBuffer, ULONG EaLength)
+BOOLEAN NTAPI IoIsFileObjectIgnoringSharing(PFILE_OBJECT File)
 {
-    IO_SECURITY_CONTEXT Security = {.DesiredAccess = Access, .FullCreateOptions = Options};
-    const IO_STACK_LOCATION Create = {
-        .MajorFunction = IRP_MJ_CREATE,
-        .Parameters.Create.SecurityContext = &Security,
-        .Parameters.Create.Options = Disposition << DispositionShift | Options,
-        .Parameters.Create.FileAttributes = (USHORT)FileAttributes,
-        .Parameters.Create.ShareAccess = (USHORT)ShareAccess,
-    };
-    PFILE_OBJECT File;
-
-    if (EaLength != 0) {
-        return STATUS_EAS_NOT_SUPPORTED;
-    }
-    NTSTATUS Status = IopCreateFileObject(Attributes->ObjectName, Options, &File);
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    Status = IopSendToFile(File, &Create, IoStatus);
-    if (!NT_SUCCESS(Status)) {
-        ObDereferenceObject(File);
-        return Status;
-    }
-    File->Flags |= FO_HANDLE_CREATED;
-    return ObCreateHandle(File, Access, Handle);
+    return ((IOP_FILE *)File)->IgnoresSharing;
 }
 
-NTSTATUS NTAPI NtOpenFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
-                          PIO_STATUS_BLOCK IoStatus, ULONG ShareAccess, ULONG Options)
+BOOLEAN NTAPI IoIsFileOriginRemote(PFILE_OBJECT File)
 {
-    return NtCreateFile(Handle, Access, Attributes, IoStatus, NULL, 0, ShareAccess, FILE_OPEN,
-                        Options, NULL, 0);
-}
-
-NTSTATUS NTAPI IoGetDeviceObjectPointer(PUNICODE_STRING Name, ACCESS_MASK Access,
-                                        PFILE_OBJECT *File, PDEVICE_OBJECT *Device)
-{
-    OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(Name, OBJ_KERNEL_HANDLE);
-    IO_STATUS_BLOCK IoStatus;
-    HANDLE Handle;
-    NTSTATUS Status =
-        ZwOpenFile(&Handle, Access, &Attributes, &IoStatus, 0, FILE_NON_DIRECTORY_FILE);
-
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    Status = ObReferenceObjectByHandle(Handle, 0, &IopFileType, KernelMode, (PVOID *)File, NULL);
-    if (NT_SUCCESS(Status)) {
-        *Device = IoGetRelatedDeviceObject(*File);
-    }
-    ZwClose(Handle);
-    return Status;
+    return (File->Flags & FO_REMOTE_ORIGIN) != 0;
 }

@@ -1,7 +1,17 @@
-/* IRPs: sending them down, completing them and cancelling them. */
-#include "fakekernel/io/io.h"
+/* Allocating and freeing IRPs. */
+#include "fakekernel/io/request.h"
+#include "fakekernel/io/route.h"
+#include "fakekernel/io/verifier.h"
 
-static KSPIN_LOCK IopCancelLock;
+enum {
+    IrpIsRequest = 0x80 /* in AllocationFlags */
+};
+
+/* Drivers that have no location of their own do touch the one past the last. Windows has room. */
+static SIZE_T IopSpaceForIrp(CCHAR StackSize)
+{
+    return IoSizeOfIrp(StackSize + 1);
+}
 
 VOID NTAPI IoInitializeIrp(PIRP Irp, USHORT Size, CCHAR StackSize)
 {
@@ -14,15 +24,62 @@ VOID NTAPI IoInitializeIrp(PIRP Irp, USHORT Size, CCHAR StackSize)
     InitializeListHead(&Irp->ThreadListEntry);
 }
 
-PIRP NTAPI IoAllocateIrp(CCHAR StackSize, BOOLEAN ChargeQuota)
+static PIRP IopPrepareIrp(PIRP Irp, CCHAR StackSize)
 {
-    /* Drivers that have no location of their own do touch the one past the last. Windows has room.
-     */
-    PIRP Irp = MmAllocateZeroed(IoSizeOfIrp(StackSize + 1), "Irp ");
-
     if (Irp) {
         IoInitializeIrp(Irp, IoSizeOfIrp(StackSize), StackSize);
     }
+    return Irp;
+}
+
+PIRP NTAPI IoAllocateIrp(CCHAR StackSize, BOOLEAN ChargeQuota)
+{
+    return IopPrepareIrp(MmAllocateZeroed(IopSpaceForIrp(StackSize), "Irp "), StackSize);
+}
+
+PIRP NTAPI IoMakeAssociatedIrp(PIRP Master, CCHAR StackSize)
+{
+    PIRP Irp = IoAllocateIrp(StackSize, FALSE);
+
+    if (Irp) {
+        Irp->Flags = IRP_ASSOCIATED_IRP;
+        Irp->AssociatedIrp.MasterIrp = Master;
+        Irp->Tail.Overlay.Thread = Master->Tail.Overlay.Thread;
+    }
+    return Irp;
+}
+
+static SIZE_T IopRequestOffset(CCHAR StackSize)
+{
+    return (SIZE_T)align_up(IopSpaceForIrp(StackSize), _Alignof(IOP_REQUEST));
+}
+
+IOP_REQUEST *IopRequestOf(const IRP *Irp)
+{
+    return Irp->AllocationFlags & IrpIsRequest
+               ? (IOP_REQUEST *)((PUCHAR)Irp + IopRequestOffset(Irp->StackCount))
+               : NULL;
+}
+
+PIRP IopAllocateRequest(const DEVICE_OBJECT *Device, UCHAR Major, KPROCESSOR_MODE Mode)
+{
+    const CCHAR StackSize = Device->StackSize;
+    PIRP Irp = IopPrepareIrp(
+        MmAllocateZeroed(IopRequestOffset(StackSize) + sizeof(IOP_REQUEST), "Irp "), StackSize);
+
+    if (!Irp) {
+        return NULL;
+    }
+    Irp->AllocationFlags = IrpIsRequest;
+    Irp->RequestorMode = Mode;
+    Irp->ApcEnvironment = KeIsAttachedProcess() ? InsertApcEnvironment : OriginalApcEnvironment;
+    Irp->Tail.Overlay.Thread = PsGetCurrentThread();
+    IoGetNextIrpStackLocation(Irp)->MajorFunction = Major;
+
+    IOP_REQUEST *Request = IopRequestOf(Irp);
+    Request->Irp = Irp;
+    Request->Thread = KeGetCurrentThread();
+    InitializeListHead(&Request->FileLink);
     return Irp;
 }
 
@@ -32,94 +89,17 @@ VOID NTAPI IoReuseIrp(PIRP Irp, NTSTATUS Status)
     Irp->IoStatus.Status = Status;
 }
 
-static VOID IopRequireLiveIrp(PIRP Irp)
-{
-    if (!MmIsAddressValid(Irp) || Irp->Type != IO_TYPE_IRP ||
-        Irp->CurrentLocation > Irp->StackCount + 1) {
-        KeBugCheckEx(MULTIPLE_IRP_COMPLETE_REQUESTS, (ULONG_PTR)Irp, 0, 0, 0);
-    }
-}
-
 VOID NTAPI IoFreeIrp(PIRP Irp)
 {
+    if (!IopHasType(Irp, IO_TYPE_IRP)) {
+        IOP_VIOLATION(IopFreedNonIrp, Irp, 0, 0);
+    }
+    if (!IsListEmpty(&Irp->ThreadListEntry)) {
+        IOP_VIOLATION(IopFreedThreadedIrp, Irp, 0, 0);
+    }
+    if (IopIsWithDriver(Irp)) {
+        IOP_VIOLATION(IopFreedIrpInUse, CALLER, Irp, 0);
+    }
     Irp->Type = 0;
     ExFreePool(Irp);
-}
-
-NTSTATUS FASTCALL IofCallDriver(PDEVICE_OBJECT Device, PIRP Irp)
-{
-    if (Irp->CurrentLocation <= 1) {
-        KeBugCheckEx(NO_MORE_IRP_STACK_LOCATIONS, (ULONG_PTR)Irp, 0, 0, 0);
-    }
-    IoSetNextIrpStackLocation(Irp);
-
-    PIO_STACK_LOCATION Location = IoGetCurrentIrpStackLocation(Irp);
-    Location->DeviceObject = Device;
-    return Device->DriverObject->MajorFunction[Location->MajorFunction](Device, Irp);
-}
-
-static BOOLEAN IopWantsCompletionCall(const IRP *Irp, UCHAR Control)
-{
-    return (Control &
-            (NT_SUCCESS(Irp->IoStatus.Status) ? SL_INVOKE_ON_SUCCESS : SL_INVOKE_ON_ERROR)) ||
-           (Irp->Cancel && (Control & SL_INVOKE_ON_CANCEL));
-}
-
-VOID FASTCALL IofCompleteRequest(PIRP Irp, CCHAR PriorityBoost)
-{
-    IopRequireLiveIrp(Irp);
-    if (Irp->CancelRoutine) {
-        KeBugCheckEx(CANCEL_STATE_IN_COMPLETED_IRP, (ULONG_PTR)Irp, (ULONG_PTR)Irp->CancelRoutine,
-                     0, 0);
-    }
-    while (Irp->CurrentLocation <= Irp->StackCount) {
-        PIO_STACK_LOCATION Finished = IoGetCurrentIrpStackLocation(Irp);
-        const UCHAR Control = Finished->Control;
-
-        Finished->Control = 0;
-        IoSkipCurrentIrpStackLocation(Irp);
-        Irp->PendingReturned = (Control & SL_PENDING_RETURNED) != 0;
-
-        const BOOLEAN HasOwner = Irp->CurrentLocation <= Irp->StackCount;
-        if (IopWantsCompletionCall(Irp, Control)) {
-            PDEVICE_OBJECT Owner =
-                HasOwner ? IoGetCurrentIrpStackLocation(Irp)->DeviceObject : NULL;
-
-            if (Finished->CompletionRoutine(Owner, Irp, Finished->Context) ==
-                STATUS_MORE_PROCESSING_REQUIRED) {
-                return;
-            }
-        } else if (Irp->PendingReturned && HasOwner) {
-            IoMarkIrpPending(Irp);
-        }
-    }
-    Irp->CurrentLocation++; /* marks it as completed */
-    IopFinishRequest(Irp);
-}
-
-VOID NTAPI IoAcquireCancelSpinLock(PKIRQL Irql)
-{
-    KeAcquireSpinLock(&IopCancelLock, Irql);
-}
-
-VOID NTAPI IoReleaseCancelSpinLock(KIRQL Irql)
-{
-    KeReleaseSpinLock(&IopCancelLock, Irql);
-}
-
-BOOLEAN NTAPI IoCancelIrp(PIRP Irp)
-{
-    KIRQL Irql;
-
-    IoAcquireCancelSpinLock(&Irql);
-    Irp->Cancel = TRUE;
-
-    const PDRIVER_CANCEL Routine = IoSetCancelRoutine(Irp, NULL);
-    if (!Routine) {
-        IoReleaseCancelSpinLock(Irql);
-        return FALSE;
-    }
-    Irp->CancelIrql = Irql;
-    Routine(IoGetCurrentIrpStackLocation(Irp)->DeviceObject, Irp); /* releases the lock */
-    return TRUE;
 }

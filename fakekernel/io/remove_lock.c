@@ -1,5 +1,5 @@
 /* Remove locks. The count starts at 1, for the removal itself. */
-#include "fakekernel/io/io.h"
+#include "fakekernel/io/verifier.h"
 
 VOID NTAPI IoInitializeRemoveLockEx(PIO_REMOVE_LOCK Lock, ULONG Tag, ULONG MaxMinutes,
                                     ULONG HighWatermark, ULONG Size)
@@ -11,7 +11,13 @@ VOID NTAPI IoInitializeRemoveLockEx(PIO_REMOVE_LOCK Lock, ULONG Tag, ULONG MaxMi
 
 VOID NTAPI IoReleaseRemoveLockEx(PIO_REMOVE_LOCK Lock, PVOID Tag, ULONG Size)
 {
-    if (InterlockedDecrement(&Lock->Common.IoCount) == 0) {
+    const LONG Left = InterlockedDecrement(&Lock->Common.IoCount);
+
+    if (Left < 0 || (Left == 0 && !Lock->Common.Removed)) {
+        KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, IopRemoveLockReleasedTwice,
+                     (ULONG_PTR)Lock, (ULONG_PTR)Tag, 0);
+    }
+    if (Left == 0) {
         KeSetEvent(&Lock->Common.RemoveEvent, IO_NO_INCREMENT, FALSE);
     }
 }

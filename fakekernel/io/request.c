@@ -1,158 +1,133 @@
-/* Building IRPs, with their buffers, for drivers and for the Zw functions. */
-#include "fakekernel/io/io.h"
+/* Building requests, for drivers and for the I/O manager itself, and sending them. */
+#include "fakekernel/io/request.h"
 
-static PIRP IopAllocateRequest(PDEVICE_OBJECT Device, UCHAR Major, PIO_STATUS_BLOCK IoStatus)
+#include "fakekernel/io/verifier.h"
+
+PIRP IopAllocateFileRequest(PFILE_OBJECT File, const DEVICE_OBJECT *Device, UCHAR Major,
+                            KPROCESSOR_MODE Mode)
 {
-    PIRP Irp = IoAllocateIrp(Device->StackSize, FALSE);
+    PIRP Irp = IopAllocateRequest(Device, Major, Mode);
 
     if (Irp) {
-        Irp->UserIosb = IoStatus;
-        Irp->Tail.Overlay.Thread = PsGetCurrentThread();
-        IoGetNextIrpStackLocation(Irp)->MajorFunction = Major;
+        Irp->Tail.Overlay.OriginalFileObject = File;
+        IoGetNextIrpStackLocation(Irp)->FileObject = File;
     }
     return Irp;
 }
 
-/* A system buffer of `Size` bytes, which starts as `Input` and is copied to `Output` at the end. */
-static BOOLEAN IopAttachSystemBuffer(PIRP Irp, ULONG Size, const VOID *Input, ULONG InputSize,
-                                     PVOID Output)
+VOID IopAbandonRequest(PIRP Irp)
 {
-    if (Size == 0) {
-        return TRUE;
-    }
-    Irp->AssociatedIrp.SystemBuffer = ExAllocatePoolWithTag(NonPagedPoolNx, Size, POOL_TAG("IoSB"));
-    if (!Irp->AssociatedIrp.SystemBuffer) {
-        return FALSE;
-    }
-    if (Input) {
-        RtlCopyMemory(Irp->AssociatedIrp.SystemBuffer, Input, InputSize);
-    }
-    Irp->Flags |= IRP_BUFFERED_IO | IRP_DEALLOCATE_BUFFER | (Output ? IRP_INPUT_OPERATION : 0);
-    return TRUE;
-}
-
-static BOOLEAN IopAttachMdl(PIRP Irp, PVOID Buffer, ULONG Size, LOCK_OPERATION Operation)
-{
-    if (!Buffer || Size == 0) {
-        return TRUE;
-    }
-    if (!IoAllocateMdl(Buffer, Size, FALSE, FALSE, Irp)) {
-        return FALSE;
-    }
-    __try {
-        MmProbeAndLockPages(Irp->MdlAddress, KernelMode, Operation);
-    } __except (EXCEPTION_EXECUTE_HANDLER) {
-        IoFreeMdl(Irp->MdlAddress);
-        return FALSE;
-    }
-    return TRUE;
-}
-
-static PIRP IopAbandonRequest(PIRP Irp)
-{
-    if (Irp->Flags & IRP_DEALLOCATE_BUFFER) {
-        ExFreePool(Irp->AssociatedIrp.SystemBuffer);
-    }
+    IopFreeBuffers(Irp);
     IoFreeIrp(Irp);
+}
+
+NTSTATUS IopCallAndWait(PDEVICE_OBJECT Device, PIRP Irp, BOOLEAN Alertable)
+{
+    const KPROCESSOR_MODE Mode = Irp->RequestorMode;
+    KEVENT Done;
+
+    KeInitializeEvent(&Done, NotificationEvent, FALSE);
+    IopRequestOf(Irp)->Sender = &Done;
+    IopTrackRequest(Irp);
+
+    const NTSTATUS Status = IoCallDriver(Device, Irp);
+    /* An alert, or the end of the thread, cancels the request. */
+    if (!KeReadStateEvent(&Done) &&
+        KeWaitForSingleObject(&Done, Executive, Mode, Alertable, NULL) != STATUS_SUCCESS) {
+        IoCancelIrp(Irp);
+        KeWaitForSingleObject(&Done, Executive, KernelMode, FALSE, NULL);
+    }
+    return Status == STATUS_PENDING ? Irp->IoStatus.Status : Status;
+}
+
+NTSTATUS IopSendRequest(PDEVICE_OBJECT Device, PIRP Irp, PULONG_PTR Information)
+{
+    const NTSTATUS Status = IopCallAndWait(Device, Irp, FALSE);
+
+    if (Information) {
+        *Information = Irp->IoStatus.Information;
+    }
+    IopDeliverResult(Irp, NULL);
+    return Status;
+}
+
+NTSTATUS IopSendToStack(PDEVICE_OBJECT Device, const IO_STACK_LOCATION *Template,
+                        PULONG_PTR Information)
+{
+    PDEVICE_OBJECT Top = IoGetAttachedDeviceReference(Device);
+    PIRP Irp = IopAllocateRequest(Top, Template->MajorFunction, KernelMode);
+    NTSTATUS Status = STATUS_INSUFFICIENT_RESOURCES;
+
+    if (Irp) {
+        *IoGetNextIrpStackLocation(Irp) = *Template;
+        Irp->IoStatus.Status = STATUS_NOT_SUPPORTED;
+        Status = IopSendRequest(Top, Irp, Information);
+    }
+    ObDereferenceObject(Top);
+    return Status;
+}
+
+static PIRP IopFinishBuilding(PIRP Irp, NTSTATUS Status, IOP_VIOLATION Violation,
+                              PDEVICE_OBJECT Device, ULONG Code)
+{
+    if (NT_SUCCESS(Status)) {
+        return Irp;
+    }
+    if (Status != STATUS_INSUFFICIENT_RESOURCES) {
+        IOP_VIOLATION(Violation, Device, Code, (ULONG)Status);
+    }
+    IopAbandonRequest(Irp);
     return NULL;
+}
+
+static PIRP IopTieToThread(PIRP Irp, PKEVENT Event)
+{
+    if (Irp) {
+        Irp->UserEvent = Event;
+        IopTrackRequest(Irp);
+    }
+    return Irp;
 }
 
 PIRP NTAPI IoBuildAsynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer,
                                          ULONG Length, PLARGE_INTEGER Offset,
                                          PIO_STATUS_BLOCK IoStatus)
 {
-    PIRP Irp = IopAllocateRequest(Device, (UCHAR)Major, IoStatus);
-    const BOOLEAN Reads = Major == IRP_MJ_READ;
-    BOOLEAN Attached = TRUE;
+    PIRP Irp = IopAllocateRequest(Device, (UCHAR)Major, KernelMode);
 
-    if (!Irp || (!Reads && Major != IRP_MJ_WRITE)) {
+    if (!Irp) {
+        return NULL;
+    }
+    Irp->UserIosb = IoStatus;
+    if (Major != IRP_MJ_READ && Major != IRP_MJ_WRITE) {
         return Irp;
     }
-    /* The parameters of a read and of a write have one layout. */
-    PIO_STACK_LOCATION Location = IoGetNextIrpStackLocation(Irp);
-    Location->Parameters.Read.Length = Length;
-    Location->Parameters.Read.ByteOffset.QuadPart = Offset ? Offset->QuadPart : 0;
-    Irp->UserBuffer = Buffer;
-    if (Device->Flags & DO_BUFFERED_IO) {
-        Attached = IopAttachSystemBuffer(Irp, Length, Reads ? NULL : Buffer, Length,
-                                         Reads ? Buffer : NULL);
-    } else if (Device->Flags & DO_DIRECT_IO) {
-        Attached = IopAttachMdl(Irp, Buffer, Length, Reads ? IoWriteAccess : IoReadAccess);
-    }
-    return Attached ? Irp : IopAbandonRequest(Irp);
+    return IopFinishBuilding(
+        Irp, IopAttachTransfer(Irp, Device, Buffer, Length, Offset ? Offset->QuadPart : 0),
+        IopBadTransferBuffer, Device, Major);
 }
 
 PIRP NTAPI IoBuildSynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer,
                                         ULONG Length, PLARGE_INTEGER Offset, PKEVENT Event,
                                         PIO_STATUS_BLOCK IoStatus)
 {
-    PIRP Irp = IoBuildAsynchronousFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus);
-
-    if (Irp) {
-        Irp->UserEvent = Event;
-    }
-    return Irp;
+    return IopTieToThread(
+        IoBuildAsynchronousFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus), Event);
 }
 
 PIRP NTAPI IoBuildDeviceIoControlRequest(ULONG Code, PDEVICE_OBJECT Device, PVOID Input,
                                          ULONG InputSize, PVOID Output, ULONG OutputSize,
                                          BOOLEAN Internal, PKEVENT Event, PIO_STATUS_BLOCK IoStatus)
 {
-    const ULONG Method = METHOD_FROM_CTL_CODE(Code);
+    const IOP_CONTROL Control = {Code, Input, InputSize, Output, OutputSize};
     PIRP Irp = IopAllocateRequest(
-        Device, Internal ? IRP_MJ_INTERNAL_DEVICE_CONTROL : IRP_MJ_DEVICE_CONTROL, IoStatus);
-    BOOLEAN Attached = TRUE;
+        Device, Internal ? IRP_MJ_INTERNAL_DEVICE_CONTROL : IRP_MJ_DEVICE_CONTROL, KernelMode);
 
     if (!Irp) {
         return NULL;
     }
-    PIO_STACK_LOCATION Location = IoGetNextIrpStackLocation(Irp);
-    Location->Parameters.DeviceIoControl.IoControlCode = Code;
-    Location->Parameters.DeviceIoControl.InputBufferLength = InputSize;
-    Location->Parameters.DeviceIoControl.OutputBufferLength = OutputSize;
-    Irp->UserEvent = Event;
-    Irp->UserBuffer = Output;
-
-    if (Method == METHOD_NEITHER) {
-        Location->Parameters.DeviceIoControl.Type3InputBuffer = Input;
-    } else if (Method == METHOD_BUFFERED) {
-        Attached = IopAttachSystemBuffer(Irp, max(InputSize, OutputSize), Input, InputSize, Output);
-    } else {
-        Attached = IopAttachSystemBuffer(Irp, InputSize, Input, InputSize, NULL) &&
-                   IopAttachMdl(Irp, Output, OutputSize,
-                                Method == METHOD_IN_DIRECT ? IoReadAccess : IoWriteAccess);
-    }
-    return Attached ? Irp : IopAbandonRequest(Irp);
-}
-
-NTSTATUS IopCallAndWait(PDEVICE_OBJECT Device, PIRP Irp, PKEVENT Event,
-                        const IO_STATUS_BLOCK *IoStatus)
-{
-    const NTSTATUS Status = IoCallDriver(Device, Irp);
-
-    if (Status != STATUS_PENDING) {
-        return Status;
-    }
-    KeWaitForSingleObject(Event, Executive, KernelMode, FALSE, NULL);
-    return IoStatus->Status;
-}
-
-static NTSTATUS NTAPI IopSignalForwarder(PDEVICE_OBJECT Device, PIRP Irp, PVOID Event)
-{
-    KeSetEvent(Event, IO_NO_INCREMENT, FALSE);
-    return STATUS_MORE_PROCESSING_REQUIRED;
-}
-
-BOOLEAN NTAPI IoForwardIrpSynchronously(PDEVICE_OBJECT Device, PIRP Irp)
-{
-    KEVENT Done;
-
-    if (Irp->CurrentLocation <= 1) {
-        return FALSE;
-    }
-    KeInitializeEvent(&Done, NotificationEvent, FALSE);
-    IoCopyCurrentIrpStackLocationToNext(Irp);
-    IoSetCompletionRoutine(Irp, IopSignalForwarder, &Done, TRUE, TRUE, TRUE);
-    IopCallAndWait(Device, Irp, &Done, &Irp->IoStatus);
-    return TRUE;
+    Irp->UserIosb = IoStatus;
+    return IopTieToThread(
+        IopFinishBuilding(Irp, IopAttachControl(Irp, &Control), IopBadControlBuffer, Device, Code),
+        Event);
 }

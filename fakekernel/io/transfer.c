@@ -1,118 +1,256 @@
-/* Reading, writing and controlling a device through a handle. */
-#include "fakekernel/ex/ex.h"
-#include "fakekernel/io/io.h"
+/* Reading, writing, flushing and controlling a device through a handle. */
+#include "fakekernel/io/file.h"
 
-typedef struct _IO_TRANSFER {
-    PFILE_OBJECT File;
-    PDEVICE_OBJECT Device;
-    PKEVENT Event;
-} IO_TRANSFER;
+typedef struct _IOP_TRANSFER {
+    UCHAR Major;
+    PVOID Buffer;
+    ULONG Length;
+    LARGE_INTEGER Offset;
+    ULONG Key;
+} IOP_TRANSFER;
 
-static BOOLEAN IopIsSynchronous(const FILE_OBJECT *File)
+static const ACCESS_MASK IopWriteRights = FILE_WRITE_DATA | FILE_APPEND_DATA;
+
+static NTSTATUS IopCaptureTransfer(IOP_TRANSFER *Transfer, const LARGE_INTEGER *Offset,
+                                   const ULONG *Key)
 {
-    return (File->Flags & FO_SYNCHRONOUS_IO) != 0;
-}
+    NTSTATUS Status = Transfer->Major == IRP_MJ_READ
+                          ? ExProbeCallerForWrite(Transfer->Buffer, Transfer->Length, 1)
+                          : IopProbeInput(Transfer->Buffer, Transfer->Length, 1);
 
-static NTSTATUS IopBeginTransfer(IO_TRANSFER *Transfer, HANDLE Handle, HANDLE Event,
-                                 PIO_APC_ROUTINE ApcRoutine)
-{
-    *Transfer = (IO_TRANSFER){0};
-    if (ApcRoutine) {
-        return STATUS_INVALID_PARAMETER; /* reserved, for drivers */
+    Transfer->Offset.QuadPart = IoCurrentOffset;
+    if (NT_SUCCESS(Status) && Offset) {
+        Status = ExCopyFromCaller(&Transfer->Offset, Offset, sizeof(*Offset));
     }
-    NTSTATUS Status = ObReferenceObjectByHandle(Handle, 0, &IopFileType, KernelMode,
-                                                (PVOID *)&Transfer->File, NULL);
-    if (!NT_SUCCESS(Status)) {
-        return Status;
+    if (NT_SUCCESS(Status) && Key) {
+        Status = ExCopyFromCaller(&Transfer->Key, Key, sizeof(*Key));
     }
-    if (Event) {
-        Status = ObReferenceObjectByHandle(Event, EVENT_MODIFY_STATE, &ExpEventType, KernelMode,
-                                           (PVOID *)&Transfer->Event, NULL);
-        if (!NT_SUCCESS(Status)) {
-            ObDereferenceObject(Transfer->File);
-            return Status;
-        }
-        KeClearEvent(Transfer->Event);
-    }
-    if (IopIsSynchronous(Transfer->File)) {
-        KeWaitForSingleObject(&Transfer->File->Lock, Executive, KernelMode, FALSE, NULL);
-    }
-    KeClearEvent(&Transfer->File->Event);
-    Transfer->Device = IoGetRelatedDeviceObject(Transfer->File);
-    return STATUS_SUCCESS;
-}
-
-/* `Irp` is NULL if it could not be built. */
-static NTSTATUS IopEndTransfer(const IO_TRANSFER *Transfer, PIRP Irp, PIO_STATUS_BLOCK IoStatus)
-{
-    PFILE_OBJECT File = Transfer->File;
-    NTSTATUS Status = STATUS_INSUFFICIENT_RESOURCES;
-
-    if (Irp) {
-        /* IopDeliverResult drops this reference, and the one to the event. */
-        ObReferenceObject(File);
-        Irp->Tail.Overlay.OriginalFileObject = File;
-        IoGetNextIrpStackLocation(Irp)->FileObject = File;
-        Status = IopIsSynchronous(File)
-                     ? IopCallAndWait(Transfer->Device, Irp, &File->Event, IoStatus)
-                     : IoCallDriver(Transfer->Device, Irp);
-    } else if (Transfer->Event) {
-        ObDereferenceObject(Transfer->Event);
-    }
-    if (IopIsSynchronous(File)) {
-        KeSetEvent(&File->Lock, IO_NO_INCREMENT, FALSE);
-    }
-    ObDereferenceObject(File);
     return Status;
 }
 
-static NTSTATUS IopReadOrWrite(ULONG Major, HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
-                               PIO_STATUS_BLOCK IoStatus, PVOID Buffer, ULONG Length,
-                               PLARGE_INTEGER Offset)
+static BOOLEAN IopIsAligned(const IOP_TRANSFER *Transfer, const DEVICE_OBJECT *Device)
 {
-    IO_TRANSFER Transfer;
-    const NTSTATUS Status = IopBeginTransfer(&Transfer, Handle, Event, ApcRoutine);
+    const ULONG Offset = Transfer->Offset.QuadPart < 0 ? 0 : Transfer->Offset.LowPart;
+
+    return !((ULONG_PTR)Transfer->Buffer & Device->AlignmentRequirement) &&
+           (Device->SectorSize == 0 ||
+            (Transfer->Length % Device->SectorSize == 0 && Offset % Device->SectorSize == 0));
+}
+
+/* Settles the offset. As on Windows, even the kernel needs a handle that allows writing. */
+static NTSTATUS IopPlaceTransfer(const IOP_OPERATION *Operation, IOP_TRANSFER *Transfer)
+{
+    const FILE_OBJECT *File = Operation->File;
+    const BOOLEAN Writes = Transfer->Major == IRP_MJ_WRITE;
+    PLONGLONG Offset = &Transfer->Offset.QuadPart;
+
+    if (Writes && !(Operation->Granted & IopWriteRights)) {
+        return STATUS_ACCESS_DENIED;
+    }
+    if (*Offset == IoCurrentOffset && IopIsSynchronous(File)) {
+        *Offset = File->CurrentByteOffset.QuadPart;
+    } else if (*Offset == IoCurrentOffset && (File->Flags & (FO_NAMED_PIPE | FO_MAILSLOT))) {
+        *Offset = 0;
+    }
+    if (*Offset < (Writes ? IoEndOfFileOffset : 0)) {
+        return STATUS_INVALID_PARAMETER;
+    }
+    if (Writes && (Operation->Granted & IopWriteRights) == FILE_APPEND_DATA) {
+        *Offset = IoEndOfFileOffset;
+    }
+    if (Operation->Mode != KernelMode && (File->Flags & FO_NO_INTERMEDIATE_BUFFERING) &&
+        !IopIsAligned(Transfer, Operation->Device)) {
+        return STATUS_INVALID_PARAMETER;
+    }
+    return STATUS_SUCCESS;
+}
+
+/* Only for a synchronous file that is cached. After most errors, an IRP has another try. */
+static BOOLEAN IopTryFastTransfer(const IOP_OPERATION *Operation, IOP_TRANSFER *Transfer,
+                                  PIO_STATUS_BLOCK Result)
+{
+    PFILE_OBJECT File = Operation->File;
+    PDEVICE_OBJECT Device = Operation->Device;
+    const PFAST_IO_READ Read = IOP_FAST_IO(Device, FastIoRead);
+    const PFAST_IO_READ Routine =
+        Transfer->Major == IRP_MJ_READ ? Read : IOP_FAST_IO(Device, FastIoWrite);
+
+    if (!Routine || !File->PrivateCacheMap || !IopIsSynchronous(File) ||
+        !IopMayUseFastIo(Operation)) {
+        return FALSE;
+    }
+    const BOOLEAN Done = Routine(File, &Transfer->Offset, Transfer->Length, TRUE, Transfer->Key,
+                                 Transfer->Buffer, Result, Device);
+    IopCheckFastIoReturn((PVOID)Routine);
+    return Done && (!NT_ERROR(Result->Status) || Result->Status == STATUS_END_OF_FILE);
+}
+
+static NTSTATUS IopBuildTransfer(IOP_OPERATION *Operation, const IOP_TRANSFER *Transfer)
+{
+    const ULONG Flags = Operation->File->Flags;
+    const BOOLEAN Reads = Transfer->Major == IRP_MJ_READ;
+    PIO_STACK_LOCATION Location = IopStartIrp(Operation, Transfer->Major);
+
+    if (!Location) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    Location->Parameters.Read.Key = Transfer->Key;
+    Location->Flags = !Reads && (Flags & FO_WRITE_THROUGH) ? SL_WRITE_THROUGH : 0;
+    Operation->Irp->Flags |= (Reads ? IRP_READ_OPERATION : IRP_WRITE_OPERATION) |
+                             (Flags & FO_NO_INTERMEDIATE_BUFFERING ? IRP_NOCACHE : 0);
+    return IopAttachTransfer(Operation->Irp, Operation->Device, Transfer->Buffer, Transfer->Length,
+                             Transfer->Offset.QuadPart);
+}
+
+static NTSTATUS IopReadOrWrite(IOP_OPERATION *Operation, IOP_TRANSFER *Transfer,
+                               const LARGE_INTEGER *Offset, const ULONG *Key)
+{
+    NTSTATUS Status =
+        IopBeginOperation(Operation, Transfer->Major == IRP_MJ_READ ? FILE_READ_DATA : 0);
+    IO_STATUS_BLOCK Result = {0};
 
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    if (!Offset || (Offset->HighPart == -1 && Offset->LowPart == FILE_USE_FILE_POINTER_POSITION)) {
-        Offset = &Transfer.File->CurrentByteOffset;
+    Status = IopCaptureTransfer(Transfer, Offset, Key);
+    if (NT_SUCCESS(Status)) {
+        Status = IopPlaceTransfer(Operation, Transfer);
     }
-    return IopEndTransfer(&Transfer,
-                          IoBuildSynchronousFsdRequest(Major, Transfer.Device, Buffer, Length,
-                                                       Offset, Transfer.Event, IoStatus),
-                          IoStatus);
+    if (!NT_SUCCESS(Status)) {
+        return IopFailOperation(Operation, Status);
+    }
+    return IopTryFastTransfer(Operation, Transfer, &Result)
+               ? IopAnswerOperation(Operation, Result)
+               : IopSendOperation(Operation, IopBuildTransfer(Operation, Transfer));
 }
 
 NTSTATUS NTAPI NtReadFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine, PVOID ApcContext,
                           PIO_STATUS_BLOCK IoStatus, PVOID Buffer, ULONG Length,
                           PLARGE_INTEGER Offset, PULONG Key)
 {
-    return IopReadOrWrite(IRP_MJ_READ, Handle, Event, ApcRoutine, IoStatus, Buffer, Length, Offset);
+    return IopReadOrWrite(&IOP_OVERLAPPED(Handle, Event, ApcRoutine, ApcContext, IoStatus),
+                          &(IOP_TRANSFER){.Major = IRP_MJ_READ, Buffer, Length}, Offset, Key);
 }
 
 NTSTATUS NTAPI NtWriteFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
                            PVOID ApcContext, PIO_STATUS_BLOCK IoStatus, PVOID Buffer, ULONG Length,
                            PLARGE_INTEGER Offset, PULONG Key)
 {
-    return IopReadOrWrite(IRP_MJ_WRITE, Handle, Event, ApcRoutine, IoStatus, Buffer, Length,
-                          Offset);
+    return IopReadOrWrite(&IOP_OVERLAPPED(Handle, Event, ApcRoutine, ApcContext, IoStatus),
+                          &(IOP_TRANSFER){.Major = IRP_MJ_WRITE, Buffer, Length}, Offset, Key);
+}
+
+NTSTATUS NTAPI NtFlushBuffersFile(HANDLE Handle, PIO_STATUS_BLOCK IoStatus)
+{
+    IOP_OPERATION Operation = IOP_WAITING(Handle, IoStatus);
+    NTSTATUS Status = IopBeginOperation(&Operation, 0);
+
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    if (!(Operation.Granted & IopWriteRights)) {
+        Status = STATUS_ACCESS_DENIED;
+    } else if (!IopStartIrp(&Operation, IRP_MJ_FLUSH_BUFFERS)) {
+        Status = STATUS_INSUFFICIENT_RESOURCES;
+    }
+    return IopSendOperation(&Operation, Status);
+}
+
+static ACCESS_MASK IopRightsOfCode(ULONG Code)
+{
+    const ULONG AccessShift = 14;
+
+    return (Code >> AccessShift & FILE_READ_ACCESS ? FILE_READ_DATA : 0) |
+           (Code >> AccessShift & FILE_WRITE_ACCESS ? FILE_WRITE_DATA : 0);
+}
+
+/* A direct buffer is probed as it is locked, and the driver probes those of METHOD_NEITHER. */
+static NTSTATUS IopProbeControl(IOP_CONTROL *Control)
+{
+    const ULONG Method = METHOD_FROM_CTL_CODE(Control->Code);
+
+    if (Method == METHOD_NEITHER) {
+        return STATUS_SUCCESS;
+    }
+    if (!Control->Input) {
+        Control->InputSize = 0;
+    }
+    const NTSTATUS Status = IopProbeInput(Control->Input, Control->InputSize, 1);
+    if (!NT_SUCCESS(Status) || Method != METHOD_BUFFERED) {
+        return Status;
+    }
+    if (!Control->Output) {
+        Control->OutputSize = 0;
+    }
+    return ExProbeCallerForWrite(Control->Output, Control->OutputSize, 1);
+}
+
+static BOOLEAN IopTryFastControl(const IOP_OPERATION *Operation, const IOP_CONTROL *Control,
+                                 PIO_STATUS_BLOCK Result)
+{
+    const PFAST_IO_DEVICE_CONTROL Routine = IOP_FAST_IO(Operation->Device, FastIoDeviceControl);
+
+    if (!Routine || !IopMayUseFastIo(Operation)) {
+        return FALSE;
+    }
+    const BOOLEAN Done =
+        Routine(Operation->File, TRUE, Control->Input, Control->InputSize, Control->Output,
+                Control->OutputSize, Control->Code, Result, Operation->Device);
+    IopCheckFastIoReturn((PVOID)Routine);
+    return Done;
+}
+
+static NTSTATUS IopControlFile(IOP_OPERATION *Operation, UCHAR Major, IOP_CONTROL *Control)
+{
+    NTSTATUS Status = IopProbeControl(Control);
+    IO_STATUS_BLOCK Result = {0};
+
+    if (NT_SUCCESS(Status)) {
+        Status = IopBeginOperation(Operation, IopRightsOfCode(Control->Code));
+    }
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    if (Major == IRP_MJ_DEVICE_CONTROL && IopTryFastControl(Operation, Control, &Result)) {
+        return IopAnswerOperation(Operation, Result);
+    }
+    PIO_STACK_LOCATION Location = IopStartIrp(Operation, Major);
+    if (!Location) {
+        return IopFailOperation(Operation, STATUS_INSUFFICIENT_RESOURCES);
+    }
+    Location->Flags = (UCHAR)(Operation->Granted & (FILE_READ_DATA | FILE_WRITE_DATA));
+    return IopSendOperation(Operation, IopAttachControl(Operation->Irp, Control));
 }
 
 NTSTATUS NTAPI NtDeviceIoControlFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
                                      PVOID ApcContext, PIO_STATUS_BLOCK IoStatus, ULONG Code,
                                      PVOID Input, ULONG InputSize, PVOID Output, ULONG OutputSize)
 {
-    IO_TRANSFER Transfer;
-    const NTSTATUS Status = IopBeginTransfer(&Transfer, Handle, Event, ApcRoutine);
+    return IopControlFile(&IOP_OVERLAPPED(Handle, Event, ApcRoutine, ApcContext, IoStatus),
+                          IRP_MJ_DEVICE_CONTROL,
+                          &(IOP_CONTROL){Code, Input, InputSize, Output, OutputSize});
+}
 
-    if (!NT_SUCCESS(Status)) {
-        return Status;
+NTSTATUS NTAPI NtFsControlFile(HANDLE Handle, HANDLE Event, PIO_APC_ROUTINE ApcRoutine,
+                               PVOID ApcContext, PIO_STATUS_BLOCK IoStatus, ULONG Code, PVOID Input,
+                               ULONG InputSize, PVOID Output, ULONG OutputSize)
+{
+    return IopControlFile(&IOP_OVERLAPPED(Handle, Event, ApcRoutine, ApcContext, IoStatus),
+                          IRP_MJ_FILE_SYSTEM_CONTROL,
+                          &(IOP_CONTROL){Code, Input, InputSize, Output, OutputSize});
+}
+
+/* A control request's location has the handle's rights to data in its flags. */
+NTSTATUS NTAPI IoValidateDeviceIoControlAccess(PIRP Irp, ULONG Required)
+{
+    const IO_STACK_LOCATION *Location = IoGetCurrentIrpStackLocation(Irp);
+
+    if (Required == 0 || (Required & ~(ULONG)(FILE_READ_ACCESS | FILE_WRITE_ACCESS)) ||
+        (Location->MajorFunction != IRP_MJ_DEVICE_CONTROL &&
+         Location->MajorFunction != IRP_MJ_FILE_SYSTEM_CONTROL)) {
+        return STATUS_INVALID_PARAMETER;
     }
-    return IopEndTransfer(&Transfer,
-                          IoBuildDeviceIoControlRequest(Code, Transfer.Device, Input, InputSize,
-                                                        Output, OutputSize, FALSE, Transfer.Event,
-                                                        IoStatus),
-                          IoStatus);
+    return Irp->RequestorMode == KernelMode || (Location->Flags & Required) == Required
+               ? STATUS_SUCCESS
+               : STATUS_ACCESS_DENIED;
 }

@@ -1,20 +1,53 @@
-/* Work items that keep their device alive until they have run. */
+/* Work items that keep their device or driver alive until they have run. */
 #include "fakekernel/io/io.h"
+
+/* The first parameter of WORKER_INVALID. */
+enum {
+    ActiveItemFreed = 0,
+    ActiveItemQueued = 1,
+};
 
 typedef struct _IO_WORKITEM {
     WORK_QUEUE_ITEM Item;
-    PDEVICE_OBJECT Device;
+    PVOID Object;
     PIO_WORKITEM_ROUTINE Routine;
+    PIO_WORKITEM_ROUTINE_EX RoutineEx;
     PVOID Context;
+    _Atomic BOOLEAN Queued;
 } IO_WORKITEM;
 
 static VOID NTAPI IopProcessWorkItem(PVOID Parameter)
 {
-    const IO_WORKITEM *Work = Parameter;
-    PDEVICE_OBJECT Device = Work->Device; /* The routine may free the item. */
+    IO_WORKITEM *Work = Parameter;
 
-    Work->Routine(Device, Work->Context);
-    ObDereferenceObject(Device);
+    /* From here on, the item may be queued again, or freed. */
+    const IO_WORKITEM Call = *Work;
+    Work->Queued = FALSE;
+    if (Call.RoutineEx) {
+        Call.RoutineEx(Call.Object, Call.Context, Work);
+    } else {
+        Call.Routine(Call.Object, Call.Context);
+    }
+    ObDereferenceObject(Call.Object);
+}
+
+ULONG NTAPI IoSizeofWorkItem(VOID)
+{
+    return sizeof(IO_WORKITEM);
+}
+
+VOID NTAPI IoInitializeWorkItem(PVOID Object, PIO_WORKITEM Work)
+{
+    *Work = (IO_WORKITEM){.Object = Object};
+    ExInitializeWorkItem(&Work->Item, IopProcessWorkItem, Work);
+}
+
+VOID NTAPI IoUninitializeWorkItem(PIO_WORKITEM Work)
+{
+    if (Work->Queued) {
+        KeBugCheckEx(WORKER_INVALID, ActiveItemFreed, (ULONG_PTR)Work, (ULONG_PTR)Work,
+                     (ULONG_PTR)(Work + 1));
+    }
 }
 
 PIO_WORKITEM NTAPI IoAllocateWorkItem(PDEVICE_OBJECT Device)
@@ -22,22 +55,39 @@ PIO_WORKITEM NTAPI IoAllocateWorkItem(PDEVICE_OBJECT Device)
     PIO_WORKITEM Work = MmAllocateZeroed(sizeof(*Work), "IoWk");
 
     if (Work) {
-        Work->Device = Device;
-        ExInitializeWorkItem(&Work->Item, IopProcessWorkItem, Work);
+        IoInitializeWorkItem(Device, Work);
     }
     return Work;
+}
+
+VOID NTAPI IoFreeWorkItem(PIO_WORKITEM Work)
+{
+    IoUninitializeWorkItem(Work);
+    ExFreePool(Work);
+}
+
+static VOID IopQueueWorkItem(PIO_WORKITEM Work, PIO_WORKITEM_ROUTINE Routine,
+                             PIO_WORKITEM_ROUTINE_EX RoutineEx, WORK_QUEUE_TYPE Queue,
+                             PVOID Context)
+{
+    if (atomic_exchange(&Work->Queued, TRUE)) {
+        KeBugCheckEx(WORKER_INVALID, ActiveItemQueued, (ULONG_PTR)Work, Queue, 0);
+    }
+    ObReferenceObject(Work->Object);
+    Work->Routine = Routine;
+    Work->RoutineEx = RoutineEx;
+    Work->Context = Context;
+    ExQueueWorkItem(&Work->Item, Queue);
 }
 
 VOID NTAPI IoQueueWorkItem(PIO_WORKITEM Work, PIO_WORKITEM_ROUTINE Routine, WORK_QUEUE_TYPE Queue,
                            PVOID Context)
 {
-    ObReferenceObject(Work->Device);
-    Work->Routine = Routine;
-    Work->Context = Context;
-    ExQueueWorkItem(&Work->Item, Queue);
+    IopQueueWorkItem(Work, Routine, NULL, Queue, Context);
 }
 
-VOID NTAPI IoFreeWorkItem(PIO_WORKITEM Work)
+VOID NTAPI IoQueueWorkItemEx(PIO_WORKITEM Work, PIO_WORKITEM_ROUTINE_EX Routine,
+                             WORK_QUEUE_TYPE Queue, PVOID Context)
 {
-    ExFreePool(Work);
+    IopQueueWorkItem(Work, NULL, Routine, Queue, Context);
 }

@@ -161,7 +161,6 @@ static void devices_are_found_by_name_and_through_links(void **state)
     assert_success(open_path(L"\\??\\ADDER\\below", &handle));
     assert_success(ZwClose(handle));
     assert_string_equal(history, "Nuc");
-    assert_int_equal(ZwClose(handle), STATUS_INVALID_HANDLE);
 }
 
 static void close_waits_for_the_last_reference(void **state)

@@ -1,0 +1,86 @@
+/* What the I/O manager keeps with device objects and driver objects. */
+#pragma once
+
+#include "fakekernel/io/control.h"
+#include "fakekernel/io/io.h"
+
+/* Up to `Vpb` it is the WDK's DEVOBJ_EXTENSION, of which mingw-w64 declares only the start. */
+typedef struct _IOP_DEVICE_STATE {
+    DEVOBJ_EXTENSION Public;
+    ULONG PowerFlags;
+    PVOID Dope;
+    ULONG ExtensionFlags;
+    struct _PNP_NODE *Node; /* for a physical device object */
+    PDEVICE_OBJECT AttachedTo;
+    LONG StartIoCount;
+    LONG StartIoKey;
+    ULONG StartIoFlags;
+    PVPB Vpb;
+
+    BOOLEAN Deleted;
+    DEVICE_POWER_STATE Power;
+    LIST_ENTRY ShutdownLinks[2]; /* for the first round and for the last */
+    VPB OwnVpb;
+} IOP_DEVICE_STATE;
+
+typedef enum _IOP_DRIVER_STAGE {
+    IopDriverStarting,
+    IopDriverRunning,
+    IopDriverAwaitsUnload,
+    IopDriverUnloading,
+} IOP_DRIVER_STAGE;
+
+typedef struct _IOP_DRIVER {
+    DRIVER_OBJECT Object;
+    DRIVER_EXTENSION Extension;
+    LIST_ENTRY Link; /* among those that were loaded from a file */
+    MM_IMAGE *Image; /* NULL for one that IoCreateDriver made */
+    ULONG File;
+    IOP_DRIVER_STAGE Stage;
+    ULONG OpenFiles;
+    struct _IOP_CLIENT_EXTENSION *_Atomic ClientExtensions;
+    PDRIVER_REINITIALIZE Reinitialize;
+    PVOID ReinitializeContext;
+    WORK_QUEUE_ITEM Unloading;
+} IOP_DRIVER;
+
+/* Guards lists of drivers and devices, attachments, counts of open files, and drivers' stages. */
+extern KSPIN_LOCK IopDeviceLock;
+extern LIST_ENTRY IopLoadedDrivers;
+extern OBJECT_TYPE IopDriverType;
+
+static inline IOP_DEVICE_STATE *IopStateOf(const DEVICE_OBJECT *Device)
+{
+    return (IOP_DEVICE_STATE *)Device->DeviceObjectExtension;
+}
+
+static inline IOP_DRIVER *IopDriverOf(const DEVICE_OBJECT *Device)
+{
+    return (IOP_DRIVER *)Device->DriverObject;
+}
+
+static inline BOOLEAN IopIsGoingAway(const DEVICE_OBJECT *Device)
+{
+    return IopStateOf(Device)->Deleted || IopDriverOf(Device)->Stage >= IopDriverAwaitsUnload;
+}
+
+/* device.c. An open file counts, and holds a reference. */
+NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative);
+VOID IopCloseDevice(PDEVICE_OBJECT Device);
+
+/* driver.c */
+NTSTATUS NTAPI IoCreateDriver(PUNICODE_STRING Name, PDRIVER_INITIALIZE Initialize);
+/* Gives a reference, or NULL. */
+IOP_DRIVER *IopFindDriver(ULONG File);
+NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING FileName,
+                       PCUNICODE_STRING Service);
+VOID IopCheckIrqlAfter(const VOID *Routine);
+
+/* unload.c */
+/* Needs the device lock. Goes on with an unload that was waiting, if it now can. */
+VOID IopResumeUnload(IOP_DRIVER *Driver);
+/* Takes over a reference. */
+IO_UNLOAD_RESULT IopUnloadDriver(IOP_DRIVER *Driver, BOOLEAN ForPlan);
+
+/* timer.c */
+VOID IopDeleteTimer(PDEVICE_OBJECT Device);
