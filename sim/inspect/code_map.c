@@ -14,6 +14,8 @@ enum {
     MARK_START = 0x20,
     MARK_IMPORT_SLOT = 0x40,
     MARK_REFERENCED = 0x80,
+    MARK_ENTRY = 0x100, /* A function starts here, though it may not be found yet. */
+    MARK_CASE = 0x200,  /* A jump table leads here. */
     PATCH_MARKS = 0x07,
 };
 
@@ -23,6 +25,9 @@ enum {
     RET = 0xc3,
     RET_AND_POP = 0xc2,
     RET_AND_POP_SIZE = 3,
+    JUMP_WITH_SIB = 0x24ff,
+    SIB_INDEX = 0x38,
+    SIB_TIMES_4_NO_BASE = 0x85,
     MOV_EDI_EDI = 0xff8b,
     MODRM_ABSOLUTE = 0x25, /* of jmp [address] */
     OPCODE_LEA = 0x8d,
@@ -41,8 +46,7 @@ struct reference {
 
 struct code_map {
     const struct pe_image *image;
-    uint8_t *marks;
-    uint8_t *is_entry; /* for each byte: a function starts there, though it may not be found yet */
+    uint16_t *marks;
     GArray *references;
     bool reads_idt;
 };
@@ -98,19 +102,57 @@ static void add_reference(struct code_map *map, uint64_t rva, bool is_call)
     }
 }
 
+static void mark_padding(struct code_map *map, uint32_t rva, uint32_t size)
+{
+    for (uint32_t i = 0; i < size; i++) {
+        map->marks[rva + i] = PATCH_MARK_PADDING;
+    }
+}
+
 static void mark_import_slot(void *context, const struct pe_import *import)
 {
     ((struct code_map *)context)->marks[import->slot] |= MARK_IMPORT_SLOT;
 }
 
+/* Where the pointer at `rva` leads, or 0 if that is outside the image. */
+static uint32_t pointee(const struct code_map *map, uint32_t rva)
+{
+    uint64_t address;
+
+    return pe_image_pointer(map->image, rva, &address) &&
+                   address - map->image->preferred_base < map->image->optional->image_size
+               ? (uint32_t)(address - map->image->preferred_base)
+               : 0;
+}
+
 static void note_pointer(void *context, uint32_t rva, enum pe_relocation_type type)
 {
     struct code_map *map = context;
-    uint64_t address;
 
     map->marks[rva] |= MARK_RELOCATED;
-    if ((type == PE_RELOCATION_32) == is_x86(map) && pe_image_pointer(map->image, rva, &address)) {
-        add_reference(map, address - map->image->preferred_base, false);
+    if ((type == PE_RELOCATION_32) == is_x86(map)) {
+        add_reference(map, pointee(map, rva), false);
+        map->marks[pointee(map, rva)] |= MARK_REFERENCED;
+    }
+}
+
+/* The pointer at `rva` may be that of `jmp [table + 4 * index]`. A table ends where the next thing
+ * starts. */
+static void note_jump_table(void *context, uint32_t rva, enum pe_relocation_type type)
+{
+    struct code_map *map = context;
+    const uint8_t *jump = pe_image_at(map->image, (uint64_t)rva - 3, 3);
+    const uint32_t table = pointee(map, rva);
+
+    if (!jump || load16(jump) != JUMP_WITH_SIB || (jump[2] & ~SIB_INDEX) != SIB_TIMES_4_NO_BASE) {
+        return;
+    }
+    for (uint32_t entry = table;
+         entry < map->image->optional->image_size && (map->marks[entry] & MARK_RELOCATED) &&
+         (entry == table || !(map->marks[entry] & MARK_REFERENCED)) &&
+         entry - table < FLOW_MAX_SIZE;
+         entry += sizeof(uint32_t)) {
+        map->marks[pointee(map, entry)] |= MARK_CASE;
     }
 }
 
@@ -120,25 +162,26 @@ struct code_map *code_map_create(const struct pe_image *image)
 
     *map = (struct code_map){
         .image = image,
-        .marks = g_malloc0(image->optional->image_size),
-        .is_entry = g_malloc0(image->optional->image_size),
+        .marks = g_new0(uint16_t, image->optional->image_size),
         .references = g_array_new(FALSE, FALSE, sizeof(struct reference)),
     };
     pe_imports_visit(image, mark_import_slot, map);
     pe_relocations_visit(image, note_pointer, map);
+    if (is_x86(map)) {
+        pe_relocations_visit(image, note_jump_table, map);
+    }
     return map;
 }
 
 void code_map_mark_start(struct code_map *map, uint32_t rva)
 {
-    map->marks[rva] |= MARK_START | PATCH_MARK_TARGET;
-    map->is_entry[rva] = true;
+    map->marks[rva] |= MARK_START | MARK_ENTRY | PATCH_MARK_TARGET;
 }
 
 void code_map_add_entry(struct code_map *map, uint32_t rva)
 {
     if (code_limit(map, rva) != 0) {
-        map->is_entry[rva] = true;
+        map->marks[rva] |= MARK_ENTRY;
         add_reference(map, rva, true);
     }
 }
@@ -161,7 +204,7 @@ void code_map_find_hotpatch_prologues(struct code_map *map)
         for (uint32_t rva = start + PATCH_JUMP_SIZE; rva + sizeof(uint16_t) < limit; rva++) {
             if (is_hotpatch_prologue(map, rva)) {
                 code_map_add_entry(map, rva);
-                memset(map->marks + rva - PATCH_JUMP_SIZE, PATCH_MARK_PADDING, PATCH_JUMP_SIZE);
+                mark_padding(map, rva - PATCH_JUMP_SIZE, PATCH_JUMP_SIZE);
             }
         }
     }
@@ -178,7 +221,7 @@ static void mark_padding_after(struct code_map *map, uint32_t rva, uint32_t limi
                 return;
             }
         }
-        memset(map->marks + rva, PATCH_MARK_PADDING, insn.length);
+        mark_padding(map, rva, insn.length);
         rva += insn.length;
     }
 }
@@ -197,7 +240,7 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
         return;
     }
     for (uint32_t i = rva; i < end; i++) {
-        map->marks[i] = (uint8_t)((map->marks[i] & ~PATCH_MARK_PADDING) | MARK_CODE);
+        map->marks[i] = (uint16_t)((map->marks[i] & ~PATCH_MARK_PADDING) | MARK_CODE);
     }
     while (rva < end) {
         if (!decode(map, rva, end, &insn)) {
@@ -239,9 +282,12 @@ static bool is_foreign(const void *context, uint32_t rva)
 static struct flow follow(const struct code_map *map, uint32_t rva)
 {
     const uint32_t limit = code_limit(map, rva);
-    const uint8_t *next = memchr(map->is_entry + rva + 1, true, limit - rva - 1);
-    const struct territory territory = {map, next ? (uint32_t)(next - map->is_entry) : limit};
+    struct territory territory = {map, rva + 1};
 
+    while (territory.end < MIN(limit, rva + FLOW_MAX_SIZE) &&
+           !(map->marks[territory.end] & MARK_ENTRY)) {
+        territory.end++;
+    }
     return flow_follow(map->image, rva, 0, is_foreign, &territory);
 }
 
@@ -296,6 +342,21 @@ static bool precedes_boundary(const struct code_map *map, uint32_t rva, uint32_t
            (decode(map, end, limit, &insn) && is_filler(map, end, &insn));
 }
 
+/* x86 functions need not be aligned or padded, but most begin with push ebp; mov ebp, esp. */
+static bool makes_frame(const struct code_map *map, uint32_t rva)
+{
+    static const char *const prologues[] = {"\x8b\xff\x55\x8b\xec", "\x55\x8b\xec", "\x55\x89\xe5"};
+
+    for (size_t i = 0; is_x86(map) && i < COUNT_OF(prologues); i++) {
+        const void *code = pe_image_at(map->image, rva, strlen(prologues[i]));
+
+        if (code && memcmp(code, prologues[i], strlen(prologues[i])) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /*
  * The size of the new function that a reference leads to, or 0. What is called is a function. A
  * pointer may lead to data, and a jump into another function, but neither behaves like one.
@@ -308,7 +369,9 @@ static uint32_t function_size(const struct code_map *map, const struct reference
         return 0;
     }
     const bool starts_well = follows_boundary(map, rva);
-    if (!starts_well && !reference->is_call && rva % FUNCTION_ALIGNMENT != 0) {
+    const bool is_framed = makes_frame(map, rva);
+    if (!is_framed && !reference->is_call &&
+        ((map->marks[rva] & MARK_CASE) || (!starts_well && rva % FUNCTION_ALIGNMENT != 0))) {
         return 0;
     }
     const struct flow flow = follow(map, rva);
@@ -316,6 +379,9 @@ static uint32_t function_size(const struct code_map *map, const struct reference
 
     if (reference->is_call) {
         return starts_well || flow.is_balanced ? flow.size : 0;
+    }
+    if (is_framed && flow.is_balanced) {
+        return flow.size;
     }
     return ends_well && (starts_well || flow.size >= FUNCTION_ALIGNMENT * 2) ? flow.size : 0;
 }
@@ -377,24 +443,24 @@ static void mark_padding_before(struct code_map *map, uint32_t rva)
     if (first != section_start) {
         first = MIN(first + LONGEST_OPERAND, rva);
     }
-    memset(map->marks + first, PATCH_MARK_PADDING, rva - first);
+    mark_padding(map, first, rva - first);
 }
 
 uint8_t *code_map_finish(struct code_map *map)
 {
     const uint32_t size = map->image->optional->image_size;
-    uint8_t *marks = map->marks;
+    uint8_t *marks = g_malloc(size);
 
     for (uint32_t rva = 0; rva < size; rva++) {
-        if (marks[rva] & MARK_START) {
+        if (map->marks[rva] & MARK_START) {
             mark_padding_before(map, rva);
         }
     }
     for (uint32_t rva = 0; rva < size; rva++) {
-        marks[rva] &= PATCH_MARKS;
+        marks[rva] = map->marks[rva] & PATCH_MARKS;
     }
     g_array_unref(map->references);
-    g_free(map->is_entry);
+    g_free(map->marks);
     g_free(map);
     return marks;
 }

@@ -5,10 +5,10 @@
 #include "sim/inspect/track.h"
 
 enum {
-    MAX_FUNCTION_SIZE = 0x10000,
     MAX_GLANCE = 400, /* instructions */
     MAX_CASES = 1024,
     INT3 = 0xcc,
+    VECTOR_FAST_FAIL = 0x29,
     UNBALANCED_HABITS = FLOW_SETS_CALLERS_FRAME | FLOW_MOVES_CALLERS_STACK | FLOW_IS_NO_START,
 };
 
@@ -33,6 +33,7 @@ struct follower {
     struct flow flow;
     bool is_code;
     bool leaves;
+    bool calls;
     bool calls_with_frame;
     bool found_query;
 };
@@ -100,7 +101,9 @@ static bool glance(const struct follower *follower, uint32_t rva, struct track *
 
         while (g_hash_table_size(seen) < MAX_GLANCE &&
                g_hash_table_add(seen, GUINT_TO_POINTER(path.rva)) &&
-               decode(follower, &path, &insn) && insn.info.mnemonic != ZYDIS_MNEMONIC_INT3) {
+               decode(follower, &path, &insn) &&
+               insn.info.meta.category != ZYDIS_CATEGORY_INTERRUPT &&
+               insn.info.mnemonic != ZYDIS_MNEMONIC_UD2) {
             const ZydisInstructionCategory category = insn.info.meta.category;
 
             if (category == ZYDIS_CATEGORY_RET) {
@@ -134,7 +137,7 @@ static bool may_be_at_entry(const struct follower *follower, const struct track 
 {
     const int32_t above = track->state.above[X86_RSP];
 
-    return above == 0 || (above == FLOW_UNKNOWN && track->has_called && is_x86(follower));
+    return above == 0 || (above == FLOW_UNKNOWN && track->is_unsure && is_x86(follower));
 }
 
 static void leave(struct follower *follower, const struct track *track, unsigned popped)
@@ -150,7 +153,7 @@ static void leave_by_jump(struct follower *follower, struct track track, uint32_
 {
     unsigned popped = 0;
 
-    if (is_x86(follower) && !track.has_called && track.state.above[X86_RSP] == 0) {
+    if (is_x86(follower) && !track.is_unsure && track.state.above[X86_RSP] == 0) {
         glance(follower, target, &track, &popped);
     }
     leave(follower, &track, popped);
@@ -169,10 +172,9 @@ static bool follow_switch(struct follower *follower, const struct path *path,
     uint64_t address;
     size_t count = 0;
 
-    for (;
-         count <= MIN(path->last_compared, MAX_CASES) && follower->paths->len < MAX_FUNCTION_SIZE &&
-         pe_image_pointer(follower->image, table + count * sizeof(uint32_t), &address) &&
-         is_own(follower, address - base);
+    for (; count <= MIN(path->last_compared, MAX_CASES) && follower->paths->len < FLOW_MAX_SIZE &&
+           pe_image_pointer(follower->image, table + count * sizeof(uint32_t), &address) &&
+           is_own(follower, address - base);
          count++) {
         fork_path(follower->paths, path, (uint32_t)(address - base));
     }
@@ -213,11 +215,13 @@ static void follow_call(struct follower *follower, struct path *path,
     struct track callee = track_start(follower->image->pointer_size);
     unsigned popped = 0;
 
+    follower->calls = true;
     if (is_x86(follower)) {
-        follower->calls_with_frame |= state->above[X86_RBP] != FLOW_UNKNOWN ||
-                                      (state->above[X86_RSP] > 0 && path->track.habits == 0);
-        follower->is_code &= !is_direct(insn) || path->track.has_called ||
-                             pe_image_is_code(follower->image, target_of(path, insn));
+        follower->calls_with_frame |=
+            !path->track.is_unsure && path->track.habits == 0 &&
+            (state->above[X86_RBP] != FLOW_UNKNOWN || state->above[X86_RSP] > 0);
+        follower->flow.is_balanced &= !is_direct(insn) || path->track.is_unsure ||
+                                      pe_image_is_code(follower->image, target_of(path, insn));
     } else {
         follower->calls_with_frame |= state->above[X86_RSP] % (2 * callee.word) == callee.word;
     }
@@ -248,6 +252,8 @@ static bool ends_code(const struct follower *follower, const struct path *path,
                       const struct instruction *insn)
 {
     return insn->info.mnemonic == ZYDIS_MNEMONIC_UD2 ||
+           (insn->info.mnemonic == ZYDIS_MNEMONIC_INT &&
+            insn->info.raw.imm[0].value.u == VECTOR_FAST_FAIL) ||
            (insn->info.mnemonic == ZYDIS_MNEMONIC_INT3 &&
             (path->rva >= follower->limit || follower->image->data[path->rva] == INT3));
 }
@@ -260,7 +266,7 @@ static bool follow_instruction(struct follower *follower, struct path *path)
 
     if (!decode(follower, path, &insn)) {
         /* What follows a call that does not return may be data. */
-        follower->is_code &= is_x86(follower) && path->track.has_called;
+        follower->is_code &= is_x86(follower) && path->track.is_unsure;
         return false;
     }
     follower->flow.size = MAX(follower->flow.size, path->rva - follower->start);
@@ -280,8 +286,9 @@ static bool follow_instruction(struct follower *follower, struct path *path)
         follow_call(follower, path, &insn);
         return true;
     default:
-        if (insn.info.mnemonic == ZYDIS_MNEMONIC_CMP && insn.info.raw.imm[0].size != 0) {
-            path->last_compared = insn.info.raw.imm[0].value.u;
+        if (insn.info.mnemonic == ZYDIS_MNEMONIC_CMP) {
+            path->last_compared =
+                insn.info.raw.imm[0].size ? insn.info.raw.imm[0].value.u : MAX_CASES;
         }
         track_instruction(&path->track, &insn);
         follower->flow.is_balanced &= path->track.state.above[X86_RSP] >= 0 ||
@@ -308,7 +315,7 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
     struct follower follower = {
         .image = image,
         .start = start,
-        .limit = MIN(section->rva + pe_section_size(section), start + MAX_FUNCTION_SIZE),
+        .limit = MIN(section->rva + pe_section_size(section), start + FLOW_MAX_SIZE),
         .query = query,
         .is_foreign = is_foreign,
         .context = context,
@@ -328,6 +335,9 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
     follower.flow.is_balanced &=
         (follower.leaves || follower.flow.jumps_through_pointer || follower.calls_with_frame) &&
         (follower.flow.habits & UNBALANCED_HABITS) == 0;
+    if (follower.calls) {
+        follower.flow.habits &= ~(unsigned)FLOW_LOOKS_AT_HANDLERS;
+    }
     if (!follower.is_code) {
         follower.flow.size = 0;
     }

@@ -8,6 +8,10 @@
 
 #define FLOW_UNKNOWN INT32_MIN
 
+enum {
+    FLOW_MAX_SIZE = 0x10000 /* of a function */
+};
+
 /* Where the return address is, before one instruction. Each is in bytes, or FLOW_UNKNOWN. */
 struct flow_state {
     int32_t above[X86_REGISTER_COUNT];

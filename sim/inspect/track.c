@@ -54,7 +54,7 @@ static bool has_saved(const struct track *track, unsigned number)
 /* After a call that does not return, the path may run on into code that is not its own. */
 static void note_habit(struct track *track, enum flow_habit habit)
 {
-    track->habits |= track->has_called ? 0 : habit;
+    track->habits |= track->is_unsure ? 0 : habit;
 }
 
 static void save(struct track *track, unsigned number, int32_t distance)
@@ -266,8 +266,7 @@ void track_call(struct track *track, const struct track *callee, unsigned popped
 {
     const bool may_pop = track->word == sizeof(uint32_t);
 
-    track->has_called = true;
-    track->habits &= ~(unsigned)FLOW_LOOKS_AT_HANDLERS;
+    track->is_unsure |= !callee || callee->is_unsure || callee->habits != 0;
     if (!callee) {
         move_stack(track, may_pop ? NOT_CONSTANT : 0);
     } else if (callee->habits & FLOW_SETS_CALLERS_FRAME) {

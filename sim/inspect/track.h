@@ -15,7 +15,7 @@ struct track {
     int32_t word;    /* the size of a pointer */
     unsigned saved;  /* a bit for each register whose first value is on the stack */
     unsigned habits; /* enum flow_habit */
-    bool has_called;
+    bool is_unsure;  /* It has passed a call that may pop anything, or may not return. */
     int64_t last_ax; /* the frame size that is passed to _chkstk */
 };
 

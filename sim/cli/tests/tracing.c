@@ -149,17 +149,27 @@ static void cpus_switch_inside_a_block(void **state)
     assert_in_range(g_ascii_strtoull(output->out, NULL, 10), 300000, 900000 - 1);
 }
 
+/* The kernel's dispatcher and handlers are probed too, and some of them never return. */
 static void an_exception_ends_each_call_that_it_passes(void **state)
 {
-    assert_status(NTSIM("run", BUILT_FOR_ARCH("tests/guest", "exceptions.sys"), "--probe",
-                        "fbt:exceptions:", "-o", "trace"),
-                  0);
+    g_autofree char *driver = copy_case_for_arch("workloads", "catch_faults");
 
-    g_autoptr(json_t) events = read_events("trace");
-    assert_int_equal(count_events(events, "fault_under_finally", "unwind"), 2);
-    assert_int_equal(count_events(events, "status_of", "unwind"), 0);
-    assert_int_equal(count_events(events, "*", "entry"),
-                     count_events(events, "*", "return") + count_events(events, "*", "unwind"));
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct output *output =
+            NTSIM("run", driver, "--machine", machines[i],
+                  "--probe=fbt:catch*:", "--probe=fbt:nt:*Exception*", "--probe=fbt:nt:*Unwind*",
+                  "--probe=fbt:nt:*handler*", "-o", "trace");
+        assert_status(output, 0);
+        assert_string_equal(output->out, "9\n");
+
+        g_autoptr(json_t) events = read_events("trace");
+        assert_int_equal(count_events(events, "fault", "unwind"), 3);
+        assert_int_equal(count_events(events, "fault_under_finally", "unwind"), 3);
+        assert_int_equal(count_events(events, "catch_fault", "return"), 3);
+        assert_int_equal(count_events(events, "*", "entry"),
+                         count_events(events, "*", "return") + count_events(events, "*", "unwind"));
+        assert_contains(NTSIM("show", "trace")->out, "!fault unwound by exception 0xc0000005");
+    }
 }
 
 static void a_glob_leaves_interrupt_handlers_alone(void **state)
@@ -252,6 +262,7 @@ static void x86_helpers_are_refused_and_walked_through(void **state)
     static const char *const refusals[][2] = {
         {"fbt:helpers:enter_frame", "frame pointer"},
         {"fbt:helpers:leave_frame", "frame pointer"},
+        {"fbt:helpers:check_and_leave_frame", "frame pointer"},
         {"fbt:helpers:grow_frame", "stack pointer"},
         {"fbt:helpers:grow_frame_evenly", "stack pointer"},
         {"fbt:helpers:where_from", "its return address"},
@@ -276,7 +287,7 @@ static void x86_helpers_are_refused_and_walked_through(void **state)
     assert_int_equal(remove("helpers.pdb"), 0);
     const struct output *output = NTSIM("run", driver, "--probe=fbt:helpers:", "-o", "trace");
     assert_string_equal(output->out, "42\n");
-    assert_contains(output->err, "skipped 5 of 8");
+    assert_contains(output->err, "skipped 7 of 11");
 }
 
 int main(int count, char **arguments)
