@@ -1,26 +1,16 @@
 #include "sim/inspect/flow.h"
 
-#include <glib.h>
-
-#include "sim/inspect/track.h"
+#include "sim/inspect/path.h"
 
 enum {
-    MAX_GLANCE = 400, /* instructions */
     MAX_CASES = 1024,
     INT3 = 0xcc,
     VECTOR_FAST_FAIL = 0x29,
     UNBALANCED_HABITS = FLOW_SETS_CALLERS_FRAME | FLOW_MOVES_CALLERS_STACK | FLOW_IS_NO_START,
 };
 
-struct path {
-    uint32_t rva;
-    struct track track;
-    uint64_t last_compared; /* the bound of a switch */
-};
-
 struct follower {
-    const struct pe_image *image;
-    ZydisDecoder decoder;
+    struct code_reader reader;
     GArray *paths;
     GHashTable *seen;
 
@@ -40,90 +30,7 @@ struct follower {
 
 static bool is_x86(const struct follower *follower)
 {
-    return pe_image_mode(follower->image) == X86_MODE_32;
-}
-
-/* Moves past the instruction. Zeros decode, but no compiler writes `add [rax], al`. */
-static bool decode(const struct follower *follower, struct path *path, struct instruction *insn)
-{
-    const struct pe_section *section = pe_image_section(follower->image, path->rva);
-
-    if (!section || !(section->characteristics & PE_SECTION_EXECUTE)) {
-        return false;
-    }
-    const uint8_t *code = follower->image->data + path->rva;
-    const size_t size = section->rva + pe_section_size(section) - path->rva;
-
-    if (!ZYAN_SUCCESS(
-            ZydisDecoderDecodeFull(&follower->decoder, code, size, &insn->info, insn->operands)) ||
-        (insn->info.length == 2 && load16(code) == 0)) {
-        return false;
-    }
-    path->rva += insn->info.length;
-    return true;
-}
-
-static bool is_direct(const struct instruction *insn)
-{
-    return insn->info.raw.imm[0].is_relative;
-}
-
-/* The path stands after the instruction. */
-static uint32_t target_of(const struct path *path, const struct instruction *insn)
-{
-    return path->rva + (uint32_t)insn->info.raw.imm[0].value.s;
-}
-
-static unsigned popped_by(const struct instruction *ret)
-{
-    return (unsigned)ret->info.raw.imm[0].value.u;
-}
-
-static void fork_path(GArray *paths, const struct path *path, uint32_t rva)
-{
-    struct path branch = *path;
-
-    branch.rva = rva;
-    g_array_append_val(paths, branch);
-}
-
-/* Follows other code, wherever it jumps, to the nearest `ret`. Returns false if there is none. */
-static bool glance(const struct follower *follower, uint32_t rva, struct track *track,
-                   unsigned *popped)
-{
-    g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(struct path));
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct instruction insn;
-
-    fork_path(paths, &(struct path){.track = *track}, rva);
-    for (size_t i = 0; i < paths->len; i++) {
-        struct path path = g_array_index(paths, struct path, i);
-
-        while (g_hash_table_size(seen) < MAX_GLANCE &&
-               g_hash_table_add(seen, GUINT_TO_POINTER(path.rva)) &&
-               decode(follower, &path, &insn) &&
-               insn.info.meta.category != ZYDIS_CATEGORY_INTERRUPT &&
-               insn.info.mnemonic != ZYDIS_MNEMONIC_UD2) {
-            const ZydisInstructionCategory category = insn.info.meta.category;
-
-            if (category == ZYDIS_CATEGORY_RET) {
-                *track = path.track;
-                *popped = popped_by(&insn);
-                return insn.info.mnemonic == ZYDIS_MNEMONIC_RET;
-            }
-            if (category == ZYDIS_CATEGORY_CALL) {
-                track_call(&path.track, NULL, 0);
-            } else if (is_direct(&insn)) {
-                fork_path(paths, &path, target_of(&path, &insn));
-            } else {
-                track_instruction(&path.track, &insn);
-            }
-            if (category == ZYDIS_CATEGORY_UNCOND_BR) {
-                break;
-            }
-        }
-    }
-    return false;
+    return pe_image_mode(follower->reader.image) == X86_MODE_32;
 }
 
 static bool is_own(const struct follower *follower, uint64_t rva)
@@ -154,7 +61,7 @@ static void leave_by_jump(struct follower *follower, struct track track, uint32_
     unsigned popped = 0;
 
     if (is_x86(follower) && !track.is_unsure && track.state.above[X86_RSP] == 0) {
-        glance(follower, target, &track, &popped);
+        path_glance(&follower->reader, target, &track, &popped);
     }
     leave(follower, &track, popped);
 }
@@ -167,22 +74,21 @@ static bool follow_switch(struct follower *follower, const struct path *path,
         operand->mem.base != ZYDIS_REGISTER_NONE || operand->mem.scale != sizeof(uint32_t)) {
         return false;
     }
-    const uint64_t base = follower->image->preferred_base;
+    const uint64_t base = follower->reader.image->preferred_base;
     const uint64_t table = (uint32_t)operand->mem.disp.value - base;
     uint64_t address;
     size_t count = 0;
 
     for (; count <= MIN(path->last_compared, MAX_CASES) && follower->paths->len < FLOW_MAX_SIZE &&
-           pe_image_pointer(follower->image, table + count * sizeof(uint32_t), &address) &&
+           pe_image_pointer(follower->reader.image, table + count * sizeof(uint32_t), &address) &&
            is_own(follower, address - base);
          count++) {
-        fork_path(follower->paths, path, (uint32_t)(address - base));
+        path_fork(follower->paths, path, (uint32_t)(address - base));
     }
     return count != 0;
 }
 
-/* With no frame set up, a jump may be a tail call. Only a short one with no padding after it is
- * not. */
+/* With no frame set up, a jump may be a tail call, unless it is short and no padding follows. */
 static void follow_branch(struct follower *follower, const struct path *path,
                           const struct instruction *insn)
 {
@@ -200,9 +106,9 @@ static void follow_branch(struct follower *follower, const struct path *path,
         is_jump && path->track.state.above[X86_RSP] == 0 &&
         target >= follower->start + follower->flow.size &&
         (insn->info.raw.imm[0].size > CHAR_BIT ||
-         (path->rva < follower->limit && follower->image->data[path->rva] == INT3));
+         (path->rva < follower->limit && follower->reader.image->data[path->rva] == INT3));
     if (is_own(follower, target) && !looks_like_tail_call) {
-        fork_path(follower->paths, path, target);
+        path_fork(follower->paths, path, target);
     } else {
         leave_by_jump(follower, path->track, target);
     }
@@ -212,7 +118,7 @@ static void follow_call(struct follower *follower, struct path *path,
                         const struct instruction *insn)
 {
     const struct flow_state *state = &path->track.state;
-    struct track callee = track_start(follower->image->pointer_size);
+    struct track callee = track_start(follower->reader.image->pointer_size);
     unsigned popped = 0;
 
     follower->calls = true;
@@ -220,14 +126,15 @@ static void follow_call(struct follower *follower, struct path *path,
         follower->calls_with_frame |=
             !path->track.is_unsure && path->track.habits == 0 &&
             (state->above[X86_RBP] != FLOW_UNKNOWN || state->above[X86_RSP] > 0);
-        follower->flow.is_balanced &= !is_direct(insn) || path->track.is_unsure ||
-                                      pe_image_is_code(follower->image, target_of(path, insn));
+        follower->flow.is_balanced &=
+            !is_direct(insn) || path->track.is_unsure ||
+            pe_image_is_code(follower->reader.image, target_of(path, insn));
     } else {
         follower->calls_with_frame |= state->above[X86_RSP] % (2 * callee.word) == callee.word;
     }
     const bool is_known = is_x86(follower) && is_direct(insn) &&
                           target_of(path, insn) != path->rva &&
-                          glance(follower, target_of(path, insn), &callee, &popped);
+                          path_glance(&follower->reader, target_of(path, insn), &callee, &popped);
     track_call(&path->track, is_known ? &callee : NULL, popped);
 }
 
@@ -255,7 +162,7 @@ static bool ends_code(const struct follower *follower, const struct path *path,
            (insn->info.mnemonic == ZYDIS_MNEMONIC_INT &&
             insn->info.raw.imm[0].value.u == VECTOR_FAST_FAIL) ||
            (insn->info.mnemonic == ZYDIS_MNEMONIC_INT3 &&
-            (path->rva >= follower->limit || follower->image->data[path->rva] == INT3));
+            (path->rva >= follower->limit || follower->reader.image->data[path->rva] == INT3));
 }
 
 /* Returns false at the end of the path. */
@@ -264,7 +171,7 @@ static bool follow_instruction(struct follower *follower, struct path *path)
     const uint32_t first = path->rva;
     struct instruction insn;
 
-    if (!decode(follower, path, &insn)) {
+    if (!path_decode(&follower->reader, path, &insn)) {
         /* What follows a call that does not return may be data. */
         follower->is_code &= is_x86(follower) && path->track.is_unsure;
         return false;
@@ -313,7 +220,6 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
     g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(struct path));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct follower follower = {
-        .image = image,
         .start = start,
         .limit = MIN(section->rva + pe_section_size(section), start + FLOW_MAX_SIZE),
         .query = query,
@@ -325,9 +231,7 @@ struct flow flow_follow(const struct pe_image *image, uint32_t start, uint32_t q
         .is_code = true,
     };
 
-    ZydisDecoderInit(&follower.decoder,
-                     is_x86(&follower) ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
-                     is_x86(&follower) ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
+    code_reader_init(&follower.reader, image);
     g_array_append_val(paths, first);
     for (size_t i = 0; i < paths->len && follower.is_code; i++) {
         follow_path(&follower, g_array_index(paths, struct path, i));

@@ -1,9 +1,5 @@
 #include "sim/inspect/postmortem.h"
 
-#include <Zydis/Zydis.h>
-
-#include "cores/pe/map.h"
-
 enum {
     MAX_THREADS = 4096,
     MAX_STACKS = 32,
@@ -179,52 +175,6 @@ static const struct fault *find_key_fault(const struct postmortem *postmortem, c
     return is_mere_occasion(postmortem, last, frames) ? NULL : last;
 }
 
-/* Code that is paged out comes from its file. Returns how many bytes there are. */
-static size_t read_code(const struct guest *guest, uint64_t ip, uint8_t code[X86_MAX_LENGTH])
-{
-    const size_t resident = memory_read(guest->memory, guest->cpu, ip, code, X86_MAX_LENGTH);
-    const struct module *module = system_module_at(guest->system, ip);
-
-    if (resident == X86_MAX_LENGTH || !module || module->is_unloaded) {
-        return resident;
-    }
-    g_autofree uint8_t *image = g_memdup2(module->pe.data, module->pe.size);
-    const size_t rva = ip - module->base;
-    const size_t size = MAX(resident, MIN(X86_MAX_LENGTH, module->pe.size - rva));
-
-    pe_map_relocate(&module->pe, image, module->base);
-    if (size > resident) {
-        memcpy(code + resident, image + rva + resident, size - resident);
-    }
-    return size;
-}
-
-static void disassemble(struct postmortem *postmortem, const struct guest *guest)
-{
-    const struct cpu_registers *registers = &postmortem->registers;
-    uint8_t code[X86_MAX_LENGTH];
-    const size_t size = read_code(guest, registers->ip, code);
-    ZydisDisassembledInstruction insn;
-
-    if (size == 0) {
-        return;
-    }
-    const ZydisMachineMode mode =
-        cpu_in_64_bit_code(registers) ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
-    const bool decodes =
-        ZYAN_SUCCESS(ZydisDisassembleIntel(mode, registers->ip, code, size, &insn));
-    GString *bytes = g_string_new(NULL);
-
-    for (size_t i = 0; i < (decodes ? insn.info.length : size); i++) {
-        g_string_append_printf(bytes, "%s%02x", i ? " " : "", code[i]);
-    }
-    postmortem->instruction_bytes = g_string_free(bytes, FALSE);
-    postmortem->instruction = g_strdup(decodes ? insn.text : "(not an instruction)");
-    postmortem->instruction_is_valid = decodes && insn.info.mnemonic != ZYDIS_MNEMONIC_UD0 &&
-                                       insn.info.mnemonic != ZYDIS_MNEMONIC_UD1 &&
-                                       insn.info.mnemonic != ZYDIS_MNEMONIC_UD2;
-}
-
 /* The stopped CPU's, unless it has none: then those of the CPU that logged last. */
 static GArray *find_last_events(const struct postmortem *postmortem)
 {
@@ -302,7 +252,7 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
                                 ? NULL
                                 : find_key_fault(postmortem, frames);
     postmortem->registers = postmortem->key_fault ? postmortem->key_fault->registers : end;
-    disassemble(postmortem, &guest);
+    postmortem_disassemble(postmortem, &guest);
     if (postmortem->outcome == OUTCOME_BUGCHECK && postmortem->key_fault &&
         cpu_event_is(&postmortem->key_fault->event, VECTOR_UD) &&
         postmortem->instruction_is_valid) {

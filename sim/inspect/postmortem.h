@@ -84,6 +84,9 @@ static inline char *frame_symbol(const struct system *system, const struct frame
 /* cause.c */
 char *postmortem_find_cause(const struct postmortem *postmortem);
 
+/* instruction.c */
+void postmortem_disassemble(struct postmortem *postmortem, const struct guest *guest);
+
 /* print.c */
 void postmortem_print(const struct postmortem *postmortem, FILE *out);
 

@@ -10,8 +10,24 @@
 #include "sim/tests/scratch.h"
 #include "sim/tests/test.h"
 
-#define KERNEL     BUILT("guest/x64/ntoskrnl.exe")
-#define KERNEL_PDB BUILT("guest/x64/ntoskrnl.pdb")
+/* A test's state. */
+struct build {
+    const char *kernel;
+    const char *kernel_pdb;
+    const char *driver;
+};
+
+static const struct build x64 = {BUILT("guest/x64/ntoskrnl.exe"), BUILT("guest/x64/ntoskrnl.pdb"),
+                                 BUILT("fixtures/nt_faults.sys")};
+static const struct build x86 = {BUILT("guest/x86/ntoskrnl.exe"), BUILT("guest/x86/ntoskrnl.pdb"),
+                                 BUILT("fixtures/x86/nt_faults.sys")};
+
+#define BUILD ((const struct build *)*state)
+#define ON_BOTH(test)                                                                              \
+    {#test "_x64", test, NULL, NULL, (void *)&x64},                                                \
+    {                                                                                              \
+        #test "_x86", test, NULL, NULL, (void *)&x86                                               \
+    }
 
 /* Calls `check` with the groups of each match in a tool's output. Returns how many there were. */
 static unsigned for_each_match(const struct output *output, const char *pattern,
@@ -30,15 +46,28 @@ static unsigned for_each_match(const struct output *output, const char *pattern,
     return count;
 }
 
-static void check_procedure(struct module *module, char **groups)
+static const struct function *function_starting(struct module *module, uint32_t rva)
 {
-    const uint32_t rva = module->pe.sections[g_ascii_strtoull(groups[2], NULL, 10) - 1].rva +
-                         (uint32_t)g_ascii_strtoull(groups[3], NULL, 10);
     const struct function *function =
         function_table_find(module_functions(module), &module->pe, rva);
 
     assert_non_null(function);
     assert_int_equal(function->rva, rva);
+    return function;
+}
+
+/* `place` is a section's number and an offset. */
+static const struct function *function_at(struct module *module, char **place)
+{
+    return function_starting(module,
+                             module->pe.sections[g_ascii_strtoull(place[0], NULL, 10) - 1].rva +
+                                 (uint32_t)g_ascii_strtoull(place[1], NULL, 10));
+}
+
+static void check_procedure(struct module *module, char **groups)
+{
+    const struct function *function = function_at(module, groups + 2);
+
     assert_string_equal(function_name(function), groups[1]);
     assert_true(function->size >= g_ascii_strtoull(groups[4], NULL, 10));
 }
@@ -54,12 +83,12 @@ static void check_export(struct module *module, char **groups)
 
 static void symbols_and_exports_are_those_that_llvm_sees(void **state)
 {
-    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    struct module *kernel = module_open(BUILD->kernel, MODULE_KERNEL, NULL);
 
-    assert_true(for_each_match(RUN(NTSIM_PDBUTIL, "dump", "--symbols", KERNEL_PDB),
+    assert_true(for_each_match(RUN(NTSIM_PDBUTIL, "dump", "--symbols", BUILD->kernel_pdb),
                                "PROC32 .*`(.*)`\\n.*addr = (\\d+):(\\d+), code size = (\\d+)",
                                check_procedure, kernel) > 300);
-    assert_true(for_each_match(RUN(NTSIM_READOBJ, "--coff-exports", KERNEL),
+    assert_true(for_each_match(RUN(NTSIM_READOBJ, "--coff-exports", BUILD->kernel),
                                "Ordinal: (\\d+)\\s+Name: (\\S+)\\s+RVA: 0x(\\S+)", check_export,
                                kernel) > 200);
     module_free(kernel);
@@ -67,7 +96,7 @@ static void symbols_and_exports_are_those_that_llvm_sees(void **state)
 
 static void a_fault_anywhere_in_the_kernel_has_a_symbol(void **state)
 {
-    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    struct module *kernel = module_open(BUILD->kernel, MODULE_KERNEL, NULL);
     const struct pe_image *image = &kernel->pe;
 
     for (uint32_t rva = 0, length; rva < image->optional->image_size; rva += length) {
@@ -77,7 +106,7 @@ static void a_fault_anywhere_in_the_kernel_has_a_symbol(void **state)
         if (pe_image_is_code(image, rva) &&
             !function_table_find(module_functions(kernel), image, rva)) {
             if (x86_decode(pe_image_at(image, rva, 1), image->optional->image_size - rva,
-                           X86_MODE_64, &insn) != X86_OK ||
+                           pe_image_mode(image), &insn) != X86_OK ||
                 !x86_is_filler(&insn)) {
                 fail_msg("nt+0x%x is in no function", rva);
             }
@@ -113,7 +142,7 @@ static int32_t frame_size(const struct pe_image *image, const struct pe_function
 
 static void following_code_gives_the_frame_that_the_compiler_describes(void **state)
 {
-    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    struct module *kernel = module_open(x64.kernel, MODULE_KERNEL, NULL);
     size_t count;
     const struct pe_function *functions = pe_functions(&kernel->pe, &count);
 
@@ -134,10 +163,10 @@ static void following_code_gives_the_frame_that_the_compiler_describes(void **st
 /* A false function would get a probe in the middle of code or data. */
 static void without_symbols_or_unwind_data_only_true_functions_are_found(void **state)
 {
-    struct module *kernel = module_open(KERNEL, MODULE_KERNEL, NULL);
+    struct module *kernel = module_open(BUILD->kernel, MODULE_KERNEL, NULL);
     const struct function_table *truth = module_functions(kernel);
 
-    scratch_copy(KERNEL, "stripped.exe");
+    scratch_copy(BUILD->kernel, "stripped.exe");
     struct module *stripped = module_open("stripped.exe", MODULE_KERNEL, NULL);
     ((struct pe_directory *)stripped->pe.directories)[PE_DIRECTORY_EXCEPTION].rva = 0;
 
@@ -161,8 +190,7 @@ static void without_symbols_or_unwind_data_only_true_functions_are_found(void **
 static void damaged_images_are_read_safely_or_refused(void **state)
 {
     size_t size;
-    g_autofree uint8_t *original =
-        g_bytes_unref_to_data(scratch_read(BUILT("fixtures/nt_faults.sys")), &size);
+    g_autofree uint8_t *original = g_bytes_unref_to_data(scratch_read(BUILD->driver), &size);
     uint64_t random = 11;
     unsigned opened = 0;
 
@@ -218,15 +246,78 @@ static void damaged_pdbs_are_read_safely_or_refused(void **state)
     assert_true(refused > 100 && symbols > 1000);
 }
 
+static void check_popped(struct module *module, char **groups)
+{
+    const struct flow flow = function_flow(function_at(module, groups + 2), &module->pe, 0);
+
+    if (flow.has_ret) {
+        assert_int_equal(flow.popped, g_ascii_strtoull(groups[1], NULL, 10));
+    }
+}
+
+static void following_x86_code_finds_what_a_function_pops(void **state)
+{
+    struct module *kernel = module_open(x86.kernel, MODULE_KERNEL, NULL);
+
+    assert_true(for_each_match(RUN(NTSIM_PDBUTIL, "dump", "--publics", x86.kernel_pdb),
+                               "`_\\w+@(\\d+)`\\n.*function, addr = (\\d+):(\\d+)", check_popped,
+                               kernel) > 200);
+    module_free(kernel);
+}
+
+static void x86_names_lose_their_decoration(void **state)
+{
+    static const char *const names[][3] = {
+        /* decorated, as a public symbol, as an export */
+        {"_Foo@8", "Foo", "Foo"},
+        {"@Foo@8", "Foo", "Foo"},
+        {"Foo@12", "Foo", "Foo"},
+        {"_memcpy", "memcpy", "_memcpy"},
+        {"__alldiv", "_alldiv", "__alldiv"},
+        {"_Foo@bar", "Foo@bar", "_Foo@bar"},
+        {"_Foo@", "Foo@", "_Foo@"},
+        {"?Foo@@YGXH@4", "?Foo@@YGXH@4", "?Foo@@YGXH@4"},
+        {"", "", ""},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (unsigned is_export = 0; is_export < 2; is_export++) {
+            g_autofree char *name = g_strdup(names[i][0]);
+
+            assert_string_equal(pdb_undecorate(name, is_export), names[i][1 + is_export]);
+        }
+    }
+}
+
+static void check_listed(struct module *module, char **groups)
+{
+    function_starting(
+        module, (uint32_t)(g_ascii_strtoull(groups[1], NULL, 16) - module->pe.preferred_base));
+}
+
+static void the_functions_that_llvm_sees_in_the_load_configuration_are_found(void **state)
+{
+    scratch_copy(BUILT("fixtures/x86/helpers.sys"), "listed.sys");
+
+    struct module *driver = module_open("listed.sys", MODULE_ANY, NULL);
+    assert_int_equal(for_each_match(RUN(NTSIM_READOBJ, "--coff-load-config", "listed.sys"),
+                                    "(?m)^  0x([0-9A-F]+)", check_listed, driver),
+                     3);
+    module_free(driver);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(symbols_and_exports_are_those_that_llvm_sees),
-        cmocka_unit_test(a_fault_anywhere_in_the_kernel_has_a_symbol),
+        ON_BOTH(symbols_and_exports_are_those_that_llvm_sees),
+        ON_BOTH(a_fault_anywhere_in_the_kernel_has_a_symbol),
         cmocka_unit_test(following_code_gives_the_frame_that_the_compiler_describes),
-        cmocka_unit_test(without_symbols_or_unwind_data_only_true_functions_are_found),
-        cmocka_unit_test(damaged_images_are_read_safely_or_refused),
+        ON_BOTH(without_symbols_or_unwind_data_only_true_functions_are_found),
+        ON_BOTH(damaged_images_are_read_safely_or_refused),
         cmocka_unit_test(damaged_pdbs_are_read_safely_or_refused),
+        cmocka_unit_test(following_x86_code_finds_what_a_function_pops),
+        cmocka_unit_test(x86_names_lose_their_decoration),
+        cmocka_unit_test(the_functions_that_llvm_sees_in_the_load_configuration_are_found),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
