@@ -55,7 +55,7 @@ static inline bool is_x86(const struct code_map *map)
 /* For x86, the GNU assembler also pads with forms of `lea esi, [esi]`, one for each length. */
 static inline bool is_filler(const struct code_map *map, uint32_t rva, const struct x86_insn *insn)
 {
-    static inline const char *const forms[] = {
+    static const char *const forms[] = {
         "\x8d\x76\x00",     "\x8d\x74\x26\x00",     "\x2e\x8d\x74\x26\x00",
         "\x8d\xb6\0\0\0\0", "\x8d\xb4\x26\0\0\0\0", "\x2e\x8d\xb4\x26\0\0\0\0",
     };

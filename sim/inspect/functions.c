@@ -158,6 +158,20 @@ static int by_address(const void *first, const void *second)
     return (left->rva > right->rva) - (left->rva < right->rva);
 }
 
+/* The kernel's trap stubs are many pieces under one name, and on x86 nothing gives their size. */
+static void stretch_trap_code(const struct builder *builder)
+{
+    for (size_t i = 1; i < builder->functions->len; i++) {
+        struct function *function = builder->functions->pdata[i - 1];
+        const struct function *next = builder->functions->pdata[i];
+        const struct pe_section *section = pe_image_section(builder->image, function->rva);
+
+        if (is_trap_section(section) && section == pe_image_section(builder->image, next->rva)) {
+            function->size = MAX(function->size, next->rva - function->rva);
+        }
+    }
+}
+
 struct function_table *function_table_build(const struct pe_image *image, const char *path,
                                             const char *entry_name)
 {
@@ -187,6 +201,7 @@ struct function_table *function_table_build(const struct pe_image *image, const 
         }
     }
     g_ptr_array_sort(builder.functions, by_address);
+    stretch_trap_code(&builder);
 
     struct function_table *table = g_new(struct function_table, 1);
     table->functions = builder.functions;

@@ -41,6 +41,12 @@ const struct function *function_table_find(const struct function_table *table,
 struct flow function_flow(const struct function *function, const struct pe_image *image,
                           uint32_t query);
 
+/* Where the kernel keeps code that is not entered by a call, or depends on its return address. */
+static inline bool is_trap_section(const struct pe_section *section)
+{
+    return pe_section_name_starts(section, ".trap");
+}
+
 static inline const char *function_name(const struct function *function)
 {
     return function->names->pdata[0];

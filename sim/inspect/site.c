@@ -12,7 +12,7 @@ static const char *refusal_by_flow(struct module *module, const struct function 
         return "the CPU enters it, so it has no return address";
     }
     if (module->role == MODULE_KERNEL &&
-        pe_section_name_starts(pe_image_section(&module->pe, function->rva), ".trap")) {
+        is_trap_section(pe_image_section(&module->pe, function->rva))) {
         return "it is not entered by a call, or depends on its return address";
     }
     if (module_functions(module)->reads_idt && flow.jumps_through_pointer && !flow.has_ret) {

@@ -125,9 +125,20 @@ static int32_t new_distance(const struct track *track, const struct instruction 
     }
 }
 
+/* True if the function has what it takes to get back to its return address from another stack. */
+static bool has_way_back(const struct track *track)
+{
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
+        if (number != X86_RSP && track->state.above[number] != FLOW_UNKNOWN) {
+            return true;
+        }
+    }
+    return track->saved & KEPT_REGISTERS;
+}
+
 static void set_stack_pointer(struct track *track, int32_t distance)
 {
-    if (distance == FLOW_UNKNOWN && track->saved == 0 && track->state.above[X86_RSP] == 0) {
+    if (distance == FLOW_UNKNOWN && !has_way_back(track)) {
         note_habit(track, FLOW_MOVES_CALLERS_STACK);
     }
     track->state.above[X86_RSP] = distance;

@@ -287,7 +287,7 @@ static void x86_helpers_are_refused_and_walked_through(void **state)
     assert_int_equal(remove("helpers.pdb"), 0);
     const struct output *output = NTSIM("run", driver, "--probe=fbt:helpers:", "-o", "trace");
     assert_string_equal(output->out, "42\n");
-    assert_contains(output->err, "skipped 7 of 14");
+    assert_contains(output->err, "skipped 5 of 12"); /* Two are only jumped to. */
 }
 
 int main(int count, char **arguments)

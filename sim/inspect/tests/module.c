@@ -175,8 +175,7 @@ static void without_symbols_or_unwind_data_only_true_functions_are_found(void **
         const uint32_t rva = ((const struct function *)found->pdata[i])->rva;
         const struct function *real = function_table_find(truth, &kernel->pe, rva);
 
-        if (!real || (real->rva != rva &&
-                      !pe_section_name_starts(pe_image_section(&kernel->pe, rva), ".trap") &&
+        if (!real || (real->rva != rva && !is_trap_section(pe_image_section(&kernel->pe, rva)) &&
                       strcmp(function_name(real), "SwapContext") != 0)) {
             fail_msg("0x%x is no function", rva);
         }
