@@ -11,25 +11,54 @@ ntsim_host_library(sim_views
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
-    SOURCES scenario/compile.c scenario/expect.c scenario/failure.c scenario/imports.c
-            scenario/listener.c scenario/modules.c scenario/notices.c scenario/plan.c
-            scenario/probes.c scenario/recorder.c scenario/run.c scenario/scenario.c
-    USES sim_inspect sim_trace vmtests_qemu m)
+    SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/failure.c
+            scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
+            scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c scenario/run.c
+            scenario/scenario.c scenario/writer.c
+            scenario/read/bytes.c scenario/read/document.c scenario/read/expect.c
+            scenario/read/file.c scenario/read/images.c scenario/read/requests.c
+            scenario/read/setup.c scenario/read/steps.c scenario/read/values.c
+    USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
-add_executable(ntsim cli/main.c cli/options.c cli/run.c cli/settings.c cli/show.c)
+add_executable(ntsim
+    cli/exports.c cli/main.c cli/missing.c cli/options.c cli/run.c cli/settings.c cli/show.c
+    cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_dependencies(ntsim loader_x64 ntoskrnl_x64 tracer_x64)
+foreach(arch IN LISTS NTSIM_ARCHITECTURES)
+    add_dependencies(ntsim loader_${arch} ntoskrnl_${arch} tracer_${arch})
+endforeach()
 
 ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgConfig::cmocka)
 
 ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
-foreach(name IN ITEMS faults guest input tracing)
+ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
+foreach(name IN ITEMS faults input tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
+
+# ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events.
+function(ntsim_suite name)
+    add_test(NAME ${name} COMMAND ntsim test --verbose ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+    set_tests_properties(${name} PROPERTIES
+        TIMEOUT 600 FAIL_REGULAR_EXPRESSION "could not be recorded")
+endfunction()
+
+# The cmocka tests that are built as drivers and programs, for both architectures.
+set(guests --images tests/guest)
+set(quick ${guests} --exclude exhaustion.sys)
+# These two look at their own return addresses, which probes replace.
+set(probed ${quick} --exclude fbt.sys --exclude backtrace.sys --probe fbt::)
+ntsim_suite(guest_sim_1 ${quick})
+ntsim_suite(guest_sim_4 ${guests} --cpus 4 --seed 1)
+ntsim_suite(guest_sim_16 ${quick} --cpus 16 --seed 2)
+ntsim_suite(guest_sim_probed ${probed} --cpus 4)
+ntsim_suite(guest_qemu_1 ${quick} --machine qemu)
+ntsim_suite(guest_qemu_4 ${guests} --machine qemu --cpus 4)
+ntsim_suite(guest_qemu_probed ${probed} --machine qemu --cpus 2)
 
 # The tools that tests check against. A test that does not find its tool fails.
 target_compile_definitions(test_tracing PRIVATE

@@ -30,6 +30,8 @@ static uint32_t run_step(const struct plan_port *port, const struct plan_step *s
         return start_tracer(port, step);
     case PLAN_ARM:
         return ask_tracer(port, TRACER_ARM, step, NULL, 0);
+    case PLAN_SET_EVENTS:
+        return ask_tracer(port, TRACER_SET_EVENTS, step, NULL, 0);
     default:
         return action ? action(step, answer) : STATUS_NOT_IMPLEMENTED;
     }

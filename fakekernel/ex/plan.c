@@ -81,6 +81,9 @@ VOID ExpRunPlan(const struct boot_info *Boot)
         .actions =
             {
                 [PLAN_DISABLE_DEBUGGING] = ExpDisableDebugging,
+                [PLAN_ADD_FILE] = ExpAddFile,
+                [PLAN_CREATE_KEY] = ExpFillKey,
+                [PLAN_SET_VALUE] = ExpFillKey,
                 [PLAN_LOAD] = ExpLoadDriver,
                 [PLAN_UNLOAD] = ExpUnloadDriver,
                 [PLAN_ADD_DEVICE] = ExpAddDevice,

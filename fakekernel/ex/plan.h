@@ -15,6 +15,10 @@ static inline UNICODE_STRING ExpStepText(const struct plan_step *Step, enum plan
 /* plan.c. NULL if the plan has no such file. */
 const VOID *ExpPlanFile(ULONG File, PULONG Size);
 
+/* plan_setup.c */
+plan_action ExpAddFile;
+plan_action ExpFillKey;
+
 /* plan_driver.c */
 plan_action ExpLoadDriver;
 plan_action ExpUnloadDriver;

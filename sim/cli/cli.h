@@ -9,20 +9,24 @@
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
 
+struct command;
+
+/* Returns the exit status. It is OUTCOME_BAD_INPUT if `error` is set. */
+typedef enum outcome command_main(const struct command *command, int argc, const char **argv,
+                                  GError **error);
+
 struct command {
     const char *name;
-    const char *operands;
+    const char *operands; /* in brackets, if there may be none */
     const char *summary;
     const char *example;
-    /* Returns the exit status. It is OUTCOME_BAD_INPUT exactly if `error` is set. */
-    enum outcome (*main)(const struct command *command, int argc, const char **argv,
-                         GError **error);
+    command_main *main;
 };
 
-enum outcome command_run(const struct command *command, int argc, const char **argv,
-                         GError **error);
-enum outcome command_show(const struct command *command, int argc, const char **argv,
-                          GError **error);
+command_main command_run;
+command_main command_test;
+command_main command_show;
+command_main command_exports;
 
 /*
  * Parses the options, and returns the operands, or NULL with `error` set. --help prints and exits.

@@ -7,14 +7,18 @@
 static const struct command commands[] = {
     {"run", "FILE...", "Run a scenario, or drivers and programs, and trace them",
      "ntsim run demo.sys --probe 'fbt:demo:*' -o run.trace", command_run},
+    {"test", "PATH...", "Run the scenarios in files and folders, in parallel",
+     "ntsim test scenarios --junit results.xml", command_test},
     {"show", "TRACE", "Print a trace", "ntsim show run.trace --format summary", command_show},
+    {"exports", "[FILE...]", "List the kernel's exports, or the imports that files would miss",
+     "ntsim exports mydriver.sys", command_exports},
 };
 
 static void print_usage(FILE *out)
 {
     fputs("Usage: ntsim COMMAND [OPTION...]\n\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(out, "  %-5s %-14s %s\n", commands[i].name, commands[i].operands,
+        fprintf(out, "  %-8s %-10s %s\n", commands[i].name, commands[i].operands,
                 commands[i].summary);
     }
     fputs("\n`ntsim COMMAND --help` lists a command's options.\n", out);

@@ -5,6 +5,8 @@
 
 #include "sim/base/file.h"
 #include "sim/cli/settings.h"
+#include "sim/scenario/locate.h"
+#include "sim/scenario/read.h"
 
 struct arguments {
     struct settings settings;
@@ -45,20 +47,34 @@ static bool parse(const struct command *command, int argc, const char **argv,
 
 static bool make_scenarios(const struct arguments *arguments, struct jobs *jobs, GError **error)
 {
-    jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)arguments->files);
-    return true;
+    char *const *files = arguments->files;
+    char *const *archs = arguments->settings.values[SETTING_ARCH];
+    g_autoptr(GPtrArray) scenarios = g_ptr_array_new();
+    enum architecture arch = ARCH_X64;
+
+    for (size_t i = 0; files[1] && files[i]; i++) {
+        if (scenario_is_file(files[i])) {
+            return refuse(error,
+                          "%s: run takes a scenario by itself; for several, use `ntsim test`",
+                          files[i]);
+        }
+    }
+    if (!scenario_is_file(files[0])) {
+        jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)files);
+        return true;
+    }
+    const bool was_read = cli_arch(archs, &arch, error) &&
+                          scenario_read(files[0], archs ? &arch : NULL, scenarios, error);
+
+    for (; jobs->count < scenarios->len; jobs->count++) {
+        jobs->all[jobs->count].scenario = scenarios->pdata[jobs->count];
+    }
+    return was_read;
 }
 
-/* `{arch}` stands for the architecture. */
-static char *name_output(const char *pattern, const struct run *run)
+static char *name_output(char *const *values, const struct run *run)
 {
-    if (!pattern) {
-        return NULL;
-    }
-    GString *path = g_string_new(pattern);
-
-    g_string_replace(path, "{arch}", arch_name(run_arch(run)), 0);
-    return g_string_free(path, FALSE);
+    return values ? locate_expand(cli_last(values), run_arch(run)) : NULL;
 }
 
 static bool prepare(const struct arguments *arguments, struct job *job, GError **error)
@@ -75,31 +91,34 @@ static bool prepare(const struct arguments *arguments, struct job *job, GError *
     }
     g_auto(GStrv) inputs = scenario_inputs(job->scenario);
 
-    job->trace = name_output(cli_last(arguments->trace), job->run);
-    job->report = name_output(cli_last(arguments->report), job->run);
+    job->trace = name_output(arguments->trace, job->run);
+    job->report = name_output(arguments->report, job->run);
     return cli_check_output(job->trace, (const char *const *)inputs, error) &&
            cli_check_output(job->report, (const char *const *)inputs, error);
 }
 
-static void tell_result(const struct job *job)
+static void tell_failure(const struct run_result *result)
 {
-    const struct run_result *result = run_result(job->run);
-    const struct scenario *scenario = job->scenario;
-    const bool was_expected = result->has_passed && result->outcome != OUTCOME_OK;
-
-    if (was_expected) {
-        warn("the outcome is %s, as expected: %s", outcome_name(result->outcome), result->cause);
-    } else if (result->postmortem) {
+    if (result->postmortem) {
         if (result->last_step) {
             warn("%s: the run ended here", result->last_step);
         }
         postmortem_print(result->postmortem, stderr);
     }
-    if (result->outcome == OUTCOME_FAILED || result->outcome == OUTCOME_INTERRUPTED) {
-        if (!was_expected) {
-            warn("%s", result->cause);
-        }
-    } else if (!result->cause && !scenario->path && scenario->probe_uses->len && !job->trace) {
+    if (!result->postmortem || result->outcome == OUTCOME_FAILED) {
+        warn("%s", result->cause);
+    }
+}
+
+static void tell_result(const struct job *job)
+{
+    const struct run_result *result = run_result(job->run);
+
+    if (!result->has_passed) {
+        tell_failure(result);
+    } else if (result->outcome != OUTCOME_OK) {
+        warn("the outcome is %s, as expected: %s", outcome_name(result->outcome), result->cause);
+    } else if (!job->scenario->path && job->scenario->probe_uses->len != 0 && !job->trace) {
         warn("%" PRIu64 " event%s traced; add -o FILE to keep them", result->written,
              plural(result->written));
     }

@@ -5,6 +5,30 @@ static void clear_match(void *match)
     g_array_unref(((struct probe_match *)match)->numbers);
 }
 
+/* Only its headers tell that an image is a DLL. */
+static bool check_roles(const struct compilation *compilation, GError **error)
+{
+    const struct scenario *scenario = compilation->scenario;
+
+    for (size_t i = 0; i < scenario->steps->len; i++) {
+        const struct step *step = scenario->steps->pdata[i];
+        const enum plan_operation operation = step->head.operation;
+
+        if (operation != PLAN_LOAD && operation != PLAN_UNLOAD && operation != PLAN_RUN) {
+            continue;
+        }
+        const struct module *module =
+            system_module(&compilation->system, step->head.operands.file + 1);
+
+        if (module->role == MODULE_KERNEL_DLL || module->role == MODULE_USER_DLL) {
+            set_error(error, "%s is a DLL, which comes and goes with what imports from it",
+                      module->path);
+            return scenario_blame(scenario, step->line, error);
+        }
+    }
+    return true;
+}
+
 bool compilation_init(struct compilation *compilation, const struct scenario *scenario,
                       const char *guest_folder, GError **error)
 {
@@ -16,12 +40,9 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
     };
     g_array_set_clear_func(compilation->matches, clear_match);
     system_init(&compilation->system);
-    if (!compilation_open_modules(compilation, guest_folder, error) ||
-        !compilation_select_probes(compilation, error)) {
-        return false;
-    }
-    compilation_write_plan(compilation);
-    return true;
+    return compilation_open_modules(compilation, guest_folder, error) &&
+           check_roles(compilation, error) && compilation_select_probes(compilation, error) &&
+           compilation_write_plan(compilation, error);
 }
 
 void compilation_clear(struct compilation *compilation)

@@ -59,7 +59,7 @@ bool compilation_open_modules(struct compilation *compilation, const char *guest
 bool compilation_select_probes(struct compilation *compilation, GError **error);
 
 /* plan.c */
-void compilation_write_plan(struct compilation *compilation);
+bool compilation_write_plan(struct compilation *compilation, GError **error);
 
 /* True if one of the scenario's steps is a request from user mode. */
 bool scenario_makes_requests(const struct scenario *scenario);

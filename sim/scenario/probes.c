@@ -74,6 +74,7 @@ static void select_function(struct system *system, struct module *module,
         if (tally->name && asks_for_probes(tally)) {
             probe.function = probe.function ?: tally->name;
             probe.events |= tally->match.events;
+            probe.provider = tally->wants_services_only ? "syscall" : probe.provider;
         }
     }
     if (!probe.function) {

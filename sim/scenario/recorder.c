@@ -14,12 +14,8 @@ void recorder_write_probes(const struct recorder *recorder)
         const struct probe *probe = system_probe(recorder->system, i);
 
         probes[i] = (struct trace_probe){
-            "fbt",
-            probe->module->name,
-            probe->function,
-            probe->site.function,
-            probe->events & FBT_ENTRY,
-            probe->events & FBT_RETURN,
+            probe_provider(probe), probe->module->name,       probe->function,
+            probe->site.function,  probe->events & FBT_ENTRY, probe->events & FBT_RETURN,
         };
     }
     if (recorder->writer) {

@@ -1,0 +1,88 @@
+/*
+ * Turning a document's nodes into a scenario.
+ *
+ * The reader keeps its first error. After one, and for a NULL node, each function here gives the
+ * fallback or something empty, so its callers can go on without checking. Lists of keys and of
+ * choices are words with spaces between them.
+ */
+#pragma once
+
+#include "sim/scenario/read/document.h"
+#include "sim/scenario/scenario.h"
+
+enum {
+    READER_MAX_STEPS = 10000, /* and as many files and registry values */
+    READER_MAX_PROBES = 256,
+    READER_MAX_NAME = 16000,    /* bytes */
+    READER_MAX_DATA = 64 << 20, /* in all */
+};
+
+struct reader {
+    struct scenario *scenario;
+    char *folder;
+    GError *error;
+    bool suggests_x86; /* The error is that the first image exists only for x86. */
+    size_t data_size;
+
+    GArray *handles;  /* of struct named_handle, by number */
+    GArray *requests; /* of names, by number */
+};
+
+struct named_handle {
+    const char *name; /* or NULL */
+    bool is_open;
+    bool is_overlapped;
+};
+
+/* values.c */
+void reader_fail(struct reader *reader, unsigned line, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* "'KEY' must be `wanted`, not ..." */
+void reader_want(struct reader *reader, const struct node *node, const char *wanted);
+
+/* True if the node is a mapping, or null. With `keys`, it may have no others. */
+bool read_mapping(struct reader *reader, const struct node *node, const char *keys);
+/* Fails at `parent` if `value` is NULL. */
+const struct node *reader_require(struct reader *reader, const struct node *parent,
+                                  const struct node *value, const char *key);
+/* The item at `index`, or NULL after the last. A node that is no list is a list of one. */
+const struct node *read_item(const struct reader *reader, const struct node *node, size_t index);
+#define FOR_EACH_ITEM(item, reader, node)                                                          \
+    for (size_t item##_index = 0; ((item) = read_item(reader, node, item##_index)); item##_index++)
+
+const char *read_text(struct reader *reader, const struct node *node);
+/* Text of one line that is not empty. */
+const char *read_name(struct reader *reader, const struct node *node);
+uint64_t read_number(struct reader *reader, const struct node *node, uint64_t lowest,
+                     uint64_t highest, uint64_t fallback);
+/* A signed or unsigned integer of `size` bytes. */
+uint64_t read_integer(struct reader *reader, const struct node *node, size_t size);
+bool read_flag(struct reader *reader, const struct node *node, bool fallback);
+unsigned read_choice(struct reader *reader, const struct node *node, const char *choices,
+                     unsigned fallback);
+/* In units of 100 ns. */
+uint64_t read_duration(struct reader *reader, const struct node *node, uint64_t fallback);
+/* True if the node is the word "any". */
+bool node_is_any(const struct node *node);
+
+/* bytes.c. With `mask`, "??" stands for any byte. Neither result is NULL. */
+GBytes *read_bytes(struct reader *reader, const struct node *node, GBytes **mask);
+
+/* images.c */
+void read_image_list(struct reader *reader, const struct node *node, enum image_mode mode);
+/* The index of an image that has been listed. With `may_add`, the node may name a new file. */
+uint32_t read_image(struct reader *reader, const struct node *node, enum image_mode mode,
+                    bool may_add);
+/* The index of the new use. */
+size_t read_probe(struct reader *reader, const struct node *node, enum probe_purpose purpose);
+
+/* setup.c */
+void read_files(struct reader *reader, const struct node *node);
+void read_registry(struct reader *reader, const struct node *node);
+
+/* steps.c */
+void read_steps(struct reader *reader, const struct node *node);
+
+/* expect.c */
+void read_step_expectations(struct reader *reader, const struct node *node, const char *keys,
+                            struct step *step);
+void read_expectations(struct reader *reader, const struct node *node);

@@ -1,0 +1,34 @@
+/* What the readers of the kinds of step share. */
+#pragma once
+
+#include "sim/scenario/read/reader.h"
+
+/* A step as it was written. */
+struct draft {
+    const struct step_kind *kind;
+    const struct node *item;   /* in the list of steps */
+    const struct node *body;   /* under the step's name; NULL if there is none */
+    const struct node *expect; /* or NULL */
+    size_t number;
+};
+
+struct step_kind {
+    const char *name;
+    enum plan_operation operation;
+    const char *keys; /* A body that is no mapping is the value of the first. */
+    const char *expectations;
+    void (*read)(struct reader *reader, const struct draft *draft);
+};
+
+/* NULL if the step has no such key. */
+const struct node *draft_get(const struct draft *draft, const char *key);
+const struct node *draft_require(struct reader *reader, const struct draft *draft, const char *key);
+
+/* Reads the step's expectations, and gives the step to the scenario. */
+void draft_finish(struct reader *reader, const struct draft *draft, struct step *step);
+
+/* requests.c */
+void read_open(struct reader *reader, const struct draft *draft);
+void read_close(struct reader *reader, const struct draft *draft);
+void read_transfer(struct reader *reader, const struct draft *draft);
+void read_wait(struct reader *reader, const struct draft *draft);
