@@ -76,3 +76,36 @@ VOID NTAPI ExSystemTimeToLocalTime(PLARGE_INTEGER SystemTime, PLARGE_INTEGER Loc
 {
     *LocalTime = *SystemTime;
 }
+
+#define SECONDS_TO_1970 11644473600ULL /* from 1601 */
+#define SECONDS_TO_1980 11960006400ULL
+
+static BOOLEAN RtlpSecondsSince(ULONG64 Epoch, const LARGE_INTEGER *Time, PULONG Seconds)
+{
+    const ULONG64 Elapsed = (ULONG64)Time->QuadPart / TIME_UNITS_PER_SECOND - Epoch;
+
+    if (Elapsed <= MAXULONG) {
+        *Seconds = (ULONG)Elapsed;
+    }
+    return Elapsed <= MAXULONG;
+}
+
+BOOLEAN NTAPI RtlTimeToSecondsSince1970(PLARGE_INTEGER Time, PULONG Seconds)
+{
+    return RtlpSecondsSince(SECONDS_TO_1970, Time, Seconds);
+}
+
+BOOLEAN NTAPI RtlTimeToSecondsSince1980(PLARGE_INTEGER Time, PULONG Seconds)
+{
+    return RtlpSecondsSince(SECONDS_TO_1980, Time, Seconds);
+}
+
+VOID NTAPI RtlSecondsSince1970ToTime(ULONG Seconds, PLARGE_INTEGER Time)
+{
+    Time->QuadPart = (LONGLONG)((SECONDS_TO_1970 + Seconds) * TIME_UNITS_PER_SECOND);
+}
+
+VOID NTAPI RtlSecondsSince1980ToTime(ULONG Seconds, PLARGE_INTEGER Time)
+{
+    Time->QuadPart = (LONGLONG)((SECONDS_TO_1980 + Seconds) * TIME_UNITS_PER_SECOND);
+}

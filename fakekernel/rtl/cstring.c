@@ -1,14 +1,57 @@
 /* The C string functions that the kernel exports. */
+#define _SECIMP /* The header would have the _s functions imported. */
 #include "fakekernel/rtl/rtl.h"
+
+#include <errno.h>
+
+int isupper(int Character)
+{
+    return Character >= 'A' && Character <= 'Z';
+}
+
+int islower(int Character)
+{
+    return Character >= 'a' && Character <= 'z';
+}
+
+int isdigit(int Character)
+{
+    return Character >= '0' && Character <= '9';
+}
+
+int isxdigit(int Character)
+{
+    return isdigit(Character) || (tolower(Character) >= 'a' && tolower(Character) <= 'f');
+}
+
+int isspace(int Character)
+{
+    return Character == ' ' || (Character >= '\t' && Character <= '\r');
+}
+
+int isprint(int Character)
+{
+    return Character >= ' ' && Character <= '~';
+}
 
 int toupper(int Character)
 {
-    return Character >= 'a' && Character <= 'z' ? Character - 'a' + 'A' : Character;
+    return islower(Character) ? Character - 'a' + 'A' : Character;
 }
 
 int tolower(int Character)
 {
-    return Character >= 'A' && Character <= 'Z' ? Character - 'A' + 'a' : Character;
+    return isupper(Character) ? Character - 'A' + 'a' : Character;
+}
+
+wint_t towupper(wint_t Character)
+{
+    return (wint_t)toupper(Character);
+}
+
+wint_t towlower(wint_t Character)
+{
+    return (wint_t)tolower(Character);
 }
 
 void *memchr(const void *Memory, int Value, size_t Size)
@@ -19,16 +62,6 @@ void *memchr(const void *Memory, int Value, size_t Size)
         }
     }
     return NULL;
-}
-
-SIZE_T NTAPI RtlCompareMemory(const VOID *First, const VOID *Second, SIZE_T Length)
-{
-    SIZE_T Equal = 0;
-
-    while (Equal < Length && ((const UCHAR *)First)[Equal] == ((const UCHAR *)Second)[Equal]) {
-        Equal++;
-    }
-    return Equal;
 }
 
 /* Each function comes narrow and wide. */

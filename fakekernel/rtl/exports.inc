@@ -3,36 +3,190 @@
 /* Time */
 RtlTimeToTimeFields
 RtlTimeFieldsToTime
-ExSystemTimeToLocalTime
-ExLocalTimeToSystemTime = ExSystemTimeToLocalTime
+RtlTimeToSecondsSince1970
+RtlTimeToSecondsSince1980
+RtlSecondsSince1970ToTime
+RtlSecondsSince1980ToTime
 
-/* Counted strings and bitmaps */
+/* Counted strings */
 RtlInitUnicodeString
+RtlInitUnicodeStringEx
 RtlInitAnsiString
+RtlInitAnsiStringEx
 RtlInitString = RtlInitAnsiString
+RtlCreateUnicodeString
+RtlDuplicateUnicodeString
+RtlValidateUnicodeString
 RtlFreeUnicodeString
 RtlFreeAnsiString
+RtlFreeOemString = RtlFreeAnsiString
 RtlCopyUnicodeString
+RtlCopyString
 RtlAppendUnicodeStringToString
 RtlAppendUnicodeToString
-RtlUpcaseUnicodeChar
-RtlUpcaseUnicodeString
+RtlAppendStringToString
 RtlCompareUnicodeString
+RtlCompareUnicodeStrings
 RtlEqualUnicodeString
 RtlPrefixUnicodeString
+RtlSuffixUnicodeString
 RtlCompareString
 RtlEqualString
+RtlPrefixString
+RtlHashUnicodeString
+RtlUpcaseUnicodeChar
+RtlUpcaseUnicodeString
+RtlDowncaseUnicodeChar
+RtlDowncaseUnicodeString
+RtlUpperChar
+RtlUpperString
+
+/* Encodings */
 RtlAnsiStringToUnicodeString
 RtlUnicodeStringToAnsiString
+RtlOemStringToUnicodeString = RtlAnsiStringToUnicodeString
+RtlUnicodeStringToOemString = RtlUnicodeStringToAnsiString
+RtlxAnsiStringToUnicodeSize
+RtlxUnicodeStringToAnsiSize
+RtlxOemStringToUnicodeSize = RtlxAnsiStringToUnicodeSize
+RtlxUnicodeStringToOemSize = RtlxUnicodeStringToAnsiSize
+RtlAnsiCharToUnicodeChar
+RtlMultiByteToUnicodeN
+RtlMultiByteToUnicodeSize
+RtlUnicodeToMultiByteN
+RtlUnicodeToMultiByteSize
+RtlUpcaseUnicodeToMultiByteN
+RtlUnicodeToUTF8N
+RtlUTF8ToUnicodeN
+NlsMbCodePageTag = RtlpHasLeadBytes DATA
+NlsMbOemCodePageTag = RtlpHasLeadBytes DATA
+
+/* Numbers and addresses as text */
+RtlCharToInteger
+RtlUnicodeStringToInteger
+RtlIntegerToUnicodeString
+RtlInt64ToUnicodeString
+RtlStringFromGUID
+RtlGUIDFromString
+RtlEthernetAddressToStringA
+RtlEthernetAddressToStringW
+RtlIpv4AddressToStringA
+RtlIpv4AddressToStringW
+RtlIpv4AddressToStringExA
+RtlIpv4AddressToStringExW
+RtlIpv4StringToAddressA
+RtlIpv4StringToAddressW
+RtlIpv4StringToAddressExA
+RtlIpv4StringToAddressExW
+RtlIpv6AddressToStringA
+RtlIpv6AddressToStringW
+RtlIpv6AddressToStringExA
+RtlIpv6AddressToStringExW
+RtlIpv6StringToAddressA
+RtlIpv6StringToAddressW
+RtlIpv6StringToAddressExA
+RtlIpv6StringToAddressExW
+
+/* Memory and arithmetic */
 RtlCompareMemory
+RtlCompareMemoryUlong
+RtlMoveMemory = RtlpMoveMemory
+RtlFillMemory = RtlpFillMemory
+RtlZeroMemory = RtlpZeroMemory
+RtlFindLeastSignificantBit
+RtlFindMostSignificantBit
+RtlNumberOfSetBitsUlongPtr
+RtlComputeCrc32
+RtlRandomEx
+RtlRandom = RtlRandomEx
+#ifdef _WIN64
+RtlCopyMemory = RtlpMoveMemory
+RtlCopyMemoryNonTemporal = RtlpMoveMemory
+#else
+RtlFillMemoryUlong
+RtlUshortByteSwap = RtlpSwap16
+RtlUlongByteSwap = RtlpSwap32
+RtlUlonglongByteSwap = RtlpSwap64
+#endif
+
+/* Bitmaps */
 RtlInitializeBitMap
+RtlSetBit
+RtlClearBit
+RtlTestBit
 RtlSetBits
 RtlClearBits
+RtlSetAllBits
 RtlClearAllBits
 RtlAreBitsSet
 RtlAreBitsClear
 RtlFindClearBits
 RtlFindClearBitsAndSet
+RtlFindSetBits
+RtlFindSetBitsAndClear
+RtlFindFirstRunClear
+RtlFindNextForwardRunClear
+RtlFindLastBackwardRunClear
+RtlFindLongestRunClear
+RtlFindClearRuns
+RtlNumberOfSetBits
+RtlNumberOfClearBits
+
+/* Trees and generic tables */
+RtlSplay
+RtlDelete
+RtlDeleteNoSplay
+RtlSubtreeSuccessor
+RtlSubtreePredecessor
+RtlRealSuccessor
+RtlRealPredecessor
+RtlInitializeGenericTable
+RtlInsertElementGenericTable
+RtlInsertElementGenericTableFull
+RtlDeleteElementGenericTable
+RtlLookupElementGenericTable
+RtlLookupElementGenericTableFull
+RtlEnumerateGenericTable
+RtlEnumerateGenericTableWithoutSplaying
+RtlGetElementGenericTable
+RtlNumberGenericTableElements
+RtlIsGenericTableEmpty
+RtlInitializeGenericTableAvl
+RtlInsertElementGenericTableAvl
+RtlInsertElementGenericTableFullAvl
+RtlDeleteElementGenericTableAvl
+RtlLookupElementGenericTableAvl
+RtlLookupElementGenericTableFullAvl
+RtlEnumerateGenericTableAvl
+RtlEnumerateGenericTableWithoutSplayingAvl
+RtlGetElementGenericTableAvl
+RtlNumberGenericTableElementsAvl
+RtlIsGenericTableEmptyAvl
+RtlLookupFirstMatchingElementGenericTableAvl
+
+/* Images */
+RtlImageNtHeader
+RtlImageNtHeaderEx
+RtlImageDirectoryEntryToData
+LdrFindResource_U
+LdrAccessResource
+
+/* One-time initialization */
+RtlRunOnceInitialize
+RtlRunOnceBeginInitialize
+RtlRunOnceComplete
+RtlRunOnceExecuteOnce
+
+/* What ntdll lacks */
+#ifndef NTDLL
+ExSystemTimeToLocalTime
+ExLocalTimeToSystemTime = ExSystemTimeToLocalTime
+FsRtlDissectName
+FsRtlDoesNameContainWildCards
+FsRtlAreNamesEqual
+FsRtlIsNameInExpression
+RtlFindExportedRoutineByName
+#endif
 
 /* The C library */
 memchr
@@ -76,3 +230,66 @@ _snprintf = RtlSnprintf
 _snwprintf = RtlSnwprintf
 _vsnprintf = RtlVsnprintf
 _vsnwprintf = RtlVsnwprintf
+_vswprintf = RtlVswprintf
+sprintf_s = RtlSprintfSafely
+swprintf_s = RtlSwprintfSafely
+vsprintf_s = RtlVsprintfSafely
+vswprintf_s = RtlVswprintfSafely
+_snprintf_s = RtlSnprintfSafely
+_snwprintf_s = RtlSnwprintfSafely
+_vsnprintf_s = RtlVsnprintfSafely
+_vsnwprintf_s = RtlVsnwprintfSafely
+memcpy_s
+memmove_s
+strcat_s
+strcpy_s
+strncat_s
+strncpy_s
+strtok_s
+wcscat_s
+wcscpy_s
+wcsncat_s
+wcsncpy_s
+strspn
+wcsspn
+wcscspn
+_strlwr
+_strupr
+_strrev
+_strnset
+_wcslwr
+_wcsupr
+_wcsrev
+_wcsnset
+isdigit
+islower
+isprint
+isspace
+isupper
+isxdigit
+towlower
+towupper
+mbstowcs
+wcstombs
+atol
+atoi = atol
+_wtol
+_wtoi = _wtol
+wcstoul
+_strtoui64
+_itoa
+_itow
+_ltoa_s
+_ltow_s
+_itoa_s = _ltoa_s
+_itow_s = _ltow_s
+_ultoa_s
+_ultow_s
+_i64toa_s
+_i64tow_s
+_ui64toa_s
+_ui64tow_s
+qsort
+bsearch
+rand
+srand

@@ -1,5 +1,5 @@
 /* The formatter behind DbgPrint and the sprintf family. */
-#include "fakekernel/rtl/rtl.h"
+#include "fakekernel/rtl/text.h"
 
 typedef enum _RTL_WIDENESS {
     RtlpDefault,
@@ -18,12 +18,6 @@ typedef struct _RTL_CONVERSION {
     RTL_WIDENESS Wideness;
 } RTL_CONVERSION;
 
-/* Narrow or wide characters. */
-typedef struct _RTL_SOURCE {
-    const VOID *Text;
-    BOOLEAN Wide;
-} RTL_SOURCE;
-
 typedef struct _RTL_FORMATTER {
     RTL_TEXT *Output;
     RTL_SOURCE Format;
@@ -31,12 +25,7 @@ typedef struct _RTL_FORMATTER {
     va_list Arguments;
 } RTL_FORMATTER;
 
-static ULONG RtlpCharacterAt(RTL_SOURCE Source, SIZE_T Index)
-{
-    return Source.Wide ? ((PCWSTR)Source.Text)[Index] : ((const UCHAR *)Source.Text)[Index];
-}
-
-static VOID RtlpPut(RTL_TEXT *Output, ULONG Character)
+VOID RtlpPut(RTL_TEXT *Output, ULONG Character)
 {
     if (Output->Length < Output->Capacity) {
         if (Output->Encoding == RtlUtf16) {
@@ -63,7 +52,17 @@ VOID RtlAppendText(RTL_TEXT *Output, PCSTR Text)
     }
 }
 
-static VOID RtlpPutUtf8(RTL_TEXT *Output, ULONG CodePoint)
+ULONG RtlpNextCodePoint(PCWCH Text, SIZE_T Count, SIZE_T *Index)
+{
+    const ULONG First = Text[(*Index)++];
+
+    if ((First & 0xfc00) != 0xd800 || *Index == Count || (Text[*Index] & 0xfc00) != 0xdc00) {
+        return First;
+    }
+    return 0x10000 + ((First & 0x3ff) << 10) + (Text[(*Index)++] & 0x3ff);
+}
+
+VOID RtlpPutUtf8(RTL_TEXT *Output, ULONG CodePoint)
 {
     static const UCHAR Leads[] = {0x00, 0xc0, 0xe0, 0xf0};
     ULONG Following = (CodePoint >= 0x80) + (CodePoint >= 0x800) + (CodePoint >= 0x10000);
@@ -80,19 +79,12 @@ static VOID RtlpPutText(RTL_TEXT *Output, const RTL_CONVERSION *Conversion, RTL_
     const LONG_PTR Padding = Conversion->Width - (LONG_PTR)Count;
 
     RtlpRepeat(Output, Conversion->ZeroPadded ? '0' : ' ', Conversion->LeftAligned ? 0 : Padding);
-    for (SIZE_T Index = 0; Index < Count; Index++) {
-        ULONG Character = RtlpCharacterAt(Source, Index);
-
-        if (!Source.Wide || Output->Encoding != RtlUtf8) {
-            RtlpPut(Output, Character);
-            continue;
+    for (SIZE_T Index = 0; Index < Count;) {
+        if (Source.Wide && Output->Encoding == RtlUtf8) {
+            RtlpPutUtf8(Output, RtlpNextCodePoint(Source.Text, Count, &Index));
+        } else {
+            RtlpPut(Output, RtlpCharacterAt(Source, Index++));
         }
-        if ((Character & 0xfc00) == 0xd800 && Index + 1 < Count &&
-            (RtlpCharacterAt(Source, Index + 1) & 0xfc00) == 0xdc00) {
-            Character =
-                0x10000 + ((Character & 0x3ff) << 10) + (RtlpCharacterAt(Source, ++Index) & 0x3ff);
-        }
-        RtlpPutUtf8(Output, Character);
     }
     RtlpRepeat(Output, ' ', Conversion->LeftAligned ? Padding : 0);
 }

@@ -5,6 +5,8 @@
 __declspec(dllimport) int _snprintf(char *buffer, size_t size, const char *format, ...);
 __declspec(dllimport) int _snwprintf(WCHAR *buffer, size_t size, const WCHAR *format, ...);
 
+#define IS_X64 (sizeof(void *) == 8)
+
 static char text[128];
 static int (*volatile print)(char *, size_t, const char *, ...) = _snprintf;
 
@@ -19,9 +21,10 @@ static void numbers_print_as_in_microsofts_c_library(void **state)
     assert_prints("0x1f 0 010 []", "%#x %#x %#o [%.0d]", 31, 0, 8, 0);
     assert_prints("123456789abc 123456789abc 56789abc", "%llx %I64x %lx", 0x123456789abcLL,
                   0x123456789abcLL, 0x123456789abcLL);
-    assert_prints("4294967296 -1 ff", "%zu %jd %tx", (size_t)1 << 32, -1LL, 255LL);
+    assert_prints(IS_X64 ? "18446744073709551615" : "4294967295", "%zu", SIZE_MAX);
+    assert_prints("-1 ff 1", "%jd %tx %d", -1LL, (ptrdiff_t)255, 1);
     assert_prints("-1 65535 -9223372036854775808", "%hhd %hu %lld", 255, -1, INT64_MIN);
-    assert_prints("0000000000001234 100%", "%p 100%%", (void *)0x1234);
+    assert_prints(IS_X64 ? "0000000000001234 100%" : "00001234 100%", "%p 100%%", (void *)0x1234);
     assert_prints("[ab  ] [  1]", "[%*s] [%*d]", -4, "ab", 3, 1);
 }
 
