@@ -96,6 +96,15 @@ struct notice_allocation {
     uint32_t reserved;
 };
 
+/* The third parameter of bugcheck 0xC4 0x62 points to this: the oldest block that was left. */
+struct notice_leak {
+    uint64_t address;
+    uint64_t size;
+    uint64_t caller; /* the return address of the call that allocated it */
+    uint32_t tag;
+    uint32_t reserved;
+};
+
 enum notice_stop_reason {
     NOTICE_BUGCHECK,
     NOTICE_USED_MISSING_IMPORT, /* parameter 0 is the address */

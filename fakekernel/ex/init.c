@@ -21,6 +21,7 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
     };
 
     ObInitializeNamespace();
+    MmInitializeSystem();
     ExpCreateConditionEvents();
     ExpStartWorkers();
     IoInitializeSystem();

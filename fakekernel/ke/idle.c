@@ -1,5 +1,5 @@
 /* The idle loop, which also notices when the whole system has gone quiet. */
-#include "fakekernel/ke/ke.h"
+#include "fakekernel/ke/tlb.h"
 
 static PKTIMER KiQuietTimer;
 
@@ -67,6 +67,7 @@ VOID KiIdleLoop(VOID)
         KiCheckForQuiet();
         KiDisableInterrupts();
         if (InterruptCount == Prcb->DpcInterruptCount) {
+            KiMarkTbIdle();
             KiWaitForInterrupt();
         } else {
             KiRestoreInterrupts(TRUE); /* Something ran since the check. Look again. */

@@ -4,6 +4,7 @@
 static KSPIN_LOCK KiBroadcastLock;
 static PKIPI_BROADCAST_WORKER KiBroadcastWorker;
 static ULONG_PTR KiBroadcastArgument;
+static _Atomic KAFFINITY KiInvitedProcessors;
 static _Atomic LONG KiNotArrived;
 static _Atomic LONG KiNotFinished;
 
@@ -18,9 +19,14 @@ static ULONG_PTR KiJoinBroadcast(VOID)
     return Result;
 }
 
+/* It may also have come only to flush the TLB, which every interrupt does. */
 VOID KiIpiInterrupt(KIRQL Interrupted)
 {
-    KiJoinBroadcast();
+    const KAFFINITY Self = KiAffinityOf(KeGetCurrentPrcb()->Number);
+
+    if (atomic_fetch_and(&KiInvitedProcessors, ~Self) & Self) {
+        KiJoinBroadcast();
+    }
 }
 
 ULONG_PTR NTAPI KeIpiGenericCall(PKIPI_BROADCAST_WORKER Worker, ULONG_PTR Argument)
@@ -33,6 +39,7 @@ ULONG_PTR NTAPI KeIpiGenericCall(PKIPI_BROADCAST_WORKER Worker, ULONG_PTR Argume
     KiNotArrived = (UCHAR)KeNumberProcessors;
     KiNotFinished = (UCHAR)KeNumberProcessors;
     KiSetIrql(IPI_LEVEL);
+    KiInvitedProcessors = KiAllProcessors() & ~KiAffinityOf(KeGetCurrentPrcb()->Number);
     for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
         if (Number != KeGetCurrentPrcb()->Number) {
             KiRequestInterrupt(Number, KiRequestIpi);

@@ -1,38 +1,91 @@
 /* The exports of the memory manager. */
 
-/* Memory */
+/* Pool */
 ExAllocatePool
 ExAllocatePool2
+ExAllocatePool3
+ExAllocatePoolWithQuota
+ExAllocatePoolWithQuotaTag
 ExAllocatePoolWithTag
 ExAllocatePoolWithTagPriority
 ExFreePool
+ExFreePool2
 ExFreePoolWithTag
+
+/* Memory descriptor lists */
 IoAllocateMdl
 IoFreeMdl
 IoBuildPartialMdl
+MmCreateMdl
 MmSizeOfMdl
 MmBuildMdlForNonPagedPool
 MmProbeAndLockPages
+MmProbeAndLockProcessPages
 MmUnlockPages
 MmMapLockedPages
 MmMapLockedPagesSpecifyCache
 MmUnmapLockedPages
 MmProtectMdlSystemAddress
+MmAllocateMappingAddress
+MmFreeMappingAddress
+MmMapLockedPagesWithReservedMapping
+MmUnmapReservedMapping
+
+/* Physical memory */
 MmAllocatePagesForMdl
 MmAllocatePagesForMdlEx
 MmFreePagesFromMdl
 MmAllocateContiguousMemory
+MmAllocateContiguousMemorySpecifyCache
+MmAllocateContiguousMemorySpecifyCacheNode
+MmAllocateContiguousNodeMemory
 MmFreeContiguousMemory
+MmFreeContiguousMemorySpecifyCache
+MmAllocateNonCachedMemory
+MmFreeNonCachedMemory
 MmMapIoSpace
+MmMapIoSpaceEx
 MmUnmapIoSpace
 MmGetPhysicalAddress
+MmGetPhysicalMemoryRanges
+MmGetVirtualForPhysical
+
+/* Virtual memory and sections */
 MmIsAddressValid
-MmPageEntireDriver
-MmResetDriverPaging
-MmGetSystemRoutineAddress
 ProbeForRead
 ProbeForWrite
+MmCopyMemory
+MmCopyVirtualMemory
+MmSecureVirtualMemory
+MmUnsecureVirtualMemory
+MmCreateSection
+MmMapViewOfSection
+MmUnmapViewOfSection
+MmMapViewInSystemSpace
+MmMapViewInSystemSpaceEx
+MmUnmapViewInSystemSpace
+NtAllocateVirtualMemory
+NtFreeVirtualMemory
+NtCreateSection
+NtMapViewOfSection
+MmSectionObjectType DATA
 MmHighestUserAddress = MiHighestUserAddress DATA
 MmSystemRangeStart = MiSystemRangeStart DATA
 MmUserProbeAddress = MiUserProbeAddress DATA
+
+/* Driver images */
+MmPageEntireDriver
+MmResetDriverPaging
+MmLockPagableDataSection
+MmLockPagableSectionByHandle
+MmUnlockPagableImageSection
+MmGetSystemRoutineAddress
 PsLoadedModuleList DATA
+PsLoadedModuleResource DATA
+
+/* The system and the verifier */
+MmQuerySystemSize
+MmIsThisAnNtAsSystem
+MmIsVerifierEnabled
+MmIsDriverVerifying
+MmIsDriverVerifyingByAddress

@@ -1,61 +1,242 @@
-/* Physical memory. */
-#include "fakekernel/mm/mm.h"
+/*
+ * Physical memory.
+ *
+ * Two accounts make sure that a page fault always finds a frame. Every page and every nonpaged
+ * frame is charged as committed, against the frames and the store together. Every frame that cannot
+ * be evicted is charged as resident, against the frames alone.
+ */
+#include "fakekernel/mm/paging.h"
 
-/* exports.def gives these their names, which the DDK headers declare in ways of their own. */
-PVOID const MiHighestUserAddress = (PVOID)(ARCH_USER_PROBE_LIMIT - 1);
-PVOID const MiSystemRangeStart = (PVOID)ARCH_SYSTEM_RANGE;
-const ULONG_PTR MiUserProbeAddress = ARCH_USER_PROBE_LIMIT;
+enum {
+    FramesKeptForFaults = 256,
+    EntriesClearedAtOnce = 64,
+    UnlockedMoreThanLocked = 0x07, /* for PFN_LIST_CORRUPT */
+};
 
-static KSPIN_LOCK MiFrameLock;
+KSPIN_LOCK MiPagingLock;
+ULONG MiFrameCount;
+LONG MiCommitAvailable;
+static LONG MiResidentAvailable;
+
 static RTL_BITMAP MiUsedFrames;
+static ULONG MiFreeFrameCount;
 static ULONG MiLowestFreeFrame; /* or lower */
+static MI_FRAME *MiFrames;
+static ULONG MiClearedEntries; /* Clearing them all would take longer than the rest of the boot. */
 
-ULONG64 MiAllocateFrames(ULONG Count)
+VOID MiInitializeFrames(ULONG FirstFree, ULONG Count, ULONG StoreSlots)
 {
-    const KIRQL Irql = KiLock(&MiFrameLock);
-    const ULONG First = RtlFindClearBitsAndSet(&MiUsedFrames, Count, MiLowestFreeFrame);
+    const SIZE_T TableSize = (Count + EntriesClearedAtOnce) * sizeof(MI_FRAME);
+    const SIZE_T BitmapSize = Count / 8 + sizeof(ULONG);
 
-    if (First != MAXULONG && (Count == 1 || First == MiLowestFreeFrame)) {
-        MiLowestFreeFrame = First + Count;
-    }
-    KiUnlock(&MiFrameLock, Irql);
-    return First == MAXULONG ? 0 : (ULONG64)First << PAGE_SHIFT;
+    /* The table and the bitmap take the first free frames. */
+    MiFrames = (MI_FRAME *)MiFrameAddress(FirstFree);
+    RtlInitializeBitMap(&MiUsedFrames, (PULONG)((PUCHAR)MiFrames + TableSize), Count);
+    RtlClearAllBits(&MiUsedFrames);
+    MiLowestFreeFrame = FirstFree + (ULONG)BYTES_TO_PAGES(TableSize + BitmapSize);
+    RtlSetBits(&MiUsedFrames, 0, MiLowestFreeFrame);
+
+    MiFrameCount = Count;
+    MiFreeFrameCount = Count - MiLowestFreeFrame;
+    MiResidentAvailable = (LONG)MiFreeFrameCount - FramesKeptForFaults;
+    MiCommitAvailable = MiResidentAvailable + (LONG)StoreSlots;
 }
 
-VOID MiFreeFrames(ULONG64 First, ULONG Count)
+MI_FRAME *MiFrameEntry(ULONG Frame)
 {
-    const ULONG Number = (ULONG)(First >> PAGE_SHIFT);
-    const KIRQL Irql = KiLock(&MiFrameLock);
+    if (Frame >= MiClearedEntries) {
+        const ULONG End = (ULONG)align_up(Frame + 1, EntriesClearedAtOnce);
 
-    RtlClearBits(&MiUsedFrames, Number, Count);
-    MiLowestFreeFrame = min(MiLowestFreeFrame, Number);
-    KiUnlock(&MiFrameLock, Irql);
+        RtlZeroMemory(&MiFrames[MiClearedEntries], (End - MiClearedEntries) * sizeof(MI_FRAME));
+        MiClearedEntries = End;
+    }
+    return &MiFrames[Frame];
+}
+
+static ULONG MiFindFrames(ULONG Count, MI_FRAME_RANGE Range)
+{
+    RTL_BITMAP Below = {min(Range.End, MiFrameCount), MiUsedFrames.Buffer};
+    ULONG From = max(Range.First, MiLowestFreeFrame);
+
+    while (Count <= MiFreeFrameCount && From < Below.SizeOfBitMap) {
+        const ULONG First = RtlFindClearBits(&Below, Count, From);
+
+        if (First == MAXULONG || First < From) {
+            break;
+        }
+        if (Range.Boundary == 0 || First % Range.Boundary + Count <= Range.Boundary) {
+            return First;
+        }
+        From = First - First % Range.Boundary + Range.Boundary;
+    }
+    return 0;
+}
+
+static ULONG MiTakeFrames(ULONG Count, MI_FRAME_RANGE Range)
+{
+    ULONG First;
+
+    while ((First = MiFindFrames(Count, Range)) == 0) {
+        if (!MiEvictPages()) {
+            return 0;
+        }
+    }
+    if (First == MiLowestFreeFrame || (Count == 1 && Range.First <= MiLowestFreeFrame)) {
+        MiLowestFreeFrame = First + Count;
+    }
+    RtlSetBits(&MiUsedFrames, First, Count);
+    MiFreeFrameCount -= Count;
+    return First;
+}
+
+static VOID MiReturnFrame(ULONG Frame)
+{
+    *MiFrameEntry(Frame) = (MI_FRAME){0};
+    RtlClearBits(&MiUsedFrames, Frame, 1);
+    MiFreeFrameCount++;
+    MiLowestFreeFrame = min(MiLowestFreeFrame, Frame);
+}
+
+ULONG MiAllocateFrames(ULONG Count, MI_FRAME_RANGE Range)
+{
+    const KIRQL Irql = KiLock(&MiPagingLock);
+    const BOOLEAN HasRoom = (LONG64)Count <= min(MiResidentAvailable, MiCommitAvailable);
+    const ULONG First = HasRoom ? MiTakeFrames(Count, Range) : 0;
+
+    if (First != 0) {
+        MiResidentAvailable -= (LONG)Count;
+        MiCommitAvailable -= (LONG)Count;
+    }
+    KiUnlock(&MiPagingLock, Irql);
+    return First;
+}
+
+ULONG MiAllocateFrame(VOID)
+{
+    return MiAllocateFrames(1, (MI_FRAME_RANGE){.End = MiFrameCount});
+}
+
+static VOID MiFreeNonPagedFrame(ULONG Frame)
+{
+    MI_FRAME *Entry = MiFrameEntry(Frame);
+
+    if (Entry->Locks != 0) {
+        Entry->IsAbandoned = TRUE;
+        return;
+    }
+    MiReturnFrame(Frame);
+    MiResidentAvailable++;
+    MiCommitAvailable++;
+}
+
+VOID MiFreeFrames(ULONG First, ULONG Count)
+{
+    const KIRQL Irql = KiLock(&MiPagingLock);
+
+    for (ULONG Frame = First; Frame < First + Count; Frame++) {
+        MiFreeNonPagedFrame(Frame);
+    }
+    KiUnlock(&MiPagingLock, Irql);
+}
+
+ULONG MiTakeFrameFor(MI_PAGE *Page)
+{
+    Page->Frame = MiTakeFrames(1, (MI_FRAME_RANGE){.End = MiFrameCount});
+    if (Page->Frame == 0) {
+        KeBugCheck(NO_PAGES_AVAILABLE);
+    }
+    MiFrameEntry(Page->Frame)->Page = Page;
+    return Page->Frame;
+}
+
+/* A locked frame outlives its page, as a nonpaged one. */
+VOID MiReturnFrameOf(MI_PAGE *Page)
+{
+    MI_FRAME *Entry = MiFrameEntry(Page->Frame);
+
+    if (Entry->Locks != 0) {
+        Entry->Page = NULL;
+        Entry->IsAbandoned = TRUE;
+        MiCommitAvailable--;
+    } else {
+        MiReturnFrame(Page->Frame);
+    }
+    Page->Frame = 0;
+}
+
+/* The other way: a page takes over a nonpaged frame. */
+VOID MiAdoptFrame(MI_PAGE *Page, ULONG Frame)
+{
+    MI_FRAME *Entry = MiFrameEntry(Frame);
+
+    Entry->Page = Page;
+    Page->Frame = Frame;
+    MiCommitAvailable++;
+    MiResidentAvailable += Entry->Locks == 0;
+}
+
+/* Frames beyond memory belong to devices, and need no lock. */
+BOOLEAN MiAddFrameLock(ULONG Frame, BOOLEAN OnlyIfRoom)
+{
+    if (Frame >= MiFrameCount) {
+        return TRUE;
+    }
+    MI_FRAME *Entry = MiFrameEntry(Frame);
+
+    const BOOLEAN WasEvictable = Entry->Page && Entry->Locks == 0;
+
+    if (WasEvictable && OnlyIfRoom && MiResidentAvailable <= 0) {
+        return FALSE;
+    }
+    Entry->Locks++;
+    if (WasEvictable) {
+        MiResidentAvailable--;
+        MiActivatePage(Entry->Page);
+    }
+    return TRUE;
+}
+
+VOID MiRemoveFrameLock(ULONG Frame)
+{
+    if (Frame >= MiFrameCount) {
+        return;
+    }
+    MI_FRAME *Entry = MiFrameEntry(Frame);
+
+    if (Entry->Locks == 0) {
+        KeBugCheckEx(PFN_LIST_CORRUPT, UnlockedMoreThanLocked, Frame, 0, 0);
+    }
+    if (--Entry->Locks != 0) {
+        return;
+    }
+    if (Entry->Page) {
+        MiResidentAvailable++;
+        MiActivatePage(Entry->Page);
+    } else if (Entry->IsAbandoned) {
+        MiFreeNonPagedFrame(Frame);
+    }
+}
+
+VOID MiUnlockFrame(ULONG Frame)
+{
+    const KIRQL Irql = KiLock(&MiPagingLock);
+
+    MiRemoveFrameLock(Frame);
+    KiUnlock(&MiPagingLock, Irql);
+}
+
+BOOLEAN MiIsFrameLocked(ULONG Frame)
+{
+    return Frame < MiClearedEntries && MiFrames[Frame].Locks != 0;
 }
 
 PVOID MmAllocateBootMemory(SIZE_T Size)
 {
-    const ULONG64 Frames = MiAllocateFrames((ULONG)BYTES_TO_PAGES(Size));
+    const ULONG First =
+        MiAllocateFrames((ULONG)BYTES_TO_PAGES(Size), (MI_FRAME_RANGE){.End = MiFrameCount});
 
-    if (Frames == 0) {
+    if (First == 0) {
         KeBugCheck(INSTALL_MORE_MEMORY);
     }
-    return RtlZeroMemory(MiDirectAddress(Frames), Size);
-}
-
-VOID MmInitialize(const struct boot_info *Boot)
-{
-    const ULONG FrameCount = Boot->memory_end >> PAGE_SHIFT;
-
-    /* The bitmap takes the first free frames. */
-    RtlInitializeBitMap(&MiUsedFrames, MiDirectAddress(Boot->free_start), FrameCount);
-    RtlClearAllBits(&MiUsedFrames);
-    MiLowestFreeFrame = (ULONG)BYTES_TO_PAGES(Boot->free_start + FrameCount / 8 + sizeof(ULONG));
-    RtlSetBits(&MiUsedFrames, 0, MiLowestFreeFrame);
-
-    MiInitializeSystemSpace();
-    if (!MiCommitPages((PUCHAR)SharedUserData, 1, PTE_DATA)) {
-        KeBugCheck(INSTALL_MORE_MEMORY);
-    }
-    RtlZeroMemory(SharedUserData, PAGE_SIZE);
-    SharedUserData->NumberOfPhysicalPages = FrameCount;
+    return RtlZeroMemory(MiFrameAddress(First), Size);
 }

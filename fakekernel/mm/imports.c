@@ -1,67 +1,208 @@
-/* Binding a driver's imports to the kernel and to other drivers. */
+/* Binding a driver's imports to the kernel, to libraries and to other drivers. */
 #include "cores/pe/linkage.h"
 #include "fakekernel/kd/kd.h"
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/loader.h"
 
-static ULONG_PTR MiNextMissingImport = ARCH_VOID_SPACE;
+enum {
+    MostForwards = 8,
+    LongestModuleName = 64,
+    MostMissingImports = 0x8000,
+};
+
+typedef struct _MI_EXPORTER {
+    SINGLE_LIST_ENTRY Link;
+    MM_IMAGE *Image;
+} MI_EXPORTER;
+
+typedef struct _MI_BINDING {
+    MM_IMAGE *Image;
+    NTSTATUS Status;
+    PCSTR LastModule; /* Imports come in runs from one module, which is looked up once. */
+    const MM_IMAGE *LastExporter;
+} MI_BINDING;
+
+typedef struct _MI_FORWARD_SEARCH {
+    PCSTR Name;
+    ULONG Rva;
+} MI_FORWARD_SEARCH;
+
+static _Atomic ULONG MiMissingImports;
+
+ULONG_PTR MmReportMissingImport(ULONG File, ULONG Slot)
+{
+    if (MiMissingImports >= MostMissingImports - BOOT_MAX_CPUS) {
+        return 0;
+    }
+    const ULONG_PTR Address = ARCH_VOID_SPACE + (ULONG_PTR)MiMissingImports++ * PAGE_SIZE;
+
+    KdSendNotice(NOTICE_MISSING_IMPORT, &(struct notice_import){Address, File, Slot});
+    return Address;
+}
 
 BOOLEAN MiIsMissingImport(const VOID *Address)
 {
-    return (ULONG_PTR)Address >= ARCH_VOID_SPACE && (ULONG_PTR)Address < MiNextMissingImport;
+    return ((ULONG_PTR)Address - ARCH_VOID_SPACE) / PAGE_SIZE < MiMissingImports;
 }
 
-static BOOLEAN MiHasName(const MM_IMAGE *Image, PCSTR Name)
+/* Takes over a reference. */
+static NTSTATUS MiAddExporter(MM_IMAGE *Importer, MM_IMAGE *Image)
 {
-    const WCHAR *Own = Image->BaseName.Buffer;
+    MI_EXPORTER *Exporter = MiAllocateFromSlab(sizeof(*Exporter));
 
-    while (*Own && RtlUpcaseUnicodeChar(*Own) == RtlUpcaseUnicodeChar((UCHAR)*Name)) {
-        Own++;
-        Name++;
+    if (!Exporter) {
+        MmUnloadImage(Image);
+        return STATUS_INSUFFICIENT_RESOURCES;
     }
-    return *Own == 0 && *Name == 0;
+    Exporter->Image = Image;
+    PushEntryList(&Importer->Exporters, &Exporter->Link);
+    return STATUS_SUCCESS;
 }
 
-static const MM_IMAGE *MiFindExporter(PCSTR Name)
+VOID MiReleaseExporters(MM_IMAGE *Image)
 {
+    while (Image->Exporters.Next) {
+        MI_EXPORTER *Exporter =
+            CONTAINING_RECORD(PopEntryList(&Image->Exporters), MI_EXPORTER, Link);
+
+        MmUnloadImage(Exporter->Image);
+        MiFreeToSlab(Exporter);
+    }
+}
+
+/* A forwarder names its module without the extension. */
+static BOOLEAN MiHasName(const MM_IMAGE *Image, PCUNICODE_STRING Name, BOOLEAN IsStem)
+{
+    return RtlPrefixUnicodeString(Name, &Image->BaseName, TRUE) &&
+           Image->BaseName.Buffer[Name->Length / sizeof(WCHAR)] == (IsStem ? L'.' : 0);
+}
+
+/* Gives a reference. */
+static NTSTATUS MiOpenModule(PCSTR Text, SIZE_T Length, BOOLEAN IsStem, MM_IMAGE **Module)
+{
+    static const PCWSTR Extensions[] = {L".sys", L".dll"};
+    WCHAR Buffer[LongestModuleName + COUNT_OF(L".sys")];
+    UNICODE_STRING Name = {(USHORT)(Length * sizeof(WCHAR)), sizeof(Buffer), Buffer};
+    NTSTATUS Status = STATUS_DLL_NOT_FOUND;
+
+    if (Length > LongestModuleName) {
+        return Status;
+    }
+    for (SIZE_T Index = 0; Index < Length; Index++) {
+        Buffer[Index] = (UCHAR)Text[Index];
+    }
     FOR_EACH_ENTRY (MM_IMAGE, Image, &PsLoadedModuleList, Links) {
-        if (MiHasName(Image, Name)) {
-            return Image;
+        if (MiHasName(Image, &Name, IsStem) ||
+            _strnicmp(Text, IsStem ? "hal." : "hal.dll", Length + 1) == 0) {
+            Image->References++;
+            *Module = Image;
+            return STATUS_SUCCESS;
         }
     }
-    return _stricmp(Name, "hal.dll") == 0 ? MmKernelImage() : NULL;
+    if (!IsStem) {
+        return MiLoadLibrary(&Name, Module);
+    }
+    for (ULONG Index = 0; Index < COUNT_OF(Extensions) && Status == STATUS_DLL_NOT_FOUND; Index++) {
+        UNICODE_STRING Whole = Name;
+
+        RtlAppendUnicodeToString(&Whole, Extensions[Index]);
+        Status = MiLoadLibrary(&Whole, Module);
+    }
+    return Status;
 }
 
-static ULONG MiFindExport(const MM_IMAGE *Exporter, const struct pe_import *Import)
+/* NULL if it is missing, which is no error until an import from it is used. */
+static const MM_IMAGE *MiFindExporter(MI_BINDING *Binding, PCSTR Name, SIZE_T Length,
+                                      BOOLEAN IsStem)
 {
-    if (Import->name) {
-        return pe_export_by_name(&Exporter->Pe, Import->name);
+    MM_IMAGE *Module;
+    const NTSTATUS Status = MiOpenModule(Name, Length, IsStem, &Module);
+
+    if (Status == STATUS_DLL_NOT_FOUND) {
+        return NULL;
     }
-    /* This kernel's ordinals are not Windows'. */
-    return Exporter == MmKernelImage() ? 0 : pe_export_by_ordinal(&Exporter->Pe, Import->ordinal);
+    Binding->Status = NT_SUCCESS(Status) ? MiAddExporter(Binding->Image, Module) : Status;
+    return NT_SUCCESS(Binding->Status) ? Module : NULL;
+}
+
+static void MiMatchForwarder(void *Context, const struct pe_export *Export)
+{
+    MI_FORWARD_SEARCH *Search = Context;
+
+    if (Export->forwarded && strcmp(Export->name, Search->Name) == 0) {
+        Search->Rva = Export->rva;
+    }
+}
+
+/* The text "module.name" to which an export leads, or NULL. */
+static PCSTR MiFindForwarder(const MM_IMAGE *Exporter, PCSTR Name)
+{
+    MI_FORWARD_SEARCH Search = {Name, 0};
+
+    if (Exporter != MmKernelImage()) {
+        pe_exports_visit(&Exporter->Pe, MiMatchForwarder, &Search);
+    }
+    return Search.Rva != 0 ? pe_image_string(&Exporter->Pe, Search.Rva) : NULL;
+}
+
+static PUCHAR MiFindByName(MI_BINDING *Binding, const MM_IMAGE *Exporter, PCSTR Name)
+{
+    for (ULONG Forwards = 0; Exporter && Forwards <= MostForwards; Forwards++) {
+        const ULONG Rva = pe_export_by_name(&Exporter->Pe, Name);
+
+        if (Rva != 0) {
+            return Exporter->Base + Rva;
+        }
+        PCSTR Target = MiFindForwarder(Exporter, Name);
+        PCSTR Dot = Target ? strrchr(Target, '.') : NULL;
+
+        if (!Dot) {
+            break;
+        }
+        /* The module may come with its extension after all. */
+        Exporter =
+            MiFindExporter(Binding, Target, (SIZE_T)(Dot - Target), strchr(Target, '.') == Dot);
+        Name = Dot + 1;
+    }
+    return NULL;
+}
+
+/* This kernel's ordinals are not Windows'. */
+static PUCHAR MiFindByOrdinal(const MM_IMAGE *Exporter, ULONG Ordinal)
+{
+    const ULONG Rva =
+        Exporter && Exporter != MmKernelImage() ? pe_export_by_ordinal(&Exporter->Pe, Ordinal) : 0;
+    return Rva != 0 ? Exporter->Base + Rva : NULL;
 }
 
 static void MiBindImport(void *Context, const struct pe_import *Import)
 {
-    const MM_IMAGE *Image = Context;
-    const MM_IMAGE *Exporter = MiFindExporter(Import->module);
-    const ULONG Rva = Exporter ? MiFindExport(Exporter, Import) : 0;
-    ULONG_PTR Address = MiNextMissingImport;
+    MI_BINDING *Binding = Context;
 
-    if (Rva != 0) {
-        Address = (ULONG_PTR)Exporter->Base + Rva;
-    } else {
-        MiNextMissingImport += PAGE_SIZE;
-        KdSendNotice(NOTICE_MISSING_IMPORT,
-                     &(struct notice_import){Address, Image->File, Import->slot});
+    if (!NT_SUCCESS(Binding->Status)) {
+        return;
     }
-    RtlCopyMemory(Image->Base + Import->slot, &Address, sizeof(Address));
+    if (Import->module != Binding->LastModule) {
+        Binding->LastModule = Import->module;
+        Binding->LastExporter =
+            MiFindExporter(Binding, Import->module, strlen(Import->module), FALSE);
+    }
+    ULONG_PTR Address =
+        (ULONG_PTR)(Import->name ? MiFindByName(Binding, Binding->LastExporter, Import->name)
+                                 : MiFindByOrdinal(Binding->LastExporter, Import->ordinal));
+
+    if (Address == 0 && NT_SUCCESS(Binding->Status) &&
+        (Address = MmReportMissingImport(Binding->Image->File, Import->slot)) == 0) {
+        Binding->Status = STATUS_DRIVER_ENTRYPOINT_NOT_FOUND;
+    }
+    RtlCopyMemory(Binding->Image->Base + Import->slot, &Address, sizeof(Address));
 }
 
-NTSTATUS MiBindImports(const MM_IMAGE *Image, const struct pe_image *File)
+NTSTATUS MiBindImports(MM_IMAGE *Image, const struct pe_image *File)
 {
-    return pe_imports_visit(File, MiBindImport, (PVOID)Image) == PE_OK
-               ? STATUS_SUCCESS
-               : STATUS_INVALID_IMAGE_FORMAT;
+    MI_BINDING Binding = {.Image = Image};
+
+    return pe_imports_visit(File, MiBindImport, &Binding) == PE_OK ? Binding.Status
+                                                                   : STATUS_INVALID_IMAGE_FORMAT;
 }
 
 PVOID NTAPI MmGetSystemRoutineAddress(PUNICODE_STRING Name)

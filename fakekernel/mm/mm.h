@@ -1,4 +1,4 @@
-/* The memory manager. */
+/* The memory manager, as the rest of the kernel uses it. See also user.h and verifier.h. */
 #pragma once
 
 #include "cores/pe/image.h"
@@ -33,6 +33,13 @@ typedef struct _MM_IMAGE {
 
     struct pe_image Pe;
     ULONG File;
+    ULONG References;            /* by whoever loaded it, and by its importers */
+    SINGLE_LIST_ENTRY Exporters; /* the images that it refers to */
+    BOOLEAN IsLibrary;           /* It was loaded for an importer. */
+    BOOLEAN IsVerified;          /* Its requests are accounted, and may be made to fail. */
+    BOOLEAN IsEntirelyPageable;  /* by MmPageEntireDriver */
+    LIST_ENTRY Claims;           /* what it has allocated */
+    ULONG SectionLocks[PE_MAX_SECTIONS];
     WCHAR NameBuffer[];
 } MM_IMAGE;
 
@@ -41,74 +48,53 @@ static inline PVOID MiDirectAddress(ULONG64 Physical)
     return (PVOID)(ULONG_PTR)(ARCH_DIRECT_MAP + Physical);
 }
 
+/* init.c */
+VOID MmInitialize(const struct boot_info *Boot);
+/* The rest, in the first thread, once there is a namespace. */
+VOID MmInitializeSystem(VOID);
+
 /* tables.c */
-/* The entry that maps `Address`, or NULL if a table is missing and `Create` cannot add it. */
+/* The entry that maps `Address` now, or NULL if a table is missing and `Create` cannot add it. */
 MMPTE *MiGetPte(const VOID *Address, BOOLEAN Create);
 /* Unmaps what only booting needed. The caller flushes every TLB. */
 VOID KiUnmapBootMemory(VOID);
 
-/* frames.c. Physical addresses; 0 means that there is no room. */
-VOID MmInitialize(const struct boot_info *Boot);
-ULONG64 MiAllocateFrames(ULONG Count);
-VOID MiFreeFrames(ULONG64 First, ULONG Count);
-/* Zeroed and never freed. Running out stops the system. */
+/* frames.c. Zeroed and never freed. Running out stops the system. */
 PVOID MmAllocateBootMemory(SIZE_T Size);
-
-/* space.c. A range has an unmapped page before and after it. */
-VOID MiInitializeSystemSpace(VOID);
-PUCHAR MiReservePages(ULONG Count);
-VOID MiReleasePages(PUCHAR Address, ULONG Count);
-BOOLEAN MiCreateTables(PUCHAR Address, ULONG Count);
-/* Backs pages with new frames, all or none. */
-BOOLEAN MiCommitPages(PUCHAR Address, ULONG Count, MMPTE Protection);
-VOID MiDecommitPages(PUCHAR Address, ULONG Count, MMPTE Marker);
-PUCHAR MiAllocatePages(ULONG Count, MMPTE Protection);
-/* Changes a present entry. Other CPUs may keep the old one until KeFlushEntireTb. */
-VOID MiReplacePte(PVOID Address, MMPTE Value);
 
 /* stack.c. Base is NULL if there is no room. */
 KSTACK MmCreateKernelStack(SIZE_T Size);
 VOID MmDeleteKernelStack(KSTACK Stack);
 PVOID MmCreateBootStack(VOID);
 
-/* fault.c. Returns FALSE for an access violation; other bad accesses stop the system. */
-BOOLEAN MmAccessFault(const MM_FAULT *Fault);
+/* fault.c. Returns success, or an exception to raise. Other bad accesses stop the system. */
+NTSTATUS MmAccessFault(const MM_FAULT *Fault);
 
-/* pageable.c */
-VOID MiPageOut(PVOID Address);
-VOID MiPageIn(PVOID Address);
-VOID MiPinPage(PVOID Address);
-/* Pages out all that can be, so that touching it at a raised IRQL always faults. */
+/* address.c. True if it is resident, or if a fault at the current IRQL would bring it in. */
+BOOLEAN MmIsAddressReadable(const VOID *Address);
+
+/* pages.c. Takes pageable memory away, so that touching it at a raised IRQL faults. */
 VOID MmTrimPageableMemory(VOID);
 
-/* slab.c */
-enum {
-    MiLargestSlabBlock = PAGE_SIZE - 32
-};
-PVOID MiAllocateFromSlab(SIZE_T Size);
-VOID MiFreeToSlab(PVOID Block);
-
-/* pool.c */
-enum {
-    /* The first parameter of BAD_POOL_CALLER. */
-    PoolFreedTwice = 0x07,
-    PoolWrongTag = 0x0a,
-    PoolNotABlock = 0x99,
-};
-/* Zeroed nonpaged pool for the kernel's own use, or NULL. */
+/* pool_calls.c. Zeroed nonpaged pool for the kernel's own use, or NULL. */
 PVOID MmAllocateZeroed(SIZE_T Size, const CHAR Tag[4]);
 
-/* image.c */
+/* modules.c */
 VOID MmInitializeImages(VOID);
-NTSTATUS MmLoadImage(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING Name,
-                     MM_IMAGE **Loaded);
-VOID MmDiscardInitSections(const MM_IMAGE *Image);
-VOID MmUnloadImage(MM_IMAGE *Image);
 /* Safe at any IRQL. */
 MM_IMAGE *MmFindImage(const VOID *Address);
 MM_IMAGE *MmKernelImage(VOID);
 extern LIST_ENTRY PsLoadedModuleList;
 
-/* imports.c */
-NTSTATUS MiBindImports(const MM_IMAGE *Image, const struct pe_image *File);
+/* imports.c. An import that nothing exports is bound to a page of its own, which is never mapped.
+ */
+/* Tells the host, and returns the address, or 0 if there are too many. */
+ULONG_PTR MmReportMissingImport(ULONG File, ULONG Slot);
 BOOLEAN MiIsMissingImport(const VOID *Address);
+
+/* image.c, at PASSIVE_LEVEL */
+NTSTATUS MmLoadImage(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING Name,
+                     MM_IMAGE **Loaded);
+VOID MmDiscardInitSections(const MM_IMAGE *Image);
+/* The image stays until those that import from it have gone too. */
+VOID MmUnloadImage(MM_IMAGE *Image);

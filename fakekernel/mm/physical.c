@@ -1,99 +1,199 @@
-/* Physical memory for drivers: device mappings, contiguous blocks and loose pages. */
-#include "fakekernel/mm/mm.h"
+/* Physical memory for drivers: device mappings and contiguous blocks. */
+#include "fakekernel/mm/mdl.h"
+#include "fakekernel/mm/pool.h"
+
+enum {
+    /* From this size on, ordinary contiguous memory is used through the direct map, unguarded. */
+    LargeContiguousSize = 2 << 20,
+    LowMemoryEnd = 0x9f000,
+    UpperMemoryStart = 0x100000,
+};
+
+typedef struct _MI_CONTIGUOUS_BLOCK {
+    LIST_ENTRY Links;
+    MI_CLAIM Claim;
+    ULONG FirstFrame;
+} MI_CONTIGUOUS_BLOCK;
+
+static KSPIN_LOCK MiContiguousLock;
+static STATIC_LIST(MiContiguousBlocks);
+
+static MMPTE MiBitsForCaching(MEMORY_CACHING_TYPE Caching)
+{
+    return PTE_DATA | PTE_EXECUTE_LATER | MiCachingBits(Caching);
+}
+
+static PVOID MiMapIoSpace(PHYSICAL_ADDRESS Physical, SIZE_T Size, MMPTE Bits, const VOID *Caller)
+{
+    MiRequireIrql(DISPATCH_LEVEL, VerifierMapIoSpaceIrql, (ULONG_PTR)Physical.QuadPart, Size);
+    if (Size == 0 || Size >= ARCH_SPACE_SIZE || MmShouldFailRequest(Caller)) {
+        return NULL;
+    }
+    PUCHAR Address = MiMapFrames((ULONG64)Physical.QuadPart,
+                                 ADDRESS_AND_SIZE_TO_SPAN_PAGES(Physical.LowPart, Size), Bits);
+    return Address ? Address + BYTE_OFFSET(Physical.LowPart) : NULL;
+}
 
 PVOID NTAPI MmMapIoSpace(PHYSICAL_ADDRESS Physical, SIZE_T Size, MEMORY_CACHING_TYPE Caching)
 {
-    const ULONG Pages = ADDRESS_AND_SIZE_TO_SPAN_PAGES(Physical.LowPart, Size);
-    PUCHAR Address = MiReservePages(Pages);
+    return MiMapIoSpace(Physical, Size, MiBitsForCaching(Caching), _ReturnAddress());
+}
 
-    if (!Address) {
-        return NULL;
-    }
-    for (SIZE_T Offset = 0; Offset < (SIZE_T)Pages * PAGE_SIZE; Offset += PAGE_SIZE) {
-        *MiGetPte(Address + Offset, FALSE) = (((ULONG64)Physical.QuadPart + Offset) & PTE_FRAME) |
-                                             PTE_DATA | (Caching == MmCached ? 0 : PTE_UNCACHED);
-    }
-    return Address + BYTE_OFFSET(Physical.LowPart);
+PVOID NTAPI MmMapIoSpaceEx(PHYSICAL_ADDRESS Physical, SIZE_T Size, ULONG Protection)
+{
+    return MiIsValidProtection(Protection)
+               ? MiMapIoSpace(Physical, Size, MiPteBits(Protection), _ReturnAddress())
+               : NULL;
 }
 
 VOID NTAPI MmUnmapIoSpace(PVOID Address, SIZE_T Size)
 {
     const ULONG Pages = ADDRESS_AND_SIZE_TO_SPAN_PAGES(Address, Size);
-    PUCHAR Start = PAGE_ALIGN(Address);
 
-    for (SIZE_T Page = 0; Page < Pages; Page++) {
-        MiReplacePte(Start + Page * PAGE_SIZE, 0);
-    }
-    MiReleasePages(Start, Pages);
+    MiRequireIrql(DISPATCH_LEVEL, VerifierUnmapIoSpaceIrql, (ULONG_PTR)Address, Size);
+    MiUnmapFrames(PAGE_ALIGN(Address), Pages, KiFlushSoon);
+    MiReleasePages(PAGE_ALIGN(Address), Pages);
 }
 
-/* The page before the block records its size. The block is used through the direct map. */
+MI_FRAME_RANGE MiFramesBetween(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest)
+{
+    const ULONG64 End = (ULONG64)MiFrameCount << PAGE_SHIFT;
+
+    return (MI_FRAME_RANGE){
+        .First = (ULONG)((min((ULONG64)Lowest.QuadPart, End) + PAGE_SIZE - 1) >> PAGE_SHIFT),
+        .End = (ULONG)((min((ULONG64)Highest.QuadPart, End) + 1) >> PAGE_SHIFT),
+    };
+}
+
+static PVOID MiAllocateContiguous(SIZE_T Size, PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
+                                  PHYSICAL_ADDRESS Boundary, MMPTE Bits, const VOID *Caller)
+{
+    const ULONG Count = (ULONG)BYTES_TO_PAGES(Size);
+    MI_FRAME_RANGE Range = MiFramesBetween(Lowest, Highest);
+
+    Range.Boundary = (ULONG)min((ULONG64)Boundary.QuadPart >> PAGE_SHIFT, MiFrameCount);
+    if (Size == 0 || Size >= ARCH_SPACE_SIZE || BYTE_OFFSET(Boundary.LowPart) != 0 ||
+        (Range.Boundary != 0 && Count > Range.Boundary) || MmShouldFailRequest(Caller)) {
+        return NULL;
+    }
+    MI_CONTIGUOUS_BLOCK *Block = MiAllocateFromSlab(sizeof(*Block));
+    if (!Block) {
+        return NULL;
+    }
+    const ULONG First = MiAllocateFrames(Count, Range);
+    PUCHAR Address = First != 0 ? MiFrameAddress(First) : NULL;
+
+    if (Address && (Size < LargeContiguousSize || (Bits & PTE_UNCACHED)) &&
+        (Address = MiMapFrames((ULONG64)First << PAGE_SHIFT, Count, Bits)) == NULL) {
+        MiFreeFrames(First, Count);
+    }
+    if (!Address) {
+        MiFreeToSlab(Block);
+        return NULL;
+    }
+    *Block = (MI_CONTIGUOUS_BLOCK){
+        .Claim = {.Caller = Caller, .Address = Address, .Size = Size, .Tag = POOL_TAG("Cont")},
+        .FirstFrame = First,
+    };
+    MiAddClaim(&Block->Claim);
+
+    const KIRQL Irql = KiLock(&MiContiguousLock);
+    InsertHeadList(&MiContiguousBlocks, &Block->Links);
+    KiUnlock(&MiContiguousLock, Irql);
+    return Address;
+}
+
 PVOID NTAPI MmAllocateContiguousMemory(SIZE_T Size, PHYSICAL_ADDRESS Highest)
 {
-    if (Size >= (SIZE_T)SharedUserData->NumberOfPhysicalPages * PAGE_SIZE) {
-        return NULL;
-    }
-    const ULONG Count = (ULONG)BYTES_TO_PAGES(Size) + 1;
-    const ULONG64 First = MiAllocateFrames(Count);
+    const PHYSICAL_ADDRESS None = {0};
 
-    if (First == 0) {
-        return NULL;
+    return MiAllocateContiguous(Size, None, Highest, None, MiBitsForCaching(MmCached),
+                                _ReturnAddress());
+}
+
+PVOID NTAPI MmAllocateContiguousMemorySpecifyCache(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
+                                                   PHYSICAL_ADDRESS Highest,
+                                                   PHYSICAL_ADDRESS Boundary,
+                                                   MEMORY_CACHING_TYPE Caching)
+{
+    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching),
+                                _ReturnAddress());
+}
+
+PVOID NTAPI MmAllocateContiguousMemorySpecifyCacheNode(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
+                                                       PHYSICAL_ADDRESS Highest,
+                                                       PHYSICAL_ADDRESS Boundary,
+                                                       MEMORY_CACHING_TYPE Caching, ULONG Node)
+{
+    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching),
+                                _ReturnAddress());
+}
+
+PVOID NTAPI MmAllocateContiguousNodeMemory(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
+                                           PHYSICAL_ADDRESS Highest, PHYSICAL_ADDRESS Boundary,
+                                           ULONG Protection, ULONG Node)
+{
+    return MiIsValidProtection(Protection) && (Protection & MiWritable)
+               ? MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiPteBits(Protection),
+                                      _ReturnAddress())
+               : NULL;
+}
+
+PVOID NTAPI MmAllocateNonCachedMemory(SIZE_T Size)
+{
+    const PHYSICAL_ADDRESS None = {0};
+
+    return MiAllocateContiguous(Size, None, (PHYSICAL_ADDRESS){.QuadPart = -1}, None,
+                                PTE_DATA | PTE_UNCACHED, _ReturnAddress());
+}
+
+static MI_CONTIGUOUS_BLOCK *MiRemoveContiguousBlock(const VOID *Address)
+{
+    const KIRQL Irql = KiLock(&MiContiguousLock);
+
+    FOR_EACH_ENTRY (MI_CONTIGUOUS_BLOCK, Block, &MiContiguousBlocks, Links) {
+        if (Block->Claim.Address == Address) {
+            RemoveEntryList(&Block->Links);
+            KiUnlock(&MiContiguousLock, Irql);
+            return Block;
+        }
     }
-    if (First + (ULONG64)Count * PAGE_SIZE - 1 > (ULONG64)Highest.QuadPart) {
-        MiFreeFrames(First, Count);
-        return NULL;
-    }
-    *(PULONG)MiDirectAddress(First) = Count;
-    return MiDirectAddress(First + PAGE_SIZE);
+    KeBugCheckEx(BAD_POOL_CALLER, PoolNotContiguous, (ULONG_PTR)Address, 0, 0);
 }
 
 VOID NTAPI MmFreeContiguousMemory(PVOID Address)
 {
-    const ULONG64 First = (ULONG64)MmGetPhysicalAddress(Address).QuadPart - PAGE_SIZE;
+    MI_CONTIGUOUS_BLOCK *Block = MiRemoveContiguousBlock(Address);
 
-    MiFreeFrames(First, *(PULONG)MiDirectAddress(First));
+    MiCheckFreedMemory(Address, Block->Claim.Size);
+    if (Address != MiFrameAddress(Block->FirstFrame)) {
+        MmUnmapIoSpace(Address, Block->Claim.Size);
+    }
+    MiFreeFrames(Block->FirstFrame, (ULONG)BYTES_TO_PAGES(Block->Claim.Size));
+    MiRemoveClaim(&Block->Claim);
+    MiFreeToSlab(Block);
 }
 
-/* Gives the lowest free pages as far as they lie in the range. The MDL may describe fewer. */
-PMDL NTAPI MmAllocatePagesForMdlEx(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
-                                   PHYSICAL_ADDRESS Skip, SIZE_T Size, MEMORY_CACHING_TYPE Caching,
-                                   ULONG Flags)
+VOID NTAPI MmFreeContiguousMemorySpecifyCache(PVOID Address, SIZE_T Size,
+                                              MEMORY_CACHING_TYPE Caching)
 {
-    const ULONG Wanted = (ULONG)min(BYTES_TO_PAGES(Size), SharedUserData->NumberOfPhysicalPages);
-    PMDL Mdl = IoAllocateMdl(NULL, Wanted * PAGE_SIZE, FALSE, FALSE, NULL);
-    ULONG Count = 0;
-
-    if (!Mdl) {
-        return NULL;
-    }
-    for (ULONG64 Frame; Count < Wanted && (Frame = MiAllocateFrames(1)) != 0; Count++) {
-        if (Frame < (ULONG64)Lowest.QuadPart || Frame + PAGE_SIZE - 1 > (ULONG64)Highest.QuadPart) {
-            MiFreeFrames(Frame, 1);
-            break;
-        }
-        RtlZeroMemory(MiDirectAddress(Frame), PAGE_SIZE);
-        MmGetMdlPfnArray(Mdl)[Count] = (PFN_NUMBER)(Frame >> PAGE_SHIFT);
-    }
-    Mdl->ByteCount = (ULONG)min((SIZE_T)Count * PAGE_SIZE, Size);
-    Mdl->MdlFlags |= MDL_PAGES_LOCKED;
-    if (Count == 0 || (Count < Wanted && (Flags & MM_ALLOCATE_FULLY_REQUIRED))) {
-        MmFreePagesFromMdl(Mdl);
-        ExFreePool(Mdl);
-        return NULL;
-    }
-    return Mdl;
+    MmFreeContiguousMemory(Address);
 }
 
-PMDL NTAPI MmAllocatePagesForMdl(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
-                                 PHYSICAL_ADDRESS Skip, SIZE_T Size)
+VOID NTAPI MmFreeNonCachedMemory(PVOID Address, SIZE_T Size)
 {
-    return MmAllocatePagesForMdlEx(Lowest, Highest, Skip, Size, MmCached, 0);
+    MmFreeContiguousMemory(Address);
 }
 
-VOID NTAPI MmFreePagesFromMdl(PMDL Mdl)
+PPHYSICAL_MEMORY_RANGE NTAPI MmGetPhysicalMemoryRanges(VOID)
 {
-    MmUnlockPages(Mdl);
-    for (ULONG Page = 0; Page < BYTES_TO_PAGES(Mdl->ByteCount); Page++) {
-        MiFreeFrames((ULONG64)MmGetMdlPfnArray(Mdl)[Page] << PAGE_SHIFT, 1);
-    }
+    const LONGLONG End = (LONGLONG)MiFrameCount << PAGE_SHIFT;
+    const PHYSICAL_MEMORY_RANGE Ranges[] = {
+        {{.QuadPart = PAGE_SIZE}, {.QuadPart = LowMemoryEnd - PAGE_SIZE}},
+        {{.QuadPart = UpperMemoryStart}, {.QuadPart = End - UpperMemoryStart}},
+        {{.QuadPart = 0}, {.QuadPart = 0}},
+    };
+    PVOID Copy = MmAllocateForCaller(sizeof(Ranges), "MmPh", _ReturnAddress());
+
+    return Copy ? RtlCopyMemory(Copy, Ranges, sizeof(Ranges)) : NULL;
 }

@@ -2,25 +2,25 @@
  * Pool, in the manner of Driver Verifier's special pool. A block gets pages of its own and ends at
  * an unmapped one, so an overrun or a use after free faults at once:
  *
- *   | guard | filler ... block, slack | guard |
+ *   | guard | ... filler, block, filler | guard |
  *
- * Blocks of a page or more start on a page instead, as NT promises.
+ * Blocks of a page or more start on a page instead, as NT promises. Once there are very many, small
+ * ones share the slab's pages, and damage shows only in the filler:
+ *
+ *   | descriptor, filler, block, filler |
  */
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/pool.h"
+
+#include "fakekernel/ex/verifier.h"
+#include "fakekernel/mm/paging.h"
 
 enum {
-    GuardedBlockLimit = 16384, /* beyond it, small blocks come from the slab */
+    GuardedBlockLimit = 16384,
+    QuarantineSize = 256, /* freed shared blocks that wait, full of filler, to be used again */
     Filler = 0xa5,
-    CheckedBytesBefore = 32,
+    Margin = 32,
+    SharedMargin = 16,
     CacheLine = 64,
-    PoolIsPaged = 1,
-    PoolIsCacheAligned = 4,
-    PoolIsNoExecute = 512,
-    PoolFlagUninitialized = 0x2,
-    PoolFlagCacheAligned = 0x8,
-    PoolFlagRaise = 0x20,
-    PoolFlagExecute = 0x80,
-    PoolFlagPaged = 0x100,
     CorruptionBeforeBlock = 0x23,
     CorruptionAfterBlock = 0x24,
 };
@@ -28,11 +28,11 @@ enum {
 /* A block whose tag has this bit can only be freed with that tag. */
 static const ULONG ProtectedTag = 0x80000000;
 
-typedef struct _MI_POOL_BLOCK {
-    PUCHAR Address;
-    SIZE_T Size;
-    ULONG Tag;
-    BOOLEAN Paged;
+typedef struct DECLSPEC_ALIGN(16) _MI_POOL_BLOCK {
+    MI_CLAIM Claim;
+    USHORT Type;
+    BOOLEAN IsShared;
+    _Atomic BOOLEAN IsFreed;
 } MI_POOL_BLOCK;
 
 static _Atomic ULONG MiGuardedBlocks;
@@ -42,163 +42,177 @@ static ULONG MiPagesOf(SIZE_T Size)
     return (ULONG)max(BYTES_TO_PAGES(Size), 1);
 }
 
-static PVOID MiAllocateGuarded(ULONG Type, SIZE_T Size, ULONG Tag)
+static VOID MiCheckFiller(const MI_CLAIM *Claim, const UCHAR *Address, const UCHAR *Alias,
+                          SIZE_T Size, ULONG Kind)
 {
-    const ULONG Pages = MiPagesOf(Size);
-    const BOOLEAN Paged = (Type & PoolIsPaged) != 0;
-    const SIZE_T Alignment = Type & PoolIsCacheAligned ? CacheLine : MEMORY_ALLOCATION_ALIGNMENT;
-    MI_POOL_BLOCK *Block = MiAllocateFromSlab(sizeof(*Block));
-    PUCHAR Start = NULL;
-
-    if (Block) {
-        const BOOLEAN Executable = !Paged && !(Type & PoolIsNoExecute);
-        Start = MiAllocatePages(Pages, PTE_DATA | (Executable ? PTE_EXECUTE_LATER : 0));
-        if (!Start) {
-            MiFreeToSlab(Block);
+    for (SIZE_T Index = 0; Index < Size; Index++) {
+        if (Alias[Index] != Filler) {
+            KeBugCheckEx(SPECIAL_POOL_DETECTED_MEMORY_CORRUPTION, (ULONG_PTR)Claim->Address,
+                         (ULONG_PTR)(Address + Index), Claim->Size, Kind);
         }
     }
+}
+
+static VOID MiFillOrCheck(const MI_POOL_BLOCK *Block, PUCHAR Address, SIZE_T Size, ULONG Kind)
+{
+    const BOOLEAN IsPaged = (Block->Type & PoolIsPaged) && !Block->IsShared;
+    PUCHAR Alias = Address;
+    ULONG Frame;
+
+    if (Size == 0) {
+        return;
+    }
+    /* Not through a fault, which would show in a trace as the driver's. */
+    if (IsPaged) {
+        MiResolve(MiGetPte(Address, FALSE), Address, MmReadAccess, MiLockBriefly, &Frame);
+        Alias = MiFrameAddress(Frame) + BYTE_OFFSET(Address);
+    }
+    if (Block->IsFreed) {
+        MiCheckFiller(&Block->Claim, Address, Alias, Size, Kind);
+    } else {
+        RtlFillMemory(Alias, Size, Filler);
+    }
+    if (IsPaged) {
+        MiUnlockFrame(Frame);
+    }
+}
+
+/* Writes the filler around a new block, or checks that around a freed one. */
+static VOID MiVisitFiller(const MI_POOL_BLOCK *Block)
+{
+    PUCHAR Start = Block->Claim.Address;
+    PUCHAR End = Start + Block->Claim.Size;
+    const SIZE_T Before = Block->IsShared ? SharedMargin : min(BYTE_OFFSET(Start), Margin);
+    const SIZE_T After = Block->IsShared ? SharedMargin : ROUND_TO_PAGES(End) - (ULONG_PTR)End;
+
+    MiFillOrCheck(Block, Start - Before, Before, CorruptionBeforeBlock);
+    MiFillOrCheck(Block, End, After, CorruptionAfterBlock);
+}
+
+static PUCHAR MiPlaceGuarded(MI_POOL_BLOCK *Block, ULONG Type, SIZE_T Size)
+{
+    const MMPTE NonPaged = PTE_DATA | (Type & PoolIsNoExecute ? 0 : PTE_EXECUTE_LATER);
+    const SIZE_T Alignment = Type & PoolIsCacheAligned ? CacheLine : MEMORY_ALLOCATION_ALIGNMENT;
+    PUCHAR Start = MiAllocatePages(MiPagesOf(Size), Type & PoolIsPaged ? PTE_PAGEABLE : NonPaged);
+
     if (!Start) {
         return NULL;
     }
-    PUCHAR End = Start + (SIZE_T)Pages * PAGE_SIZE;
-    PUCHAR Address = Size >= PAGE_SIZE ? Start : End - align_up(max(Size, 1), Alignment);
-    PUCHAR Filled = max(Start, Address - CheckedBytesBefore);
+    PUCHAR End = Start + (SIZE_T)MiPagesOf(Size) * PAGE_SIZE;
 
-    RtlFillMemory(Filled, (SIZE_T)(End - Filled), Filler);
-    *Block = (MI_POOL_BLOCK){Address, Size, Tag, Paged};
-    *MiGetPte(End, FALSE) = PTE_POOL_GUARD | ((ULONG_PTR)Block - ARCH_SYSTEM_SPACE) << PAGE_SHIFT;
-    for (PUCHAR Page = Start; Paged && Page < End; Page += PAGE_SIZE) {
-        MiPageOut(Page);
-    }
+    *MiGetPte(End, FALSE) = PTE_POOL_GUARD | MiPointerToPte(Block);
     MiGuardedBlocks++;
-    return Address;
+    return Size >= PAGE_SIZE || (Type & PoolCatchesUnderrun)
+               ? Start
+               : End - align_up(max(Size, 1), Alignment);
 }
 
-PVOID NTAPI ExAllocatePoolWithTag(POOL_TYPE Type, SIZE_T Size, ULONG Tag)
+PVOID MiAllocateBlock(ULONG Type, const MI_CLAIM *Request)
 {
-    const KIRQL Irql = KeGetCurrentIrql();
-    PVOID Address = NULL;
+    const SIZE_T Overhead = sizeof(MI_POOL_BLOCK) + 2 * (SIZE_T)SharedMargin;
+    const SIZE_T Size = Request->Size;
+    const BOOLEAN IsShared = MiGuardedBlocks >= GuardedBlockLimit &&
+                             Size <= MiLargestSlabBlock - Overhead && !(Type & PoolIsCacheAligned);
+    MI_POOL_BLOCK *Block = Size < ARCH_SPACE_SIZE
+                               ? MiAllocateFromSlab(IsShared ? Overhead + Size : sizeof(*Block))
+                               : NULL;
 
-    if (Irql > (Type & PoolIsPaged ? APC_LEVEL : DISPATCH_LEVEL)) {
-        KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION,
-                     Type & PoolIsPaged ? VerifierPagedAllocationIrql
-                                        : VerifierNonPagedAllocationIrql,
-                     Irql, Type, Size);
+    if (!Block) {
+        return NULL;
     }
-    if (MiGuardedBlocks >= GuardedBlockLimit && Size <= MiLargestSlabBlock &&
-        !(Type & PoolIsCacheAligned)) {
-        Address = MiAllocateFromSlab(Size);
-    } else if (Size < (SIZE_T)SharedUserData->NumberOfPhysicalPages * PAGE_SIZE) {
-        Address = MiAllocateGuarded(Type, Size, Tag);
+    PUCHAR Address =
+        IsShared ? (PUCHAR)(Block + 1) + SharedMargin : MiPlaceGuarded(Block, Type, Size);
+    if (!Address) {
+        MiFreeToSlab(Block);
+        return NULL;
     }
-    if (!Address && (Type & POOL_RAISE_IF_ALLOCATION_FAILURE)) {
-        ExRaiseStatus(STATUS_INSUFFICIENT_RESOURCES);
-    }
-    return Address;
-}
+    *Block = (MI_POOL_BLOCK){.Claim = *Request, .Type = (USHORT)Type, .IsShared = IsShared};
+    Block->Claim.Address = Address;
+    MiVisitFiller(Block);
+    MiAddClaim(&Block->Claim);
 
-PVOID NTAPI ExAllocatePool(POOL_TYPE Type, SIZE_T Size)
-{
-    return ExAllocatePoolWithTag(Type, Size, POOL_TAG("None"));
-}
-
-PVOID NTAPI ExAllocatePoolWithTagPriority(POOL_TYPE Type, SIZE_T Size, ULONG Tag,
-                                          EX_POOL_PRIORITY Priority)
-{
-    return ExAllocatePoolWithTag(Type, Size, Tag);
-}
-
-PVOID NTAPI ExAllocatePool2(ULONG64 Flags, SIZE_T Size, ULONG Tag)
-{
-    const ULONG Type = (Flags & PoolFlagPaged ? PoolIsPaged : 0) |
-                       (Flags & PoolFlagExecute ? 0 : PoolIsNoExecute) |
-                       (Flags & PoolFlagCacheAligned ? PoolIsCacheAligned : 0) |
-                       (Flags & PoolFlagRaise ? POOL_RAISE_IF_ALLOCATION_FAILURE : 0);
-    PVOID Address = ExAllocatePoolWithTag((POOL_TYPE)Type, Size, Tag);
-
-    if (Address && !(Flags & PoolFlagUninitialized)) {
-        RtlZeroMemory(Address, Size);
+    /* It starts out not present, so that even its first use at a raised IRQL is caught. */
+    if ((Type & PoolIsPaged) && !IsShared) {
+        MiProtectMapping(MiGetPte(Address + max(Size, 1) - 1, FALSE), PAGE_READWRITE, FALSE);
     }
     return Address;
 }
 
-PVOID MmAllocateZeroed(SIZE_T Size, const CHAR Tag[4])
-{
-    return ExAllocatePool2(0, Size, POOL_TAG(Tag));
-}
-
-static MMPTE MiPoolPte(const VOID *Address)
-{
-    const BOOLEAN InSpace = (ULONG_PTR)Address - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
-    const MMPTE *Pte = InSpace ? MiGetPte(Address, FALSE) : NULL;
-
-    return Pte ? *Pte : 0;
-}
-
-/* The descriptor's place is in the entry of the guard page behind the block. */
+/* A guarded block's descriptor is found through the entry of the guard page behind it. */
 static MI_POOL_BLOCK *MiFindBlock(PUCHAR Address)
 {
-    PUCHAR Page = Address;
+    const BOOLEAN InSpace = (ULONG_PTR)Address - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
+    MMPTE Value = InSpace ? MiReadPte(Address) : 0;
+    MI_POOL_BLOCK *Block = NULL;
 
-    if (MiPoolPte(Address) & PTE_POOL_FREED) {
+    if (Value & PTE_POOL_FREED) {
         KeBugCheckEx(BAD_POOL_CALLER, PoolFreedTwice, 0, 0, (ULONG_PTR)Address);
     }
-    while (MiPoolPte(Page) & (PTE_PRESENT | PTE_PAGEABLE)) {
-        Page += PAGE_SIZE;
+    if (!(Value & PTE_SLAB)) {
+        for (const UCHAR *Page = Address; Value & (PTE_PRESENT | PTE_PAGEABLE);) {
+            Value = MiReadPte(Page += PAGE_SIZE);
+        }
+        Block = Value & PTE_POOL_GUARD ? MiPointerInPte(Value) : NULL;
+    } else if (BYTE_OFFSET(Address) >= sizeof(*Block) + SharedMargin) {
+        Block = (MI_POOL_BLOCK *)(Address - SharedMargin) - 1;
     }
-    const MMPTE Guard = MiPoolPte(Page);
-    MI_POOL_BLOCK *Block = (PVOID)(ARCH_SYSTEM_SPACE + ((Guard & PTE_FRAME) >> PAGE_SHIFT));
-
-    if (!(Guard & PTE_POOL_GUARD) || Block->Address != Address) {
+    if (!Block || Block->Claim.Address != Address) {
         KeBugCheckEx(BAD_POOL_CALLER, PoolNotABlock, (ULONG_PTR)Address, 0, 0);
     }
     return Block;
 }
 
-static VOID MiCheckFiller(const MI_POOL_BLOCK *Block, const UCHAR *From, const UCHAR *To,
-                          ULONG Kind)
+/* Puts a shared block in, and frees the one that has waited longest. */
+static VOID MiQuarantine(MI_POOL_BLOCK *Block)
 {
-    for (const UCHAR *Byte = From; Byte < To; Byte++) {
-        if (*Byte != Filler) {
-            KeBugCheckEx(SPECIAL_POOL_DETECTED_MEMORY_CORRUPTION, (ULONG_PTR)Block->Address,
-                         (ULONG_PTR)Byte, Block->Size, Kind);
-        }
-    }
-}
+    static _Atomic(MI_POOL_BLOCK *) Waiting[QuarantineSize];
+    static _Atomic ULONG Next;
 
-VOID NTAPI ExFreePoolWithTag(PVOID Address, ULONG Tag)
-{
-    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierNonPagedFreeIrql, Address);
-    if (MiPoolPte(Address) & PTE_SLAB) {
-        MiFreeToSlab(Address);
+    RtlFillMemory(Block->Claim.Address, Block->Claim.Size, Filler);
+    Block = atomic_exchange(&Waiting[Next++ % QuarantineSize], Block);
+    if (!Block) {
         return;
     }
-    MI_POOL_BLOCK *Block = MiFindBlock(Address);
-    const ULONG Pages = MiPagesOf(Block->Size);
-    PUCHAR Start = PAGE_ALIGN(Address);
-    PUCHAR End = Start + (SIZE_T)Pages * PAGE_SIZE;
-
-    if (Block->Paged) {
-        KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierPagedFreeIrql, Address);
-        for (PUCHAR Page = Start; Page < End; Page += PAGE_SIZE) {
-            MiPinPage(Page);
+    for (SIZE_T Index = 0; Index < Block->Claim.Size; Index++) {
+        if (Block->Claim.Address[Index] != Filler) {
+            KeBugCheckEx(DRIVER_CAUGHT_MODIFYING_FREED_POOL,
+                         (ULONG_PTR)&Block->Claim.Address[Index], MmWriteAccess, KernelMode, 0);
         }
     }
-    if ((Block->Tag & ProtectedTag) && Tag != Block->Tag) {
-        KeBugCheckEx(BAD_POOL_CALLER, PoolWrongTag, (ULONG_PTR)Address, Block->Tag, Tag);
-    }
-    KeCheckForTimer(Address, Block->Size);
-    MiCheckFiller(Block, max(Start, Block->Address - CheckedBytesBefore), Block->Address,
-                  CorruptionBeforeBlock);
-    MiCheckFiller(Block, Block->Address + Block->Size, End, CorruptionAfterBlock);
-
-    MiDecommitPages(Start, Pages + 1, PTE_POOL_FREED); /* with the guard page */
-    MiReleasePages(Start, Pages);
     MiFreeToSlab(Block);
-    MiGuardedBlocks--;
 }
 
-VOID NTAPI ExFreePool(PVOID Address)
+VOID MiCheckFreedMemory(const VOID *Start, SIZE_T Size)
 {
-    ExFreePoolWithTag(Address, 0);
+    KeCheckForTimer(Start, Size);
+    ExCheckFreedMemory(Start, Size);
+}
+
+VOID MiFreeBlock(PUCHAR Address, ULONG Tag)
+{
+    MI_POOL_BLOCK *Block = MiFindBlock(Address);
+    const ULONG Pages = MiPagesOf(Block->Claim.Size);
+
+    if (Block->Type & PoolIsPaged) {
+        MiRequireIrql(APC_LEVEL, VerifierPagedFreeIrql, Block->Type, (ULONG_PTR)Address);
+    }
+    MiRequireIrql(DISPATCH_LEVEL, VerifierNonPagedFreeIrql, Block->Type, (ULONG_PTR)Address);
+    if (atomic_exchange(&Block->IsFreed, TRUE)) {
+        KeBugCheckEx(BAD_POOL_CALLER, PoolFreedTwice, 0, 0, (ULONG_PTR)Address);
+    }
+    if ((Block->Claim.Tag & ProtectedTag) && Tag != Block->Claim.Tag) {
+        KeBugCheckEx(BAD_POOL_CALLER, PoolWrongTag, (ULONG_PTR)Address, Block->Claim.Tag, Tag);
+    }
+    MiCheckFreedMemory(Address, Block->Claim.Size);
+    MiVisitFiller(Block);
+    MiRemoveClaim(&Block->Claim);
+
+    if (Block->IsShared) {
+        MiQuarantine(Block);
+        return;
+    }
+    MiDecommitPages(PAGE_ALIGN(Address), Pages + 1, PTE_POOL_FREED); /* with the guard page */
+    MiReleasePages(PAGE_ALIGN(Address), Pages);
+    MiFreeToSlab(Block);
+    MiGuardedBlocks--;
 }

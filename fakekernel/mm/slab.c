@@ -1,11 +1,13 @@
-/* Small nonpaged blocks that share pages: pool's descriptors, and its blocks once it has many. */
-#include "fakekernel/mm/mm.h"
+/* Small nonpaged blocks that share pages: the memory manager's descriptors, and some of the pool.
+ */
+#include "fakekernel/mm/paging.h"
 
 enum {
     SmallestShift = 5,
     ClassCount = PAGE_SHIFT - SmallestShift + 1,
     InUse = 0x64657375,
     Free = 0x65657266,
+    HeaderOverwritten = 0x20, /* for BAD_POOL_HEADER */
 };
 
 typedef struct DECLSPEC_ALIGN(16) _MI_SLAB_HEADER {
@@ -32,6 +34,13 @@ static VOID MiGrowSlab(ULONG Class)
     }
 }
 
+static VOID MiCheckHeader(const MI_SLAB_HEADER *Header, ULONG State)
+{
+    if (Header->State != State) {
+        KeBugCheckEx(BAD_POOL_HEADER, HeaderOverwritten, (ULONG_PTR)Header, 0, 0);
+    }
+}
+
 PVOID MiAllocateFromSlab(SIZE_T Size)
 {
     ULONG Class = 0;
@@ -45,9 +54,7 @@ PVOID MiAllocateFromSlab(SIZE_T Size)
     }
     MI_SLAB_HEADER *Header = MiFreeBlocks[Class];
     if (Header) {
-        if (Header->State != Free) {
-            KeBugCheckEx(BAD_POOL_HEADER, 0x20, (ULONG_PTR)Header, 0, 0);
-        }
+        MiCheckHeader(Header, Free);
         MiFreeBlocks[Class] = Header->NextFree;
         Header->State = InUse;
     }
@@ -60,12 +67,7 @@ VOID MiFreeToSlab(PVOID Block)
     MI_SLAB_HEADER *Header = (MI_SLAB_HEADER *)Block - 1;
     const KIRQL Irql = KiLock(&MiSlabLock);
 
-    if (BYTE_OFFSET(Block) < sizeof(*Header) || (Header->State != InUse && Header->State != Free)) {
-        KeBugCheckEx(BAD_POOL_CALLER, PoolNotABlock, (ULONG_PTR)Block, 0, 0);
-    }
-    if (Header->State == Free) {
-        KeBugCheckEx(BAD_POOL_CALLER, PoolFreedTwice, 0, 0, (ULONG_PTR)Block);
-    }
+    MiCheckHeader(Header, InUse);
     MiPushFreeBlock(Header, Header->Class);
     KiUnlock(&MiSlabLock, Irql);
 }

@@ -2,10 +2,10 @@
  * System address space.
  *
  * Released addresses are not used again until all others have been. That makes a dangling pointer
- * fault, and it saves a TLB shootdown for each release: one is enough, when they come back into
- * use.
+ * fault, and it means that a release need not wait for other CPUs to flush their TLBs: only code
+ * that is wrong already could still use the addresses.
  */
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/paging.h"
 
 enum {
     SpacePages = ARCH_SPACE_SIZE / PAGE_SIZE,
@@ -13,8 +13,7 @@ enum {
 };
 
 static KSPIN_LOCK MiSpaceLock;
-static KSPIN_LOCK MiTableLock;
-static RTL_BITMAP MiUnavailablePages; /* reserved now, or since the last shootdown */
+static RTL_BITMAP MiUnavailablePages; /* reserved now, or since the last time round */
 static RTL_BITMAP MiReservedPages;
 static ULONG MiNextPage;
 
@@ -24,21 +23,17 @@ VOID MiInitializeSystemSpace(VOID)
     RtlInitializeBitMap(&MiReservedPages, MmAllocateBootMemory(SpacePages / 8), SpacePages);
 }
 
-BOOLEAN MiCreateTables(PUCHAR Address, ULONG Count)
+static BOOLEAN MiPrepareEntries(const UCHAR *Address, ULONG Count)
 {
-    const KIRQL Irql = KiLock(&MiTableLock);
-    BOOLEAN Created = TRUE;
-
-    for (SIZE_T Page = 0; Created && Page < Count; Page++) {
+    for (SIZE_T Page = 0; Page < Count; Page++) {
         MMPTE *Pte = MiGetPte(Address + Page * PAGE_SIZE, TRUE);
 
-        Created = Pte != NULL;
-        if (Created) {
-            *Pte = 0; /* Forget why the last user's entry was not present. */
+        if (!Pte) {
+            return FALSE;
         }
+        *Pte = 0; /* Forget why the last user's entry was not present. */
     }
-    KiUnlock(&MiTableLock, Irql);
-    return Created;
+    return TRUE;
 }
 
 PUCHAR MiReservePages(ULONG Count)
@@ -51,7 +46,7 @@ PUCHAR MiReservePages(ULONG Count)
     ULONG First = RtlFindClearBitsAndSet(&MiUnavailablePages, Total, MiNextPage);
 
     if (First == MAXULONG) {
-        KeFlushEntireTb();
+        KeFlushOtherTbs(KiAllProcessors(), KiFlushNow);
         RtlCopyMemory(MiUnavailablePages.Buffer, MiReservedPages.Buffer, SpacePages / 8);
         First = RtlFindClearBitsAndSet(&MiUnavailablePages, Total, 0);
     }
@@ -65,7 +60,7 @@ PUCHAR MiReservePages(ULONG Count)
         return NULL;
     }
     PUCHAR Guard = (PUCHAR)ARCH_SYSTEM_SPACE + (SIZE_T)First * PAGE_SIZE;
-    if (!MiCreateTables(Guard, Total)) {
+    if (!MiPrepareEntries(Guard, Total)) {
         MiReleasePages(Guard + PAGE_SIZE, Count);
         return NULL;
     }
@@ -81,50 +76,83 @@ VOID MiReleasePages(PUCHAR Address, ULONG Count)
     KiUnlock(&MiSpaceLock, Irql);
 }
 
-VOID MiReplacePte(PVOID Address, MMPTE Value)
-{
-    /* Both steps must happen on one CPU. */
-    const BOOLEAN Enabled = KiDisableInterrupts();
-
-    *MiGetPte(Address, FALSE) = Value;
-    KiInvalidatePage(Address);
-    KiRestoreInterrupts(Enabled);
-}
-
 VOID MiDecommitPages(PUCHAR Address, ULONG Count, MMPTE Marker)
 {
-    for (SIZE_T Page = 0; Page < Count; Page++) {
-        const MMPTE Pte = *MiGetPte(Address + Page * PAGE_SIZE, FALSE);
+    const KIRQL Irql = KiStayOnProcessor();
+    MI_MAPPING *Removed = NULL;
 
-        MiReplacePte(Address + Page * PAGE_SIZE, Marker);
-        if (Pte & PTE_PRESENT) {
-            MiFreeFrames(Pte & PTE_FRAME, 1);
+    for (PUCHAR Page = Address; Page < Address + (SIZE_T)Count * PAGE_SIZE; Page += PAGE_SIZE) {
+        MMPTE *Pte = MiGetPte(Page, FALSE);
+
+        if (*Pte & PTE_PAGEABLE) {
+            MiRemoveMapping(Pte, Marker, &Removed);
+            continue;
+        }
+        const MMPTE Old = MiExchangePte(Pte, Marker);
+        if (Old & PTE_PRESENT) {
+            KiInvalidatePage(Page);
+            MiFreeFrames(MiFrameOf(Old), 1);
         }
     }
+    KeFlushOtherTbs(KiAllProcessors(), KiFlushSoon);
+    MiDeleteMappings(Removed);
+    KiSetIrql(Irql);
 }
 
-BOOLEAN MiCommitPages(PUCHAR Address, ULONG Count, MMPTE Protection)
+static BOOLEAN MiCommitPage(PUCHAR Address, MMPTE Bits)
+{
+    MMPTE *Pte = MiGetPte(Address, TRUE);
+
+    if (Pte && Bits == PTE_PAGEABLE) {
+        return MiCreateMapping(Pte, Address, NULL, PAGE_READWRITE);
+    }
+    const ULONG Frame = Pte ? MiAllocateFrame() : 0;
+    if (Frame != 0) {
+        MiExchangePte(Pte, (MMPTE)Frame << PAGE_SHIFT | Bits);
+    }
+    return Frame != 0;
+}
+
+BOOLEAN MiCommitPages(PUCHAR Address, ULONG Count, MMPTE Bits)
 {
     for (ULONG Page = 0; Page < Count; Page++) {
-        PUCHAR Place = Address + (SIZE_T)Page * PAGE_SIZE;
-        const ULONG64 Frame =
-            MiGetPte(Place, FALSE) || MiCreateTables(Place, 1) ? MiAllocateFrames(1) : 0;
-        if (Frame == 0) {
+        if (!MiCommitPage(Address + (SIZE_T)Page * PAGE_SIZE, Bits)) {
             MiDecommitPages(Address, Page, 0);
             return FALSE;
         }
-        *MiGetPte(Place, FALSE) = Frame | Protection;
     }
     return TRUE;
 }
 
-PUCHAR MiAllocatePages(ULONG Count, MMPTE Protection)
+PUCHAR MiAllocatePages(ULONG Count, MMPTE Bits)
 {
-    PUCHAR Address = MiReservePages(Count);
+    PUCHAR Address = MiCanCommit(Count) ? MiReservePages(Count) : NULL;
 
-    if (Address && !MiCommitPages(Address, Count, Protection)) {
+    if (Address && !MiCommitPages(Address, Count, Bits)) {
         MiReleasePages(Address, Count);
         return NULL;
     }
     return Address;
+}
+
+PUCHAR MiMapFrames(ULONG64 Physical, ULONG Count, MMPTE Bits)
+{
+    PUCHAR Address = MiReservePages(Count);
+
+    for (SIZE_T Offset = 0; Address && Offset < (SIZE_T)Count * PAGE_SIZE; Offset += PAGE_SIZE) {
+        MiExchangePte(MiGetPte(Address + Offset, FALSE), ((Physical + Offset) & PTE_FRAME) | Bits);
+    }
+    return Address;
+}
+
+VOID MiUnmapFrames(PUCHAR Address, ULONG Count, KFLUSH_URGENCY Urgency)
+{
+    const KIRQL Irql = KiStayOnProcessor();
+
+    for (PUCHAR Page = Address; Page < Address + (SIZE_T)Count * PAGE_SIZE; Page += PAGE_SIZE) {
+        MiExchangePte(MiGetPte(Page, FALSE), 0);
+        KiInvalidatePage(Page);
+    }
+    KeFlushOtherTbs(KiAllProcessors(), Urgency);
+    KiSetIrql(Irql);
 }

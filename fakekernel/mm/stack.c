@@ -1,5 +1,5 @@
 /* Kernel stacks. Like every range of system space, each lies between unmapped pages. */
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/paging.h"
 
 KSTACK MmCreateKernelStack(SIZE_T Size)
 {

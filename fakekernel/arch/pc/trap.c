@@ -1,5 +1,6 @@
 /* What each trap and interrupt means to NT. */
 #include "fakekernel/arch/pc/pc.h"
+#include "fakekernel/ke/tlb.h"
 #include "fakekernel/mm/mm.h"
 
 enum {
@@ -60,9 +61,7 @@ static VOID KiPageFault(PKTRAP_STATE Trap)
         Fault.Access = MmExecuteAccess;
     }
     KiRestoreInterrupts(Fault.InterruptsEnabled);
-    const NTSTATUS Status = _Generic(MmAccessFault(&Fault),
-        BOOLEAN: MmAccessFault(&Fault) ? STATUS_SUCCESS : STATUS_ACCESS_VIOLATION,
-        default: MmAccessFault(&Fault));
+    const NTSTATUS Status = MmAccessFault(&Fault);
     if (Status != STATUS_SUCCESS) {
         KiRaiseBadAccess(Trap, Status, Fault.Access, (ULONG_PTR)Fault.Address);
     }
@@ -177,6 +176,8 @@ static VOID KiDispatchInterrupt(PKTRAP_STATE Trap)
     };
     const ULONG Class = (ULONG)Trap->Vector >> 4;
     const KIRQL Interrupted = KiSetIrql(Interrupts[Class].Irql);
+
+    KiFlushStaleTb();
 
     /* The IRQL now masks this vector. Acknowledge first, since the routine may switch threads. */
     KiEndInterrupt();

@@ -1,0 +1,103 @@
+/* Kernel DLLs, which are loaded for their first importer and unloaded after their last. */
+#include "cores/pe/linkage.h"
+#include "fakekernel/drivers/ramfs.h"
+#include "fakekernel/mm/loader.h"
+#include "fakekernel/ob/ob.h"
+
+enum {
+    /* Libraries that import each other end here too, before the stack does. */
+    DeepestLibrary = 4
+};
+
+/* Only a file that the host has supplied, since it must be able to name the code. */
+static NTSTATUS MiFindLibrary(PCUNICODE_STRING Name, RAMFS_BOOT_FILE *Contents)
+{
+    static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"" MM_DRIVER_FOLDER);
+    UNICODE_STRING Path;
+    OBJECT_ATTRIBUTES Attributes =
+        RTL_CONSTANT_OBJECT_ATTRIBUTES(&Path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE);
+    IO_STATUS_BLOCK IoStatus;
+    PFILE_OBJECT File;
+    HANDLE Handle;
+    NTSTATUS Status = ObJoinNames(&Path, &Folder, Name);
+
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    Status = ZwOpenFile(&Handle, FILE_EXECUTE, &Attributes, &IoStatus, FILE_SHARE_VALID_FLAGS,
+                        FILE_NON_DIRECTORY_FILE);
+    RtlFreeUnicodeString(&Path);
+    if (!NT_SUCCESS(Status)) {
+        return STATUS_DLL_NOT_FOUND;
+    }
+    Status = ObReferenceObjectByHandle(Handle, 0, NULL, KernelMode, (PVOID *)&File, NULL);
+    if (NT_SUCCESS(Status)) {
+        Status = RamFsQueryBootFile(File, Contents) ? STATUS_SUCCESS : STATUS_DLL_NOT_FOUND;
+        ObDereferenceObject(File);
+    }
+    ZwClose(Handle);
+    return Status;
+}
+
+static PVOID MiLibraryRoutine(const MM_IMAGE *Library, PCSTR Name)
+{
+    const ULONG Rva = pe_export_by_name(&Library->Pe, Name);
+    return Rva != 0 ? Library->Base + Rva : NULL;
+}
+
+static NTSTATUS MiStartLibrary(const MM_IMAGE *Library)
+{
+    static const UNICODE_STRING Services =
+        RTL_CONSTANT_STRING(L"\\Registry\\Machine\\System\\CurrentControlSet\\Services\\");
+    NTSTATUS(NTAPI * Initialize)(PUNICODE_STRING) = MiLibraryRoutine(Library, "DllInitialize");
+    const WCHAR *Dot = wcschr(Library->BaseName.Buffer, L'.');
+    UNICODE_STRING Service = Library->BaseName;
+    UNICODE_STRING Path;
+
+    if (!Initialize) {
+        return STATUS_SUCCESS;
+    }
+    if (Dot) {
+        Service.Length = (USHORT)((SIZE_T)(Dot - Service.Buffer) * sizeof(WCHAR));
+    }
+    NTSTATUS Status = ObJoinNames(&Path, &Services, &Service);
+    if (NT_SUCCESS(Status)) {
+        Status = Initialize(&Path);
+        RtlFreeUnicodeString(&Path);
+    }
+    return Status;
+}
+
+NTSTATUS MiLoadLibrary(PCUNICODE_STRING Name, MM_IMAGE **Library)
+{
+    static ULONG Depth;
+    RAMFS_BOOT_FILE Contents;
+    NTSTATUS Status = MiFindLibrary(Name, &Contents);
+
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    if (Depth == DeepestLibrary) {
+        return STATUS_DRIVER_UNABLE_TO_LOAD;
+    }
+    Depth++;
+    Status = MmLoadImage(Contents.Bytes, Contents.Size, Contents.File, Name, Library);
+    Depth--;
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    Status = MiStartLibrary(*Library);
+    if (!NT_SUCCESS(Status)) {
+        MmUnloadImage(*Library);
+        return Status;
+    }
+    (*Library)->IsLibrary = TRUE;
+    MmDiscardInitSections(*Library);
+    return Status;
+}
+
+BOOLEAN MiStopLibrary(const MM_IMAGE *Library)
+{
+    NTSTATUS(NTAPI * Unload)(VOID) = MiLibraryRoutine(Library, "DllUnload");
+    return Unload && NT_SUCCESS(Unload());
+}

@@ -1,0 +1,21 @@
+/* What the files that handle MDLs share. */
+#pragma once
+
+#include "fakekernel/mm/region.h"
+#include "fakekernel/mm/verifier.h"
+
+static inline ULONG MiMdlPages(const MDL *Mdl)
+{
+    return ADDRESS_AND_SIZE_TO_SPAN_PAGES(Mdl->ByteOffset, Mdl->ByteCount);
+}
+
+static inline MMPTE MiCachingBits(MEMORY_CACHING_TYPE Caching)
+{
+    return Caching == MmCached ? 0 : PTE_UNCACHED;
+}
+
+/* mdl.c. An initialized MDL on the account of `Caller`, or NULL. */
+PMDL MiAllocateMdl(PVOID Address, SIZE_T Length, const VOID *Caller);
+
+/* physical.c. The frames that lie wholly between two addresses. `Highest` is the last byte's. */
+MI_FRAME_RANGE MiFramesBetween(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest);

@@ -1,0 +1,114 @@
+/* Loose frames that an MDL owns. */
+#include "fakekernel/mm/mdl.h"
+
+enum {
+    BadPageInMdl = 0x1236 /* for MEMORY_MANAGEMENT */
+};
+
+/* Returns what the mark was. */
+static BOOLEAN MiMarkFrameForMdl(PFN_NUMBER Frame, BOOLEAN IsForMdl)
+{
+    if (Frame >= MiFrameCount) {
+        return FALSE;
+    }
+    const KIRQL Irql = KiLock(&MiPagingLock);
+    MI_FRAME *Entry = MiFrameEntry((ULONG)Frame);
+    const BOOLEAN Was = Entry->IsForMdl;
+
+    Entry->IsForMdl = IsForMdl;
+    KiUnlock(&MiPagingLock, Irql);
+    return Was;
+}
+
+/* Fills the MDL's array with runs of `Run` frames, from a range that moves up by `Skip`. */
+static ULONG MiGatherFrames(PMDL Mdl, MI_FRAME_RANGE Range, ULONG Skip, ULONG Run, ULONG Flags)
+{
+    const ULONG Wanted = MiMdlPages(Mdl);
+    MI_FRAME_RANGE Rest = Range;
+    ULONG Count = 0;
+
+    while (Count + Run <= Wanted && Range.First < MiFrameCount) {
+        const ULONG First = MiAllocateFrames(Run, Rest);
+
+        if (First == 0) {
+            if (Skip == 0) {
+                break;
+            }
+            Range.First += Skip;
+            Range.End += Skip;
+            Rest = Range;
+            continue;
+        }
+        for (Rest.First = First; Rest.First < First + Run; Rest.First++) {
+            if (!(Flags & MM_DONT_ZERO_ALLOCATION)) {
+                RtlZeroMemory(MiFrameAddress(Rest.First), PAGE_SIZE);
+            }
+            MiMarkFrameForMdl(Rest.First, TRUE);
+            MmGetMdlPfnArray(Mdl)[Count++] = Rest.First;
+        }
+    }
+    return Count;
+}
+
+static PMDL MiAllocatePagesForMdl(MI_FRAME_RANGE Range, PHYSICAL_ADDRESS SkipBytes, SIZE_T Size,
+                                  ULONG Flags, const VOID *Caller)
+{
+    const ULONG Wanted = (ULONG)BYTES_TO_PAGES(min(Size, (SIZE_T)MiFrameCount * PAGE_SIZE));
+    ULONG Skip = (ULONG)min((ULONG64)SkipBytes.QuadPart >> PAGE_SHIFT, MiFrameCount);
+    ULONG Run = 1;
+
+    MiRequireIrql(DISPATCH_LEVEL, VerifierPagesForMdlIrql, DISPATCH_LEVEL, 0);
+    if (Wanted == 0 || BYTE_OFFSET(SkipBytes.LowPart) != 0) {
+        return NULL;
+    }
+    /* Then the skip is the size and the alignment of a chunk, and 0 asks for a single one. */
+    if (Flags & MM_ALLOCATE_REQUIRE_CONTIGUOUS_CHUNKS) {
+        Run = Skip != 0 ? Skip : Wanted;
+        Range.Boundary = Skip;
+        Skip = 0;
+    }
+    PMDL Mdl = MiAllocateMdl(NULL, (SIZE_T)Wanted * PAGE_SIZE, Caller);
+    if (!Mdl) {
+        return NULL;
+    }
+    Mdl->ByteCount =
+        (ULONG)min((SIZE_T)MiGatherFrames(Mdl, Range, Skip, Run, Flags) * PAGE_SIZE, Size);
+    Mdl->MdlFlags |= MDL_PAGES_LOCKED;
+    if (Mdl->ByteCount == 0 || (Mdl->ByteCount < Size && (Flags & MM_ALLOCATE_FULLY_REQUIRED))) {
+        MmFreePagesFromMdl(Mdl);
+        ExFreePool(Mdl);
+        return NULL;
+    }
+    return Mdl;
+}
+
+PMDL NTAPI MmAllocatePagesForMdlEx(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
+                                   PHYSICAL_ADDRESS Skip, SIZE_T Size, MEMORY_CACHING_TYPE Caching,
+                                   ULONG Flags)
+{
+    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, Flags,
+                                 _ReturnAddress());
+}
+
+PMDL NTAPI MmAllocatePagesForMdl(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
+                                 PHYSICAL_ADDRESS Skip, SIZE_T Size)
+{
+    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, 0, _ReturnAddress());
+}
+
+VOID NTAPI MmFreePagesFromMdl(PMDL Mdl)
+{
+    MiRequireIrql(DISPATCH_LEVEL, VerifierPagesForMdlIrql, DISPATCH_LEVEL, 0);
+    if (Mdl->MdlFlags & MDL_MAPPED_TO_SYSTEM_VA) {
+        MmUnmapLockedPages(Mdl->MappedSystemVa, Mdl);
+    }
+    for (ULONG Page = 0; Page < MiMdlPages(Mdl); Page++) {
+        const PFN_NUMBER *Frame = &MmGetMdlPfnArray(Mdl)[Page];
+
+        if (!MiMarkFrameForMdl(*Frame, FALSE)) {
+            KeBugCheckEx(MEMORY_MANAGEMENT, BadPageInMdl, (ULONG_PTR)Mdl, (ULONG_PTR)Frame, *Frame);
+        }
+        MiFreeFrames((ULONG)*Frame, 1);
+    }
+    Mdl->MdlFlags &= ~MDL_PAGES_LOCKED;
+}

@@ -1,0 +1,312 @@
+/*
+ * Segments: the pages behind sections.
+ *
+ * A file is read when its section is created or extended, and from then on the pages go to the
+ * backing store like any others. So no page fault ever has to call a file system.
+ */
+#include "fakekernel/io/system.h"
+#include "fakekernel/mm/region.h"
+#include "fakekernel/ob/ob.h"
+
+/* Held across file I/O, so that each file has one segment, and its writes stay in order. */
+static KMUTEX MiFileLock;
+
+static VOID MiLockFiles(VOID)
+{
+    KeWaitForSingleObject(&MiFileLock, WrMutex, KernelMode, FALSE, NULL);
+}
+
+static VOID MiUnlockFiles(VOID)
+{
+    KeReleaseMutex(&MiFileLock, FALSE);
+}
+
+VOID MiInitializeSegments(VOID)
+{
+    KeInitializeMutex(&MiFileLock, 0);
+}
+
+/* Its views have written their changes as they went. */
+static VOID MiDeleteSegment(PVOID Object)
+{
+    MI_SEGMENT *Segment = Object;
+
+    MiLockRegions();
+    if (Segment->FileLink && *Segment->FileLink == Segment) {
+        *Segment->FileLink = NULL;
+    }
+    MiUnlockRegions();
+
+    for (ULONG Index = 0; Index < Segment->PageCount; Index++) {
+        if (Segment->Pages[Index]) {
+            MiDeletePage(Segment->Pages[Index]);
+        }
+    }
+    if (Segment->Pages) {
+        ExFreePool((PVOID)Segment->Pages);
+    }
+    if (Segment->Pe.data) {
+        ExFreePool((PVOID)Segment->Pe.data);
+    }
+    if (Segment->File) {
+        ObDereferenceObject(Segment->File);
+    }
+}
+
+static OBJECT_TYPE MiSegmentType = {
+    .Name = L"Segment",
+    .Delete = MiDeleteSegment,
+    .DeleteMayWait = TRUE,
+};
+
+/* Makes room for more pages. Each counts only once it is there, in `PageCount`. */
+static NTSTATUS MiGrowPageArray(MI_SEGMENT *Segment, ULONG64 Size, BOOLEAN Commit)
+{
+    if (Size > MiLargestSection) {
+        return STATUS_SECTION_TOO_BIG;
+    }
+    const SIZE_T Count = (SIZE_T)BYTES_TO_PAGES(Size);
+
+    if (Commit && !MiCanCommit(Count - Segment->PageCount)) {
+        return STATUS_COMMITMENT_LIMIT;
+    }
+    MI_PAGE **Old = Segment->Pages;
+    MI_PAGE **New = (MI_PAGE **)MmAllocateZeroed(Count * sizeof(*New), "MmSt");
+    if (!New) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    if (Old) {
+        MiLockRegions();
+        Segment->Pages = RtlCopyMemory((PVOID)New, (PVOID)Old, Segment->PageCount * sizeof(*New));
+        MiUnlockRegions();
+        ExFreePool((PVOID)Old);
+    }
+    Segment->Pages = New;
+    return STATUS_SUCCESS;
+}
+
+static MI_SEGMENT *MiAllocateSegment(VOID)
+{
+    MI_SEGMENT *Segment = ObAllocateObject(&MiSegmentType, sizeof(*Segment));
+
+    if (Segment) {
+        InitializeListHead(&Segment->Views);
+    }
+    return Segment;
+}
+
+NTSTATUS MiCreateSegment(ULONG64 Size, BOOLEAN Commit, MI_SEGMENT **Result)
+{
+    MI_SEGMENT *Segment = MiAllocateSegment();
+
+    if (!Segment) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    NTSTATUS Status = MiGrowPageArray(Segment, Size, Commit);
+    if (NT_SUCCESS(Status)) {
+        Segment->PageCount = (ULONG)BYTES_TO_PAGES(Size);
+    }
+    for (ULONG Index = 0; Commit && NT_SUCCESS(Status) && Index < Segment->PageCount; Index++) {
+        Segment->Pages[Index] = MiCreatePage(TRUE);
+        Status = Segment->Pages[Index] ? STATUS_SUCCESS : STATUS_COMMITMENT_LIMIT;
+    }
+    if (!NT_SUCCESS(Status)) {
+        ObDereferenceObject(Segment);
+        return Status;
+    }
+    *Result = Segment;
+    return Status;
+}
+
+/* Goes no further than the segment does. */
+static VOID MiCopySegment(const MI_SEGMENT *Segment, ULONG64 Offset, const VOID *Buffer,
+                          SIZE_T Size, MM_ACCESS Access)
+{
+    PUCHAR Bytes = (PUCHAR)Buffer;
+
+    while (Size != 0 && Offset >> PAGE_SHIFT < Segment->PageCount) {
+        const ULONG Piece = (ULONG)min(Size, PAGE_SIZE - BYTE_OFFSET(Offset));
+
+        MiCopyPage(Segment->Pages[Offset >> PAGE_SHIFT], BYTE_OFFSET(Offset), Bytes, Piece, Access);
+        Offset += Piece;
+        Bytes += Piece;
+        Size -= Piece;
+    }
+}
+
+/* Takes over `Copy`, which is pool. */
+static NTSTATUS MiLayOutImage(PUCHAR Copy, SIZE_T Size, MI_SEGMENT **Segment)
+{
+    struct pe_image Pe;
+    const enum pe_status Opened = pe_image_open(&Pe, Copy, Size, PE_LAYOUT_FILE);
+    NTSTATUS Status = STATUS_INVALID_IMAGE_FORMAT;
+
+    if (Size < sizeof(USHORT) || load16(Copy) != PE_DOS_MAGIC) {
+        Status = STATUS_INVALID_IMAGE_NOT_MZ;
+    } else if (Opened == PE_OK && Pe.file->machine == ARCH_MACHINE) {
+        Status = MiCreateSegment(Pe.optional->image_size, TRUE, Segment);
+    }
+    if (!NT_SUCCESS(Status)) {
+        ExFreePool(Copy);
+        return Status;
+    }
+    (*Segment)->Pe = Pe;
+    MiCopySegment(*Segment, 0, Copy, Pe.optional->headers_size, MmWriteAccess);
+    for (ULONG Index = 0; Index < Pe.section_count; Index++) {
+        const struct pe_section *Section = &Pe.sections[Index];
+
+        MiCopySegment(*Segment, Section->rva, Copy + Section->file_offset,
+                      pe_section_stored_size(Section), MmWriteAccess);
+    }
+    return STATUS_SUCCESS;
+}
+
+static NTSTATUS MiReadImage(PFILE_OBJECT File, MI_SEGMENT **Segment)
+{
+    ULONG64 Size;
+    NTSTATUS Status = IoQueryFileSize(File, &Size);
+
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    if (Size == 0 || Size > MiLargestSection) {
+        return Size == 0 ? STATUS_INVALID_FILE_FOR_SECTION : STATUS_SECTION_TOO_BIG;
+    }
+    PUCHAR Copy = ExAllocatePoolWithTag(NonPagedPoolNx, (SIZE_T)Size, POOL_TAG("MmIm"));
+    if (!Copy) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    Status = IoReadFileRange(File, 0, Copy, (ULONG)Size);
+    if (!NT_SUCCESS(Status)) {
+        ExFreePool(Copy);
+        return Status;
+    }
+    return MiLayOutImage(Copy, (SIZE_T)Size, Segment);
+}
+
+/* Reads a page from the file, or writes one to it. */
+static NTSTATUS MiTransferPage(const MI_SEGMENT *Segment, ULONG Index, MM_ACCESS Access)
+{
+    const ULONG64 Offset = (ULONG64)Index << PAGE_SHIFT;
+    const ULONG Frame = MiAllocateFrame();
+    PVOID Buffer = MiFrameAddress(Frame);
+    NTSTATUS Status;
+
+    if (Frame == 0) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    if (Access == MmWriteAccess) {
+        MiCopyPage(Segment->Pages[Index], 0, Buffer, PAGE_SIZE, MmReadAccess);
+        Status = IoWriteFileRange(Segment->File, Offset, Buffer, PAGE_SIZE);
+    } else {
+        Status = IoReadFileRange(Segment->File, Offset, Buffer, PAGE_SIZE);
+        MiCopyPage(Segment->Pages[Index], 0, Buffer, PAGE_SIZE, MmWriteAccess);
+    }
+    MiFreeFrames(Frame, 1);
+    return Status;
+}
+
+static NTSTATUS MiReadMorePages(MI_SEGMENT *Segment, ULONG64 Size)
+{
+    NTSTATUS Status = Size > (ULONG64)Segment->PageCount << PAGE_SHIFT
+                          ? MiGrowPageArray(Segment, Size, TRUE)
+                          : STATUS_SUCCESS;
+
+    while (NT_SUCCESS(Status) && Segment->PageCount < BYTES_TO_PAGES(Size)) {
+        MI_PAGE *Page = MiCreatePage(TRUE);
+
+        if (!Page) {
+            return STATUS_COMMITMENT_LIMIT;
+        }
+        Segment->Pages[Segment->PageCount] = Page;
+        Status = MiTransferPage(Segment, Segment->PageCount, MmReadAccess);
+        if (NT_SUCCESS(Status)) {
+            Segment->PageCount++;
+        } else {
+            MiDeletePage(Page);
+        }
+    }
+    return Status;
+}
+
+static MI_SEGMENT *MiReferenceLinkedSegment(const PVOID *Link)
+{
+    MiLockRegions();
+    MI_SEGMENT *Segment = *Link && ObReferenceObjectSafe(*Link) ? *Link : NULL;
+    MiUnlockRegions();
+    return Segment;
+}
+
+static VOID MiLinkSegment(MI_SEGMENT *Segment, PFILE_OBJECT File, PVOID *Link)
+{
+    ObReferenceObject(File);
+    Segment->File = File;
+    Segment->FileLink = Link;
+    MiLockRegions();
+    *Link = Segment;
+    MiUnlockRegions();
+}
+
+NTSTATUS MiOpenImageSegment(PFILE_OBJECT File, MI_SEGMENT **Segment)
+{
+    PVOID *Link = &File->SectionObjectPointer->ImageSectionObject;
+    NTSTATUS Status = STATUS_SUCCESS;
+
+    MiLockFiles();
+    *Segment = MiReferenceLinkedSegment(Link);
+    if (!*Segment && NT_SUCCESS(Status = MiReadImage(File, Segment))) {
+        MiLinkSegment(*Segment, File, Link);
+    }
+    MiUnlockFiles();
+    return Status;
+}
+
+NTSTATUS MiOpenFileSegment(PFILE_OBJECT File, ULONG64 Size, MI_SEGMENT **Result)
+{
+    PVOID *Link = &File->SectionObjectPointer->DataSectionObject;
+
+    MiLockFiles();
+    MI_SEGMENT *Segment = MiReferenceLinkedSegment(Link);
+    if (!Segment && (Segment = MiAllocateSegment()) != NULL) {
+        MiLinkSegment(Segment, File, Link);
+    }
+    const NTSTATUS Status =
+        Segment ? MiReadMorePages(Segment, Size) : STATUS_INSUFFICIENT_RESOURCES;
+    MiUnlockFiles();
+
+    if (NT_SUCCESS(Status)) {
+        *Result = Segment;
+    } else if (Segment) {
+        ObDereferenceObject(Segment);
+    }
+    return Status;
+}
+
+NTSTATUS MiFlushSegment(MI_SEGMENT *Segment, ULONG FirstPage, ULONG Count)
+{
+    NTSTATUS Status = STATUS_SUCCESS;
+
+    if (!Segment->File || Segment->Pe.data) {
+        return Status;
+    }
+    MiLockFiles();
+    for (ULONG Index = FirstPage; NT_SUCCESS(Status) && Index < FirstPage + Count; Index++) {
+        if (MiTakeModified(Segment->Pages[Index])) {
+            Status = MiTransferPage(Segment, Index, MmWriteAccess);
+        }
+    }
+    MiUnlockFiles();
+    return Status;
+}
+
+VOID MmCopyMappedFile(const SECTION_OBJECT_POINTERS *Pointers, ULONG64 Offset, PVOID Buffer,
+                      SIZE_T Size, MM_ACCESS Access)
+{
+    if (Pointers->DataSectionObject) {
+        MiLockRegions();
+        if (Pointers->DataSectionObject) {
+            MiCopySegment(Pointers->DataSectionObject, Offset, Buffer, Size, Access);
+        }
+        MiUnlockRegions();
+    }
+}

@@ -1,0 +1,293 @@
+/* Views of sections, in a process or in system space. */
+#include "cores/pe/map.h"
+#include "fakekernel/mm/region.h"
+#include "fakekernel/ob/ob.h"
+
+typedef struct _MI_RELOCATION {
+    PEPROCESS Process;
+    PUCHAR Base;
+    ULONG64 Delta;
+    NTSTATUS Status;
+} MI_RELOCATION;
+
+static ULONG MiPageInSection(const MI_REGION *Region, const UCHAR *Address)
+{
+    return Region->FirstPage + (ULONG)((Address - Region->Base) / PAGE_SIZE);
+}
+
+/* Maps a page of the section, if the view includes it and does not have it yet. */
+static BOOLEAN MiMapSectionPage(const MI_REGION *View, ULONG Index, ULONG Protection)
+{
+    MI_PAGE *Page = View->Section->Segment->Pages[Index];
+
+    if (!Page || Index < View->FirstPage || Index >= MiPageInSection(View, View->End)) {
+        return TRUE;
+    }
+    PUCHAR Address = View->Base + (SIZE_T)(Index - View->FirstPage) * PAGE_SIZE;
+    MMPTE *Pte = MiFindPte(View->Space->Root, Address, TRUE);
+
+    return Pte && (*Pte != 0 || MiCreateMapping(Pte, Address, Page, Protection));
+}
+
+NTSTATUS MiCommitView(const MI_REGION *Region, const UCHAR *Start, const UCHAR *End)
+{
+    MI_SEGMENT *Segment = Region->Section->Segment;
+
+    for (ULONG Index = MiPageInSection(Region, Start); Index < MiPageInSection(Region, End);
+         Index++) {
+        if (!Segment->Pages[Index] && (Segment->Pages[Index] = MiCreatePage(TRUE)) == NULL) {
+            return STATUS_COMMITMENT_LIMIT;
+        }
+        FOR_EACH_ENTRY (MI_REGION, View, &Segment->Views, ViewLinks) {
+            if (!MiMapSectionPage(View, Index, View->Protection)) {
+                return STATUS_COMMITMENT_LIMIT;
+            }
+        }
+    }
+    return STATUS_SUCCESS;
+}
+
+static ULONG MiImageProtection(const struct pe_image *Pe, ULONG Page)
+{
+    const ULONG SectionIsShared = 0x10000000;
+    const ULONG Characteristics = pe_map_characteristics(Pe, Page * PAGE_SIZE, PAGE_SIZE);
+    const BOOLEAN IsCode = (Characteristics & PE_SECTION_EXECUTE) != 0;
+
+    if (!(Characteristics & PE_SECTION_WRITE)) {
+        return IsCode ? PAGE_EXECUTE_READ : PAGE_READONLY;
+    }
+    if (Characteristics & SectionIsShared) {
+        return IsCode ? PAGE_EXECUTE_READWRITE : PAGE_READWRITE;
+    }
+    return IsCode ? PAGE_EXECUTE_WRITECOPY : PAGE_WRITECOPY;
+}
+
+static NTSTATUS MiFillView(MI_REGION *View)
+{
+    MI_SEGMENT *Segment = View->Section->Segment;
+    const ULONG End = MiPageInSection(View, View->End);
+    BOOLEAN Mapped = TRUE;
+
+    if (Segment) {
+        InsertTailList(&Segment->Views, &View->ViewLinks);
+    }
+    for (ULONG Index = View->FirstPage; Mapped && Index < End; Index++) {
+        if (!Segment) {
+            Mapped = MiMapUserFrame(View, Index - View->FirstPage, Index);
+        } else if (View->Kind == MiImageRegion) {
+            Mapped = MiMapSectionPage(View, Index, MiImageProtection(&Segment->Pe, Index));
+        } else {
+            Mapped = MiMapSectionPage(View, Index, View->Protection);
+        }
+    }
+    return Mapped ? STATUS_SUCCESS : STATUS_NO_MEMORY;
+}
+
+static NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
+                             MI_REGION_KIND Kind, MI_REGION **View)
+{
+    const ULONG Pages = (ULONG)(Request->Place.Size / PAGE_SIZE);
+
+    if (Request->InSystemSpace && (Request->Place.Base = MiReservePages(Pages)) == NULL) {
+        return STATUS_NO_MEMORY;
+    }
+    NTSTATUS Status = MiCreateRegion(Space, Request->Place, Kind, Request->Protection, View);
+    if (!NT_SUCCESS(Status)) {
+        if (Request->InSystemSpace) {
+            MiReleasePages(Request->Place.Base, Pages);
+        }
+        return Status;
+    }
+    (*View)->Section = Section;
+    (*View)->FirstPage = (ULONG)(Request->Offset >> PAGE_SHIFT);
+    Status = MiFillView(*View);
+    if (NT_SUCCESS(Status) && (Section->Attributes & SEC_RESERVE)) {
+        Status =
+            MiCommitView(*View, (*View)->Base, (*View)->Base + ROUND_TO_PAGES(Request->CommitSize));
+    }
+    if (!NT_SUCCESS(Status)) {
+        MiDeleteRegion(*View);
+    }
+    return Status;
+}
+
+static void MiRelocateOne(void *Context, uint32_t Rva, enum pe_relocation_type Type)
+{
+    MI_RELOCATION *Relocation = Context;
+    const SIZE_T Size = Type == PE_RELOCATION_64 ? sizeof(ULONG64) : sizeof(ULONG);
+    ULONG64 Value = 0;
+
+    if (NT_SUCCESS(Relocation->Status)) {
+        Relocation->Status =
+            MmReadUserMemory(Relocation->Process, &Value, Relocation->Base + Rva, Size);
+    }
+    if (NT_SUCCESS(Relocation->Status)) {
+        Value += Relocation->Delta;
+        Relocation->Status =
+            MmWriteUserMemory(Relocation->Process, Relocation->Base + Rva, &Value, Size);
+    }
+}
+
+static NTSTATUS MiRelocateView(const MI_REGION *View, const struct pe_image *Pe)
+{
+    MI_RELOCATION Relocation = {
+        .Process = View->Space->Process,
+        .Base = View->Base,
+        .Delta = (ULONG_PTR)View->Base - Pe->preferred_base,
+    };
+
+    if (Pe->file->characteristics & PE_FILE_RELOCS_STRIPPED) {
+        return STATUS_CONFLICTING_ADDRESSES;
+    }
+    if (pe_relocations_visit(Pe, MiRelocateOne, &Relocation) != PE_OK) {
+        return STATUS_INVALID_IMAGE_FORMAT;
+    }
+    return NT_SUCCESS(Relocation.Status) ? STATUS_IMAGE_NOT_AT_BASE : Relocation.Status;
+}
+
+static NTSTATUS MiMapImageView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
+                               MI_REGION **View)
+{
+    const struct pe_image *Pe = &Section->Segment->Pe;
+    const ULONG64 Preferred = Pe->preferred_base;
+    const BOOLEAN TryPreferred = !Request->Place.Base && !Request->InSystemSpace &&
+                                 Preferred != 0 && Preferred % MiGranularity == 0 &&
+                                 range_fits(Preferred, Section->Size, ARCH_USER_PROBE_LIMIT);
+
+    Request->Protection = PAGE_EXECUTE_WRITECOPY;
+    if (TryPreferred) {
+        Request->Place.Base = (PUCHAR)(ULONG_PTR)Preferred;
+    }
+    NTSTATUS Status = MiCreateView(Section, Space, Request, MiImageRegion, View);
+    if (TryPreferred && Status == STATUS_CONFLICTING_ADDRESSES) {
+        Request->Place.Base = NULL;
+        Status = MiCreateView(Section, Space, Request, MiImageRegion, View);
+    }
+    /* In system space an image is only there to be read. */
+    if (NT_SUCCESS(Status) && !Request->InSystemSpace && (ULONG_PTR)(*View)->Base != Preferred) {
+        Status = MiRelocateView(*View, Pe);
+        if (!NT_SUCCESS(Status)) {
+            MiDeleteRegion(*View);
+        }
+    }
+    return Status;
+}
+
+/* Also works out the view's size. An image is always mapped whole. */
+static NTSTATUS MiCheckViewRequest(const MI_SECTION *Section, MI_VIEW_REQUEST *Request)
+{
+    const ULONG Alignment = Section->Segment ? MiGranularity : 1;
+    const BOOLEAN IsImage = (Section->Attributes & SEC_IMAGE) != 0;
+    const ACCESS_MASK Allowed = MiAccessForProtection(Section->Protection) | SECTION_MAP_READ;
+    MI_PLACE *Place = &Request->Place;
+    ULONG64 Size = Place->Size;
+
+    if ((ULONG_PTR)Place->Base % MiGranularity != 0 || (Request->Offset & (Alignment - 1))) {
+        return STATUS_MAPPED_ALIGNMENT;
+    }
+    if (!IsImage && (MiAccessForProtection(Request->Protection) & ~Allowed)) {
+        return STATUS_SECTION_PROTECTION;
+    }
+    if (Request->Offset >= Section->Size || (IsImage && Request->Offset != 0)) {
+        return STATUS_INVALID_VIEW_SIZE;
+    }
+    if (Size == 0 || IsImage) {
+        Size = (Section->Segment ? Section->Size : (ULONG64)MiFrameCount << PAGE_SHIFT) -
+               Request->Offset;
+    }
+    if (!range_fits(Request->Offset, Size, Section->Size) || Size > MiLargestSection) {
+        return STATUS_INVALID_VIEW_SIZE;
+    }
+    Place->Size = ROUND_TO_PAGES(Size + BYTE_OFFSET(Request->Offset));
+    Request->Offset -= BYTE_OFFSET(Request->Offset);
+    return MiIsUserRange(Place->Base, Place->Size) && Request->CommitSize <= Place->Size
+               ? STATUS_SUCCESS
+               : STATUS_INVALID_PARAMETER;
+}
+
+NTSTATUS MiMapView(MI_SECTION *Section, PEPROCESS Process, MI_VIEW_REQUEST *Request)
+{
+    MM_SPACE *Space = MiSpaceOf(Process);
+    MI_REGION *View;
+
+    if (!MiIsValidProtection(Request->Protection) ||
+        (!Section->Segment && (Request->InSystemSpace || (Request->Protection & MiCopying)))) {
+        return STATUS_INVALID_PAGE_PROTECTION;
+    }
+    MiLockRegions();
+    NTSTATUS Status = MiCheckViewRequest(Section, Request);
+    if (NT_SUCCESS(Status)) {
+        Status = Section->Attributes & SEC_IMAGE
+                     ? MiMapImageView(Section, Space, Request, &View)
+                     : MiCreateView(Section, Space, Request,
+                                    Section->Segment ? MiViewRegion : MiFrameRegion, &View);
+    }
+    if (NT_SUCCESS(Status)) {
+        ObReferenceObject(Section);
+        Request->Place.Base = View->Base;
+    }
+    MiUnlockRegions();
+    return Status;
+}
+
+/* Gives up the region lock and a reference to the section. */
+static NTSTATUS MiFinishWithSection(MI_SECTION *Section, ULONG FirstPage, ULONG EndPage)
+{
+    MiUnlockRegions();
+
+    const NTSTATUS Status = Section->Segment
+                                ? MiFlushSegment(Section->Segment, FirstPage, EndPage - FirstPage)
+                                : STATUS_SUCCESS;
+    ObDereferenceObject(Section);
+    return Status;
+}
+
+NTSTATUS MiUnmapView(PEPROCESS Process, const VOID *Address)
+{
+    MiLockRegions();
+    MI_REGION *Region = MiFindRegion(MiSpaceOf(Process), Address);
+
+    if (!Region || !Region->Section) {
+        MiUnlockRegions();
+        return STATUS_NOT_MAPPED_VIEW;
+    }
+    if (MiIsSecured(Region->Space, Region->Base, Region->End, PAGE_NOACCESS)) {
+        MiUnlockRegions();
+        return STATUS_INVALID_PAGE_PROTECTION;
+    }
+    const MI_REGION View = *Region;
+
+    MiDeleteRegion(Region);
+    MiFinishWithSection(View.Section, View.FirstPage, MiPageInSection(&View, View.End));
+    return STATUS_SUCCESS;
+}
+
+NTSTATUS MiFlushView(PEPROCESS Process, MI_PLACE *Place)
+{
+    if (!MiIsUserRange(Place->Base, Place->Size)) {
+        return STATUS_INVALID_PARAMETER;
+    }
+    MiLockRegions();
+    const MI_REGION *View = MiFindRegion(MiSpaceOf(Process), Place->Base);
+
+    if (View && Place->Size == 0) {
+        Place->Size = (SIZE_T)(View->End - Place->Base);
+    }
+    const UCHAR *End = MiRoundPlace(Place);
+    if (!View || !View->Section || End > View->End) {
+        MiUnlockRegions();
+        return STATUS_NOT_MAPPED_VIEW;
+    }
+    ObReferenceObject(View->Section);
+    return MiFinishWithSection(View->Section, MiPageInSection(View, Place->Base),
+                               MiPageInSection(View, End));
+}
+
+NTSTATUS MmMapUserImage(PEPROCESS Process, PVOID Section, PVOID *Base)
+{
+    MI_VIEW_REQUEST Request = {.Protection = PAGE_READONLY};
+    const NTSTATUS Status = MiMapView(Section, Process, &Request);
+
+    *Base = NT_SUCCESS(Status) ? Request.Place.Base : NULL;
+    return Status;
+}
