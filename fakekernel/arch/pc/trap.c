@@ -162,56 +162,48 @@ static VOID KiSpuriousInterrupt(PKTRAP_STATE Trap)
     /* The APIC wants no acknowledgement. */
 }
 
-static VOID KiDispatchInterrupt(PKTRAP_STATE Trap)
+static VOID KiDispatchInterrupt(KIRQL Irql, VOID (*Routine)(KIRQL Interrupted))
 {
-    /* By priority class. */
-    static const struct {
-        KIRQL Irql;
-        VOID (*Routine)(KIRQL Interrupted);
-    } Interrupts[] = {
-        [VectorApc >> 4] = {APC_LEVEL, KiApcInterrupt},
-        [VectorDispatch >> 4] = {DISPATCH_LEVEL, KiDpcInterrupt},
-        [VectorClock >> 4] = {CLOCK_LEVEL, KiClockInterrupt},
-        [VectorIpi >> 4] = {IPI_LEVEL, KiIpiInterrupt},
-    };
-    const ULONG Class = (ULONG)Trap->Vector >> 4;
-    const KIRQL Interrupted = KiSetIrql(Interrupts[Class].Irql);
+    const KIRQL Interrupted = KiSetIrql(Irql);
 
     KiFlushStaleTb();
 
     /* The IRQL now masks this vector. Acknowledge first, since the routine may switch threads. */
     KiEndInterrupt();
     KiRestoreInterrupts(TRUE);
-    Interrupts[Class].Routine(Interrupted);
+    Routine(Interrupted);
     KiDisableInterrupts();
     KiSetIrql(Interrupted);
 }
 
+/* An exception has the first two members, and an interrupt the last two. */
 static const struct {
-    VOID (*Routine)(PKTRAP_STATE Trap);
+    VOID (*Exception)(PKTRAP_STATE Trap);
     BOOLEAN UserCallable;
+    KIRQL Irql;
+    VOID (*Interrupt)(KIRQL Interrupted);
 } KiTraps[VectorCount] = {
-    [VectorDivide] = {KiDivideErrorFault, FALSE},
-    [VectorDebug] = {KiDebugTrap, FALSE},
-    [VectorBreakpoint] = {KiBreakpointTrap, TRUE},
-    [VectorOverflow] = {KiOverflowTrap, TRUE},
-    [VectorBound] = {KiBoundFault, FALSE},
-    [VectorInvalidOpcode] = {KiInvalidOpcodeFault, FALSE},
-    [VectorDoubleFault] = {KiDoubleFault, FALSE},
-    [VectorNotPresent] = {KiGeneralProtectionFault, FALSE},
-    [VectorStackFault] = {KiGeneralProtectionFault, FALSE},
-    [VectorGeneralProtection] = {KiGeneralProtectionFault, FALSE},
-    [VectorPageFault] = {KiPageFault, FALSE},
-    [VectorFloat] = {KiFloatingErrorFault, FALSE},
-    [VectorSimd] = {KiFloatingErrorFault, FALSE},
-    [VectorApc] = {KiDispatchInterrupt, FALSE},
-    [VectorFastFail] = {KiFastFailTrap, TRUE},
-    [VectorAssertion] = {KiAssertionTrap, TRUE},
-    [VectorSystemCall] = {KiSystemService, TRUE},
-    [VectorDispatch] = {KiDispatchInterrupt, FALSE},
-    [VectorClock] = {KiDispatchInterrupt, FALSE},
-    [VectorSpurious] = {KiSpuriousInterrupt, FALSE},
-    [VectorIpi] = {KiDispatchInterrupt, FALSE},
+    [VectorDivide] = {.Exception = KiDivideErrorFault},
+    [VectorDebug] = {.Exception = KiDebugTrap},
+    [VectorBreakpoint] = {.Exception = KiBreakpointTrap, .UserCallable = TRUE},
+    [VectorOverflow] = {.Exception = KiOverflowTrap, .UserCallable = TRUE},
+    [VectorBound] = {.Exception = KiBoundFault},
+    [VectorInvalidOpcode] = {.Exception = KiInvalidOpcodeFault},
+    [VectorDoubleFault] = {.Exception = KiDoubleFault},
+    [VectorNotPresent] = {.Exception = KiGeneralProtectionFault},
+    [VectorStackFault] = {.Exception = KiGeneralProtectionFault},
+    [VectorGeneralProtection] = {.Exception = KiGeneralProtectionFault},
+    [VectorPageFault] = {.Exception = KiPageFault},
+    [VectorFloat] = {.Exception = KiFloatingErrorFault},
+    [VectorSimd] = {.Exception = KiFloatingErrorFault},
+    [VectorApc] = {.Irql = APC_LEVEL, .Interrupt = KiApcInterrupt},
+    [VectorFastFail] = {.Exception = KiFastFailTrap, .UserCallable = TRUE},
+    [VectorAssertion] = {.Exception = KiAssertionTrap, .UserCallable = TRUE},
+    [VectorSystemCall] = {.Exception = KiSystemService, .UserCallable = TRUE},
+    [VectorDispatch] = {.Irql = DISPATCH_LEVEL, .Interrupt = KiDpcInterrupt},
+    [VectorClock] = {.Irql = CLOCK_LEVEL, .Interrupt = KiClockInterrupt},
+    [VectorSpurious] = {.Exception = KiSpuriousInterrupt},
+    [VectorIpi] = {.Irql = IPI_LEVEL, .Interrupt = KiIpiInterrupt},
 };
 
 UCHAR KiGateAttributes(ULONG Vector)
@@ -222,16 +214,23 @@ UCHAR KiGateAttributes(ULONG Vector)
 VOID FASTCALL KiDispatchTrap(PKTRAP_STATE Trap)
 {
     const UCHAR Vector = (UCHAR)Trap->Vector;
+    const BOOLEAN FromUserMode = KiIsFromUserMode(Trap);
 
     if (Vector == VectorNmi) {
         KiNmiInterrupt(); /* It may come on a stack of its own, and must not switch threads. */
-    } else if (!KiTraps[Vector].Routine) {
-        KiUnexpectedTrap(Trap);
-    } else if (!KiIsFromUserMode(Trap)) {
-        KiTraps[Vector].Routine(Trap);
-    } else {
+        return;
+    }
+    if (FromUserMode) {
         KiSaveAndResetFloat(&KiCurrentUserState()->Float);
-        KiTraps[Vector].Routine(Trap);
+    }
+    if (KiTraps[Vector].Interrupt) {
+        KiDispatchInterrupt(KiTraps[Vector].Irql, KiTraps[Vector].Interrupt);
+    } else if (KiTraps[Vector].Exception) {
+        KiTraps[Vector].Exception(Trap);
+    } else {
+        KiUnexpectedTrap(Trap);
+    }
+    if (FromUserMode) {
         KiReturnToUserMode();
     }
 }

@@ -22,6 +22,34 @@
     {                                                                                              \
         *(volatile Type *)Register = Value;                                                        \
         atomic_thread_fence(memory_order_seq_cst);                                                 \
+    }                                                                                              \
+                                                                                                   \
+    VOID NTAPI READ_PORT_BUFFER_##Type(Type *Port, Type *Buffer, ULONG Count)                      \
+    {                                                                                              \
+        for (ULONG Index = 0; Index < Count; Index++) {                                            \
+            Buffer[Index] = READ_PORT_##Type(Port);                                                \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    VOID NTAPI WRITE_PORT_BUFFER_##Type(Type *Port, Type *Buffer, ULONG Count)                     \
+    {                                                                                              \
+        for (ULONG Index = 0; Index < Count; Index++) {                                            \
+            WRITE_PORT_##Type(Port, Buffer[Index]);                                                \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    VOID NTAPI READ_REGISTER_BUFFER_##Type(Type *Registers, Type *Buffer, ULONG Count)             \
+    {                                                                                              \
+        for (ULONG Index = 0; Index < Count; Index++) {                                            \
+            Buffer[Index] = READ_REGISTER_##Type(&Registers[Index]);                               \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    VOID NTAPI WRITE_REGISTER_BUFFER_##Type(Type *Registers, Type *Buffer, ULONG Count)            \
+    {                                                                                              \
+        for (ULONG Index = 0; Index < Count; Index++) {                                            \
+            WRITE_REGISTER_##Type(&Registers[Index], Buffer[Index]);                               \
+        }                                                                                          \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -4,7 +4,8 @@
 #include "cores/tests/test.h"
 
 enum {
-    ROUNDS = 2000
+    ROUNDS = 2000,
+    UNUSED_PORT = 0x2e8,
 };
 
 /* Numbers of every length, and so every path through a division. */
@@ -211,6 +212,18 @@ static void the_older_forms_do_the_same(void **state)
     assert_true(add(&value, 2) == 5 && value == 7);
 }
 
+static void registers_and_ports_are_reached(void **state)
+{
+    USHORT source[] = {1, 2, 3};
+    USHORT registers[4] = {0};
+    USHORT copy[4] = {0};
+
+    WRITE_REGISTER_BUFFER_USHORT(registers, source, ARRAYSIZE(source));
+    READ_REGISTER_BUFFER_USHORT(&registers[1], copy, 3);
+    assert_true(copy[0] == 2 && copy[1] == 3 && copy[2] == 0);
+    assert_int_equal(READ_PORT_UCHAR((PUCHAR)UNUSED_PORT), 0xff);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +235,7 @@ int main(void)
         cmocka_unit_test(the_kpcr_has_windows_layout),
         cmocka_unit_test(floating_point_state_is_lent_and_survives_a_switch),
         cmocka_unit_test(the_older_forms_do_the_same),
+        cmocka_unit_test(registers_and_ports_are_reached),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
