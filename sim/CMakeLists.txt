@@ -27,7 +27,7 @@ target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)
-    add_dependencies(ntsim loader_${arch} ntoskrnl_${arch} tracer_${arch})
+    add_dependencies(ntsim loader_${arch} ntoskrnl_${arch} ntdll_${arch} tracer_${arch})
 endforeach()
 
 ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgConfig::cmocka)

@@ -120,7 +120,7 @@ endfunction()
 function(ntsim_guest_test name)
     ntsim_guest_driver(guest_test_${name} ${ARGN}
         OUTPUT ${PROJECT_BINARY_DIR}/tests/guest/<subfolder>${name}.sys
-        OBJECTS guest_cmocka LINK /debug)
+        OBJECTS guest_cmocka guest_cmocka_driver LINK /debug)
 endfunction()
 
 # ntsim_import_library(FILE DEFINITIONS): a .lib from a .def file, for a module that is not built.

@@ -87,6 +87,7 @@ VOID ExpRunPlan(const struct boot_info *Boot)
                 [PLAN_LOAD] = ExpLoadDriver,
                 [PLAN_UNLOAD] = ExpUnloadDriver,
                 [PLAN_ADD_DEVICE] = ExpAddDevice,
+                [PLAN_RUN] = ExpRunProgram,
                 [PLAN_SLEEP] = ExpSleep,
                 [PLAN_SETTLE] = ExpSettle,
             },

@@ -23,3 +23,6 @@ plan_action ExpFillKey;
 plan_action ExpLoadDriver;
 plan_action ExpUnloadDriver;
 plan_action ExpAddDevice;
+
+/* plan_process.c */
+plan_action ExpRunProgram;

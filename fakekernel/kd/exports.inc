@@ -6,7 +6,7 @@ DbgPrintEx
 vDbgPrintEx
 vDbgPrintExWithPrefix
 DbgBreakPointWithStatus
-DbgBreakPoint = DbgBreakPointWithStatus
+DbgBreakPoint = KdpBreakPoint
 RtlAssert
 KdDebuggerEnabled = KdpDebuggerEnabled DATA
 KdDebuggerNotPresent = KdpDebuggerNotPresent DATA

@@ -1,42 +1,10 @@
-/* DbgPrint and its family. Every component and level is shown. */
+/* DbgPrint and its family, for the kernel and for ntdll.dll. Every component and level is shown. */
 #include "fakekernel/kd/kd.h"
-#include "fakekernel/ke/ke.h"
 #include "fakekernel/rtl/rtl.h"
 
 enum {
     PrintLimit = 512 /* bytes for each call, as on Windows */
 };
-
-/* exports.def gives these their names, which the DDK headers use for macros. */
-BOOLEAN KdpDebuggerEnabled = TRUE;
-BOOLEAN KdpDebuggerNotPresent = TRUE;
-
-static KSPIN_LOCK KdpConsoleLock;
-static ULONG64 KdpPrinted;
-
-VOID KdDisableDebugging(VOID)
-{
-    KdpDebuggerEnabled = FALSE;
-    SharedUserData->KdDebuggerEnabled = FALSE;
-}
-
-ULONG64 KdQueryPrinted(VOID)
-{
-    const KIRQL Irql = KiLockAtIrql(&KdpConsoleLock, HIGH_LEVEL);
-    const ULONG64 Printed = KdpPrinted;
-
-    KiUnlock(&KdpConsoleLock, Irql);
-    return Printed;
-}
-
-VOID KdWriteConsole(const CHAR *Text, SIZE_T Length)
-{
-    const KIRQL Irql = KiLockAtIrql(&KdpConsoleLock, HIGH_LEVEL);
-
-    __outbytestring(CONSOLE_PORT, (PUCHAR)Text, (ULONG)Length);
-    KdpPrinted += Length;
-    KiUnlock(&KdpConsoleLock, Irql);
-}
 
 ULONG NTAPI vDbgPrintExWithPrefix(PCCH Prefix, ULONG Component, ULONG Level, PCCH Format,
                                   va_list Arguments)
@@ -78,6 +46,12 @@ ULONG DbgPrint(PCSTR Format, ...)
     const ULONG Status = vDbgPrintEx(0, 0, Format, Arguments);
     va_end(Arguments);
     return Status;
+}
+
+/* DbgBreakPoint, whose name the DDK uses for a macro. */
+VOID NTAPI KdpBreakPoint(VOID)
+{
+    __debugbreak();
 }
 
 VOID NTAPI DbgBreakPointWithStatus(ULONG Status)

@@ -194,6 +194,12 @@ VOID KeRunDownApcs(VOID)
     KiSetIrql(PASSIVE_LEVEL);
 }
 
+static VOID KiEnterRegion(volatile LONG *Count)
+{
+    KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierIrqlKeApcLte2, NULL);
+    ++*Count;
+}
+
 static VOID KiLeaveRegion(volatile LONG *Count)
 {
     if (*Count == 0) {
@@ -206,7 +212,7 @@ static VOID KiLeaveRegion(volatile LONG *Count)
 
 VOID NTAPI KeEnterCriticalRegion(VOID)
 {
-    KeGetCurrentThread()->CriticalRegions++;
+    KiEnterRegion(&KeGetCurrentThread()->CriticalRegions);
 }
 
 VOID NTAPI KeLeaveCriticalRegion(VOID)
@@ -216,7 +222,7 @@ VOID NTAPI KeLeaveCriticalRegion(VOID)
 
 VOID NTAPI KeEnterGuardedRegion(VOID)
 {
-    KeGetCurrentThread()->GuardedRegions++;
+    KiEnterRegion(&KeGetCurrentThread()->GuardedRegions);
 }
 
 VOID NTAPI KeLeaveGuardedRegion(VOID)

@@ -2,6 +2,12 @@
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/ke/ke.h"
 
+#ifdef _WIN64
+#define EXCEPTION_IN_SERVICE 0x3b /* SYSTEM_SERVICE_EXCEPTION */
+#else
+#define EXCEPTION_IN_SERVICE KERNEL_MODE_EXCEPTION_NOT_HANDLED
+#endif
+
 static PKPRCB volatile KiFreezer;
 
 /* Returns on one CPU only. */
@@ -26,7 +32,11 @@ VOID KiNmiInterrupt(VOID)
     if (KiFreezer) {
         KiHaltProcessor();
     }
-    KeBugCheck(NMI_HARDWARE_FAILURE);
+    const KIRQL Interrupted = KiSetIrql(HIGH_LEVEL);
+    if (!KiCallNmiCallbacks()) {
+        KeBugCheck(NMI_HARDWARE_FAILURE);
+    }
+    KiSetIrql(Interrupted);
 }
 
 /* Inline, so that the captured context is the caller's. Static data spares a nearly full stack. */
@@ -38,6 +48,10 @@ static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_s
     static CONTEXT Context;
 
     KiFreezeOtherProcessors();
+    if (Notice.ip != 0) {
+        KdSendLastNotice(NOTICE_STOPPED,
+                         &Notice); /* A callback has failed. The first cause counts. */
+    }
     RtlCaptureContext(&Context);
     KiDescribeContext(&Context, &Notice);
     Notice.reason = Reason;
@@ -46,6 +60,9 @@ static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_s
     Notice.irql = KeGetCurrentIrql();
     for (ULONG Index = 0; Index < COUNT_OF(Notice.parameters); Index++) {
         Notice.parameters[Index] = Parameters[Index];
+    }
+    if (Reason == NOTICE_BUGCHECK) {
+        KiCallBugCheckCallbacks();
     }
     KdSendLastNotice(NOTICE_STOPPED, &Notice);
 }
@@ -73,10 +90,14 @@ VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
     if (RtlDispatchException(Record, Context)) {
         return;
     }
-    /* Windows' system threads have an outermost handler, with a bugcheck of its own. */
+    /* Windows' services and system threads have outermost handlers, with bugchecks of their own. */
     if (KeIsExecutingDpc()) {
         KeBugCheckEx(KMODE_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
                      Record->ExceptionInformation[0], Record->ExceptionInformation[1]);
+    }
+    if (KeGetCurrentThread()->Teb) {
+        KeBugCheckEx(EXCEPTION_IN_SERVICE, Code, (ULONG_PTR)Record->ExceptionAddress,
+                     (ULONG_PTR)Context, 0);
     }
     KeBugCheckEx(SYSTEM_THREAD_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
                  (ULONG_PTR)Record, (ULONG_PTR)Context);

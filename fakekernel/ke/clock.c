@@ -35,11 +35,45 @@ ULONG64 KiDueTime(LARGE_INTEGER Timeout)
 /* 64-bit readers take the first two words at once. 32-bit readers compare the two high words. */
 static VOID KiPublishTime(volatile KSYSTEM_TIME *Place, ULONG64 Time)
 {
+    Place->High2Time = (LONG)(Time >> 32);
+#ifdef _WIN64
     typedef ULONG64 __attribute__((aligned(4), may_alias)) UNALIGNED_TIME;
 
-    Place->High2Time = (LONG)(Time >> 32);
     *(volatile UNALIGNED_TIME *)Place = Time;
+#else
+    Place->LowPart = (ULONG)Time;
+    Place->High1Time = (LONG)(Time >> 32);
+#endif
 }
+
+#ifndef _WIN64
+/* On x64 the DDK reads these inline. */
+static LONGLONG KiReadPublishedTime(const volatile KSYSTEM_TIME *Place)
+{
+    LARGE_INTEGER Time;
+
+    do {
+        Time.HighPart = Place->High1Time;
+        Time.LowPart = Place->LowPart;
+    } while (Time.HighPart != Place->High2Time);
+    return Time.QuadPart;
+}
+
+VOID NTAPI KeQuerySystemTime(PLARGE_INTEGER Time)
+{
+    Time->QuadPart = KiReadPublishedTime(&SharedUserData->SystemTime);
+}
+
+ULONGLONG NTAPI KeQueryInterruptTime(VOID)
+{
+    return (ULONGLONG)KiReadPublishedTime(&SharedUserData->InterruptTime);
+}
+
+VOID NTAPI KiExportedQueryTickCount(PLARGE_INTEGER Count)
+{
+    Count->QuadPart = KiReadPublishedTime(&SharedUserData->TickCount);
+}
+#endif
 
 static VOID KiUpdateSharedTime(VOID)
 {
@@ -103,6 +137,12 @@ VOID NTAPI KeQuerySystemTimePrecise(PLARGE_INTEGER Time)
 ULONGLONG NTAPI KeQueryUnbiasedInterruptTime(VOID)
 {
     return KiQueryTime();
+}
+
+ULONG64 NTAPI KeQueryInterruptTimePrecise(PULONG64 PerformanceCounter)
+{
+    *PerformanceCounter = KiQueryTime();
+    return *PerformanceCounter;
 }
 
 LARGE_INTEGER NTAPI KeQueryPerformanceCounter(PLARGE_INTEGER Frequency)

@@ -33,6 +33,17 @@ VOID NTAPI KeSetTargetProcessorDpc(PRKDPC Dpc, CCHAR Number)
     Dpc->Number = (USHORT)(FirstTargetNumber + Number);
 }
 
+NTSTATUS NTAPI KeSetTargetProcessorDpcEx(PKDPC Dpc, PPROCESSOR_NUMBER Processor)
+{
+    const ULONG Index = KeGetProcessorIndexFromNumber(Processor);
+
+    if (Index == INVALID_PROCESSOR_INDEX) {
+        return STATUS_INVALID_PARAMETER;
+    }
+    KeSetTargetProcessorDpc(Dpc, (CCHAR)Index);
+    return STATUS_SUCCESS;
+}
+
 BOOLEAN NTAPI KeInsertQueueDpc(PRKDPC Dpc, PVOID Argument1, PVOID Argument2)
 {
     const KIRQL Irql = KiSetIrql(HIGH_LEVEL);
@@ -42,12 +53,15 @@ BOOLEAN NTAPI KeInsertQueueDpc(PRKDPC Dpc, PVOID Argument1, PVOID Argument2)
     KiAcquireSpinLock(&Prcb->DpcLock);
     const BOOLEAN Inserted = InterlockedCompareExchangePointer(&Dpc->DpcData, Prcb, NULL) == NULL;
     if (Inserted) {
+        const BOOLEAN IsThreaded = Dpc->Type == ThreadedDpcObject && Prcb->HasDpcThread;
+        PLIST_ENTRY Queue = IsThreaded ? &Prcb->ThreadedDpcQueue : &Prcb->DpcQueue;
+
         Dpc->SystemArgument1 = Argument1;
         Dpc->SystemArgument2 = Argument2;
         if (Dpc->Importance == HighImportance) {
-            InsertHeadList(&Prcb->DpcQueue, &Dpc->DpcListEntry);
+            InsertHeadList(Queue, &Dpc->DpcListEntry);
         } else {
-            InsertTailList(&Prcb->DpcQueue, &Dpc->DpcListEntry);
+            InsertTailList(Queue, &Dpc->DpcListEntry);
         }
         KiUnfinishedDpcs++;
         KiRequestInterrupt(Prcb->Number, KiRequestDispatch);
@@ -74,7 +88,17 @@ BOOLEAN NTAPI KeRemoveQueueDpc(PRKDPC Dpc)
     return Removed;
 }
 
-/* A thread runs on a CPU only once that CPU has emptied its queue. */
+BOOLEAN NTAPI KeRemoveQueueDpcEx(PRKDPC Dpc, BOOLEAN WaitIfActive)
+{
+    const BOOLEAN Removed = KeRemoveQueueDpc(Dpc);
+
+    if (WaitIfActive) {
+        KeFlushQueuedDpcs();
+    }
+    return Removed;
+}
+
+/* An ordinary thread runs on a CPU only once that CPU has emptied its queues. */
 VOID NTAPI KeFlushQueuedDpcs(VOID)
 {
     KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierWaitIrql, NULL);
@@ -91,28 +115,37 @@ LOGICAL NTAPI KeIsExecutingDpc(VOID)
     return KeGetCurrentIrql() >= DISPATCH_LEVEL && KeGetCurrentPrcb()->InDpc;
 }
 
+VOID KiRunDpcs(PKPRCB Prcb, PLIST_ENTRY Queue)
+{
+    enum {
+        ChangedByDpc = 2 /* in the low byte of the bugcheck's first parameter */
+    };
+    const KIRQL Irql = KiLockAtIrql(&Prcb->DpcLock, HIGH_LEVEL);
+
+    while (!IsListEmpty(Queue)) {
+        PKDPC Dpc = CONTAINING_RECORD(RemoveHeadList(Queue), KDPC, DpcListEntry);
+        const KDPC Call = *Dpc; /* Once DpcData is clear, another CPU may queue it anew. */
+
+        Dpc->DpcData = NULL;
+        KiUnlock(&Prcb->DpcLock, Irql);
+        Call.DeferredRoutine(Dpc, Call.DeferredContext, Call.SystemArgument1, Call.SystemArgument2);
+        if (KeGetCurrentIrql() != Irql) {
+            KeBugCheckEx(IRQL_UNEXPECTED_VALUE, KeGetCurrentIrql() << 16 | Irql << 8 | ChangedByDpc,
+                         (ULONG_PTR)Call.DeferredRoutine, (ULONG_PTR)Dpc, 0);
+        }
+        KiUnfinishedDpcs--;
+        KiLockAtIrql(&Prcb->DpcLock, HIGH_LEVEL);
+    }
+    KiUnlock(&Prcb->DpcLock, Irql);
+}
+
 static VOID NTAPI KiRetireDpcList(PVOID Context)
 {
     PKPRCB Prcb = Context;
 
     MmTrimPageableMemory();
     Prcb->InDpc = TRUE;
-    KiLockAtIrql(&Prcb->DpcLock, HIGH_LEVEL);
-    while (!IsListEmpty(&Prcb->DpcQueue)) {
-        PKDPC Dpc = CONTAINING_RECORD(RemoveHeadList(&Prcb->DpcQueue), KDPC, DpcListEntry);
-        const KDPC Call = *Dpc; /* Once DpcData is clear, another CPU may queue it anew. */
-
-        Dpc->DpcData = NULL;
-        KiUnlock(&Prcb->DpcLock, DISPATCH_LEVEL);
-        Call.DeferredRoutine(Dpc, Call.DeferredContext, Call.SystemArgument1, Call.SystemArgument2);
-        if (KeGetCurrentIrql() != DISPATCH_LEVEL) {
-            KeBugCheckEx(IRQL_UNEXPECTED_VALUE, KeGetCurrentIrql() << 16 | DISPATCH_LEVEL << 8 | 2,
-                         (ULONG_PTR)Call.DeferredRoutine, (ULONG_PTR)Dpc, 0);
-        }
-        KiUnfinishedDpcs--;
-        KiLockAtIrql(&Prcb->DpcLock, HIGH_LEVEL);
-    }
-    KiUnlock(&Prcb->DpcLock, DISPATCH_LEVEL);
+    KiRunDpcs(Prcb, &Prcb->DpcQueue);
     Prcb->InDpc = FALSE;
 }
 
@@ -127,6 +160,10 @@ VOID KiDpcInterrupt(KIRQL Interrupted)
         KiReleaseSpinLock(&KiDispatcherLock);
         KiCallOnStack(Prcb, KiRetireDpcList, Prcb->DpcStack.Base);
         KiAcquireSpinLock(&KiDispatcherLock);
+    }
+    if (!IsListEmpty(&Prcb->ThreadedDpcQueue)) {
+        Prcb->ThreadedDpcQueued.Header.SignalState = 1;
+        KiWakeWaiters(&Prcb->ThreadedDpcQueued.Header);
     }
     const BOOLEAN QuantumIsOver = KiQueryTime() >= Prcb->QuantumEnd;
     if (Prcb->Reschedule || QuantumIsOver) {

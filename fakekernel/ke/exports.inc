@@ -6,6 +6,22 @@ KeQueryActiveProcessors
 KeQueryActiveProcessorCount
 KeQueryActiveProcessorCountEx
 KeGetCurrentProcessorNumberEx
+KeQueryMaximumProcessorCount
+KeQueryMaximumProcessorCountEx = KeQueryActiveProcessorCountEx
+KeQueryActiveGroupCount
+KeQueryMaximumGroupCount = KeQueryActiveGroupCount
+KeQueryGroupAffinity
+KeGetProcessorNumberFromIndex
+KeGetProcessorIndexFromNumber
+KeQueryHighestNodeNumber
+KeGetCurrentNodeNumber = KeQueryHighestNodeNumber
+KeQueryNodeActiveAffinity
+KeGetRecommendedSharedDataAlignment
+KeInitializeAffinityEx
+KeAddProcessorAffinityEx
+HalSendNMI
+KeRegisterNmiCallback
+KeDeregisterNmiCallback
 KeIpiGenericCall
 KeGetCurrentIrql = KiExportedGetCurrentIrql
 KfRaiseIrql = KiRaiseIrqlForDriver
@@ -29,7 +45,14 @@ KeSetSystemAffinityThread
 KeSetSystemAffinityThreadEx
 KeRevertToUserAffinityThread
 KeRevertToUserAffinityThreadEx
+KeSetSystemGroupAffinityThread
+KeRevertToUserGroupAffinityThread
+KeSetAffinityThread
+KeSetBasePriorityThread
+KeQueryRuntimeThread
 KeExpandKernelStackAndCallout
+KeExpandKernelStackAndCalloutEx
+IoGetInitialStack
 IoGetStackLimits
 KeAlertThread
 KeTestAlertThread
@@ -70,10 +93,16 @@ KeRundownQueue
 /* DPCs, APCs and work items */
 KeInitializeDpc
 KeSetImportanceDpc
+KeInitializeThreadedDpc
 KeSetTargetProcessorDpc
+KeSetTargetProcessorDpcEx
 KeInsertQueueDpc
 KeRemoveQueueDpc
+KeRemoveQueueDpcEx
 KeFlushQueuedDpcs
+KeGenericCallDpc
+KeSignalCallDpcDone
+KeSignalCallDpcSynchronize
 KeIsExecutingDpc
 KeInitializeApc
 KeInsertQueueApc
@@ -90,15 +119,24 @@ KeTickCount DATA
 KeQueryTimeIncrement
 KeQuerySystemTimePrecise
 KeQueryUnbiasedInterruptTime
+KeQueryInterruptTimePrecise
+#ifndef _WIN64
+KeQuerySystemTime
+KeQueryInterruptTime
+KeQueryTickCount = KiExportedQueryTickCount
+#endif
 KeQueryPerformanceCounter
 KeStallExecutionProcessor
 KeInitializeTimer
 KeInitializeTimerEx
 KeSetTimer
 KeSetTimerEx
+KeSetCoalescableTimer
 KeCancelTimer
 KeReadStateTimer
 
 /* Exceptions and stopping */
 KeBugCheck
 KeBugCheckEx
+KeRegisterBugCheckCallback
+KeDeregisterBugCheckCallback

@@ -44,7 +44,13 @@ typedef struct _KPROCESS {
     /* A CPU's bit is set before it loads the root table, and cleared after it has left it. */
     _Atomic KAFFINITY ActiveProcessors;
 
+    /* What its threads start with. */
+    KPRIORITY BasePriority;
+    KAFFINITY Affinity;
+
     /* In its ntdll. */
+    PVOID UserThreadStart;
+    PVOID UserThreadInitializer;
     PVOID UserApcDispatcher;
     PVOID UserExceptionDispatcher;
 } KPROCESS;
@@ -58,6 +64,7 @@ typedef struct _KTHREAD {
     LIST_ENTRY ReadyListEntry; /* Flink is NULL unless it is ready */
     CLIENT_ID Cid;
     KPRIORITY Priority;
+    LONG BaseIncrement;     /* over its process's base priority */
     KAFFINITY Affinity;     /* the one in force */
     KAFFINITY UserAffinity; /* in force unless a driver has set a system affinity */
     BOOLEAN HasSystemAffinity;
@@ -111,6 +118,9 @@ struct _KPRCB {
 
     KSPIN_LOCK DpcLock;
     LIST_ENTRY DpcQueue;
+    LIST_ENTRY ThreadedDpcQueue;
+    KEVENT ThreadedDpcQueued;
+    BOOLEAN HasDpcThread;
     KSTACK DpcStack;
     BOOLEAN InDpc;
     volatile ULONG DpcInterruptCount;
@@ -158,6 +168,13 @@ VOID FASTCALL KiLowerIrqlForDriver(KIRQL Irql);
 /* Stops the system with a Driver Verifier `Violation` unless the IRQL lies in [Lowest, Highest]. */
 VOID KiRequireIrql(KIRQL Lowest, KIRQL Highest, ULONG Violation, const VOID *Object);
 
+/* Rules of Driver Verifier's DDI compliance checking, which serve as a `Violation` too. */
+enum {
+    VerifierIrqlKeApcLte2 = 0x20010,
+    VerifierIrqlKeDispatchLte = 0x20011,
+    VerifierIrqlPsPassive = 0x2001c,
+};
+
 /* scheduler.c. The dispatcher lock is held across a switch: the next thread releases it. */
 extern KSPIN_LOCK KiDispatcherLock;
 VOID KiReadyThread(PKTHREAD Thread);
@@ -171,7 +188,6 @@ BOOLEAN KiNoThreadCanRun(VOID);
 VOID KeInitializeProcess(PKPROCESS Process);
 /* The boot's address space and the idle threads become this process's. */
 VOID KeInitializeSystemProcess(PKPROCESS Process);
-VOID KeSignalProcess(PKPROCESS Process);
 VOID KiLoadProcess(PKPROCESS Process); /* needs the dispatcher lock */
 BOOLEAN NTAPI KeIsAttachedProcess(VOID);
 
@@ -185,7 +201,12 @@ BOOLEAN KeYieldExecution(VOID);
 DECLSPEC_NORETURN VOID KiThreadStartup(VOID);
 VOID KeCheckThreadCanEnd(const VOID *StartRoutine);
 /* `Reaper` is queued to run once the thread has left its stack. */
-DECLSPEC_NORETURN VOID KeTerminateThread(PKDPC Reaper);
+DECLSPEC_NORETURN VOID KeTerminateThread(PKDPC Reaper, BOOLEAN EndsProcess);
+/* How long a thread has had a CPU. */
+ULONG64 KeQueryRunTime(const KTHREAD *Thread);
+
+/* affinity.c. Returns the thread's user affinity before. */
+KAFFINITY NTAPI KeSetAffinityThread(PKTHREAD Thread, KAFFINITY Affinity);
 
 /* alert.c */
 /* These two return whether the thread was alerted before. */
@@ -224,6 +245,8 @@ VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status);
 /* dpc.c */
 extern _Atomic ULONG KiUnfinishedDpcs;
 VOID KiDpcInterrupt(KIRQL Interrupted);
+/* Runs the DPCs of one of the current CPU's queues, at the current IRQL. */
+VOID KiRunDpcs(PKPRCB Prcb, PLIST_ENTRY Queue);
 
 /* apc.c */
 VOID KiApcInterrupt(KIRQL Interrupted);
@@ -245,6 +268,7 @@ BOOLEAN NTAPI KeInsertQueueApc(PKAPC Apc, PVOID Argument1, PVOID Argument2, KPRI
 extern ULONG64 KiTimeStampFrequency;
 VOID KiInitializeClock(VOID);
 ULONG64 KiQueryTime(VOID); /* the exact interrupt time */
+VOID NTAPI KeQuerySystemTimePrecise(PLARGE_INTEGER Time);
 ULONG64 KiDueTime(LARGE_INTEGER Timeout);
 VOID KiRequestClockBy(ULONG64 Due);
 VOID KiClockInterrupt(KIRQL Interrupted);
@@ -254,8 +278,16 @@ VOID KiInsertTimer(PKTIMER Timer, ULONG64 Due);
 BOOLEAN KiRemoveTimer(PKTIMER Timer);
 PKTIMER KiNextTimer(VOID);
 VOID KiExpireTimers(VOID);
-/* Takes the lock itself. Stops the system if a set timer depends on memory that is going away. */
-VOID KeCheckForTimer(const VOID *Start, SIZE_T Size);
+extern LIST_ENTRY KiTimerList;
+
+/* leftovers.c. These stop the system if it still depends on memory that is going away. */
+VOID KeCheckForTimer(const VOID *Start, SIZE_T Size); /* or for a queued DPC */
+VOID KeCheckForRoutine(const VOID *Routine, const VOID *Start, SIZE_T Size);
+
+/* callbacks.c */
+VOID KiCallBugCheckCallbacks(VOID);
+BOOLEAN KiCallNmiCallbacks(VOID); /* Returns whether one of them handled the NMI. */
+VOID KeCheckForCallbacks(const VOID *Start, SIZE_T Size);
 
 /* ipi.c */
 VOID KiIpiInterrupt(KIRQL Interrupted);
@@ -264,7 +296,9 @@ VOID KeFlushEntireTb(VOID);
 /* user.c: what the architecture calls on a thread that has come from user mode. */
 /* Returns once the thread's user context leads to ntdll's dispatcher, or ends the process. */
 VOID KiDispatchUserException(PEXCEPTION_RECORD Record);
-/* Runs at PASSIVE_LEVEL before each return to user mode. It may change the context, or not return.
+/*
+ * Runs at PASSIVE_LEVEL before each return to user mode. It may change the context, or end the
+ * thread. It returns with interrupts disabled.
  */
 VOID KiPrepareUserReturn(VOID);
 /* Stops the system if a service leaves the thread unfit for user mode. */

@@ -60,6 +60,7 @@ VOID NTAPI KeInitializeMutex(PRKMUTEX Mutex, ULONG Level)
 /* Any thread may abandon a mutant, whoever owns it. */
 LONG NTAPI KeReleaseMutant(PRKMUTANT Mutant, KPRIORITY Increment, BOOLEAN Abandon, BOOLEAN Wait)
 {
+    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierIrqlKeDispatchLte, Mutant);
     const KIRQL Irql = KiLock(&KiDispatcherLock);
     const LONG Previous = Mutant->Header.SignalState;
 

@@ -5,9 +5,15 @@
 #define WAS_NOT_ATTACHED ((PKPROCESS)NULL)
 #define NOTHING_CHANGED  ((PKPROCESS)1)
 
+enum {
+    NormalPriority = 8
+};
+
 VOID KeInitializeProcess(PKPROCESS Process)
 {
     KiInitializeHeader(&Process->Header, ProcessObject, 0, 0);
+    Process->BasePriority = NormalPriority;
+    Process->Affinity = KiAllProcessors();
 }
 
 VOID KeInitializeSystemProcess(PKPROCESS Process)
@@ -22,15 +28,6 @@ VOID KeInitializeSystemProcess(PKPROCESS Process)
         Prcb->IdleThread->Process = Process;
         KiApcState(Prcb->IdleThread)->Process = Process;
     }
-}
-
-VOID KeSignalProcess(PKPROCESS Process)
-{
-    const KIRQL Irql = KiLock(&KiDispatcherLock);
-
-    Process->Header.SignalState = 1;
-    KiWakeWaiters(&Process->Header);
-    KiUnlock(&KiDispatcherLock, Irql);
 }
 
 VOID KiLoadProcess(PKPROCESS Process)

@@ -100,6 +100,7 @@ VOID KiSwitchThread(VOID)
         Prcb->SwitchTime = Now;
         Next->ContextSwitches++;
         KiLoadProcess(KiApcState(Next)->Process);
+        KiLoadUserState(Next);
         SwapContext(&Current->SavedStack, Next->SavedStack, Next);
         KiRequestApcIfPending();
     }

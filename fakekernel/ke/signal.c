@@ -40,6 +40,7 @@ LONG NTAPI KePulseEvent(PRKEVENT Event, KPRIORITY Increment, BOOLEAN Wait)
 
 LONG NTAPI KeResetEvent(PRKEVENT Event)
 {
+    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierIrqlKeDispatchLte, Event);
     const KIRQL Irql = KiLock(&KiDispatcherLock);
     const LONG Previous = Event->Header.SignalState;
 
@@ -67,6 +68,7 @@ VOID NTAPI KeInitializeSemaphore(PRKSEMAPHORE Semaphore, LONG Count, LONG Limit)
 LONG NTAPI KeReleaseSemaphore(PRKSEMAPHORE Semaphore, KPRIORITY Increment, LONG Adjustment,
                               BOOLEAN Wait)
 {
+    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierIrqlKeDispatchLte, Semaphore);
     const KIRQL Irql = KiLock(&KiDispatcherLock);
     const LONG Previous = Semaphore->Header.SignalState;
 

@@ -27,6 +27,8 @@ static VOID KiJoinSystem(VOID)
     Prcb->DpcStack = (KSTACK){MmCreateBootStack(), ARCH_KERNEL_STACK_SIZE};
     Prcb->ClockDue = TIME_NEVER;
     InitializeListHead(&Prcb->DpcQueue);
+    InitializeListHead(&Prcb->ThreadedDpcQueue);
+    KeInitializeEvent(&Prcb->ThreadedDpcQueued, SynchronizationEvent, FALSE);
     KiInitializeInterrupts();
     atomic_thread_fence(memory_order_release);
     KeNumberProcessors = (CCHAR)(Prcb->Number + 1);
@@ -67,32 +69,4 @@ VOID KiInitializeKernel(ULONG BootInfo)
     KiNextIdleThread = KiCreateIdleThread();
     KiCallOnStack((PVOID)Boot, KiStartSystem, KiNextIdleThread->Stack.Base);
     __builtin_unreachable();
-}
-
-KAFFINITY NTAPI KeQueryActiveProcessors(VOID)
-{
-    return KiAllProcessors();
-}
-
-ULONG NTAPI KeQueryActiveProcessorCount(PKAFFINITY Active)
-{
-    if (Active) {
-        *Active = KiAllProcessors();
-    }
-    return (ULONG)KeNumberProcessors;
-}
-
-ULONG NTAPI KeQueryActiveProcessorCountEx(USHORT Group)
-{
-    return Group == 0 || Group == ALL_PROCESSOR_GROUPS ? (ULONG)KeNumberProcessors : 0;
-}
-
-ULONG NTAPI KeGetCurrentProcessorNumberEx(PPROCESSOR_NUMBER Number)
-{
-    const ULONG Current = KeGetCurrentProcessorNumber();
-
-    if (Number) {
-        *Number = (PROCESSOR_NUMBER){.Number = (UCHAR)Current};
-    }
-    return Current;
 }

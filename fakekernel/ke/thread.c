@@ -1,10 +1,6 @@
-/* A thread's start and end, its priority, its affinity and its stack. */
+/* A thread's start and end, its priority and its stack. */
 #include "fakekernel/ke/ke.h"
 #include "fakekernel/mm/mm.h"
-
-enum {
-    BasePriority = 8
-};
 
 STATIC_LIST(KiThreadList);
 
@@ -14,9 +10,9 @@ VOID KeInitializeThread(PKTHREAD Thread, PKPROCESS Process, KSTACK Stack,
     KiInitializeHeader(&Thread->Header, ThreadObject, 0, 0);
     Thread->Stack = Stack;
     Thread->SavedStack = KiInitializeThreadStack(Stack.Base);
-    Thread->Priority = BasePriority;
-    Thread->Affinity = KiAllProcessors();
-    Thread->UserAffinity = KiAllProcessors();
+    Thread->Priority = Process->BasePriority;
+    Thread->Affinity = Process->Affinity;
+    Thread->UserAffinity = Process->Affinity;
     Thread->Process = Process;
     Thread->Routine = Routine;
     KeInitializeTimer(&Thread->Timeout);
@@ -65,7 +61,7 @@ VOID KeCheckThreadCanEnd(const VOID *StartRoutine)
     KiUnlock(&KiDispatcherLock, Irql);
 }
 
-VOID KeTerminateThread(PKDPC Reaper)
+VOID KeTerminateThread(PKDPC Reaper, BOOLEAN EndsProcess)
 {
     PKTHREAD Thread = KeGetCurrentThread();
 
@@ -75,6 +71,10 @@ VOID KeTerminateThread(PKDPC Reaper)
     KiLeaveQueue(Thread);
     Thread->Header.SignalState = 1;
     KiWakeWaiters(&Thread->Header);
+    if (EndsProcess) {
+        Thread->Process->Header.SignalState = 1;
+        KiWakeWaiters(&Thread->Process->Header);
+    }
     KeInsertQueueDpc(Reaper, NULL, NULL); /* on this CPU, so not before the switch */
     KiSwitchThread();
     __builtin_unreachable();
@@ -112,34 +112,37 @@ KPRIORITY NTAPI KeSetPriorityThread(PKTHREAD Thread, KPRIORITY Priority)
     return Previous;
 }
 
-/* Returns 0 if the thread could run anywhere before. */
-KAFFINITY NTAPI KeSetSystemAffinityThreadEx(KAFFINITY Affinity)
+/* The priority stays within its class: below the real-time range, or in it. */
+LONG NTAPI KeSetBasePriorityThread(PRKTHREAD Thread, LONG Increment)
 {
-    const KIRQL Irql = KiLock(&KiDispatcherLock);
-    PKTHREAD Thread = KeGetCurrentThread();
-    const KAFFINITY Previous = Thread->Affinity == KiAllProcessors() ? 0 : Thread->Affinity;
+    const LONG Previous = Thread->BaseIncrement;
+    const KPRIORITY Base = Thread->Process->BasePriority;
+    const BOOLEAN IsRealTime = Base >= LOW_REALTIME_PRIORITY;
+    const KPRIORITY Lowest = IsRealTime ? LOW_REALTIME_PRIORITY : LOW_PRIORITY + 1;
+    const KPRIORITY Highest = IsRealTime ? HIGH_PRIORITY : LOW_REALTIME_PRIORITY - 1;
 
-    if (Affinity & KiAllProcessors()) {
-        Thread->Affinity = Affinity & KiAllProcessors();
-        KiReconsiderThread(Thread);
-    }
-    KiUnlock(&KiDispatcherLock, Irql);
+    Thread->BaseIncrement = Increment;
+    KeSetPriorityThread(Thread, Base + min(max(Increment, Lowest - Base), Highest - Base));
     return Previous;
 }
 
-VOID NTAPI KeSetSystemAffinityThread(KAFFINITY Affinity)
+ULONG64 KeQueryRunTime(const KTHREAD *Thread)
 {
-    KeSetSystemAffinityThreadEx(Affinity);
+    const KIRQL Irql = KiLock(&KiDispatcherLock);
+    const KPRCB *Prcb = KiFindRunningThread(Thread);
+    const ULONG64 Time = Thread->RunTime + (Prcb ? KiQueryTime() - Prcb->SwitchTime : 0);
+
+    KiUnlock(&KiDispatcherLock, Irql);
+    return Time;
 }
 
-VOID NTAPI KeRevertToUserAffinityThreadEx(KAFFINITY Affinity)
+/* In ticks. All of a program's time counts as user time. */
+ULONG NTAPI KeQueryRuntimeThread(PKTHREAD Thread, PULONG UserTime)
 {
-    KeSetSystemAffinityThreadEx(Affinity ? Affinity : KiAllProcessors());
-}
+    const ULONG Ticks = (ULONG)(KeQueryRunTime(Thread) / TIME_UNITS_PER_TICK);
 
-VOID NTAPI KeRevertToUserAffinityThread(VOID)
-{
-    KeRevertToUserAffinityThreadEx(0);
+    *UserTime = Thread->Teb ? Ticks : 0;
+    return Ticks - *UserTime;
 }
 
 VOID NTAPI IoGetStackLimits(PULONG_PTR Low, PULONG_PTR High)
@@ -151,22 +154,37 @@ VOID NTAPI IoGetStackLimits(PULONG_PTR Low, PULONG_PTR High)
     *Low = *High - Stack->Size;
 }
 
-NTSTATUS NTAPI KeExpandKernelStackAndCallout(PEXPAND_STACK_CALLOUT Callout, PVOID Parameter,
-                                             SIZE_T Size)
+PVOID NTAPI IoGetInitialStack(VOID)
 {
-    PKTHREAD Thread = KeGetCurrentThread();
-    const KSTACK Original = Thread->Stack;
+    return KeGetCurrentThread()->Stack.Base;
+}
+
+NTSTATUS NTAPI KeExpandKernelStackAndCalloutEx(PEXPAND_STACK_CALLOUT Callout, PVOID Parameter,
+                                               SIZE_T Size, BOOLEAN Wait, PVOID Reserved)
+{
+    PKPRCB Prcb = KeIsExecutingDpc() ? KeGetCurrentPrcb() : NULL;
+    KSTACK *Stack = Prcb ? &Prcb->DpcStack : &KeGetCurrentThread()->Stack;
+    const KSTACK Original = *Stack;
 
     if (Size > MAXIMUM_EXPANSION_SIZE) {
         return STATUS_INVALID_PARAMETER_3;
+    }
+    if (Wait && KeGetCurrentIrql() >= DISPATCH_LEVEL) {
+        return STATUS_INVALID_PARAMETER_4;
     }
     const KSTACK Large = MmCreateKernelStack(ARCH_LARGE_STACK_SIZE);
     if (!Large.Base) {
         return STATUS_NO_MEMORY;
     }
-    Thread->Stack = Large;
+    *Stack = Large;
     KiCallOnStack(Parameter, Callout, Large.Base);
-    Thread->Stack = Original;
+    *Stack = Original;
     MmDeleteKernelStack(Large);
     return STATUS_SUCCESS;
+}
+
+NTSTATUS NTAPI KeExpandKernelStackAndCallout(PEXPAND_STACK_CALLOUT Callout, PVOID Parameter,
+                                             SIZE_T Size)
+{
+    return KeExpandKernelStackAndCalloutEx(Callout, Parameter, Size, FALSE, NULL);
 }

@@ -2,7 +2,7 @@
 #include "fakekernel/ke/ke.h"
 
 /* By rising due time. */
-static STATIC_LIST(KiTimerList);
+STATIC_LIST(KiTimerList);
 
 PKTIMER KiNextTimer(VOID)
 {
@@ -73,6 +73,7 @@ VOID NTAPI KeInitializeTimer(PKTIMER Timer)
 
 BOOLEAN NTAPI KeSetTimerEx(PKTIMER Timer, LARGE_INTEGER DueTime, LONG Period, PKDPC Dpc)
 {
+    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierIrqlKeDispatchLte, Timer);
     const KIRQL Irql = KiLock(&KiDispatcherLock);
     const BOOLEAN WasSet = KiRemoveTimer(Timer);
 
@@ -88,8 +89,16 @@ BOOLEAN NTAPI KeSetTimer(PKTIMER Timer, LARGE_INTEGER DueTime, PKDPC Dpc)
     return KeSetTimerEx(Timer, DueTime, 0, Dpc);
 }
 
+/* The timer may be late by `Tolerance`, and here it never is. */
+BOOLEAN NTAPI KeSetCoalescableTimer(PKTIMER Timer, LARGE_INTEGER DueTime, ULONG Period,
+                                    ULONG Tolerance, PKDPC Dpc)
+{
+    return KeSetTimerEx(Timer, DueTime, (LONG)Period, Dpc);
+}
+
 BOOLEAN NTAPI KeCancelTimer(PKTIMER Timer)
 {
+    KiRequireIrql(PASSIVE_LEVEL, DISPATCH_LEVEL, VerifierIrqlKeDispatchLte, Timer);
     const KIRQL Irql = KiLock(&KiDispatcherLock);
     const BOOLEAN WasSet = KiRemoveTimer(Timer);
 
@@ -100,22 +109,4 @@ BOOLEAN NTAPI KeCancelTimer(PKTIMER Timer)
 BOOLEAN NTAPI KeReadStateTimer(PKTIMER Timer)
 {
     return Timer->Header.SignalState != 0;
-}
-
-VOID KeCheckForTimer(const VOID *Start, SIZE_T Size)
-{
-    const KIRQL Irql = KiLock(&KiDispatcherLock);
-
-    FOR_EACH_ENTRY (KTIMER, Timer, &KiTimerList, TimerListEntry) {
-        /* In the order of the bugcheck's first parameter. The routine says the most. */
-        const VOID *Parts[] = {Timer, Timer->Dpc, Timer->Dpc ? Timer->Dpc->DeferredRoutine : NULL};
-
-        for (ULONG Kind = COUNT_OF(Parts); Kind-- > 0;) {
-            if ((ULONG_PTR)Parts[Kind] - (ULONG_PTR)Start < Size) {
-                KeBugCheckEx(TIMER_OR_DPC_INVALID, Kind, (ULONG_PTR)Parts[Kind], (ULONG_PTR)Start,
-                             (ULONG_PTR)Start + Size);
-            }
-        }
-    }
-    KiUnlock(&KiDispatcherLock, Irql);
 }

@@ -1,4 +1,12 @@
-/* How the kernel calls ntdll. None of these functions returns. */
+/*
+ * How the kernel calls ntdll. It passes two arguments in registers, and leaves no return address.
+ *
+ *   RtlUserThreadStart(Routine, Argument)
+ *   KiUserApcDispatcher(USER_APC *, the interrupted CONTEXT *)
+ *   KiUserExceptionDispatcher(EXCEPTION_RECORD *, CONTEXT *)
+ *
+ * Before a thread starts, it runs LdrInitializeThunk as an APC.
+ */
 #pragma once
 
 #include <ntifs.h>
@@ -9,11 +17,3 @@ typedef struct _USER_APC {
     PVOID Argument1;
     PVOID Argument2;
 } USER_APC;
-
-typedef NTSTATUS(NTAPI *PUSER_THREAD_START_ROUTINE)(PVOID Argument);
-
-DECLSPEC_NORETURN VOID FASTCALL RtlUserThreadStart(PUSER_THREAD_START_ROUTINE Routine,
-                                                   PVOID Argument);
-DECLSPEC_NORETURN VOID FASTCALL KiUserApcDispatcher(const USER_APC *Apc, PCONTEXT Interrupted);
-DECLSPEC_NORETURN VOID FASTCALL KiUserExceptionDispatcher(PEXCEPTION_RECORD Record,
-                                                          PCONTEXT Context);

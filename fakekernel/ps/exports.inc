@@ -1,23 +1,58 @@
 /* The exports of processes and threads. */
 
 /* Threads */
+PsThreadType = PspThreadTypePointer DATA
 PsCreateSystemThread
 PsTerminateSystemThread
 PsLookupThreadByThreadId
+PsLookupProcessThreadByCid
 PsGetThreadExitStatus
+PsIsThreadTerminating
+PsIsSystemThread
+IoIsSystemThread = PsIsSystemThread
 PsGetThreadId
 PsGetThreadProcessId
+IoThreadToProcess
+PsGetThreadProcess = IoThreadToProcess
+PsGetThreadTeb
+PsGetCurrentThreadTeb
 PsGetCurrentThreadId
 PsGetCurrentProcessId
-PsGetProcessId
-IoThreadToProcess
+ExGetPreviousMode
+
+/* Processes */
+PsProcessType = PspProcessTypePointer DATA
+PsInitialSystemProcess DATA
 IoGetCurrentProcess
 PsGetCurrentProcess = IoGetCurrentProcess
-ExGetPreviousMode
-PsInitialSystemProcess DATA
-PsThreadType = PspThreadTypePointer DATA
-PsProcessType = PspProcessTypePointer DATA
+PsLookupProcessByProcessId
+PsGetProcessId
+PsGetProcessInheritedFromUniqueProcessId
+PsGetProcessImageFileName
+SeLocateProcessImageName
+PsReferenceProcessFilePointer
+PsGetProcessPeb
+PsGetProcessSectionBaseAddress
+PsGetProcessCreateTimeQuadPart
+PsGetProcessExitTime
+PsGetProcessExitStatus
+PsGetProcessExitProcessCalled
+PsAcquireProcessExitSynchronization
+PsReleaseProcessExitSynchronization
+PsGetProcessJob = PspGetAbsentPart
+PsGetProcessDebugPort = PspGetAbsentPart
+PsIsProcessBeingDebugged = PspGetAbsentPart
+#ifdef _WIN64
+PsGetProcessWow64Process = PspGetAbsentPart
+#endif
+
+/* Notifications */
+PsSetCreateProcessNotifyRoutine
+PsSetCreateProcessNotifyRoutineEx
+PsSetCreateProcessNotifyRoutineEx2
 PsSetCreateThreadNotifyRoutine
+PsSetCreateThreadNotifyRoutineEx
 PsRemoveCreateThreadNotifyRoutine
 PsSetLoadImageNotifyRoutine
+PsSetLoadImageNotifyRoutineEx
 PsRemoveLoadImageNotifyRoutine

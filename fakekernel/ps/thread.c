@@ -1,61 +1,64 @@
-/* System threads. */
+/* Thread objects, system threads, and what drivers can ask about a thread. */
 #include "fakekernel/mm/mm.h"
-#include "fakekernel/ob/ob.h"
-#include "fakekernel/ps/ps.h"
-
-enum {
-    SystemProcessId = 4,
-    IdStep = 4,
-};
-
-/* Threads that can be found by id: those that have not ended, or are still referenced. */
-static STATIC_LIST(PspThreadsById);
-static KSPIN_LOCK PspIdLock;
-static ULONG_PTR PspLastId = SystemProcessId;
+#include "fakekernel/ps/psp.h"
 
 static VOID PspDeleteThread(PVOID Object)
 {
-    const KIRQL Irql = KiLock(&PspIdLock);
+    PETHREAD Thread = Object;
 
-    RemoveEntryList(&((PETHREAD)Object)->IdListEntry);
-    KiUnlock(&PspIdLock, Irql);
+    PspUnlist(&Thread->Links);
+    if (!Thread->Exiting) {
+        MmDeleteKernelStack(Thread->Tcb.Stack); /* It never ran. */
+    }
+    ObDereferenceObject(IoThreadToProcess(Thread));
 }
 
-static OBJECT_TYPE PspThreadType = {.Delete = PspDeleteThread, .IsWaitable = TRUE};
-static OBJECT_TYPE PspProcessType = {.IsWaitable = TRUE};
+OBJECT_TYPE PspThreadType = {
+    .Self = &PspThreadType,
+    .Name = L"Thread",
+    .Mapping =
+        {
+            STANDARD_RIGHTS_READ | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION,
+            STANDARD_RIGHTS_WRITE | THREAD_TERMINATE | THREAD_SUSPEND_RESUME | THREAD_ALERT |
+                THREAD_SET_CONTEXT | THREAD_SET_INFORMATION | THREAD_SET_LIMITED_INFORMATION,
+            STANDARD_RIGHTS_EXECUTE | SYNCHRONIZE | THREAD_QUERY_LIMITED_INFORMATION,
+            THREAD_ALL_ACCESS,
+        },
+    .ValidAccess = THREAD_ALL_ACCESS,
+    .IsWaitable = TRUE,
+    .Delete = PspDeleteThread,
+};
 
-/* exports.def names these PsThreadType and PsProcessType. */
+/* exports.inc names this PsThreadType. */
 POBJECT_TYPE PspThreadTypePointer = &PspThreadType;
-POBJECT_TYPE PspProcessTypePointer = &PspProcessType;
-PEPROCESS PsInitialSystemProcess;
 
-VOID PsInitialize(VOID)
+PETHREAD PspAllocateThread(PEPROCESS Process, VOID (*Startup)(PKTHREAD Thread),
+                           PKSTART_ROUTINE Routine, PVOID Context)
 {
-    EPROCESS *Process = ObAllocateObject(&PspProcessType, sizeof(*Process));
+    const KSTACK Stack = MmCreateKernelStack(ARCH_KERNEL_STACK_SIZE);
+    PETHREAD Thread = Stack.Base ? ObAllocateObject(&PspThreadType, sizeof(*Thread)) : NULL;
 
-    KeInitializeSystemProcess(&Process->Pcb);
-    Process->Id = (HANDLE)SystemProcessId;
-    PsInitialSystemProcess = Process;
+    if (!Thread) {
+        if (Stack.Base) {
+            MmDeleteKernelStack(Stack);
+        }
+        return NULL;
+    }
+    ObReferenceObject(Process);
+    KeInitializeThread(&Thread->Tcb, &Process->Pcb, Stack, Startup);
+    InitializeListHead(&Thread->Links);
+    InitializeListHead(&Thread->IrpList);
+    KeQuerySystemTimePrecise(&Thread->CreateTime);
+    Thread->StartRoutine = Routine;
+    Thread->StartContext = Context;
+    return Thread;
 }
 
-static VOID NTAPI PspReapThread(PKDPC Dpc, PVOID Context, PVOID Unused1, PVOID Unused2)
+VOID PspStartThread(PETHREAD Thread)
 {
-    PETHREAD Thread = Context;
-
-    MmDeleteKernelStack(Thread->Tcb.Stack);
-    ObDereferenceObject(Thread);
-}
-
-NTSTATUS NTAPI PsTerminateSystemThread(NTSTATUS ExitStatus)
-{
-    PETHREAD Thread = PsGetCurrentThread();
-
-    KeCheckThreadCanEnd((PVOID)Thread->StartRoutine);
-    Thread->ExitStatus = ExitStatus;
-    PsNotifyThread(Thread->Tcb.Cid.UniqueThread, FALSE);
-    KeRunDownApcs();
-    KeInitializeDpc(&Thread->Reaper, PspReapThread, Thread);
-    KeTerminateThread(&Thread->Reaper);
+    ObReferenceObject(Thread); /* its own, until it is reaped */
+    PspNotifyThread(Thread, TRUE);
+    KeStartThread(&Thread->Tcb);
 }
 
 static VOID PspSystemThreadStartup(PKTHREAD Tcb)
@@ -66,46 +69,51 @@ static VOID PspSystemThreadStartup(PKTHREAD Tcb)
     PsTerminateSystemThread(STATUS_SUCCESS);
 }
 
-NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Started)
+static NTSTATUS PspStartSystemThread(PEPROCESS Process, PKSTART_ROUTINE Routine, PVOID Context,
+                                     PKTHREAD *Started)
 {
-    const KSTACK Stack = MmCreateKernelStack(ARCH_KERNEL_STACK_SIZE);
-    PETHREAD Thread = Stack.Base ? ObAllocateObject(&PspThreadType, sizeof(*Thread)) : NULL;
+    PETHREAD Thread = PspAllocateThread(Process, PspSystemThreadStartup, Routine, Context);
 
     if (!Thread) {
-        if (Stack.Base) {
-            MmDeleteKernelStack(Stack);
-        }
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    KeInitializeThread(&Thread->Tcb, &PsInitialSystemProcess->Pcb, Stack, PspSystemThreadStartup);
-    InitializeListHead(&Thread->IrpList);
-    Thread->StartRoutine = Routine;
-    Thread->StartContext = Context;
-    Thread->ExitStatus = STATUS_PENDING;
-    ObReferenceObject(Thread); /* its own, until it is reaped */
-
-    const KIRQL Irql = KiLock(&PspIdLock);
-    PspLastId += IdStep;
-    Thread->Tcb.Cid = (CLIENT_ID){(HANDLE)SystemProcessId, (HANDLE)PspLastId};
-    InsertTailList(&PspThreadsById, &Thread->IdListEntry);
-    KiUnlock(&PspIdLock, Irql);
-
-    PsNotifyThread(Thread->Tcb.Cid.UniqueThread, TRUE);
+    const NTSTATUS Status = PspListThread(Thread);
+    if (!NT_SUCCESS(Status)) {
+        ObDereferenceObject(Thread);
+        return Status;
+    }
     *Started = &Thread->Tcb;
-    KeStartThread(&Thread->Tcb);
+    PspStartThread(Thread);
     return STATUS_SUCCESS;
 }
 
-NTSTATUS NTAPI PsCreateSystemThread(PHANDLE Handle, ULONG Access, POBJECT_ATTRIBUTES Attributes,
-                                    HANDLE Process, PCLIENT_ID ClientId, PKSTART_ROUTINE Routine,
-                                    PVOID Context)
+NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Thread)
 {
-    PKTHREAD Thread;
+    return PspStartSystemThread(PsInitialSystemProcess, Routine, Context, Thread);
+}
 
-    if (Process && Process != NtCurrentProcess()) {
-        return STATUS_INVALID_HANDLE;
+/* The handle is a kernel handle, whatever the attributes say. */
+NTSTATUS NTAPI PsCreateSystemThread(PHANDLE Handle, ULONG Access, POBJECT_ATTRIBUTES Attributes,
+                                    HANDLE ProcessHandle, PCLIENT_ID ClientId,
+                                    PKSTART_ROUTINE Routine, PVOID Context)
+{
+    PVOID Process = PsInitialSystemProcess;
+    PKTHREAD Thread;
+    NTSTATUS Status;
+
+    KiRequireIrql(PASSIVE_LEVEL, PASSIVE_LEVEL, VerifierIrqlPsPassive, NULL);
+    if (ProcessHandle) {
+        Status = ObReferenceObjectByHandle(ProcessHandle, PROCESS_CREATE_THREAD, &PspProcessType,
+                                           KernelMode, &Process, NULL);
+    } else {
+        Status =
+            ObReferenceObjectByPointer(Process, PROCESS_CREATE_THREAD, &PspProcessType, KernelMode);
     }
-    const NTSTATUS Status = PsStartThread(Routine, Context, &Thread);
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    Status = PspStartSystemThread(Process, Routine, Context, &Thread);
+    ObDereferenceObject(Process);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
@@ -115,35 +123,19 @@ NTSTATUS NTAPI PsCreateSystemThread(PHANDLE Handle, ULONG Access, POBJECT_ATTRIB
     return ObCreateHandle(Thread, Access, Handle);
 }
 
-/* Fails once the count has reached zero: the thread is then about to leave the list. */
-static BOOLEAN PspTryToReference(PETHREAD Thread)
-{
-    _Atomic LONG *References = &ObpHeaderOf(Thread)->References;
-    LONG Seen = *References;
-
-    while (Seen != 0 && !atomic_compare_exchange_weak(References, &Seen, Seen + 1)) {
-    }
-    return Seen != 0;
-}
-
-NTSTATUS NTAPI PsLookupThreadByThreadId(HANDLE Id, PETHREAD *Result)
-{
-    const KIRQL Irql = KiLock(&PspIdLock);
-    PETHREAD Found = NULL;
-
-    FOR_EACH_ENTRY (ETHREAD, Thread, &PspThreadsById, IdListEntry) {
-        if (Thread->Tcb.Cid.UniqueThread == Id && PspTryToReference(Thread)) {
-            Found = Thread;
-        }
-    }
-    KiUnlock(&PspIdLock, Irql);
-    *Result = Found;
-    return Found ? STATUS_SUCCESS : STATUS_INVALID_PARAMETER;
-}
-
 NTSTATUS NTAPI PsGetThreadExitStatus(PETHREAD Thread)
 {
-    return Thread->ExitStatus;
+    return Thread->Exiting ? Thread->ExitStatus : STATUS_PENDING;
+}
+
+BOOLEAN NTAPI PsIsThreadTerminating(PETHREAD Thread)
+{
+    return Thread->Tcb.MustEnd;
+}
+
+BOOLEAN NTAPI PsIsSystemThread(PETHREAD Thread)
+{
+    return Thread->Tcb.Teb == NULL;
 }
 
 HANDLE NTAPI PsGetThreadId(PETHREAD Thread)
@@ -156,6 +148,21 @@ HANDLE NTAPI PsGetThreadProcessId(PETHREAD Thread)
     return Thread->Tcb.Cid.UniqueProcess;
 }
 
+PEPROCESS NTAPI IoThreadToProcess(PETHREAD Thread)
+{
+    return (PEPROCESS)Thread->Tcb.Process;
+}
+
+PVOID NTAPI PsGetThreadTeb(PETHREAD Thread)
+{
+    return Thread->Tcb.Teb;
+}
+
+PVOID NTAPI PsGetCurrentThreadTeb(VOID)
+{
+    return KeIsAttachedProcess() ? NULL : KeGetCurrentThread()->Teb;
+}
+
 HANDLE NTAPI PsGetCurrentThreadId(VOID)
 {
     return KeGetCurrentThread()->Cid.UniqueThread;
@@ -164,21 +171,6 @@ HANDLE NTAPI PsGetCurrentThreadId(VOID)
 HANDLE NTAPI PsGetCurrentProcessId(VOID)
 {
     return KeGetCurrentThread()->Cid.UniqueProcess;
-}
-
-PEPROCESS NTAPI IoGetCurrentProcess(VOID)
-{
-    return (PEPROCESS)KeGetCurrentProcess();
-}
-
-PEPROCESS NTAPI IoThreadToProcess(PETHREAD Thread)
-{
-    return (PEPROCESS)Thread->Tcb.Process;
-}
-
-HANDLE NTAPI PsGetProcessId(PEPROCESS Process)
-{
-    return Process->Id;
 }
 
 KPROCESSOR_MODE NTAPI ExGetPreviousMode(VOID)

@@ -1,29 +1,10 @@
 /* Threads, waits, timers, DPCs and work items, as Microsoft's driver documentation has them. */
-#include "fixtures/cmocka/driver.h"
+#include "fakekernel/tests/threads.h"
 
 enum {
     THREAD_COUNT = 4,
     ROUNDS = 200,
 };
-
-static PVOID start_thread(PKSTART_ROUTINE routine, void *context)
-{
-    HANDLE handle;
-    PVOID thread;
-
-    assert_success(
-        PsCreateSystemThread(&handle, THREAD_ALL_ACCESS, NULL, NULL, NULL, routine, context));
-    assert_success(
-        ObReferenceObjectByHandle(handle, SYNCHRONIZE, *PsThreadType, KernelMode, &thread, NULL));
-    assert_success(ZwClose(handle));
-    return thread;
-}
-
-static void join(PVOID thread)
-{
-    assert_success(wait_for(thread));
-    ObDereferenceObject(thread);
-}
 
 static void events_stay_set_or_reset_by_their_type(void **state)
 {
