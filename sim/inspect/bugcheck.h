@@ -3,12 +3,18 @@
 
 #include <glib.h>
 
-#include "sim/inspect/system.h"
+#include "sim/inspect/guest.h"
 
 enum {
     BUGCHECK_UNEXPECTED_TRAP = 0x7f
 };
 
-/* Appends what the culprit did, such as "freed the pool block at 0x... twice". */
-void bugcheck_explain(GString *text, const struct system *system,
-                      const struct notice_stopped *bugcheck);
+/* What the stack tells. */
+struct suspects {
+    const char *culprit; /* such as "demo!Unload+0x12", or "a driver" */
+    const char *callee;  /* the function that it was calling, or NULL */
+};
+
+/* Appends who did what, such as "demo!Unload+0x12 freed the pool block at 0x... twice". */
+void bugcheck_explain(GString *text, const struct guest *guest,
+                      const struct notice_stopped *bugcheck, const struct suspects *suspects);

@@ -248,6 +248,36 @@ static void say_hint_about_address(const struct sentence *sentence, const struct
     }
 }
 
+/* The function that the innermost driver frame was calling, or NULL. */
+static const char *find_callee(const struct sentence *sentence)
+{
+    const struct frame *driver = driver_from(sentence, 0);
+
+    return driver && driver != stack_at(sentence->stack->frames, 0) && driver->is_return_address
+               ? frame_locate(sentence->system, driver - 1).function
+               : NULL;
+}
+
+static void say_what_was_done(const struct sentence *sentence,
+                              const struct notice_stopped *bugcheck)
+{
+    const struct guest guest = postmortem_guest(sentence->postmortem, sentence->postmortem->cpu);
+    g_autoptr(GString) culprit = g_string_new(NULL);
+    struct sentence subject = *sentence;
+
+    subject.text = culprit;
+    say_culprit(&subject);
+
+    const struct suspects suspects = {culprit->str, find_callee(sentence)};
+
+    /* The parameters of a driver's own bugcheck may mean anything. */
+    if (suspects.callee && g_str_has_prefix(suspects.callee, "KeBugCheck")) {
+        SAY(sentence, "%s called %s", suspects.culprit, suspects.callee);
+    } else {
+        bugcheck_explain(sentence->text, &guest, bugcheck, &suspects);
+    }
+}
+
 static void say_bugcheck(const struct sentence *sentence, const struct notice_stopped *bugcheck)
 {
     const GArray *chain = sentence->postmortem->chain;
@@ -264,17 +294,8 @@ static void say_bugcheck(const struct sentence *sentence, const struct notice_st
         say_way_to_double_fault(sentence, 0, (size_t)(fault - chain_at(chain, 0)));
         SAY(sentence, ", and so ");
     }
-    say_culprit(sentence);
+    say_what_was_done(sentence, bugcheck);
 
-    /* The parameters of a driver's own bugcheck may mean anything. */
-    const GArray *frames = sentence->stack->frames;
-    const struct frame *driver = driver_from(sentence, 0);
-    if (!fault && driver && driver <= stack_at(frames, 0) + 1) {
-        SAY(sentence, " called KeBugCheckEx");
-        return;
-    }
-    SAY(sentence, " ");
-    bugcheck_explain(sentence->text, sentence->system, bugcheck);
     const struct module *faulter =
         fault ? system_module_at(sentence->system, fault->registers.ip) : NULL;
     if (faulter && faulter->role == MODULE_TRACER && cpu_event_is(&fault->event, VECTOR_UD)) {

@@ -5,12 +5,19 @@
 /* The included lists are made from mingw-w64's headers at build time. */
 static const struct named_code bugchecks[] = {
 #include "bugcodes.inc"
+    {0x3b, "SYSTEM_SERVICE_EXCEPTION"},
+    {0x9f, "DRIVER_POWER_STATE_FAILURE"},
     {0xc4, "DRIVER_VERIFIER_DETECTED_VIOLATION"},
     {0xc7, "TIMER_OR_DPC_INVALID"},
     {0xc9, "DRIVER_VERIFIER_IOMANAGER_VIOLATION"},
     {0xd5, "DRIVER_PAGE_FAULT_IN_FREED_SPECIAL_POOL"},
     {0xd6, "DRIVER_PAGE_FAULT_BEYOND_END_OF_ALLOCATION"},
+    {0xda, "SYSTEM_PTE_MISUSE"},
+    {0xe7, "INVALID_FLOATING_POINT_STATE"},
     {0xf7, "DRIVER_OVERRAN_STACK_BUFFER"},
+    {0x11b, "DRIVER_RETURNED_HOLDING_CANCEL_LOCK"},
+    {0x12e, "INVALID_MDL_RANGE"},
+    {0x133, "DPC_WATCHDOG_VIOLATION"},
     {0x139, "KERNEL_SECURITY_CHECK_FAILURE"},
 };
 

@@ -5,13 +5,6 @@ enum {
     MAX_STACKS = 32,
 };
 
-static struct guest guest_of(const struct postmortem *postmortem, unsigned cpu)
-{
-    const struct evidence *evidence = &postmortem->evidence;
-    return (struct guest){evidence->system, &evidence->state->memory, &evidence->state->cpus[cpu],
-                          false};
-}
-
 static void clear_stack(void *data)
 {
     const struct folded_stack *stack = data;
@@ -41,7 +34,7 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
 static void add_thread_if_of_interest(struct postmortem *postmortem,
                                       const struct cpu_registers *start, uint64_t id)
 {
-    struct guest guest = guest_of(postmortem, postmortem->cpu);
+    struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
 
     guest.hides_user_space = true;
 
@@ -68,7 +61,7 @@ static bool read_saved_registers(const struct guest *guest, uint64_t thread,
 
 static void add_waiting_threads(struct postmortem *postmortem)
 {
-    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+    const struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
     const struct notice_booted *kernel = &guest.system->kernel;
     uint64_t link = kernel->thread_list;
 
@@ -99,7 +92,7 @@ static unsigned choose_cpu(const struct postmortem *postmortem)
         return evidence->notice->cpu % count;
     }
     for (unsigned cpu = 0; cpu < count && postmortem->outcome == OUTCOME_HANG; cpu++) {
-        const struct guest guest = guest_of(postmortem, cpu);
+        const struct guest guest = postmortem_guest(postmortem, cpu);
         g_autoptr(GArray) frames = stack_walk(&guest, guest.cpu, NULL);
 
         if (stack_foreign_frame(guest.system, frames)) {
@@ -217,7 +210,7 @@ static void add_stacks(struct postmortem *postmortem, GArray *own_frames)
         return;
     }
     for (unsigned cpu = 0; cpu < evidence->machine->cpu_count; cpu++) {
-        const struct guest other = guest_of(postmortem, cpu);
+        const struct guest other = postmortem_guest(postmortem, cpu);
         g_autoptr(GArray) frames = stack_walk(&other, other.cpu, NULL);
 
         if (cpu != postmortem->cpu &&
@@ -236,7 +229,7 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
     postmortem->outcome = classify(evidence);
     postmortem->cpu = choose_cpu(postmortem);
 
-    const struct guest guest = guest_of(postmortem, postmortem->cpu);
+    const struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
     struct cpu_registers end = *guest.cpu;
     if (evidence->notice) { /* The CPU has gone on to send the notice, and to halt. */
         memcpy(end.general, evidence->notice->general, sizeof(end.general));

@@ -65,6 +65,15 @@ struct postmortem {
 struct postmortem *postmortem_create(const struct evidence *evidence);
 void postmortem_free(struct postmortem *postmortem);
 
+static inline struct guest postmortem_guest(const struct postmortem *postmortem, unsigned cpu)
+{
+    const struct evidence *evidence = &postmortem->evidence;
+    const struct machine_state *state = evidence->state;
+
+    return (struct guest){
+        .system = evidence->system, .memory = &state->memory, .cpu = &state->cpus[cpu]};
+}
+
 static inline const struct folded_stack *postmortem_stack(const struct postmortem *postmortem,
                                                           size_t index)
 {
