@@ -5,10 +5,11 @@
 #include "sim/inspect/names.h"
 
 #define ANY       0, UINT64_MAX
+#define NO_FAULT  (1ULL << 32)
 #define IS(value) value, value
 
 static const struct explanation {
-    uint32_t code;
+    uint64_t code;
     uint64_t lowest; /* first parameter */
     uint64_t highest;
     const char *template;
@@ -72,24 +73,27 @@ static char *describe_parameter(const struct guest *guest, char form, uint64_t v
     }
 }
 
-static const char *find_template(const struct notice_stopped *bugcheck, bool has_callee)
+static const char *find_template(const struct notice_stopped *bugcheck,
+                                 const struct suspects *suspects)
 {
     const uint64_t first = bugcheck->parameters[0];
 
     for (size_t i = 0; i < COUNT_OF(explanations); i++) {
         const struct explanation *entry = &explanations[i];
 
-        if (entry->code == bugcheck->code && entry->lowest <= first && first <= entry->highest) {
+        if ((uint32_t)entry->code == bugcheck->code &&
+            !(suspects->has_faulted && (entry->code & NO_FAULT)) && entry->lowest <= first &&
+            first <= entry->highest) {
             return entry->template;
         }
     }
-    return has_callee ? "$c called $k, which stopped the system" : "$c stopped the system";
+    return suspects->callee ? "$c called $k, which stopped the system" : "$c stopped the system";
 }
 
 void bugcheck_explain(GString *text, const struct guest *guest,
                       const struct notice_stopped *bugcheck, const struct suspects *suspects)
 {
-    for (const char *next = find_template(bugcheck, suspects->callee); *next; next++) {
+    for (const char *next = find_template(bugcheck, suspects); *next; next++) {
         if (*next != '$') {
             g_string_append_c(text, *next);
         } else if (*++next == 'c') {

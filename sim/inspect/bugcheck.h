@@ -13,6 +13,7 @@ enum {
 struct suspects {
     const char *culprit; /* such as "demo!Unload+0x12", or "a driver" */
     const char *callee;  /* the function that it was calling, or NULL */
+    bool has_faulted;
 };
 
 /* Appends who did what, such as "demo!Unload+0x12 freed the pool block at 0x... twice". */

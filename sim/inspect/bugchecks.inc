@@ -1,6 +1,6 @@
 /*
  * A row is a bugcheck's code, its first parameter or ANY or a range, and what happened. The first
- * row that fits is used.
+ * row that fits is used. One marked NO_FAULT fits only a bugcheck that no CPU fault led to.
  *
  * In the text, $c is the culprit on the stack and $k the function that it called. Any other letter
  * is followed by a parameter's number, and shows that: x in hexadecimal, d in decimal, s as a
@@ -115,6 +115,7 @@
 {0xc9, IS(0x312), "$r2 completed the IRP at $x3 with more bytes than its output buffer holds"},
 
 {0xcb, ANY, "$r1 locked pages with the MDL at $x3, and their process ended before they were unlocked"},
+{0xce | NO_FAULT, ANY, "a driver was unloaded while the kernel could still call or use $y1"},
 {0xce, ANY, "$c $a2 $x1, in a driver that has been unloaded"},
 {0xd1, ANY, "$c $a3 $x1, which is not resident, $i2"},
 {0xd5, ANY, "$c $a2 $x1, in a pool block that has been freed"},

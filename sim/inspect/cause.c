@@ -268,7 +268,8 @@ static void say_what_was_done(const struct sentence *sentence,
     subject.text = culprit;
     say_culprit(&subject);
 
-    const struct suspects suspects = {culprit->str, find_callee(sentence)};
+    const struct suspects suspects = {culprit->str, find_callee(sentence),
+                                      sentence->postmortem->key_fault};
 
     /* The parameters of a driver's own bugcheck may mean anything. */
     if (suspects.callee && g_str_has_prefix(suspects.callee, "KeBugCheck")) {

@@ -43,6 +43,9 @@ static const struct fault_case {
     {NT, "null_call", OUTCOME_BUGCHECK, "0x7e", "14", "a call from null_call!null_call"},
     {NT, "bad_pointer_to_kernel", OUTCOME_BUGCHECK, "0xa", "14", "called from bad_pointer_to"},
     {NT, "paged_pool_at_dispatch_level", OUTCOME_BUGCHECK, "0xd1", "14", "not resident, at IRQL 2"},
+    {NT, "paged_code_at_dispatch_level", OUTCOME_BUGCHECK, "0xd1", "14", "!pageable ran into"},
+    {NT, "stop_over_old_fault", OUTCOME_BUGCHECK, "0xe2", "", "!stop_under_large_frame+"},
+    {NT, "pool_leak", OUTCOME_BUGCHECK, "0xc4", "", "tagged 'Case'"},
     {NT, "pool_overrun", OUTCOME_BUGCHECK, "0xd6", "14", "beyond the end of a pool block"},
     {NT, "small_pool_overrun", OUTCOME_BUGCHECK, "0xc1", "", "the 10-byte pool block"},
     {NT, "use_after_free", OUTCOME_BUGCHECK, "0xd5", "14", "that has been freed"},
@@ -236,10 +239,18 @@ static void registers_have_the_architectures_names_and_width(void **state)
     assert_string_equal(text_of(registers, on_x86 ? "eip" : "rip"), text_of(fault, "ip"));
 }
 
+static void an_instruction_that_is_paged_out_comes_from_its_file(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch(NT, "paged_code_at_dispatch_level");
+
+    assert_contains(NTSIM("run", driver)->err,
+                    on_x86 ? "8b ff    mov edi, edi" : " 00 00 00 00    mov qword ptr [0xFFFFF8");
+}
+
 int main(int count, char **arguments)
 {
     enum {
-        OTHER_TEST_COUNT = 6
+        OTHER_TEST_COUNT = 7
     };
     struct CMUnitTest tests[OTHER_TEST_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
@@ -248,6 +259,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(random_code_in_ring_0_always_ends_with_an_outcome),
         cmocka_unit_test(a_kmdf_driver_is_told_what_is_missing),
         cmocka_unit_test(registers_have_the_architectures_names_and_width),
+        cmocka_unit_test(an_instruction_that_is_paged_out_comes_from_its_file),
     };
 
     take_test_arguments(count, arguments);
