@@ -36,7 +36,7 @@ ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
-foreach(name IN ITEMS faults input tracing)
+foreach(name IN ITEMS exports faults input scenarios suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
 

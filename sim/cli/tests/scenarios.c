@@ -1,0 +1,174 @@
+/* Scenarios whose expectations fail, and what `ntsim run` says. Those that pass are fixtures. */
+#include "sim/cli/tests/ntsim.h"
+
+#define SAMPLE BUILT("fixtures/scenarios/echo.yaml")
+#define DRIVER "drivers: " BUILT("fixtures/echo.sys") "\n"
+#define STEPS  DRIVER "steps:\n"
+#define OPENED STEPS "- open: {path: \\Device\\Echo, overlapped: true}\n"
+#define ADD    OPENED "- ioctl:\n    code: 0x222000\n    in: 29000000\n    out-length: 4\n"
+#define CRASH  OPENED "- ioctl: 0x222010\n"
+
+struct failure {
+    const char *text;
+    int status;
+    const char *message;
+};
+
+static void write_scenario(const char *text)
+{
+    scratch_write("s.yaml", text, strlen(text));
+}
+
+static void check_all(const struct failure *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        write_scenario(cases[i].text);
+
+        const struct output *output = NTSIM("run", "s.yaml", "--arch", i % 2 ? "x86" : "x64");
+        assert_contains(output->err, cases[i].message);
+        assert_status(output, cases[i].status);
+    }
+}
+
+static void a_step_says_what_was_expected_and_what_came(void **state)
+{
+    static const struct failure cases[] = {
+        {STEPS "- open: \\Device\\Absent", 1,
+         "s.yaml:3: step 1 (open \\Device\\Absent): Expected a success, but got "
+         "STATUS_OBJECT_NAME_NOT_FOUND (0xc0000034)."},
+        {ADD "    expect: {status: [0xc0000022, STATUS_PENDING]}", 1,
+         "s.yaml:4: step 2 (ioctl 0x222000): Expected STATUS_ACCESS_DENIED (0xc0000022) or "
+         "STATUS_PENDING (0x00000103), but got STATUS_SUCCESS"},
+        {ADD "    expect: {information: 8}", 1, "Expected the information 8, but got 4."},
+        {ADD "    expect: {out: '?\? 01 00 00'}", 1,
+         "Expected the output \"?? 01 00 00\", but got \"2a 00 00 00\": byte 1 is the first"},
+        {ADD "    expect: {out: 2a00}", 1, "4 bytes instead of 2."},
+        {OPENED "- write: {data: {text: help}}\n- read: {expect: {out: {text: hell}}}", 1,
+         "('hell'), but got \"68 65 6c 70\" ('help')"},
+        {OPENED "- write: {data: {repeat: 01, times: 100}}\n"
+                "- read: {expect: {out: [{repeat: 01, times: 98}, 02 01]}}",
+         1, "\"... 01 01 02 01\", but got \"... 01 01 01 01\": byte 98"},
+        {OPENED "- ioctl: {code: 0x222004, out-length: 2, pending: a}", 1,
+         "Expected STATUS_PENDING"},
+        {OPENED "- ioctl: {code: 0x222008, in: {u32: 9}, pending: a}\n- cancel", 1,
+         "step 3 (cancel): Expected STATUS_CANCELLED"},
+        {STEPS "- unload: echo\n- unload: echo", 1,
+         "step 2 (unload echo): echo.sys is not loaded."},
+        {STEPS "- advance: {time: 1s, expect: {prints: loaded}}", 1,
+         "s.yaml:3: step 1 (advance 1s): Expected a print of \"loaded\", but got nothing."},
+        {DRIVER "files: {'C:\\Windows': 00}", 1, "s.yaml:2: the file 'C:\\Windows': Expected"},
+    };
+
+    check_all(cases, G_N_ELEMENTS(cases));
+}
+
+static void the_run_says_what_was_expected_and_what_came(void **state)
+{
+    static const struct failure cases[] = {
+        {DRIVER "expect:\n  prints: [unloaded, adding]", 1,
+         "s.yaml:3: Expected a print of \"adding\" after the one before, but got \"\\n\"."},
+        {DRIVER "expect: {never-prints: adding}", 1, "Expected no print of \"adding\""},
+        {DRIVER "probes: 'fbt:echo:*'\nexpect:\n  events: {probe: '::DriverEntry', count: 1}", 1,
+         "s.yaml:4: Expected 1 event of ::DriverEntry, but got 2."},
+        {DRIVER "probes: 'fbt:echo:*'\nexpect: {events: {probe: '::EchoRead', at-least: 1}}", 1,
+         "Expected at least 1 event of ::EchoRead, but got 0."},
+        {DRIVER "expect: {outcome: bugcheck}", 1, "Expected the outcome bugcheck, but got ok."},
+        {CRASH "expect: {bugcheck: 0x50}", 1,
+         "s.yaml:5: Expected the bugcheck 0x50 (PAGE_FAULT_IN_NONPAGED_AREA), but got 0xd1"},
+        {CRASH "expect: {bugcheck: {code: 0xd1, parameters: [any, 1]}}", 1,
+         "Expected 0x1 as parameter 2 of the bugcheck, but got 0x2."},
+        {CRASH "expect: {outcome: bugcheck, cause: elsewhere}", 1, "a cause with \"elsewhere\""},
+        {CRASH "expect: {outcome: ok}", 3, "s.yaml:4: step 2 (ioctl 0x222010): the run ended here"},
+        {OPENED "- read: 1", 5, "s.yaml:4: step 2 (read 1): the run ended here"},
+    };
+
+    check_all(cases, G_N_ELEMENTS(cases));
+}
+
+static void what_only_the_images_can_tell_gets_its_line_too(void **state)
+{
+    static const struct failure cases[] = {
+        {DRIVER "probes:\n- fbt:echo:EchoContrl", 2,
+         "s.yaml:3: probe 'fbt:echo:EchoContrl' matches no function; near names: EchoControl"},
+        {DRIVER "probes: [Fib]", 2, "s.yaml:2: 'Fib' is not a probe"},
+        {DRIVER "probes: ['syscall::KeSetEvent']", 2, "matches no function"},
+        {DRIVER "expect: {events: {probe: 'fbt:echo:*', count: 0}}", 2,
+         "s.yaml:2: probe 'fbt:echo:*' matches nothing that"},
+        {"cpus: 1\ndrivers: s.yaml", 2, "s.yaml:2: s.yaml: it is not a PE image"},
+        {"programs: " BUILT("fixtures/echo.sys"), 2, "it is a driver"},
+    };
+
+    check_all(cases, G_N_ELEMENTS(cases));
+}
+
+static void an_expected_crash_passes_and_is_reported(void **state)
+{
+    assert_status(NTSIM("run", BUILT("fixtures/scenarios/crash.yaml"), "--report", "r.json"), 0);
+
+    g_autoptr(json_t) report = read_report("r.json");
+    assert_string_equal(text_of(report, "outcome"), "bugcheck");
+    assert_true(json_is_true(json_object_get(report, "passed")));
+    assert_contains(text_of(report, "step"), "crash.yaml:6: step 2");
+}
+
+static void options_override_the_file(void **state)
+{
+    assert_status(NTSIM("run", SAMPLE, "--cpus=3", "-o", "{arch}.trace", "--report={arch}.json"),
+                  0);
+
+    g_autoptr(json_t) report = read_report("x86.json");
+    g_autoptr(json_t) events = read_events("x64.trace");
+
+    assert_string_equal(text_of(report, "arch"), "x86");
+    assert_int_equal(json_integer_value(json_object_get(report, "cpus")), 3);
+    assert_int_equal(count_events(events, "NtDeviceIoControlFile", "entry"), 1);
+    assert_contains(NTSIM("show", "x86.trace", "--format=jsonl", "--filter=syscall::")->out,
+                    "\"provider\": \"syscall\"");
+    assert_string_equal(NTSIM("run", SAMPLE, "--arch=x86")->out,
+                        "echo: loaded, adding 1\necho: unloaded\n");
+}
+
+static void the_first_architecture_to_fail_is_the_last_to_run(void **state)
+{
+    write_scenario(DRIVER "arch: [x86, x64]\nexpect: {x86: {outcome: hang}}");
+    assert_status(NTSIM("run", "s.yaml", "--report", "r.json"), 1);
+
+    g_autoptr(json_t) report = read_report("r.json");
+    assert_string_equal(text_of(report, "arch"), "x86");
+}
+
+static void no_output_replaces_an_input(void **state)
+{
+    scratch_write("data", "kept", 4);
+    write_scenario(DRIVER "files: {'C:\\a': {file: data}}");
+    assert_status(NTSIM("run", "s.yaml", "-o", "data"), 2);
+    assert_status(NTSIM("run", "s.yaml", "--report", "s.yaml"), 2);
+    assert_status(NTSIM("run", "s.yaml"), 0);
+}
+
+static void bare_files_have_one_architecture(void **state)
+{
+    const struct output *output =
+        NTSIM("run", BUILT("fixtures/demo.sys"), BUILT("fixtures/x86/echo.sys"));
+
+    assert_status(output, 2);
+    assert_contains(output->err, "echo.sys: it is built for x86, but");
+    assert_contains(NTSIM("run", BUILT("fixtures/demo.sys"), "--arch=x86")->err,
+                    "this run is for x86");
+    assert_contains(NTSIM("run", SAMPLE, SAMPLE)->err, "ntsim test");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_step_says_what_was_expected_and_what_came),
+        cmocka_unit_test(the_run_says_what_was_expected_and_what_came),
+        cmocka_unit_test(what_only_the_images_can_tell_gets_its_line_too),
+        cmocka_unit_test(an_expected_crash_passes_and_is_reported),
+        cmocka_unit_test(options_override_the_file),
+        cmocka_unit_test(the_first_architecture_to_fail_is_the_last_to_run),
+        cmocka_unit_test(no_output_replaces_an_input),
+        cmocka_unit_test(bare_files_have_one_architecture),
+    };
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
+}
