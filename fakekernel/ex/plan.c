@@ -3,7 +3,7 @@
 
 #include "fakekernel/ex/ex.h"
 #include "fakekernel/kd/kd.h"
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/verifier.h"
 
 static const struct boot_info *ExpBoot;
 
@@ -62,6 +62,14 @@ static uint32_t ExpDisableDebugging(const struct plan_step *Step, struct plan_an
     return STATUS_SUCCESS;
 }
 
+static uint32_t ExpFailAllocations(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    const struct plan_failures *Failures = &Step->operands.failures;
+
+    MmInjectAllocationFailures(Failures->seed, Failures->per_million, Failures->nth);
+    return STATUS_SUCCESS;
+}
+
 static uint32_t ExpSleep(const struct plan_step *Step, struct plan_answer *Answer)
 {
     LARGE_INTEGER Interval = {.QuadPart = -(LONGLONG)Step->operands.duration};
@@ -81,6 +89,7 @@ VOID ExpRunPlan(const struct boot_info *Boot)
         .actions =
             {
                 [PLAN_DISABLE_DEBUGGING] = ExpDisableDebugging,
+                [PLAN_FAIL_ALLOCATIONS] = ExpFailAllocations,
                 [PLAN_ADD_FILE] = ExpAddFile,
                 [PLAN_CREATE_KEY] = ExpFillKey,
                 [PLAN_SET_VALUE] = ExpFillKey,

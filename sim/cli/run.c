@@ -122,6 +122,10 @@ static void tell_result(const struct job *job)
         warn("%" PRIu64 " event%s traced; add -o FILE to keep them", result->written,
              plural(result->written));
     }
+    if (job->scenario->failures.nth != 0 && result->failed_allocations == 0) {
+        warn("no allocation was failed: the drivers made fewer than %" PRIu32,
+             job->scenario->failures.nth);
+    }
     if (result->dropped != 0) {
         warn("%" PRIu64 " event%s could not be recorded", result->dropped, plural(result->dropped));
     }

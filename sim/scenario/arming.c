@@ -116,7 +116,5 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
             changes[count++] = (struct tracer_events){number, writer->events[number]};
         }
     }
-    if (count != 0) {
-        write_input(writer, PLAN_SET_EVENTS, changes, count * sizeof(*changes), NULL, step);
-    }
+    write_input(writer, PLAN_SET_EVENTS, changes, count * sizeof(*changes), NULL, step);
 }

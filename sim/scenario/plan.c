@@ -159,7 +159,7 @@ static void write_opening(const struct writer *writer)
     if (scenario->probe_uses->len != 0) {
         write_first_probes(writer);
     }
-    if (injection.failures.per_million != 0 || injection.failures.nth != 0) {
+    if (scenario_fails_allocations(scenario)) {
         injection.failures.seed = scenario->seed;
         write_plain(writer, PLAN_FAIL_ALLOCATIONS, injection, NULL);
     }

@@ -66,6 +66,7 @@ static void conclude(struct run *run, enum machine_status status)
 
     result->written = run->recorder.written;
     result->dropped = MIN(run->recorder.dropped, INT64_MAX);
+    result->failed_allocations = run->listener.failed_allocations;
     find_outcome(run, status);
     if (result->outcome != OUTCOME_OK && run->scenario->path && steps_begun != 0) {
         result->last_step = failure_locate(&run->compilation, steps_begun - 1);
@@ -112,6 +113,10 @@ json_t *run_report(const struct run *run)
     json_object_update_new(report, describe_machine(run));
     json_object_update_new(report, json_pack("{sb ss* s[]}", "passed", run->result.has_passed,
                                              "step", run->result.last_step, "faults"));
+    if (scenario_fails_allocations(run->scenario)) {
+        json_object_set_new(report, "failed_allocations",
+                            json_integer((json_int_t)run->result.failed_allocations));
+    }
     if (run->result.postmortem) {
         postmortem_add_to_report(run->result.postmortem, report);
     }

@@ -33,6 +33,7 @@ struct run_result {
     struct postmortem *postmortem; /* if the machine died or hung */
     uint64_t written;
     uint64_t dropped;
+    uint64_t failed_allocations; /* on purpose */
 };
 
 const struct run_result *run_result(const struct run *run);

@@ -123,6 +123,11 @@ bool scenario_parse_failures(const char *text, struct plan_failures *failures, G
 /* Puts the file and the line before an error's message, if there is a line. Returns false. */
 bool scenario_blame(const struct scenario *scenario, unsigned line, GError **error);
 
+static inline bool scenario_fails_allocations(const struct scenario *scenario)
+{
+    return scenario->failures.per_million != 0 || scenario->failures.nth != 0;
+}
+
 static inline const struct image *scenario_image(const struct scenario *scenario, size_t index)
 {
     return &g_array_index(scenario->images, struct image, index);

@@ -37,9 +37,13 @@ static void end_with_parent(void *data)
 static bool spawn(struct child *child, int output, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
     g_autofree char *report = g_strdup_printf("--report=/proc/self/fd/%d", REPORT_DESCRIPTOR);
 
-    g_strv_builder_add_many(builder, "/proc/self/exe", program_invocation_name, NULL);
+    if (!program) {
+        return false;
+    }
+    g_strv_builder_add_many(builder, program, program_invocation_name, NULL);
     g_strv_builder_addv(builder, (const char **)child->test->arguments);
     g_strv_builder_add(builder, report);
 
@@ -139,10 +143,11 @@ static void judge(const struct child *child, int wait_status)
         test->outcome = "bad-input";
         test->message = last_line(test->output);
     } else if (cause && status > 0) {
+        g_autofree char *placed = g_strconcat(step ?: "", ": ", cause, NULL);
+
         test->verdict = VERDICT_FAILED;
         test->outcome = outcome_name((enum outcome)status);
-        test->message = step && status != OUTCOME_FAILED ? g_strconcat(step, ": ", cause, NULL)
-                                                         : g_strdup(cause);
+        test->message = text_printable(step && status != OUTCOME_FAILED ? placed : cause);
     } else {
         test->verdict = VERDICT_FAILED;
         test->outcome = "aborted";

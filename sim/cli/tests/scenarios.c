@@ -146,6 +146,35 @@ static void no_output_replaces_an_input(void **state)
     assert_status(NTSIM("run", "s.yaml"), 0);
 }
 
+static json_int_t count_failed_allocations(const char *option, const char *seed)
+{
+    assert_status(NTSIM("run", "s.yaml", option, "--seed", seed, "--report", "r.json"), 0);
+
+    g_autoptr(json_t) report = read_report("r.json");
+    return json_integer_value(json_object_get(report, "failed_allocations"));
+}
+
+static void allocations_fail_by_number_or_by_the_seed(void **state)
+{
+    g_autoptr(GString) text = g_string_new("probes: 'fbt:echo:*'\n" OPENED);
+
+    write_scenario("fail-allocations: 2\n" OPENED "- write: 00\n- write: 00\n");
+    const struct output *output = NTSIM("run", "s.yaml");
+    assert_contains(output->err, "allocation 2, by echo!EchoWrite+");
+    assert_contains(output->err, "step 3 (write 00): Expected a success, but got STATUS_INSUFF");
+    assert_contains(NTSIM("run", "s.yaml", "--fail-allocations=3")->err, "made fewer than 3");
+
+    for (size_t i = 0; i < 100; i++) {
+        g_string_append(text, "- write: {data: 00, expect: {status: any}}\n");
+    }
+    write_scenario(text->str);
+    const json_int_t count = count_failed_allocations("--fail-allocations=30%", "1");
+    assert_in_range(count, 15, 45);
+    assert_int_equal(count_failed_allocations("--fail-allocations=30%", "1"), count);
+    assert_int_not_equal(count_failed_allocations("--fail-allocations=30%", "2"), count);
+    assert_int_equal(count_failed_allocations("--fail-allocations=100%", "1"), 100);
+}
+
 static void bare_files_have_one_architecture(void **state)
 {
     const struct output *output =
@@ -168,6 +197,7 @@ int main(void)
         cmocka_unit_test(options_override_the_file),
         cmocka_unit_test(the_first_architecture_to_fail_is_the_last_to_run),
         cmocka_unit_test(no_output_replaces_an_input),
+        cmocka_unit_test(allocations_fail_by_number_or_by_the_seed),
         cmocka_unit_test(bare_files_have_one_architecture),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

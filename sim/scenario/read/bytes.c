@@ -3,7 +3,8 @@
 #include "sim/scenario/locate.h"
 #include "sim/scenario/read/reader.h"
 
-#define SEPARATORS " \t\r\n,-"
+#define SPACES     " \t\r\n"
+#define SEPARATORS SPACES ",-"
 
 struct pattern {
     GByteArray *bytes;
@@ -63,8 +64,9 @@ static void add_hex(struct reader *reader, const struct node *node, const struct
 {
     const char *end = node->text + node->length;
 
-    for (const char *word = node->text + strspn(node->text, SEPARATORS);
-         word < end && !reader->error; word += strspn(word, SEPARATORS)) {
+    /* A dash at the start would be a minus sign. */
+    for (const char *word = node->text + strspn(node->text, SPACES); word < end && !reader->error;
+         word += strspn(word, SEPARATORS)) {
         const size_t length = strcspn(word, SEPARATORS);
 
         if (g_ascii_strncasecmp(word, "0x", 2) == 0) {

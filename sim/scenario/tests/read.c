@@ -273,6 +273,7 @@ static void a_mistake_gets_its_line_and_cause(void **state)
         {OPENED "- ioctl: 0x100000000", 4, "to 4294967295"},
         {OPENED "- ioctl: {code: 1, out: 16}", 4, "out-length: 16"},
         {OPENED "- write: 123", 4, "pairs of hex digits"},
+        {OPENED "- write: -10", 4, "pairs of hex digits"},
         {OPENED "- write: 1 2", 4, "pairs of hex digits"},
         {OPENED "- write: hello", 4, "{text: ...}"},
         {OPENED "- write: '?\?'", 4, "pairs of hex digits"},
