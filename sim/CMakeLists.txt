@@ -27,7 +27,8 @@ target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)
-    add_dependencies(ntsim loader_${arch} ntoskrnl_${arch} ntdll_${arch} tracer_${arch})
+    add_dependencies(ntsim
+        controller_${arch} loader_${arch} ntdll_${arch} ntoskrnl_${arch} tracer_${arch})
 endforeach()
 
 ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgConfig::cmocka)
@@ -59,6 +60,10 @@ ntsim_suite(guest_sim_probed ${probed} --cpus 4)
 ntsim_suite(guest_qemu_1 ${quick} --machine qemu)
 ntsim_suite(guest_qemu_4 ${guests} --machine qemu --cpus 4)
 ntsim_suite(guest_qemu_probed ${probed} --machine qemu --cpus 2)
+
+ntsim_suite(samples_sim fixtures/scenarios)
+ntsim_suite(samples_sim_probed fixtures/scenarios --cpus 4 --seed 1 --probe fbt::)
+ntsim_suite(samples_qemu fixtures/scenarios --machine qemu)
 
 # The tools that tests check against. A test that does not find its tool fails.
 target_compile_definitions(test_tracing PRIVATE

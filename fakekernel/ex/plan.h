@@ -26,3 +26,6 @@ plan_action ExpAddDevice;
 
 /* plan_process.c */
 plan_action ExpRunProgram;
+plan_action ExpBeginRequests;
+plan_action ExpMakeRequest;
+plan_action ExpEndRequests;

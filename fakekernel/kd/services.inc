@@ -1,1 +1,2 @@
-/* The system services of debugging. */
+/* The system services of debugging, and the one that the controller gets its steps from. */
+SERVICE(ExchangePlanStep, Answer, Step)

@@ -2,6 +2,7 @@
 #include "sim/cli/tests/ntsim.h"
 
 #define SAMPLE BUILT("fixtures/scenarios/echo.yaml")
+#define CLIENT BUILT("fixtures/scenarios/client.exe")
 #define DRIVER "drivers: " BUILT("fixtures/echo.sys") "\n"
 #define STEPS  DRIVER "steps:\n"
 #define OPENED STEPS "- open: {path: \\Device\\Echo, overlapped: true}\n"
@@ -101,6 +102,32 @@ static void what_only_the_images_can_tell_gets_its_line_too(void **state)
     check_all(cases, G_N_ELEMENTS(cases));
 }
 
+static void a_program_that_fails_is_named(void **state)
+{
+    static const struct failure cases[] = {
+        {"programs: " CLIENT, 1,
+         "s.yaml: the run of client.exe: client.exe exited with status "
+         "STATUS_OBJECT_NAME_NOT_FOUND"},
+        {STEPS "- run: {program: " CLIENT ", expect: {exit: 7}}", 1,
+         "client.exe exited with status 0, but the status 7 was expected."},
+    };
+
+    check_all(cases, G_N_ELEMENTS(cases));
+    scratch_copy(BUILT("fixtures/mishaps.exe"), "crash.exe");
+    scratch_copy(BUILT("fixtures/mishaps.pdb"), "mishaps.pdb");
+
+    const struct output *output = NTSIM("run", "crash.exe");
+    assert_status(output, 1);
+    assert_contains(
+        output->err,
+        "crash.exe died of the exception STATUS_ACCESS_VIOLATION (0xc0000005) at crash!write_to");
+    assert_contains(output->err, ", writing 0x18.");
+
+    write_scenario("steps: [run: {program: crash.exe, expect: {exit: STATUS_ACCESS_VIOLATION}}]");
+    assert_status(NTSIM("run", "s.yaml"), 0);
+    assert_contains(NTSIM("run", CLIENT, BUILT("fixtures/echo.sys"))->out, "client.exe: 42\n");
+}
+
 static void an_expected_crash_passes_and_is_reported(void **state)
 {
     assert_status(NTSIM("run", BUILT("fixtures/scenarios/crash.yaml"), "--report", "r.json"), 0);
@@ -193,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_step_says_what_was_expected_and_what_came),
         cmocka_unit_test(the_run_says_what_was_expected_and_what_came),
         cmocka_unit_test(what_only_the_images_can_tell_gets_its_line_too),
+        cmocka_unit_test(a_program_that_fails_is_named),
         cmocka_unit_test(an_expected_crash_passes_and_is_reported),
         cmocka_unit_test(options_override_the_file),
         cmocka_unit_test(the_first_architecture_to_fail_is_the_last_to_run),
