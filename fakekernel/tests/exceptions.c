@@ -57,6 +57,12 @@ static void run_invalid_opcode(void)
     __asm__ volatile("ud2");
 }
 
+static void call_bad_pointer(void)
+{
+    ((void (*)(void))(ULONG_PTR)zero)();
+    note('?');
+}
+
 static void probe_kernel_address(void)
 {
     ProbeForRead(history, 1, 1);
@@ -66,6 +72,8 @@ static void faults_become_their_status(void **state)
 {
     assert_int_equal(status_of(write_to_null), STATUS_ACCESS_VIOLATION);
     assert_true(seen.ExceptionInformation[0] == 1 && seen.ExceptionInformation[1] == 8);
+    assert_int_equal(status_of(call_bad_pointer), STATUS_ACCESS_VIOLATION);
+    assert_true(seen.ExceptionInformation[0] == 8 && seen.ExceptionAddress == NULL);
     assert_int_equal(status_of(divide_by_zero), STATUS_INTEGER_DIVIDE_BY_ZERO);
     assert_int_equal(status_of(run_invalid_opcode), STATUS_ILLEGAL_INSTRUCTION);
     assert_int_equal(status_of(probe_kernel_address), STATUS_ACCESS_VIOLATION);

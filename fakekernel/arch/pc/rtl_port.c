@@ -12,11 +12,9 @@ const struct pe_image *RtlpImageAt(const VOID *Address, PUCHAR *Base)
     return &Image->Pe;
 }
 
-/* Code that is paged out counts, since a walk may stand in it. */
 BOOLEAN RtlpIsReadable(const VOID *Address)
 {
-    return (ULONG_PTR)Address >= ARCH_SYSTEM_RANGE &&
-           (MmIsAddressValid((PVOID)Address) || MmFindImage(Address));
+    return (ULONG_PTR)Address >= ARCH_SYSTEM_RANGE && MmIsAddressReadable(Address);
 }
 
 VOID RtlpGetStackLimits(PULONG_PTR Low, PULONG_PTR High)

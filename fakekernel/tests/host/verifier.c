@@ -34,7 +34,8 @@ static bool trips(const char *fixture, char *const *cells)
     const char *stack = strstr(output->err, "\nStack of");
 
     if (is_number(json_object_get(bugcheck, "code"), cells[COLUMN_CODE]) &&
-        json_is_string(json_object_get(bugcheck, "name")) &&
+        /* These are what a bugcheck gets that the post-mortem does not know. */
+        !strstr(output->err, " UNKNOWN") && !strstr(output->err, "stopped the system") &&
         (strcmp(cells[COLUMN_PARAMETER], "-") == 0 || is_number(first, cells[COLUMN_PARAMETER])) &&
         stack && strstr(stack, culprit)) {
         return true;

@@ -94,13 +94,18 @@ EXCEPTION_DISPOSITION RtlpResumeCollidedUnwind(PEXCEPTION_RECORD Record, PVOID F
 }
 
 /* Handlers beyond the current stack belong to code that this stack's code merely interrupted. */
-static BOOLEAN RtlpIsInReach(const CONTEXT *Context)
+static BOOLEAN RtlpIsOnStack(const CONTEXT *Context)
 {
     ULONG_PTR Low;
     ULONG_PTR High;
 
     RtlpGetStackLimits(&Low, &High);
-    return RtlpIsReadable((PVOID)Context->Rip) && Context->Rsp >= Low && Context->Rsp < High;
+    return Context->Rsp >= Low && Context->Rsp < High;
+}
+
+static BOOLEAN RtlpIsInReach(const CONTEXT *Context)
+{
+    return RtlpIsReadable((PVOID)Context->Rip) && RtlpIsOnStack(Context);
 }
 
 BOOLEAN RtlDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
@@ -168,14 +173,15 @@ VOID RtlUnwindEx(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record, PV
     }
     Record->ExceptionFlags |= EXCEPTION_UNWINDING;
     for (RtlCaptureContext(Context);; *Context = Caller) {
-        if (!RtlpIsInReach(Context)) {
-            RtlRaiseStatus(STATUS_INVALID_UNWIND_TARGET);
-        }
         Caller = *Context;
         RtlpLeaveFrame(PE_UNWIND_TERMINATION_HANDLER, &Caller, &Dispatcher);
         RtlpTerminateFrame(TargetFrame, Record, Context, &Caller, &Dispatcher);
         if (Dispatcher.EstablisherFrame == (ULONG64)TargetFrame) {
             break;
+        }
+        /* The way may lead through a frame whose rip is the bad pointer that it called. */
+        if (Caller.Rsp <= Context->Rsp || !RtlpIsOnStack(&Caller)) {
+            RtlRaiseStatus(STATUS_INVALID_UNWIND_TARGET);
         }
     }
     Context->Rax = (ULONG64)ReturnValue;
