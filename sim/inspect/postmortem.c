@@ -30,9 +30,23 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
     g_array_append_val(postmortem->stacks, stack);
 }
 
-/* The kernel's own threads always wait, and tell nothing. */
-static void add_thread_if_of_interest(struct postmortem *postmortem,
-                                      const struct cpu_registers *start, uint64_t id)
+/* How much a stack tells. The kernel's own threads always wait, and tell nothing. */
+enum interest {
+    ONLY_KERNEL,
+    FROM_USER_MODE,
+    IN_DRIVER,
+};
+
+static enum interest interest_of(const struct system *system, const GArray *frames)
+{
+    if (stack_driver_frame(system, frames, 0)) {
+        return IN_DRIVER;
+    }
+    return stack_foreign_frame(system, frames) ? FROM_USER_MODE : ONLY_KERNEL;
+}
+
+static void add_thread_if(struct postmortem *postmortem, enum interest wanted,
+                          const struct cpu_registers *start, uint64_t id)
 {
     struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
 
@@ -40,7 +54,7 @@ static void add_thread_if_of_interest(struct postmortem *postmortem,
 
     g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
 
-    if (postmortem->stacks->len < MAX_STACKS && stack_foreign_frame(guest.system, frames)) {
+    if (postmortem->stacks->len < MAX_STACKS && interest_of(guest.system, frames) == wanted) {
         add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, id),
                   g_steal_pointer(&frames));
     }
@@ -59,7 +73,7 @@ static bool read_saved_registers(const struct guest *guest, uint64_t thread,
             guest_read_pointer(guest, general[X86_RSP], &general[X86_RBP]));
 }
 
-static void add_waiting_threads(struct postmortem *postmortem)
+static void add_threads_that_wait(struct postmortem *postmortem, enum interest wanted)
 {
     const struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
     const struct notice_booted *kernel = &guest.system->kernel;
@@ -76,9 +90,15 @@ static void add_waiting_threads(struct postmortem *postmortem)
         if (guest_read(&guest, thread + kernel->thread.waiting, &is_waiting, 1) && is_waiting &&
             guest_read_pointer(&guest, thread + kernel->thread.id, &id) &&
             read_saved_registers(&guest, thread, &start)) {
-            add_thread_if_of_interest(postmortem, &start, id);
+            add_thread_if(postmortem, wanted, &start, id);
         }
     }
+}
+
+static void add_waiting_threads(struct postmortem *postmortem)
+{
+    add_threads_that_wait(postmortem, IN_DRIVER);
+    add_threads_that_wait(postmortem, FROM_USER_MODE);
 }
 
 /* When time runs out, any CPU may be the current one. One that is in a driver or a program tells
@@ -87,6 +107,8 @@ static unsigned choose_cpu(const struct postmortem *postmortem)
 {
     const struct evidence *evidence = &postmortem->evidence;
     const unsigned count = evidence->machine->cpu_count;
+    unsigned chosen = evidence->machine->last_cpu;
+    enum interest best = ONLY_KERNEL;
 
     if (evidence->notice) {
         return evidence->notice->cpu % count;
@@ -95,11 +117,12 @@ static unsigned choose_cpu(const struct postmortem *postmortem)
         const struct guest guest = postmortem_guest(postmortem, cpu);
         g_autoptr(GArray) frames = stack_walk(&guest, guest.cpu, NULL);
 
-        if (stack_foreign_frame(guest.system, frames)) {
-            return cpu;
+        if (interest_of(guest.system, frames) > best) {
+            best = interest_of(guest.system, frames);
+            chosen = cpu;
         }
     }
-    return evidence->machine->last_cpu;
+    return chosen;
 }
 
 static enum outcome classify(const struct evidence *evidence)

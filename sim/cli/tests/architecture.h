@@ -22,3 +22,10 @@ static inline char *copy_case_for_arch(const char *fixture, const char *name)
 
     return copy_case(path, name);
 }
+
+static inline void assert_matches(const char *text, const char *pattern)
+{
+    if (!g_pattern_match_simple(pattern, text)) {
+        fail_msg("this does not match %s:\n%s", pattern, text);
+    }
+}

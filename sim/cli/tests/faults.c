@@ -247,10 +247,34 @@ static void an_instruction_that_is_paged_out_comes_from_its_file(void **state)
                     on_x86 ? "8b ff    mov edi, edi" : " 00 00 00 00    mov qword ptr [0xFFFFF8");
 }
 
+static void stacks_go_on_into_user_mode(void **state)
+{
+    const char *program = BUILT_FOR_ARCH("fixtures", "visitor.exe");
+    g_autofree char *crasher = copy_case_for_arch(NT, "fault_in_system_call");
+    g_autofree char *waiter = copy_case_for_arch(NT, "deadlock_in_system_call");
+
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct output *output =
+            NTSIM("run", crasher, program, "--machine", machines[i], "--probe=fbt:nt:NtOpenFile");
+
+        assert_status(output, OUTCOME_BUGCHECK);
+        assert_null(strstr(output->err, "software interrupt"));
+        assert_matches(output->err,
+                       "*!null_pointer+* in a system call*!open_device+*nt!NtOpenFile+*"
+                       "ntdll!NtOpenFile+*visitor!visit+*ntdll!RtlUserThreadStart+*");
+
+        output = NTSIM("run", waiter, program, "--machine", machines[i]);
+        assert_status(output, OUTCOME_HANG);
+        assert_matches(output->err, "*is in deadlock_in_system_call!deadlock+*ntdll!NtOpenFile+*");
+    }
+    assert_matches(NTSIM("run", program, "--cpus=2", "--max-instructions=20000000")->err,
+                   "Hang: * in visitor!spin*visitor!NtProcessStartup+*");
+}
+
 int main(int count, char **arguments)
 {
     enum {
-        OTHER_TEST_COUNT = 7
+        OTHER_TEST_COUNT = 8
     };
     struct CMUnitTest tests[OTHER_TEST_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
@@ -260,6 +284,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_kmdf_driver_is_told_what_is_missing),
         cmocka_unit_test(registers_have_the_architectures_names_and_width),
         cmocka_unit_test(an_instruction_that_is_paged_out_comes_from_its_file),
+        cmocka_unit_test(stacks_go_on_into_user_mode),
     };
 
     take_test_arguments(count, arguments);

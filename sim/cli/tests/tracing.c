@@ -280,9 +280,9 @@ static void x86_helpers_are_refused_and_walked_through(void **state)
         assert_contains(output->err, refusals[i][1]);
     }
     scratch_copy(driver, "crash.sys");
-    assert_true(g_pattern_match_simple(
-        "*Stack of*crash!choose+*crash!frameless+*crash!DriverEntry+*nt!KiThreadStartup+*",
-        NTSIM("run", "crash.sys")->err));
+    assert_matches(
+        NTSIM("run", "crash.sys")->err,
+        "*Stack of*crash!choose+*crash!frameless+*crash!DriverEntry+*nt!KiThreadStartup+*");
 
     assert_int_equal(remove("helpers.pdb"), 0);
     const struct output *output = NTSIM("run", driver, "--probe=fbt:helpers:", "-o", "trace");
