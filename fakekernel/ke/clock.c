@@ -23,9 +23,12 @@ ULONG64 KiQueryTime(VOID)
            Ticks % KiTimeStampFrequency * TIME_UNITS_PER_SECOND / KiTimeStampFrequency;
 }
 
-/* A negative timeout is relative, and any other is a system time. */
+/* A negative timeout is relative, and any other is a system time. Millennia away is never. */
 ULONG64 KiDueTime(LARGE_INTEGER Timeout)
 {
+    if (Timeout.QuadPart < -MAXLONGLONG / 2 || Timeout.QuadPart > MAXLONGLONG / 2) {
+        return TIME_NEVER;
+    }
     if (Timeout.QuadPart < 0) {
         return KiQueryTime() - (ULONG64)Timeout.QuadPart;
     }

@@ -43,7 +43,7 @@ static VOID KiCheckForQuiet(VOID)
     if (KiUnfinishedDpcs == 0 && KiNoThreadCanRun() && !IsListEmpty(&KiThreadList)) {
         PKTIMER Next = KiNextTimer();
 
-        if (!Next) {
+        if (!Next || Next->DueTime.QuadPart == TIME_NEVER) {
             KiStopSystem(NOTICE_ALL_THREADS_WAIT, 0);
         }
         KiCheckForEndlessWait();

@@ -75,6 +75,7 @@ typedef struct _KTHREAD {
     BOOLEAN Waiting;
     BOOLEAN Alertable;
     KPROCESSOR_MODE WaitMode;
+    KWAIT_REASON WaitReason;
     BOOLEAN Alerted[MaximumMode];
     KIRQL WaitIrql;
     ULONG64 WaitStart;

@@ -7,6 +7,7 @@ typedef struct _KWAIT_REQUEST {
     WAIT_TYPE Type;
     PKWAIT_BLOCK Blocks;
     ULONG64 Due;
+    KWAIT_REASON Reason;
     KPROCESSOR_MODE Mode;
     BOOLEAN Alertable;
 } KWAIT_REQUEST;
@@ -43,7 +44,9 @@ static NTSTATUS KiConsume(DISPATCHER_HEADER *Object, PKTHREAD Thread)
         Object->SignalState--;
         break;
     case QueueObject:
-        KiTakeFromQueue((PKQUEUE)Object, Thread);
+        if (Thread->WaitReason == WrQueue) { /* A plain wait leaves the entry there. */
+            KiTakeFromQueue((PKQUEUE)Object, Thread);
+        }
         break;
     case MutantObject:
         return KiAcquireMutant((PKMUTANT)Object, Thread);
@@ -113,6 +116,7 @@ VOID KiWakeWaiters(DISPATCHER_HEADER *Object)
 
 static VOID KiBuildWaitBlocks(PKTHREAD Thread, const KWAIT_REQUEST *Request)
 {
+    Thread->WaitReason = Request->Reason;
     Thread->WaitBlocks = NULL;
     for (ULONG Index = Request->Count; Index-- > 0;) {
         Request->Blocks[Index] = (KWAIT_BLOCK){
@@ -149,8 +153,7 @@ static NTSTATUS KiBlock(PKTHREAD Thread, const KWAIT_REQUEST *Request, KIRQL Irq
 
 static NTSTATUS KiWaitOnce(PKTHREAD Thread, const KWAIT_REQUEST *Request, KIRQL Irql)
 {
-    PKQUEUE Queue =
-        Request->Count == 1 && Request->Objects[0] == Thread->Queue ? Thread->Queue : NULL;
+    PKQUEUE Queue = Request->Reason == WrQueue ? Thread->Queue : NULL;
     NTSTATUS Status;
 
     if (Irql == PASSIVE_LEVEL && KiHasDeliverableApc(Thread)) {
@@ -214,6 +217,7 @@ NTSTATUS NTAPI KeWaitForMultipleObjects(ULONG Count, PVOID Objects[], WAIT_TYPE 
         Type,
         Blocks ? Blocks : KeGetCurrentThread()->OwnWaitBlocks,
         KiCheckTimeout(Timeout, Objects),
+        Reason,
         Mode,
         Alertable,
     };
@@ -229,6 +233,7 @@ NTSTATUS NTAPI KeWaitForSingleObject(PVOID Object, KWAIT_REASON Reason, KPROCESS
         WaitAny,
         KeGetCurrentThread()->OwnWaitBlocks,
         KiCheckTimeout(Timeout, Object),
+        Reason,
         Mode,
         Alertable,
     };
@@ -239,8 +244,10 @@ NTSTATUS NTAPI KeDelayExecutionThread(KPROCESSOR_MODE Mode, BOOLEAN Alertable,
                                       PLARGE_INTEGER Interval)
 {
     KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, VerifierWaitIrql, NULL);
-    const KWAIT_REQUEST Request = {
-        .Due = KiDueTime(*Interval), .Mode = Mode, .Alertable = Alertable};
+    const KWAIT_REQUEST Request = {.Due = KiDueTime(*Interval),
+                                   .Reason = DelayExecution,
+                                   .Mode = Mode,
+                                   .Alertable = Alertable};
     const NTSTATUS Status = KiWait(&Request);
 
     if (Status != STATUS_TIMEOUT) {

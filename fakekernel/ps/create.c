@@ -150,7 +150,10 @@ NTSTATUS NTAPI NtCreateUserProcess(PHANDLE ProcessHandle, PHANDLE ThreadHandle,
         (ThreadFlags & ~THREAD_CREATE_FLAGS_CREATE_SUSPENDED)) {
         return STATUS_NOT_SUPPORTED;
     }
-    NTSTATUS Status = PspCaptureAttributes(AttributeList, &Attributes);
+    NTSTATUS Status = ExProbeCallerForWrite(ProcessHandle, sizeof(HANDLE), 1);
+    if (NT_SUCCESS(Status)) {
+        Status = PspCaptureAttributes(AttributeList, &Attributes);
+    }
     if (NT_SUCCESS(Status)) {
         Status = PspCreateForCaller(&Attributes, Parameters, ProcessFlags != 0, &Thread);
         RtlFreeUnicodeString(&Attributes.ImageName);

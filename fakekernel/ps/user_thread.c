@@ -138,7 +138,9 @@ NTSTATUS NTAPI NtCreateThreadEx(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTR
     PSP_ATTRIBUTES Results;
     PETHREAD Thread;
 
-    if ((Flags & ~THREAD_CREATE_FLAGS_CREATE_SUSPENDED) || ZeroBits != 0) {
+    if ((Flags &
+         ~(THREAD_CREATE_FLAGS_CREATE_SUSPENDED | THREAD_CREATE_FLAGS_HIDE_FROM_DEBUGGER)) ||
+        ZeroBits != 0) {
         return STATUS_NOT_SUPPORTED;
     }
     NTSTATUS Status = PspCaptureAttributes(AttributeList, &Results);

@@ -20,6 +20,7 @@ static void a_queue_hands_out_entries_in_order(void **state)
     assert_int_equal(KeInsertQueue(&queue, &entries[1]), 0);
     assert_int_equal(KeInsertQueue(&queue, &entries[2]), 1);
     assert_int_equal(KeInsertHeadQueue(&queue, &entries[0]), 2);
+    assert_success(poll(&queue));
     assert_ptr_equal(KeRemoveQueue(&queue, KernelMode, NULL), &entries[0]);
     assert_ptr_equal(KeRemoveQueue(&queue, KernelMode, NULL), &entries[1]);
     assert_ptr_equal(KeRundownQueue(&queue), &entries[2]);

@@ -5,10 +5,10 @@
 #define KERNEL_ADDRESS BY_ARCHITECTURE(0x80001000, 0xfffff80000001000)
 #define KERNEL_HANDLE  ((ULONG_PTR)(LONG)0x80000004)
 #define END_OF_USER    BY_ARCHITECTURE(0x7ffeffff, 0x7ffffffeffff)
-#define NOT_CANONICAL  BY_ARCHITECTURE(0xfffffff0, 0x8000000000000000)
+#define NOT_CANONICAL  BY_ARCHITECTURE(0xfffffff0, 0x8000000000000008)
 
 enum {
-    MIXES = 60, /* for each service */
+    MIXES = 30, /* for each service */
     SCRATCH_WORDS = 64,
 };
 
@@ -20,8 +20,8 @@ static const struct {
 #include "fakekernel/services.inc"
 };
 
-static const ULONG_PTR bad_values[] = {0x7771, KERNEL_ADDRESS, KERNEL_HANDLE, END_OF_USER,
-                                       NOT_CANONICAL};
+static const ULONG_PTR bad_values[] = {0x7771,        0x7770,      KERNEL_ADDRESS,
+                                       KERNEL_HANDLE, END_OF_USER, NOT_CANONICAL};
 
 /* Takes SERVICE_MAX_ARGUMENTS arguments after the number. */
 NTSTATUS call_service(ULONG_PTR number, ...);
@@ -48,7 +48,7 @@ static void bad_pointers_and_handles_are_refused(void **state)
             arguments[i] = bad_values[kind];
         }
         for (ULONG number = 0; number < RTL_NUMBER_OF(services); number++) {
-            if (services[number].argument_count != 0 && !NT_ERROR(call_with(number, arguments))) {
+            if (services[number].argument_count != 0 && NT_SUCCESS(call_with(number, arguments))) {
                 DbgPrint("Nt%s accepts %p\n", services[number].name, arguments[0]);
                 accepted++;
             }

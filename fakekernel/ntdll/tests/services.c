@@ -34,6 +34,20 @@ static void a_file_gives_back_what_was_written(void **state)
     assert_success(NtClose(file));
 }
 
+static void a_device_takes_only_what_the_handle_allows(void **state)
+{
+    IO_STATUS_BLOCK io;
+    HANDLE device;
+
+    assert_success(NtOpenFile(&device, GENERIC_WRITE | SYNCHRONIZE, &NAMED(L"\\Device\\Null"), &io,
+                              0, FILE_SYNCHRONOUS_IO_NONALERT));
+    assert_success(NtWriteFile(device, NULL, NULL, NULL, &io, "abc", 3, NULL, NULL));
+    assert_int_equal(io.Information, 3);
+    assert_int_equal(NtReadFile(device, NULL, NULL, NULL, &io, &io, 1, NULL, NULL),
+                     STATUS_ACCESS_DENIED);
+    assert_success(NtClose(device));
+}
+
 static void NTAPI note_completion(void *size, PIO_STATUS_BLOCK io, ULONG reserved)
 {
     *(ULONG_PTR *)size = io->Information;
@@ -144,6 +158,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_gives_back_what_was_written),
+        cmocka_unit_test(a_device_takes_only_what_the_handle_allows),
         cmocka_unit_test(a_request_completes_with_an_event_and_an_apc),
         cmocka_unit_test(a_named_event_is_shared_and_a_wait_takes_its_time),
         cmocka_unit_test(memory_can_be_made_to_run),
