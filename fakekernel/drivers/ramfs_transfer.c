@@ -1,5 +1,6 @@
 /* Reading and writing files, by IRP and by fast I/O. */
 #include "fakekernel/drivers/volume.h"
+#include "fakekernel/mm/user.h"
 
 typedef struct _RAMFS_TRANSFER {
     PFILE_OBJECT File;
@@ -70,6 +71,10 @@ static NTSTATUS RamFsMoveBytes(RAMFS_TRANSFER *Transfer, PULONG_PTR Moved)
     }
     if (!NT_SUCCESS(Status)) {
         return Status;
+    }
+    if (!Transfer->Paging) {
+        MmCopyMappedFile(File->SectionObjectPointer, (ULONG64)Transfer->Offset, Transfer->Buffer,
+                         Transfer->Length, Transfer->Writes ? MmWriteAccess : MmReadAccess);
     }
     if (!Transfer->Paging && (File->Flags & FO_SYNCHRONOUS_IO)) {
         File->CurrentByteOffset.QuadPart = Transfer->Offset + Transfer->Length;

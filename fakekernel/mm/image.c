@@ -76,6 +76,7 @@ static NTSTATUS MiLoadImage(const struct pe_image *Pe, ULONG File, PCUNICODE_STR
                  &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = File});
     PsNotifyImageLoad(&Image->FullName, Image->Base, Image->Size);
     MiUpdateImagePaging(Image);
+    MmTrimPageableMemory();
     *Loaded = Image;
     return STATUS_SUCCESS;
 }
@@ -90,7 +91,8 @@ NTSTATUS MmLoadImage(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRIN
         return STATUS_INVALID_IMAGE_FORMAT;
     }
     MiLockLoader();
-    const NTSTATUS Status = MiLoadImage(&Pe, File, Name, Loaded);
+    *Loaded = MiTakeOverLibrary(File);
+    const NTSTATUS Status = *Loaded ? STATUS_SUCCESS : MiLoadImage(&Pe, File, Name, Loaded);
     MiUnlockLoader();
     return Status;
 }
@@ -116,6 +118,7 @@ static VOID MiRemoveImage(MM_IMAGE *Image)
 {
     MiCheckFreedMemory(Image->Base, Image->Size);
 
+    PsCheckUnloadedImage(Image->Base, Image->Size);
     MiCheckForLeaks(Image);
     MiWithdrawImage(Image);
     KdSendNotice(NOTICE_UNLOADED,

@@ -90,9 +90,10 @@ static NTSTATUS MiOpenModule(PCSTR Text, SIZE_T Length, BOOLEAN IsStem, MM_IMAGE
     for (SIZE_T Index = 0; Index < Length; Index++) {
         Buffer[Index] = (UCHAR)Text[Index];
     }
+    const BOOLEAN IsHal = _strnicmp(Text, IsStem ? "hal." : "hal.dll", Length + 1) == 0;
+
     FOR_EACH_ENTRY (MM_IMAGE, Image, &PsLoadedModuleList, Links) {
-        if (MiHasName(Image, &Name, IsStem) ||
-            _strnicmp(Text, IsStem ? "hal." : "hal.dll", Length + 1) == 0) {
+        if (IsHal ? Image == MmKernelImage() : MiHasName(Image, &Name, IsStem)) {
             Image->References++;
             *Module = Image;
             return STATUS_SUCCESS;

@@ -64,6 +64,7 @@ static NTSTATUS MiStartLibrary(const MM_IMAGE *Library)
     if (NT_SUCCESS(Status)) {
         Status = Initialize(&Path);
         RtlFreeUnicodeString(&Path);
+        MmDiscardInitSections(Library);
     }
     return Status;
 }
@@ -92,8 +93,19 @@ NTSTATUS MiLoadLibrary(PCUNICODE_STRING Name, MM_IMAGE **Library)
         return Status;
     }
     (*Library)->IsLibrary = TRUE;
-    MmDiscardInitSections(*Library);
     return Status;
+}
+
+MM_IMAGE *MiTakeOverLibrary(ULONG File)
+{
+    FOR_EACH_ENTRY (MM_IMAGE, Image, &PsLoadedModuleList, Links) {
+        if (Image->IsLibrary && Image->File == File && !MiLibraryRoutine(Image, "DllInitialize")) {
+            Image->IsLibrary = FALSE;
+            Image->References++;
+            return Image;
+        }
+    }
+    return NULL;
 }
 
 BOOLEAN MiStopLibrary(const MM_IMAGE *Library)

@@ -20,6 +20,8 @@ VOID MiReleaseExporters(MM_IMAGE *Image);
 
 /* library.c. Fails with STATUS_DLL_NOT_FOUND if there is no such library. */
 NTSTATUS MiLoadLibrary(PCUNICODE_STRING Name, MM_IMAGE **Library);
+/* A driver that was loaded for an importer, before its own turn, or NULL. Gives a reference. */
+MM_IMAGE *MiTakeOverLibrary(ULONG File);
 /* Tells whether the library agrees to go. */
 BOOLEAN MiStopLibrary(const MM_IMAGE *Library);
 

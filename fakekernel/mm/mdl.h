@@ -4,6 +4,22 @@
 #include "fakekernel/mm/region.h"
 #include "fakekernel/mm/verifier.h"
 
+#define SYSTEM_PTE_MISUSE 0xdaU
+
+/* Its first parameter. */
+enum {
+    MdlIsNotMapped = 0x06,
+    MappingFreedWithWrongTag = 0x101,
+    MappingFreedIsNone = 0x102,
+    MappingFreedWhileInUse = 0x103,
+    MappingUsedWithWrongTag = 0x104,
+    MappingUsedIsNone = 0x105,
+    MappingUsedWhileInUse = 0x107,
+    MappingUnmappedWithWrongTag = 0x108,
+    MappingUnmappedIsNone = 0x109,
+    IoSpaceIsNotMapped = 0x400,
+};
+
 static inline ULONG MiMdlPages(const MDL *Mdl)
 {
     return ADDRESS_AND_SIZE_TO_SPAN_PAGES(Mdl->ByteOffset, Mdl->ByteCount);

@@ -5,18 +5,11 @@
 static const ULONG MappingNoWrite = 0x80000000;
 static const ULONG MappingNoExecute = 0x40000000;
 
-enum {
-    /* SYSTEM_PTE_MISUSE and its first parameters. */
-    SystemPteMisuse = 0xda,
-    MappingFreedWhileInUse = 0x103,
-    MappingFreedWithWrongTag = 0x101,
-    MappingFreedIsNone = 0x102,
-    MappingUsedWithWrongTag = 0x104,
-    MappingUsedIsNone = 0x105,
-    MappingUsedWhileInUse = 0x107,
-    MappingUnmappedWithWrongTag = 0x108,
-    MappingUnmappedIsNone = 0x109,
-};
+static DECLSPEC_NORETURN VOID MiNotMapped(const MDL *Mdl, const VOID *Address)
+{
+    KeBugCheckEx(SYSTEM_PTE_MISUSE, MdlIsNotMapped, (ULONG_PTR)Mdl, (ULONG_PTR)Address,
+                 MiMdlPages(Mdl));
+}
 
 static VOID MiCheckMappable(const MDL *Mdl, KPROCESSOR_MODE Mode)
 {
@@ -49,7 +42,7 @@ static VOID MiEmptyMapping(PMDL Mdl, PVOID Address, KFLUSH_URGENCY Urgency)
 
     if ((Mdl->MdlFlags & Mask) != MDL_MAPPED_TO_SYSTEM_VA ||
         PAGE_ALIGN(Address) != PAGE_ALIGN(Mdl->MappedSystemVa)) {
-        MiMdlViolation(VerifierUnmapOfUnmapped, Mdl, MDL_MAPPED_TO_SYSTEM_VA);
+        MiNotMapped(Mdl, Address);
     }
     MiUnmapFrames(PAGE_ALIGN(Address), MiMdlPages(Mdl), Urgency);
     Mdl->MdlFlags &= ~(MDL_MAPPED_TO_SYSTEM_VA | MDL_PARTIAL_HAS_BEEN_MAPPED);
@@ -160,8 +153,7 @@ VOID NTAPI MmUnmapLockedPages(PVOID Address, PMDL Mdl)
     MI_REGION *Region = MiFindRegion(MiSpaceOf(PsGetCurrentProcess()), Address);
 
     if (!Region || !Region->Mdl || Region->Base != PAGE_ALIGN(Address)) {
-        KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, VerifierUnmapOfBadUserAddress,
-                     (ULONG_PTR)Address, (ULONG_PTR)Mdl, 0);
+        MiNotMapped(Mdl, Address);
     }
     MiDeleteRegion(Region);
     MiUnlockRegions();
@@ -222,10 +214,10 @@ static MI_CLAIM *MiFindReservedMapping(const VOID *Address, ULONG Tag, ULONG IfN
     MI_CLAIM *Claim = MiPointerInPte(Guard);
 
     if (!(Guard & PTE_MAPPING_GUARD)) {
-        KeBugCheckEx(SystemPteMisuse, IfNone, (ULONG_PTR)Address, Tag, 0);
+        KeBugCheckEx(SYSTEM_PTE_MISUSE, IfNone, (ULONG_PTR)Address, Tag, 0);
     }
     if (Claim->Tag != Tag) {
-        KeBugCheckEx(SystemPteMisuse, IfNotOwn, (ULONG_PTR)Address, Tag, Claim->Tag);
+        KeBugCheckEx(SYSTEM_PTE_MISUSE, IfNotOwn, (ULONG_PTR)Address, Tag, Claim->Tag);
     }
     return Claim;
 }
@@ -233,7 +225,8 @@ static MI_CLAIM *MiFindReservedMapping(const VOID *Address, ULONG Tag, ULONG IfN
 static VOID MiCheckMappingIsEmpty(const MI_CLAIM *Claim, ULONG Misuse)
 {
     if (MiReadPte(Claim->Address) != 0) {
-        KeBugCheckEx(SystemPteMisuse, Misuse, (ULONG_PTR)Claim->Address, Claim->Tag, 0);
+        KeBugCheckEx(SYSTEM_PTE_MISUSE, Misuse, (ULONG_PTR)Claim->Address, Claim->Tag,
+                     BYTES_TO_PAGES(Claim->Size));
     }
 }
 

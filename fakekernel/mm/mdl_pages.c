@@ -24,11 +24,11 @@ static BOOLEAN MiMarkFrameForMdl(PFN_NUMBER Frame, BOOLEAN IsForMdl)
 static ULONG MiGatherFrames(PMDL Mdl, MI_FRAME_RANGE Range, ULONG Skip, ULONG Run, ULONG Flags)
 {
     const ULONG Wanted = MiMdlPages(Mdl);
-    MI_FRAME_RANGE Rest = Range;
+
     ULONG Count = 0;
 
     while (Count + Run <= Wanted && Range.First < MiFrameCount) {
-        const ULONG First = MiAllocateFrames(Run, Rest);
+        const ULONG First = MiAllocateFrames(Run, Range);
 
         if (First == 0) {
             if (Skip == 0) {
@@ -36,15 +36,15 @@ static ULONG MiGatherFrames(PMDL Mdl, MI_FRAME_RANGE Range, ULONG Skip, ULONG Ru
             }
             Range.First += Skip;
             Range.End += Skip;
-            Rest = Range;
+
             continue;
         }
-        for (Rest.First = First; Rest.First < First + Run; Rest.First++) {
+        for (ULONG Frame = First; Frame < First + Run; Frame++) {
             if (!(Flags & MM_DONT_ZERO_ALLOCATION)) {
-                RtlZeroMemory(MiFrameAddress(Rest.First), PAGE_SIZE);
+                RtlZeroMemory(MiFrameAddress(Frame), PAGE_SIZE);
             }
-            MiMarkFrameForMdl(Rest.First, TRUE);
-            MmGetMdlPfnArray(Mdl)[Count++] = Rest.First;
+            MiMarkFrameForMdl(Frame, TRUE);
+            MmGetMdlPfnArray(Mdl)[Count++] = Frame;
         }
     }
     return Count;
@@ -71,8 +71,9 @@ static PMDL MiAllocatePagesForMdl(MI_FRAME_RANGE Range, PHYSICAL_ADDRESS SkipByt
     if (!Mdl) {
         return NULL;
     }
-    Mdl->ByteCount =
-        (ULONG)min((SIZE_T)MiGatherFrames(Mdl, Range, Skip, Run, Flags) * PAGE_SIZE, Size);
+    const SIZE_T Gathered = MiGatherFrames(Mdl, Range, Skip, Run, Flags);
+
+    Mdl->ByteCount = (ULONG)min(Gathered * PAGE_SIZE, Size);
     Mdl->MdlFlags |= MDL_PAGES_LOCKED;
     if (Mdl->ByteCount == 0 || (Mdl->ByteCount < Size && (Flags & MM_ALLOCATE_FULLY_REQUIRED))) {
         MmFreePagesFromMdl(Mdl);

@@ -46,11 +46,26 @@ PVOID NTAPI MmMapIoSpaceEx(PHYSICAL_ADDRESS Physical, SIZE_T Size, ULONG Protect
                : NULL;
 }
 
+/* A mapping lies between two empty entries, and has none inside. */
+static BOOLEAN MiIsWholeMapping(const UCHAR *Start, ULONG Pages)
+{
+    ULONG Mapped = 0;
+
+    while (Mapped <= Pages && MiReadPte(Start + (SIZE_T)Mapped * PAGE_SIZE) != 0) {
+        Mapped++;
+    }
+    return Mapped == Pages && Pages != 0 && MiReadPte(Start - PAGE_SIZE) == 0 &&
+           (ULONG_PTR)Start - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
+}
+
 VOID NTAPI MmUnmapIoSpace(PVOID Address, SIZE_T Size)
 {
     const ULONG Pages = ADDRESS_AND_SIZE_TO_SPAN_PAGES(Address, Size);
 
     MiRequireIrql(DISPATCH_LEVEL, VerifierUnmapIoSpaceIrql, (ULONG_PTR)Address, Size);
+    if (!MiIsWholeMapping(PAGE_ALIGN(Address), Pages)) {
+        KeBugCheckEx(SYSTEM_PTE_MISUSE, IoSpaceIsNotMapped, (ULONG_PTR)Address, Pages, 0);
+    }
     MiUnmapFrames(PAGE_ALIGN(Address), Pages, KiFlushSoon);
     MiReleasePages(PAGE_ALIGN(Address), Pages);
 }

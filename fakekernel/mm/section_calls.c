@@ -198,7 +198,9 @@ NTSTATUS NTAPI MmMapViewOfSection(PVOID Section, PEPROCESS Process, PVOID *Base,
     if (Offset) {
         Offset->QuadPart = (LONGLONG)Request.Offset;
     }
-
+    if (MmSectionImage(Section)) {
+        PsNotifyUserImage(Process, MmSectionFile(Section), *Base, *ViewSize);
+    }
     return Status;
 }
 

@@ -299,14 +299,23 @@ NTSTATUS MiFlushSegment(MI_SEGMENT *Segment, ULONG FirstPage, ULONG Count)
     return Status;
 }
 
+/* The buffer may fault, so it is not touched under the lock. */
 VOID MmCopyMappedFile(const SECTION_OBJECT_POINTERS *Pointers, ULONG64 Offset, PVOID Buffer,
                       SIZE_T Size, MM_ACCESS Access)
 {
-    if (Pointers->DataSectionObject) {
+    UCHAR Piece[512];
+
+    for (SIZE_T Done = 0; Pointers->DataSectionObject && Done < Size; Done += sizeof(Piece)) {
+        const SIZE_T Length = min(sizeof(Piece), Size - Done);
+
+        RtlCopyMemory(Piece, (PUCHAR)Buffer + Done, Length);
         MiLockRegions();
         if (Pointers->DataSectionObject) {
-            MiCopySegment(Pointers->DataSectionObject, Offset, Buffer, Size, Access);
+            MiCopySegment(Pointers->DataSectionObject, Offset + Done, Piece, Length, Access);
         }
         MiUnlockRegions();
+        if (Access == MmReadAccess) {
+            RtlCopyMemory((PUCHAR)Buffer + Done, Piece, Length);
+        }
     }
 }

@@ -2,6 +2,7 @@
 #include "fakekernel/mm/services.h"
 #include "fakekernel/ex/reply.h"
 #include "fakekernel/ob/ob.h"
+#include "fakekernel/ps/ps.h"
 
 enum {
     MemoryBasicInformation = 0,
@@ -10,8 +11,6 @@ enum {
     MapSystem = 2,
     MostZeroBits = 21,
 };
-
-extern POBJECT_TYPE PspProcessTypePointer;
 
 NTSTATUS MiBeginRangeCall(MI_RANGE_CALL *Call, HANDLE Process, PVOID *Base, PSIZE_T Size)
 {

@@ -46,9 +46,8 @@ PFILE_OBJECT MmSectionFile(PVOID Section);
 NTSTATUS MmMapUserImage(PEPROCESS Process, PVOID Section, PVOID *Base);
 
 /*
- * Keeps a file and its views coherent. A file system calls it for each read or write but paging
- * I/O, with a nonpaged copy of the file's bytes: before a read, to update the copy from the views,
- * and after a write, to update the views.
+ * Keeps a file and its views coherent. A file system calls it after each read or write but paging
+ * I/O, with the same buffer. A read gets what the views have, and a write reaches them.
  */
 VOID MmCopyMappedFile(const SECTION_OBJECT_POINTERS *Pointers, ULONG64 Offset, PVOID Buffer,
                       SIZE_T Size, MM_ACCESS Access);

@@ -56,9 +56,8 @@ enum {
     VerifierMapOfMapped = 0xb2,
     VerifierMapOfUnlocked = 0xb3,
     VerifierUnlockOfPartial = 0xb4,
-    VerifierUnmapOfUnmapped = 0xb6,
+
     VerifierFreeOfMapped = 0xb8,
-    VerifierUnmapOfBadUserAddress = 0xb9,
 };
 
 /* These stop the system with such a violation. The first two parameters follow the IRQL. */

@@ -2,7 +2,7 @@
 file(GLOB tests CONFIGURE_DEPENDS *.c)
 foreach(test IN LISTS tests)
     cmake_path(GET test STEM name)
-    if(name MATCHES "^(executive|memory)$")
+    if(name MATCHES "^executive$")
         ntsim_guest_test(${name} SOURCES ${test} ONLY x64)
     else()
         ntsim_guest_test(${name} SOURCES ${test})

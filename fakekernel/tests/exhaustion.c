@@ -1,7 +1,5 @@
 /* Pool at its limits. */
-#include "fixtures/cmocka/driver.h"
-
-#define TAG 0x74736554
+#include "fakekernel/tests/memory.h"
 
 /* Returns how many blocks of `size` it got, up to `limit`. */
 static SIZE_T allocate_and_free(SIZE_T size, SIZE_T limit)
