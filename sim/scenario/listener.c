@@ -166,8 +166,10 @@ void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t si
 
     if (port == CONSOLE_PORT) {
         fwrite(bytes, 1, size, listener->console);
-        g_string_append_len(listener->printed, (const char *)bytes,
-                            (gssize)MIN(size, LISTENER_MAX_PRINTED - listener->printed->len));
+        if (listener->compilation->scenario->path) {
+            g_string_append_len(listener->printed, (const char *)bytes,
+                                (gssize)MIN(size, LISTENER_MAX_PRINTED - listener->printed->len));
+        }
         return;
     }
     for (size_t i = 0; i < size && !listener->has_ended; i++) {

@@ -19,7 +19,7 @@ struct listener {
     struct notice_decoder decoder;
     GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
 
-    GString *printed;    /* its first LISTENER_MAX_PRINTED bytes */
+    GString *printed;    /* the first bytes, if the run is of a scenario file */
     GArray *step_starts; /* for each step that has begun, a uint64_t offset in that text */
     bool has_exception;  /* A process has died during the current step, of this: */
     struct notice_user_exception exception;

@@ -44,23 +44,35 @@ static unsigned event_line(const struct parser *parser)
 
 /* ---- libyaml's errors ---- */
 
+/* libyaml says what it did not expect, which is seldom what the user did wrong. */
 static const char *find_advice(const struct parser *parser)
 {
+    static const struct {
+        const char *problem; /* part of libyaml's text */
+        const char *sign;    /* part of the file */
+        const char *advice;
+    } table[] = {
+        {"escape", "",
+         "; between double quotes a backslash starts an escape, so use single quotes"},
+        {"hexdecimal", "",
+         "; between double quotes a backslash starts an escape, so use single quotes"},
+        {"any token", "```", "; remove Markdown's fences (```)"},
+        {"", "\xc2\xa0", "; the file has a no-break space, which YAML does not take for a space"},
+        {"tab", "", "; indent with spaces, not tabs"},
+        {"any token", "\t", "; indent with spaces, not tabs"},
+        {"any token", "", "; put text that starts with a sign in quotes"},
+        {"':'", "", "; check the indentation, and put text that has a colon in quotes"},
+        {"mapping values", "", "; check the indentation, and put text that has a colon in quotes"},
+        {"", "{arch}", "; a name with {arch} may need quotes"},
+    };
     size_t size;
     const char *text = g_bytes_get_data(parser->bytes, &size);
-    const char *problem = parser->yaml.problem;
 
-    if (strstr(problem, "escape") || strstr(problem, "hexdecimal")) {
-        return "; between double quotes a backslash starts an escape, so use single quotes";
-    }
-    if (strstr(problem, "tab") || strstr(problem, "cannot start any token")) {
-        return "; indent with spaces, not tabs, and put text that starts with a sign in quotes";
-    }
-    if (strstr(problem, "':'") || strstr(problem, "mapping values")) {
-        return "; check the indentation, and put text that has a colon in quotes";
-    }
-    if (memmem(text, size, "{arch}", strlen("{arch}"))) {
-        return "; a name with {arch} may need quotes";
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (strstr(parser->yaml.problem, table[i].problem) &&
+            memmem(text, size, table[i].sign, strlen(table[i].sign))) {
+            return table[i].advice;
+        }
     }
     return "";
 }

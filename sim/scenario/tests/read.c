@@ -237,6 +237,10 @@ static void a_mistake_gets_its_line_and_cause(void **state)
         {DRIVER "settle: 5", 2, "with its unit"},
         {DRIVER "settle: 1e99h", 2, "up to 1000 days"},
         {DRIVER "fail-allocations: 0.5", 2, "as in 2.5%"},
+        {"```yaml\n" DRIVER "```", 1, "fences"},
+        {"cpus:\xc2\xa0"
+         "1\n" DRIVER,
+         2, "no-break space"},
         {DRIVER "\t- a", 2, "not tabs"},
         {DRIVER "# caf\xe9\n\n", 2, "UTF-8"},
         {DRIVER "probes: [a, b\nsteps: []", 3, "starts on line 2"},
