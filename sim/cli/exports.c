@@ -27,7 +27,7 @@ static const struct {
     {"Executive", "Ex Interlocked Probe"},
     {"File systems", "FsRtl Cc"},
     {"Hardware", "Hal READ_ WRITE_"},
-    {"I/O", "Io"},
+    {"I/O", "Io Wmi"},
     {"Kernel", "Ke Kf Ki"},
     {"Memory", "Mm"},
     {"Objects", "Ob"},
@@ -151,8 +151,9 @@ static void print_markdown(const struct listing *listing)
 {
     puts("# The kernel's exports\n\n"
          "`ntsim exports --format markdown` writes this page. A driver may import each name from\n"
-         "`ntoskrnl.exe` or `hal.dll`. `ntsim exports DRIVER.sys` lists what a driver would "
-         "miss.\n");
+         "`ntoskrnl.exe`, `hal.dll` or `wmilib.sys`. `ntsim exports DRIVER.sys` lists what a "
+         "driver\n"
+         "would miss.\n");
     for (enum architecture arch = 0; arch < ARCH_COUNT; arch++) {
         if (is_listed(listing, arch)) {
             printf("The %s kernel has %zu exports.\n", arch_name(arch), listing->counts[arch]);

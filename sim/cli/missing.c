@@ -15,7 +15,7 @@ struct survey {
 static bool answers_to(const struct module *module, const char *file_name)
 {
     return g_ascii_strcasecmp(module->file_name, file_name) == 0 ||
-           (module->role == MODULE_KERNEL && g_ascii_strcasecmp(file_name, "hal.dll") == 0);
+           (module->role == MODULE_KERNEL && imports_is_kernel_alias(file_name));
 }
 
 static const struct module *find_exporter(const struct survey *survey, const char *file_name)

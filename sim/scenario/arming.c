@@ -69,15 +69,42 @@ static void write_arm(const struct writer *writer, struct module *module)
     }
 }
 
+static bool needs_library(const struct module *module, const struct module *library)
+{
+    return library->role == MODULE_KERNEL_DLL && module_imports_from(module, library->file_name);
+}
+
 void write_arming(const struct writer *writer, struct module *module)
 {
+    if (g_ptr_array_find(writer->resident_modules, module, NULL)) {
+        return;
+    }
+    g_ptr_array_add(writer->resident_modules, module);
     write_arm(writer, module);
     for (uint32_t file = 0; file < writer_file_count(writer); file++) {
-        struct module *library = writer_module(writer, file);
+        if (needs_library(module, writer_module(writer, file))) {
+            write_arming(writer, writer_module(writer, file));
+        }
+    }
+}
 
-        if (library->role == MODULE_KERNEL_DLL && module_imports_from(module, library->file_name) &&
-            !g_ptr_array_find(writer->armed_modules, library, NULL)) {
-            write_arming(writer, library);
+static gboolean is_importer(const void *module, const void *library)
+{
+    return needs_library(module, library);
+}
+
+void writer_note_unload(const struct writer *writer, const struct module *module)
+{
+    if (!g_ptr_array_remove(writer->resident_modules, (void *)module)) {
+        return;
+    }
+    for (uint32_t file = 0; file < writer_file_count(writer); file++) {
+        const struct module *library = writer_module(writer, file);
+
+        if (needs_library(module, library) &&
+            !g_ptr_array_find_with_equal_func(writer->resident_modules, library, is_importer,
+                                              NULL)) {
+            writer_note_unload(writer, library);
         }
     }
 }

@@ -191,10 +191,10 @@ static char *explain_answer(const struct listener *listener, const struct plan_r
     case PLAN_WRONG_STATUS:
         return explain_status(step, module, answer->status);
     case PLAN_WRONG_INFORMATION:
-        if (step->operation == PLAN_RUN) {
+        if (module && step->operation == PLAN_RUN) {
             return explain_exit(listener, step, module->file_name, answer->information);
         }
-        if (step->operation == PLAN_UNLOAD) {
+        if (module && step->operation == PLAN_UNLOAD) {
             return explain_unload(module->file_name, answer->information);
         }
         return g_strdup_printf("Expected the information %" PRIu64 ", but got %" PRIu64 ".",

@@ -17,7 +17,7 @@ const char *imports_describe_module(const char *file_name)
         {"usbd.sys", "USB stack"},
         {"cng.sys ksecdd.sys", "CNG, the cryptography library"},
         {"ci.dll", "Code Integrity"},
-        {"wmilib.sys", "WMI library"},
+
         {"wpprecorder.sys", "WPP recorder"},
         {"msvcr*.dll vcruntime*.dll ucrtbase*.dll api-ms-win-crt-*",
          "C runtime: programs may import from ntdll.dll and their own DLLs"},
@@ -38,6 +38,12 @@ const char *imports_describe_module(const char *file_name)
     return NULL;
 }
 
+bool imports_is_kernel_alias(const char *file_name)
+{
+    return g_ascii_strcasecmp(file_name, "hal.dll") == 0 ||
+           g_ascii_strcasecmp(file_name, "wmilib.sys") == 0;
+}
+
 static bool is_present(const struct system *system, const char *file_name)
 {
     for (size_t i = 0; i < system->modules->len; i++) {
@@ -45,7 +51,7 @@ static bool is_present(const struct system *system, const char *file_name)
             return true;
         }
     }
-    return g_ascii_strcasecmp(file_name, "hal.dll") == 0;
+    return imports_is_kernel_alias(file_name);
 }
 
 void imports_warn(const struct system *system, const struct module *importer,

@@ -6,6 +6,9 @@
 /* What a Windows module with this file name is, as "NDIS, the ...", or NULL if it is unknown. */
 const char *imports_describe_module(const char *file_name);
 
+/* True for the other modules whose exports the kernel has. */
+bool imports_is_kernel_alias(const char *file_name);
+
 /* `names` are as "NDIS.SYS!NdisGetVersion". Says nothing if there are none. */
 void imports_warn(const struct system *system, const struct module *importer,
                   const GPtrArray *names);

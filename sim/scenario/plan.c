@@ -47,16 +47,31 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
 {
     const struct module *module = writer_module(writer, file);
     const union plan_operands operands = {.file = file};
+    const struct step load = source ? *source : plain_step(PLAN_LOAD, operands, 0);
+    const enum plan_checks checks =
+        step_allows(&load, STEP_FAILURE) ? PLAN_ANY_STATUS : PLAN_OPTIONAL;
 
-    write_with_part(writer, source ? *source : plain_step(PLAN_LOAD, operands, 0), PLAN_NAME,
-                    guest_path("", module), module, source);
-    if (module->role == MODULE_TRACER) {
+    write_with_part(writer, load, PLAN_NAME, guest_path("", module), module, source);
+    if (module->role == MODULE_TRACER || !step_allows(&load, STEP_SUCCESS)) {
         return;
     }
     g_array_append_val(writer->loaded_files, file);
     if (find_step(writer, PLAN_ADD_DEVICE, file) == SIZE_MAX) {
-        write_with_part(writer, plain_step(PLAN_ADD_DEVICE, operands, PLAN_OPTIONAL), PLAN_INPUT,
+        write_with_part(writer, plain_step(PLAN_ADD_DEVICE, operands, checks), PLAN_INPUT,
                         g_bytes_new(&file, sizeof(file)), module, source);
+    }
+}
+
+/* A DriverEntry that is expected to fail is traced too, and its image goes again. */
+static void write_load_step(const struct writer *writer, const struct step *step)
+{
+    struct module *module = writer_module(writer, step->head.operands.file);
+    const bool was_loaded = g_ptr_array_find(writer->resident_modules, module, NULL);
+
+    write_arming(writer, module);
+    write_load(writer, step->head.operands.file, step);
+    if (!was_loaded && !step_allows(step, STEP_SUCCESS)) {
+        writer_note_unload(writer, module);
     }
 }
 
@@ -92,10 +107,10 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
     }
     switch (step->head.operation) {
     case PLAN_LOAD:
-        write_arming(writer, writer_module(writer, file));
-        write_load(writer, file, step);
+        write_load_step(writer, step);
         break;
     case PLAN_UNLOAD:
+        writer_note_unload(writer, writer_module(writer, file));
         write_step(writer, step, writer_module(writer, file), step);
         break;
     case PLAN_RUN:
@@ -202,8 +217,10 @@ bool compilation_write_plan(struct compilation *compilation, GError **error)
     const GPtrArray *steps = compilation->scenario->steps;
     g_autofree uint8_t *events = g_new0(uint8_t, compilation->system.probes->len);
     g_autoptr(GPtrArray) armed_modules = g_ptr_array_new();
+    g_autoptr(GPtrArray) resident_modules = g_ptr_array_new();
     g_autoptr(GArray) loaded_files = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    struct writer writer = {compilation, events, armed_modules, loaded_files, false};
+    struct writer writer = {compilation,      events,       armed_modules,
+                            resident_modules, loaded_files, false};
 
     g_byte_array_set_size(compilation->plan, sizeof(struct plan_header));
     write_setup(&writer);

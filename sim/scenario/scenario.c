@@ -189,6 +189,20 @@ void step_free(struct step *step)
     g_free(step);
 }
 
+bool step_allows(const struct step *step, enum step_result result)
+{
+    size_t size = 0;
+    const uint32_t *statuses =
+        step->parts[PLAN_STATUSES] ? g_bytes_get_data(step->parts[PLAN_STATUSES], &size) : NULL;
+
+    for (size_t i = 0; i < size / sizeof(*statuses); i++) {
+        if (plan_is_failure(statuses[i]) == (result == STEP_FAILURE)) {
+            return true;
+        }
+    }
+    return (step->head.checks & PLAN_ANY_STATUS) || (size == 0 && result == STEP_SUCCESS);
+}
+
 GBytes *step_text(const char *text)
 {
     long length;

@@ -143,5 +143,13 @@ struct step *step_new(enum plan_operation operation);
 struct step *step_new_run(const struct scenario *scenario, uint32_t image, const char *arguments);
 void step_free(struct step *step);
 
+enum step_result {
+    STEP_SUCCESS,
+    STEP_FAILURE,
+};
+
+/* True if the step expects some status of this kind. */
+bool step_allows(const struct step *step, enum step_result result);
+
 /* Valid UTF-8 as a part. */
 GBytes *step_text(const char *text);

@@ -10,8 +10,9 @@ enum {
 /* How things stand after the steps so far. */
 struct writer {
     struct compilation *out;
-    uint8_t *events; /* for each probe */
-    GPtrArray *armed_modules;
+    uint8_t *events;             /* for each probe */
+    GPtrArray *armed_modules;    /* at any time so far */
+    GPtrArray *resident_modules; /* armed, and not unloaded since */
     GArray *loaded_files;
     bool has_controller;
 };
@@ -44,4 +45,6 @@ void write_plain(const struct writer *writer, enum plan_operation operation,
 void write_tracer_start(const struct writer *writer, const struct module *tracer);
 /* Also arms the kernel DLLs that the module brings in. */
 void write_arming(const struct writer *writer, struct module *module);
+/* The module will need arming again, and so will the DLLs that only it kept loaded. */
+void writer_note_unload(const struct writer *writer, const struct module *module);
 void write_probe_switch(const struct writer *writer, const struct step *step);

@@ -202,6 +202,21 @@ static void allocations_fail_by_number_or_by_the_seed(void **state)
     assert_int_equal(count_failed_allocations("--fail-allocations=100%", "1"), 100);
 }
 
+static void probes_follow_a_driver_through_failed_and_repeated_loads(void **state)
+{
+    write_scenario("drivers: [" BUILT("fixtures/echo.sys") ", " BUILT(
+        "fixtures/workloads.sys") "]\n"
+                                  "probes: '::DriverEntry:entry'\nsteps:\n"
+                                  "- &fails {load: workloads, expect: {status: "
+                                  "STATUS_NOT_FOUND}}\n- *fails\n"
+                                  "- load: echo\n- {load: echo, expect: {status: "
+                                  "STATUS_IMAGE_ALREADY_LOADED}}\n"
+                                  "- unload: echo\n- load: echo\n"
+                                  "expect: {events: [{probe: ':echo:', count: 2}, {probe: "
+                                  "':workloads:', count: 2}]}");
+    assert_status(NTSIM("run", "s.yaml"), 0);
+}
+
 static void bare_files_have_one_architecture(void **state)
 {
     const struct output *output =
@@ -226,6 +241,7 @@ int main(void)
         cmocka_unit_test(the_first_architecture_to_fail_is_the_last_to_run),
         cmocka_unit_test(no_output_replaces_an_input),
         cmocka_unit_test(allocations_fail_by_number_or_by_the_seed),
+        cmocka_unit_test(probes_follow_a_driver_through_failed_and_repeated_loads),
         cmocka_unit_test(bare_files_have_one_architecture),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -20,10 +20,11 @@ static bool reserve(struct reader *reader, const struct node *node, const struct
     if (!range_fits(pattern->bytes->len, size, PLAN_MAX_TRANSFER)) {
         reader_fail(reader, node->line, "a string of bytes may have up to %d MiB",
                     PLAN_MAX_TRANSFER >> 20);
-    } else if ((reader->data_size += size) > READER_MAX_DATA) {
+    } else if (!range_fits(reader->data_size, size, READER_MAX_DATA)) {
         reader_fail(reader, node->line, "a scenario's strings of bytes may have %d MiB in all",
                     READER_MAX_DATA >> 20);
     }
+    reader->data_size += size;
     return !reader->error;
 }
 

@@ -48,20 +48,6 @@ static GBytes *read_path(struct reader *reader, const struct node *node)
     return step_text(path ?: name);
 }
 
-static bool must_fail(const struct step *step)
-{
-    size_t size = 0;
-    const uint32_t *statuses =
-        step->parts[PLAN_STATUSES] ? g_bytes_get_data(step->parts[PLAN_STATUSES], &size) : NULL;
-
-    for (size_t i = 0; i < size / sizeof(*statuses); i++) {
-        if (!plan_is_failure(statuses[i])) {
-            return false;
-        }
-    }
-    return size != 0;
-}
-
 static struct named_handle *handle_at(const struct reader *reader, size_t number)
 {
     return &g_array_index(reader->handles, struct named_handle, number);
@@ -112,7 +98,7 @@ void read_open(struct reader *reader, const struct draft *draft)
         reader_fail(reader, draft->item->line, "a scenario may open %d handles", PLAN_MAX_HANDLES);
     }
     draft_finish(reader, draft, step);
-    handle.is_open = !must_fail(step);
+    handle.is_open = step_allows(step, STEP_SUCCESS);
     g_array_append_val(reader->handles, handle);
 }
 

@@ -211,13 +211,22 @@ static void each_architecture_finds_its_own_build(void **state)
         "echo.sys is built for x64, and this run is for x86; put that build at x86/echo.sys");
 }
 
+struct mistake {
+    const char *text;
+    unsigned line;
+    const char *cause;
+};
+
+static void assert_all_bad(const struct mistake *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        assert_bad(cases[i].text, cases[i].line, cases[i].cause);
+    }
+}
+
 static void a_mistake_gets_its_line_and_cause(void **state)
 {
-    static const struct {
-        const char *text;
-        unsigned line;
-        const char *cause;
-    } cases[] = {
+    static const struct mistake cases[] = {
         {"", 1, "empty"},
         {"# nothing\n", 1, "empty"},
         {"- a\n", 1, "a scenario must be a mapping"},
@@ -253,6 +262,14 @@ static void a_mistake_gets_its_line_and_cause(void **state)
         {"drivers: [absent.sys]", 1, "there is no file absent.sys"},
         {"drivers: [.]", 1, "not a regular file"},
         {"drivers: [b/{arch}/e.sys]", 1, "{arch} may need quotes"},
+    };
+
+    assert_all_bad(cases, COUNT_OF(cases));
+}
+
+static void so_does_one_in_a_step_or_an_expectation(void **state)
+{
+    static const struct mistake cases[] = {
         {DRIVER "steps: {open: x}", 2, "a list"},
         {STEPS "- opne: \\A", 3, "nearest known key is 'open'"},
         {STEPS "- clos", 3, "one of load, unload"},
@@ -303,9 +320,7 @@ static void a_mistake_gets_its_line_and_cause(void **state)
         {DRIVER "expect: {events: [{count: 1}]}", 2, "'probe' is missing"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_bad(cases[i].text, cases[i].line, cases[i].cause);
-    }
+    assert_all_bad(cases, COUNT_OF(cases));
 }
 
 static void assert_too_many(const char *start, const char *item, size_t count, unsigned line,
@@ -388,6 +403,7 @@ int main(void)
         cmocka_unit_test(settings_are_read),
         cmocka_unit_test(each_architecture_finds_its_own_build),
         cmocka_unit_test(a_mistake_gets_its_line_and_cause),
+        cmocka_unit_test(so_does_one_in_a_step_or_an_expectation),
         cmocka_unit_test(limits_are_kept),
         cmocka_unit_test(damaged_files_do_no_harm),
     };
