@@ -57,13 +57,26 @@ static NTSTATUS PspOpen(PVOID Object, ULONG Flags, ACCESS_MASK Access, ACCESS_MA
     return ObOpenPointerForCaller(Object, Flags, Access, Handle);
 }
 
+static NTSTATUS PspLookupProcess(PCLIENT_ID Id, PEPROCESS *Process)
+{
+    PETHREAD Thread;
+
+    if (!Id->UniqueThread) {
+        return PsLookupProcessByProcessId(Id->UniqueProcess, Process);
+    }
+    const NTSTATUS Status = PsLookupProcessThreadByCid(Id, Process, &Thread);
+    if (NT_SUCCESS(Status)) {
+        ObDereferenceObject(Thread);
+    }
+    return Status;
+}
+
 NTSTATUS NTAPI NtOpenProcess(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
                              PCLIENT_ID ClientId)
 {
     const ACCESS_MASK Looking =
         READ_CONTROL | SYNCHRONIZE | PROCESS_QUERY_INFORMATION | PROCESS_QUERY_LIMITED_INFORMATION;
     PEPROCESS Process;
-    PETHREAD Thread;
     CLIENT_ID Id;
     ULONG Flags;
     NTSTATUS Status = PspCaptureId(Attributes, ClientId, &Flags, &Id);
@@ -71,11 +84,7 @@ NTSTATUS NTAPI NtOpenProcess(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBU
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    if (!Id.UniqueThread) {
-        Status = PsLookupProcessByProcessId(Id.UniqueProcess, &Process);
-    } else if (NT_SUCCESS(Status = PsLookupProcessThreadByCid(&Id, &Process, &Thread))) {
-        ObDereferenceObject(Thread);
-    }
+    Status = PspLookupProcess(&Id, &Process);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }

@@ -3,6 +3,10 @@
 #include "fakekernel/mm/user.h"
 #include "fakekernel/ps/psp.h"
 
+enum {
+    ThreadLimit = 2048 /* in a process */
+};
+
 static NTSTATUS PspCreateTeb(PEPROCESS Process, PETHREAD Thread, const MM_USER_STACK *Stack)
 {
     SIZE_T Size = sizeof(TEB);
@@ -114,9 +118,13 @@ static NTSTATUS PspStartUserThread(HANDLE ProcessHandle, PVOID Routine, PVOID Ar
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    Status = Process->Ending ? STATUS_PROCESS_IS_TERMINATING
-                             : PspCreateUserThread(Process, Routine, Argument, StackReserve,
-                                                   StackCommit, Thread);
+    if (Process->Ending) {
+        Status = STATUS_PROCESS_IS_TERMINATING;
+    } else if (Process->LiveThreads >= ThreadLimit) {
+        Status = STATUS_TOO_MANY_THREADS;
+    } else {
+        Status = PspCreateUserThread(Process, Routine, Argument, StackReserve, StackCommit, Thread);
+    }
     ObDereferenceObject(Process);
     if (!NT_SUCCESS(Status)) {
         return Status;

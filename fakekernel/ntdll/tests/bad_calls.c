@@ -136,7 +136,7 @@ static BOOLEAN obeys_nonsense(const char *name)
 
 static void mixed_arguments_do_no_harm(void **state)
 {
-    SIZE_T size = 2 * PAGE_SIZE;
+    SIZE_T size = (SIZE_T)2 * PAGE_SIZE;
     int calls = 0;
 
     assert_success(NtAllocateVirtualMemory(NtCurrentProcess(), (void **)&mix.scratch, 0, &size,

@@ -22,7 +22,7 @@ static NTSTATUS code_of(void (*function)(void *argument), void *argument)
 {
     __try {
         call(function, argument);
-    } __except (keep((void *)_exception_info())) {
+    } __except (keep(_exception_info())) {
         return (NTSTATUS)GetExceptionCode();
     }
     return STATUS_SUCCESS;
@@ -30,11 +30,12 @@ static NTSTATUS code_of(void (*function)(void *argument), void *argument)
 
 static void write_to(void *address)
 {
-    *(volatile char *)address = 1;
+    *(volatile char *)address = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static void divide_by(void *divisor)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero) */
     caught.NumberParameters /= (ULONG)(ULONG_PTR)divisor;
 }
 
