@@ -164,6 +164,34 @@ static void a_process_can_be_ended_from_outside(void **state)
     }
 }
 
+static LONGLONG user_time_of(HANDLE process)
+{
+    KERNEL_USER_TIMES times;
+
+    assert_success(NtQueryInformationProcess(process, ProcessTimes, &times, sizeof(times), NULL));
+    return times.UserTime.QuadPart;
+}
+
+static void a_process_uses_time_only_while_it_runs(void **state)
+{
+    const RTL_USER_PROCESS_INFORMATION child = start_child(L"spin", NULL);
+    LONGLONG before;
+
+    assert_success(NtSuspendProcess(child.Process));
+    do {
+        before = user_time_of(child.Process);
+        NtDelayExecution(FALSE, &MILLISECONDS(1));
+    } while (user_time_of(child.Process) != before);
+    assert_success(NtResumeProcess(child.Process));
+    while (user_time_of(child.Process) == before) {
+        NtDelayExecution(FALSE, &MILLISECONDS(1));
+    }
+    assert_success(NtTerminateProcess(child.Process, 3));
+    assert_success(wait_for(child.Process));
+    assert_true(user_time_of(child.Process) > before);
+    assert_int_equal(finish(child), 3);
+}
+
 static void a_child_has_its_own_memory_and_knows_its_parent(void **state)
 {
     RTL_USER_PROCESS_INFORMATION child = start_child(L"sleep", (HANDLE)0x1234);
@@ -232,6 +260,7 @@ int main(void)
         cmocka_unit_test(the_entry_point_or_the_last_thread_gives_the_status),
         cmocka_unit_test(an_unhandled_exception_ends_only_its_process),
         cmocka_unit_test(a_process_can_be_ended_from_outside),
+        cmocka_unit_test(a_process_uses_time_only_while_it_runs),
         cmocka_unit_test(a_child_has_its_own_memory_and_knows_its_parent),
         //        cmocka_unit_test(a_mutant_is_inherited_and_abandoned),
         cmocka_unit_test(only_a_program_can_be_started),
