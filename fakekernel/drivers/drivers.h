@@ -5,3 +5,8 @@
 
 DRIVER_INITIALIZE NullDriverEntry;
 DRIVER_INITIALIZE RamFsDriverEntry;
+
+/* The root bus starts with its first device. Both need the Plug and Play manager's lock. */
+NTSTATUS RootBusCreateDevice(PCUNICODE_STRING Service, PCUNICODE_STRING HardwareId,
+                             PDEVICE_OBJECT *Pdo);
+VOID RootBusDeleteDevice(PDEVICE_OBJECT Pdo);

@@ -66,18 +66,6 @@ static NTSTATUS RamFsSetDisposition(const RAMFS_REQUEST *Request)
     return STATUS_SUCCESS;
 }
 
-static UNICODE_STRING RamFsLastComponent(const FILE_RENAME_INFORMATION *Rename)
-{
-    const USHORT Size = (USHORT)Rename->FileNameLength;
-    const UNICODE_STRING Path = {Size, Size, (PWCHAR)Rename->FileName};
-    SIZE_T Start = Size / sizeof(WCHAR);
-
-    while (Start != 0 && Path.Buffer[Start - 1] != L'\\') {
-        Start--;
-    }
-    return IoSkipCharacters(&Path, Start);
-}
-
 static BOOLEAN RamFsIsWithin(const RAMFS_NODE *Node, const RAMFS_NODE *Folder)
 {
     while (Node && Node != Folder) {
@@ -88,11 +76,13 @@ static BOOLEAN RamFsIsWithin(const RAMFS_NODE *Node, const RAMFS_NODE *Folder)
 
 static NTSTATUS RamFsRename(const RAMFS_REQUEST *Request)
 {
+    PFILE_RENAME_INFORMATION Rename = Request->Buffer;
+    const USHORT Size = (USHORT)Rename->FileNameLength;
     const FILE_OBJECT *Target = Request->Location->Parameters.SetFile.FileObject;
     RAMFS_NODE *Node = Request->Node;
     RAMFS_PLACE Place = {
         .Folder = Target ? Target->FsContext : Node->Parent,
-        .Name = RamFsLastComponent(Request->Buffer),
+        .Name = IoLastComponent(&(UNICODE_STRING){Size, Size, Rename->FileName}),
     };
 
     if (!Node->Parent || RamFsIsWithin(Place.Folder, Node)) {

@@ -48,6 +48,28 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
     return RamFsWriteData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
 }
 
+/* Views may be newer than the file, and must see a write. Their lock is taken before the volume's.
+ */
+static NTSTATUS RamFsReconcileViews(const RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
+{
+    PMDL Mdl = NULL;
+
+    if (Transfer->Paging || !Node->Sections.DataSectionObject) {
+        return STATUS_SUCCESS;
+    }
+    RamFsUnlock();
+
+    const NTSTATUS Status = IoLockBuffer(Transfer->Buffer, Transfer->Length, KernelMode,
+                                         Transfer->Writes ? IoReadAccess : IoWriteAccess, &Mdl);
+    if (NT_SUCCESS(Status)) {
+        MmCopyMappedFile(&Node->Sections, Transfer->Offset, Transfer->Buffer, Transfer->Length,
+                         Transfer->Writes ? MmWriteAccess : MmReadAccess);
+    }
+    IoFreeMdlChain(Mdl);
+    RamFsLock();
+    return Status;
+}
+
 static NTSTATUS RamFsMoveBytes(RAMFS_TRANSFER *Transfer, PULONG_PTR Moved)
 {
     PFILE_OBJECT File = Transfer->File;
@@ -68,6 +90,9 @@ static NTSTATUS RamFsMoveBytes(RAMFS_TRANSFER *Transfer, PULONG_PTR Moved)
     }
     if (Transfer->Length != 0) {
         Status = Transfer->Writes ? RamFsWrite(Transfer, Node) : RamFsRead(Transfer, Node);
+    }
+    if (NT_SUCCESS(Status)) {
+        Status = RamFsReconcileViews(Transfer, Node);
     }
     if (!NT_SUCCESS(Status)) {
         return Status;

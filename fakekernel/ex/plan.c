@@ -96,6 +96,8 @@ VOID ExpRunPlan(const struct boot_info *Boot)
                 [PLAN_LOAD] = ExpLoadDriver,
                 [PLAN_UNLOAD] = ExpUnloadDriver,
                 [PLAN_ADD_DEVICE] = ExpAddDevice,
+                [PLAN_CHANGE_DEVICES] = ExpChangeDevices,
+                [PLAN_SET_POWER] = ExpSetPower,
                 [PLAN_RUN] = ExpRunProgram,
                 [PLAN_SLEEP] = ExpSleep,
                 [PLAN_SETTLE] = ExpSettle,

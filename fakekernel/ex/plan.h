@@ -23,6 +23,8 @@ plan_action ExpFillKey;
 plan_action ExpLoadDriver;
 plan_action ExpUnloadDriver;
 plan_action ExpAddDevice;
+plan_action ExpChangeDevices;
+plan_action ExpSetPower;
 
 /* plan_process.c */
 plan_action ExpRunProgram;

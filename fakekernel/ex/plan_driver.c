@@ -32,5 +32,28 @@ uint32_t ExpUnloadDriver(const struct plan_step *Step, struct plan_answer *Answe
 
 uint32_t ExpAddDevice(const struct plan_step *Step, struct plan_answer *Answer)
 {
-    return STATUS_NOT_SUPPORTED;
+    const UNICODE_STRING HardwareId = ExpStepText(Step, PLAN_NAME);
+
+    return IoAddRootDevice(plan_part(Step, PLAN_INPUT),
+                           Step->parts[PLAN_INPUT].size / sizeof(ULONG),
+                           HardwareId.Length != 0 ? &HardwareId : NULL);
+}
+
+uint32_t ExpChangeDevices(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    static const IO_DEVICE_CHANGE Changes[PLAN_DEVICE_CHANGE_COUNT] = {
+        [PLAN_REMOVE_DEVICE] = IoDeviceRemove,
+        [PLAN_CANCEL_REMOVAL] = IoDeviceCancelRemove,
+        [PLAN_SURPRISE_REMOVAL] = IoDeviceSurpriseRemove,
+        [PLAN_STOP_DEVICE] = IoDeviceStop,
+        [PLAN_START_DEVICE] = IoDeviceStart,
+    };
+
+    return IoChangeDevices(Step->operands.devices.file, Changes[Step->operands.devices.change]);
+}
+
+uint32_t ExpSetPower(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    return PoChangeSystemPower(
+        (SYSTEM_POWER_STATE)(PowerSystemWorking + Step->operands.sleep_state));
 }

@@ -2,6 +2,7 @@
 #include "fakekernel/io/device.h"
 
 #include "fakekernel/io/file.h"
+#include "fakekernel/io/pnp.h"
 #include "fakekernel/io/verifier.h"
 
 enum {
@@ -22,7 +23,12 @@ static KSPIN_LOCK IopVpbLock;
 static VOID IopFreeDevice(PVOID Object)
 {
     PDEVICE_OBJECT Device = Object;
+    PNP_NODE *Node = IopStateOf(Device)->Node;
 
+    if (Node) {
+        RtlFreeUnicodeString(&Node->InstancePath);
+        ExFreePool(Node);
+    }
     Device->Type = 0;
     ObDereferenceObject(Device->DriverObject);
 }
@@ -155,12 +161,23 @@ VOID NTAPI IoDeleteDevice(PDEVICE_OBJECT Device)
     ObDereferenceObject(Device);
 }
 
+/* The Plug and Play device whose stack it is in, if any. Needs the device lock. */
+static PNP_NODE *IopNodeBelow(const DEVICE_OBJECT *Device)
+{
+    while (IopStateOf(Device)->AttachedTo) {
+        Device = IopStateOf(Device)->AttachedTo;
+    }
+    return IopStateOf(Device)->Node;
+}
+
 NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
 {
     const KIRQL Irql = KiLock(&IopDeviceLock);
+    const PNP_NODE *Node = IopNodeBelow(Device);
     NTSTATUS Status = STATUS_SUCCESS;
 
-    if ((Device->Flags & DO_DEVICE_INITIALIZING) || IopIsGoingAway(Device)) {
+    if ((Device->Flags & DO_DEVICE_INITIALIZING) || IopIsGoingAway(Device) ||
+        (Node && !PnpIsInService(Node))) {
         Status = STATUS_NO_SUCH_DEVICE;
     } else if ((Device->Flags & DO_EXCLUSIVE) && Device->ReferenceCount != 0 && !IsRelative) {
         Status = STATUS_ACCESS_DENIED;
@@ -180,6 +197,11 @@ VOID IopCloseDevice(PDEVICE_OBJECT Device)
     Device->ReferenceCount--;
     IopDriverOf(Device)->OpenFiles--;
     IopResumeUnload(IopDriverOf(Device));
+    for (PNP_NODE *Node = IopNodeBelow(Device); Node; Node = Node->Parent) {
+        if (Node->AwaitsFiles) {
+            PnpWish(Node, PnpWishFilesClosed);
+        }
+    }
     KiUnlock(&IopDeviceLock, Irql);
     ObDereferenceObject(Device);
 }

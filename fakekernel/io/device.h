@@ -18,7 +18,7 @@ typedef struct _IOP_DEVICE_STATE {
     PVPB Vpb;
 
     BOOLEAN Deleted;
-    DEVICE_POWER_STATE Power;
+    _Atomic DEVICE_POWER_STATE Power;
     LIST_ENTRY ShutdownLinks[2]; /* for the first round and for the last */
     VPB OwnVpb;
 } IOP_DEVICE_STATE;
@@ -38,6 +38,9 @@ typedef struct _IOP_DRIVER {
     ULONG File;
     IOP_DRIVER_STAGE Stage;
     ULONG OpenFiles;
+    ULONG PnpDevices; /* that it has been added to */
+    _Atomic BOOLEAN ReportsRootDevice;
+    LIST_ENTRY ReportLink;
     struct _IOP_CLIENT_EXTENSION *_Atomic ClientExtensions;
     PDRIVER_REINITIALIZE Reinitialize;
     PVOID ReinitializeContext;
@@ -72,9 +75,13 @@ VOID IopCloseDevice(PDEVICE_OBJECT Device);
 NTSTATUS NTAPI IoCreateDriver(PUNICODE_STRING Name, PDRIVER_INITIALIZE Initialize);
 /* Gives a reference, or NULL. */
 IOP_DRIVER *IopFindDriver(ULONG File);
+NTSTATUS IopFindService(PCUNICODE_STRING Service, IOP_DRIVER **Driver);
 NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING FileName,
                        PCUNICODE_STRING Service);
 VOID IopCheckIrqlAfter(const VOID *Routine);
+
+/* driver_extension.c */
+VOID IopFreeClientExtensions(IOP_DRIVER *Driver);
 
 /* unload.c */
 /* Needs the device lock. Goes on with an unload that was waiting, if it now can. */

@@ -1,26 +1,16 @@
 /* Driver objects, and starting a driver. */
-#include "fakekernel/io/device.h"
-#include "fakekernel/io/service.h"
-
-typedef struct _IOP_CLIENT_EXTENSION {
-    struct _IOP_CLIENT_EXTENSION *Next;
-    PVOID Client;
-    DECLSPEC_ALIGN(16) UCHAR Bytes[];
-} IOP_CLIENT_EXTENSION;
+#include "fakekernel/io/keys.h"
+#include "fakekernel/io/pnp.h"
 
 STATIC_LIST(IopLoadedDrivers);
+static const UNICODE_STRING IopDriverFolder = RTL_CONSTANT_STRING(L"\\Driver\\");
 
 /* Each device refers to its driver, so the image stays while a request or a work item holds one. */
 static VOID IopFreeDriver(PVOID Object)
 {
     IOP_DRIVER *Driver = Object;
 
-    while (Driver->ClientExtensions) {
-        IOP_CLIENT_EXTENSION *Extension = Driver->ClientExtensions;
-
-        Driver->ClientExtensions = Extension->Next;
-        ExFreePool(Extension);
-    }
+    IopFreeClientExtensions(Driver);
     RtlFreeUnicodeString(&Driver->Object.DriverName);
     if (Driver->Image) {
         MmUnloadImage(Driver->Image);
@@ -136,6 +126,9 @@ static NTSTATUS IopStartDriver(IOP_DRIVER *Driver, const MM_IMAGE *Image,
         IopCheckIrqlAfter((PVOID)Routine);
     }
     Driver->Stage = IopDriverRunning;
+    if (Driver->ReportsRootDevice) {
+        PnpReportRootDevice(Driver);
+    }
     return Status;
 }
 
@@ -193,9 +186,8 @@ static NTSTATUS IopCallDriverEntry(IOP_DRIVER *Driver)
 NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING FileName,
                        PCUNICODE_STRING Service)
 {
-    static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"\\Driver\\");
     IOP_DRIVER *Driver;
-    NTSTATUS Status = IopCreateDriver(&Folder, Service, &Driver);
+    NTSTATUS Status = IopCreateDriver(&IopDriverFolder, Service, &Driver);
 
     if (!NT_SUCCESS(Status)) {
         return Status;
@@ -247,43 +239,17 @@ IOP_DRIVER *IopFindDriver(ULONG File)
     return Found;
 }
 
-/* Extensions are only ever added, and at the head, so a reader needs no lock. */
-PVOID NTAPI IoGetDriverObjectExtension(PDRIVER_OBJECT Driver, PVOID Client)
+NTSTATUS IopFindService(PCUNICODE_STRING Service, IOP_DRIVER **Driver)
 {
-    IOP_CLIENT_EXTENSION *Extension = ((IOP_DRIVER *)Driver)->ClientExtensions;
+    UNICODE_STRING Name;
+    NTSTATUS Status = ObJoinNames(&Name, &IopDriverFolder, Service);
 
-    while (Extension && Extension->Client != Client) {
-        Extension = Extension->Next;
+    if (NT_SUCCESS(Status)) {
+        Status = ObReferenceObjectByName(&Name, 0, NULL, 0, &IopDriverType, KernelMode, NULL,
+                                         (PVOID *)Driver);
+        RtlFreeUnicodeString(&Name);
     }
-    return Extension ? Extension->Bytes : NULL;
-}
-
-NTSTATUS NTAPI IoAllocateDriverObjectExtension(PDRIVER_OBJECT Object, PVOID Client, ULONG Size,
-                                               PVOID *Result)
-{
-    IOP_DRIVER *Driver = (IOP_DRIVER *)Object;
-    IOP_CLIENT_EXTENSION *Extension =
-        Size < MAXLONG ? MmAllocateZeroed(sizeof(*Extension) + Size, "IoDe") : NULL;
-
-    *Result = NULL;
-    if (!Extension) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    const KIRQL Irql = KiLock(&IopDeviceLock);
-    const BOOLEAN Exists = IoGetDriverObjectExtension(Object, Client) != NULL;
-    if (!Exists) {
-        Extension->Client = Client;
-        Extension->Next = Driver->ClientExtensions;
-        Driver->ClientExtensions = Extension;
-    }
-    KiUnlock(&IopDeviceLock, Irql);
-
-    if (Exists) {
-        ExFreePool(Extension);
-        return STATUS_OBJECT_NAME_COLLISION;
-    }
-    *Result = Extension->Bytes;
-    return STATUS_SUCCESS;
+    return Status;
 }
 
 NTSTATUS NTAPI IoQueryFullDriverPath(PDRIVER_OBJECT Driver, PUNICODE_STRING Path)

@@ -1,10 +1,11 @@
 /* The error log, for which the debug output stands in. */
-#include "fakekernel/io/io.h"
+#include "fakekernel/io/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 PVOID NTAPI IoAllocateErrorLogEntry(PVOID Object, UCHAR Size)
 {
     return Size >= sizeof(IO_ERROR_LOG_PACKET) && Size <= ERROR_LOG_MAXIMUM_SIZE
-               ? MmAllocateZeroed(Size, "IoEr")
+               ? MmAllocateForCaller(Size, "IoEr", CALLER)
                : NULL;
 }
 

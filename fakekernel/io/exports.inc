@@ -98,6 +98,9 @@ KeRemoveEntryDeviceQueue
 /* Files */
 IoFileObjectType = IopFileTypePointer DATA
 IoCreateFile
+IoGetConfigurationInformation
+IoVolumeDeviceToDosName
+IoQueryFileDosDeviceName
 IoGetRelatedDeviceObject
 IoGetBaseFileSystemDeviceObject
 IoGetFileObjectGenericMapping
@@ -121,3 +124,26 @@ NtSetInformationFile
 NtQueryDirectoryFile
 NtQueryVolumeInformationFile
 NtDeleteFile
+
+/* Plug and Play */
+IoReportRootDevice
+IoInvalidateDeviceRelations
+IoInvalidateDeviceState
+IoRequestDeviceEject
+IoGetDeviceProperty
+IoOpenDeviceRegistryKey
+IoRegisterDeviceInterface
+IoSetDeviceInterfaceState
+IoGetDeviceInterfaces
+IoOpenDeviceInterfaceRegistryKey
+IoRegisterPlugPlayNotification
+IoUnregisterPlugPlayNotificationEx
+IoUnregisterPlugPlayNotification = IoUnregisterPlugPlayNotificationEx
+IoWMIRegistrationControl
+WmiSystemControl
+
+/* Power */
+PoCallDriver
+PoStartNextPowerIrp
+PoRequestPowerIrp
+PoSetPowerState

@@ -91,33 +91,37 @@ static VOID IopDeleteFile(PVOID Object)
     }
 }
 
-/* The device's name, and then the path that its driver gives, if it gives one. */
-static NTSTATUS IopQueryFileName(PVOID Object, PUNICODE_STRING Name)
+NTSTATUS IopNameFileAfter(PFILE_OBJECT File, PCUNICODE_STRING Device, PUNICODE_STRING Name)
 {
     const ULONG Size = PAGE_SIZE * 2;
-    PFILE_OBJECT File = Object;
     PFILE_NAME_INFORMATION Path = MmAllocateZeroed(Size, "IoNm");
-    UNICODE_STRING Device = {0};
     ULONG Returned;
+
+    if (!Path) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
     NTSTATUS Status =
-        Path ? ObQueryFullName(File->DeviceObject, &Device) : STATUS_INSUFFICIENT_RESOURCES;
+        File->Flags & FO_VOLUME_OPEN
+            ? STATUS_NOT_SUPPORTED
+            : IoQueryFileInformation(File, FileNameInformation, Size, Path, &Returned);
+    const USHORT Length =
+        NT_SUCCESS(Status) ? (USHORT)min(Path->FileNameLength, Size - sizeof(ULONG)) : 0;
+
+    Status = Status == STATUS_BUFFER_OVERFLOW
+                 ? STATUS_NAME_TOO_LONG
+                 : ObJoinNames(Name, Device, &(UNICODE_STRING){Length, Length, Path->FileName});
+    ExFreePool(Path);
+    return Status;
+}
+
+static NTSTATUS IopQueryFileName(PVOID Object, PUNICODE_STRING Name)
+{
+    UNICODE_STRING Device;
+    NTSTATUS Status = ObQueryFullName(((PFILE_OBJECT)Object)->DeviceObject, &Device);
 
     if (NT_SUCCESS(Status)) {
-        const NTSTATUS Asked =
-            File->Flags & FO_VOLUME_OPEN
-                ? STATUS_NOT_SUPPORTED
-                : IoQueryFileInformation(File, FileNameInformation, Size, Path, &Returned);
-        const USHORT Length =
-            NT_SUCCESS(Asked) ? (USHORT)min(Path->FileNameLength, Size - sizeof(ULONG)) : 0;
-
-        Status =
-            Asked == STATUS_BUFFER_OVERFLOW
-                ? STATUS_NAME_TOO_LONG
-                : ObJoinNames(Name, &Device, &(UNICODE_STRING){Length, Length, Path->FileName});
-    }
-    RtlFreeUnicodeString(&Device);
-    if (Path) {
-        ExFreePool(Path);
+        Status = IopNameFileAfter(Object, &Device, Name);
+        RtlFreeUnicodeString(&Device);
     }
     return Status;
 }

@@ -69,6 +69,8 @@ NTSTATUS IopOpenFile(POBJECT_ATTRIBUTES Attributes, KPROCESSOR_MODE Mode, ACCESS
 /* file.c */
 /* Counts as one of the device's open files. */
 NTSTATUS IopCreateFileObject(PDEVICE_OBJECT Device, BOOLEAN IsRelative, PFILE_OBJECT *File);
+/* `Device`, and then the path that the driver gives, if it gives one. */
+NTSTATUS IopNameFileAfter(PFILE_OBJECT File, PCUNICODE_STRING Device, PUNICODE_STRING Name);
 ULONG IopFileMode(const FILE_OBJECT *File);
 VOID IopSetFileMode(PFILE_OBJECT File, ULONG Mode);
 

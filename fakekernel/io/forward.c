@@ -1,5 +1,6 @@
 /* Help for a driver that passes an IRP down and wants it back. */
-#include "fakekernel/io/request.h"
+#include "fakekernel/io/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 typedef struct _IOP_GUARDED_COMPLETION {
     PDEVICE_OBJECT Device;
@@ -31,7 +32,7 @@ NTSTATUS NTAPI IoSetCompletionRoutineEx(PDEVICE_OBJECT Device, PIRP Irp,
                                         PIO_COMPLETION_ROUTINE Routine, PVOID Context,
                                         BOOLEAN OnSuccess, BOOLEAN OnError, BOOLEAN OnCancel)
 {
-    IOP_GUARDED_COMPLETION *Guard = MmAllocateZeroed(sizeof(*Guard), "IoUs");
+    IOP_GUARDED_COMPLETION *Guard = MmAllocateForCaller(sizeof(*Guard), "IoUs", CALLER);
 
     if (!Guard) {
         return STATUS_INSUFFICIENT_RESOURCES;

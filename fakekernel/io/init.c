@@ -1,6 +1,6 @@
 /* Starting the I/O manager. */
 #include "fakekernel/drivers/drivers.h"
-#include "fakekernel/io/device.h"
+#include "fakekernel/io/pnp.h"
 #include "fakekernel/io/system.h"
 
 VOID IoInitializeSystem(VOID)
@@ -8,6 +8,7 @@ VOID IoInitializeSystem(VOID)
     static UNICODE_STRING Null = RTL_CONSTANT_STRING(L"\\Driver\\Null");
     static UNICODE_STRING RamFs = RTL_CONSTANT_STRING(L"\\Driver\\RamFs");
 
+    PnpInitialize();
     if (!NT_SUCCESS(IoCreateDriver(&Null, NullDriverEntry)) ||
         !NT_SUCCESS(IoCreateDriver(&RamFs, RamFsDriverEntry))) {
         KeBugCheck(IO1_INITIALIZATION_FAILED);

@@ -21,8 +21,6 @@ typedef struct _IO_DIRECTORY_LAYOUT {
 #define IOP_FILE_MAPPING                                                                           \
     {FILE_GENERIC_READ, FILE_GENERIC_WRITE, FILE_GENERIC_EXECUTE, FILE_ALL_ACCESS}
 
-VOID NTAPI KeQuerySystemTimePrecise(PLARGE_INTEGER Time);
-
 extern OBJECT_TYPE IopDeviceType;
 extern OBJECT_TYPE IopFileType;
 
@@ -46,6 +44,9 @@ static inline UNICODE_STRING IoSkipCharacters(PCUNICODE_STRING Text, SIZE_T Coun
 }
 
 /* buffer.c */
+/* Gives a locked MDL, unless the buffer is empty. */
+NTSTATUS IoLockBuffer(PVOID Buffer, ULONG Length, KPROCESSOR_MODE Mode, LOCK_OPERATION Operation,
+                      PMDL *Mdl);
 /*
  * Gives an address for a request's buffer that is good in any process. It uses `*Mdl`, or leaves
  * one there for a buffer in user space.
@@ -60,3 +61,6 @@ const IO_DIRECTORY_LAYOUT *IoDirectoryLayout(FILE_INFORMATION_CLASS Class);
 
 /* names.c. Prints into a terminated string in nonpaged pool, for RtlFreeUnicodeString. */
 NTSTATUS IoFormatString(PUNICODE_STRING Result, PCWSTR Format, ...);
+UNICODE_STRING IoLastComponent(PCUNICODE_STRING Path);
+/* Turns each backslash into a #, so that a device's id can be one component of a name. */
+VOID IoFlattenName(UNICODE_STRING Name);

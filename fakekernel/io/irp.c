@@ -2,6 +2,7 @@
 #include "fakekernel/io/request.h"
 #include "fakekernel/io/route.h"
 #include "fakekernel/io/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 enum {
     IrpIsRequest = 0x80 /* in AllocationFlags */
@@ -34,12 +35,13 @@ static PIRP IopPrepareIrp(PIRP Irp, CCHAR StackSize)
 
 PIRP NTAPI IoAllocateIrp(CCHAR StackSize, BOOLEAN ChargeQuota)
 {
-    return IopPrepareIrp(MmAllocateZeroed(IopSpaceForIrp(StackSize), "Irp "), StackSize);
+    return IopPrepareIrp(MmAllocateForCaller(IopSpaceForIrp(StackSize), "Irp ", CALLER), StackSize);
 }
 
 PIRP NTAPI IoMakeAssociatedIrp(PIRP Master, CCHAR StackSize)
 {
-    PIRP Irp = IoAllocateIrp(StackSize, FALSE);
+    PIRP Irp =
+        IopPrepareIrp(MmAllocateForCaller(IopSpaceForIrp(StackSize), "Irp ", CALLER), StackSize);
 
     if (Irp) {
         Irp->Flags = IRP_ASSOCIATED_IRP;

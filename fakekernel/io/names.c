@@ -26,3 +26,22 @@ NTSTATUS IoFormatString(PUNICODE_STRING Result, PCWSTR Format, ...)
     *Result = (UNICODE_STRING){(USHORT)(Size - sizeof(WCHAR)), (USHORT)Size, Text.Buffer};
     return STATUS_SUCCESS;
 }
+
+UNICODE_STRING IoLastComponent(PCUNICODE_STRING Path)
+{
+    SIZE_T Start = Path->Length / sizeof(WCHAR);
+
+    while (Start != 0 && Path->Buffer[Start - 1] != L'\\') {
+        Start--;
+    }
+    return IoSkipCharacters(Path, Start);
+}
+
+VOID IoFlattenName(UNICODE_STRING Name)
+{
+    for (SIZE_T Index = 0; Index < Name.Length / sizeof(WCHAR); Index++) {
+        if (Name.Buffer[Index] == L'\\') {
+            Name.Buffer[Index] = L'#';
+        }
+    }
+}

@@ -2,6 +2,7 @@
 #include "fakekernel/io/request.h"
 
 #include "fakekernel/io/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 PIRP IopAllocateFileRequest(PFILE_OBJECT File, const DEVICE_OBJECT *Device, UCHAR Major,
                             KPROCESSOR_MODE Mode)
@@ -67,6 +68,17 @@ NTSTATUS IopSendToStack(PDEVICE_OBJECT Device, const IO_STACK_LOCATION *Template
     return Status;
 }
 
+static PIRP IopStartBuilding(const DEVICE_OBJECT *Device, UCHAR Major, PIO_STATUS_BLOCK IoStatus,
+                             const VOID *Caller)
+{
+    PIRP Irp = MmShouldFailRequest(Caller) ? NULL : IopAllocateRequest(Device, Major, KernelMode);
+
+    if (Irp) {
+        Irp->UserIosb = IoStatus;
+    }
+    return Irp;
+}
+
 static PIRP IopFinishBuilding(PIRP Irp, NTSTATUS Status, IOP_VIOLATION Violation,
                               PDEVICE_OBJECT Device, ULONG Code)
 {
@@ -93,13 +105,9 @@ PIRP NTAPI IoBuildAsynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVO
                                          ULONG Length, PLARGE_INTEGER Offset,
                                          PIO_STATUS_BLOCK IoStatus)
 {
-    PIRP Irp = IopAllocateRequest(Device, (UCHAR)Major, KernelMode);
+    PIRP Irp = IopStartBuilding(Device, (UCHAR)Major, IoStatus, CALLER);
 
-    if (!Irp) {
-        return NULL;
-    }
-    Irp->UserIosb = IoStatus;
-    if (Major != IRP_MJ_READ && Major != IRP_MJ_WRITE) {
+    if (!Irp || (Major != IRP_MJ_READ && Major != IRP_MJ_WRITE)) {
         return Irp;
     }
     return IopFinishBuilding(
@@ -111,6 +119,9 @@ PIRP NTAPI IoBuildSynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOI
                                         ULONG Length, PLARGE_INTEGER Offset, PKEVENT Event,
                                         PIO_STATUS_BLOCK IoStatus)
 {
+    if (MmShouldFailRequest(CALLER)) {
+        return NULL;
+    }
     return IopTieToThread(
         IoBuildAsynchronousFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus), Event);
 }
@@ -120,13 +131,13 @@ PIRP NTAPI IoBuildDeviceIoControlRequest(ULONG Code, PDEVICE_OBJECT Device, PVOI
                                          BOOLEAN Internal, PKEVENT Event, PIO_STATUS_BLOCK IoStatus)
 {
     const IOP_CONTROL Control = {Code, Input, InputSize, Output, OutputSize};
-    PIRP Irp = IopAllocateRequest(
-        Device, Internal ? IRP_MJ_INTERNAL_DEVICE_CONTROL : IRP_MJ_DEVICE_CONTROL, KernelMode);
+    PIRP Irp =
+        IopStartBuilding(Device, Internal ? IRP_MJ_INTERNAL_DEVICE_CONTROL : IRP_MJ_DEVICE_CONTROL,
+                         IoStatus, CALLER);
 
     if (!Irp) {
         return NULL;
     }
-    Irp->UserIosb = IoStatus;
     return IopTieToThread(
         IopFinishBuilding(Irp, IopAttachControl(Irp, &Control), IopBadControlBuffer, Device, Code),
         Event);

@@ -29,3 +29,5 @@ SERVICE(CreateIoCompletion, IoCompletionHandle, DesiredAccess, ObjectAttributes,
 SERVICE(OpenIoCompletion, IoCompletionHandle, DesiredAccess, ObjectAttributes)
 SERVICE(SetIoCompletion, IoCompletionHandle, KeyContext, ApcContext, IoStatus, IoStatusInformation)
 SERVICE(RemoveIoCompletion, IoCompletionHandle, KeyContext, ApcContext, IoStatusBlock, Timeout)
+SERVICE(LoadDriver, DriverServiceName)
+SERVICE(UnloadDriver, DriverServiceName)

@@ -1,5 +1,5 @@
 /* Unloading a driver. While its devices are in use, they refuse new opens and the unload waits. */
-#include "fakekernel/io/device.h"
+#include "fakekernel/io/pnp.h"
 
 /* Needs the device lock. IoUnloaded means that nothing is in the way. */
 static IO_UNLOAD_RESULT IopFindObstacle(const IOP_DRIVER *Driver)
@@ -11,7 +11,7 @@ static IO_UNLOAD_RESULT IopFindObstacle(const IOP_DRIVER *Driver)
             return IoUnloadAwaitsDetach;
         }
     }
-    return Driver->OpenFiles != 0 ? IoUnloadAwaitsFiles : IoUnloaded;
+    return Driver->OpenFiles != 0 || Driver->PnpDevices != 0 ? IoUnloadAwaitsFiles : IoUnloaded;
 }
 
 static VOID IopCommitToUnload(IOP_DRIVER *Driver)
@@ -57,6 +57,9 @@ static IO_UNLOAD_RESULT IopRequestUnload(IOP_DRIVER *Driver)
 {
     if (!Driver->Object.DriverUnload) {
         return IoUnloadNoRoutine;
+    }
+    if (Driver->Extension.AddDevice && PnpRemoveDevicesOf(Driver) == IoUnloadVetoed) {
+        return IoUnloadVetoed;
     }
     const KIRQL Irql = KiLock(&IopDeviceLock);
     IO_UNLOAD_RESULT Result = IoUnloadNotLoaded;

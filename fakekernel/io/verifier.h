@@ -28,7 +28,7 @@ typedef enum _IOP_VIOLATION {
     IopDetachedTwice = 0x202,
     IopSentWithCancelRoutine = 0x203,
     IopFreedIrpInUse = 0x20a,
-    IopNotDetachedOnRemove = 0x21d,
+
     IopReturnedUnfinished = 0x226,
     IopPendingNotMarked = 0x23d,
     IopMarkedNotPending = 0x23e,

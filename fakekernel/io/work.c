@@ -1,5 +1,6 @@
 /* Work items that keep their device or driver alive until they have run. */
-#include "fakekernel/io/io.h"
+#include "fakekernel/io/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 /* The first parameter of WORKER_INVALID. */
 enum {
@@ -52,7 +53,7 @@ VOID NTAPI IoUninitializeWorkItem(PIO_WORKITEM Work)
 
 PIO_WORKITEM NTAPI IoAllocateWorkItem(PDEVICE_OBJECT Device)
 {
-    PIO_WORKITEM Work = MmAllocateZeroed(sizeof(*Work), "IoWk");
+    PIO_WORKITEM Work = MmAllocateForCaller(sizeof(*Work), "IoWk", CALLER);
 
     if (Work) {
         IoInitializeWorkItem(Device, Work);

@@ -3,11 +3,6 @@
 
 #define TEMP L"\\??\\C:\\Temp\\"
 
-#define QUERY(file, class, answer)                                                                 \
-    ZwQueryInformationFile(file, &io_status, answer, sizeof(*(answer)), class)
-#define CHANGE(file, class, change)                                                                \
-    ZwSetInformationFile(file, &io_status, change, sizeof(*(change)), class)
-
 static FILE_STANDARD_INFORMATION standard_of(HANDLE file)
 {
     FILE_STANDARD_INFORMATION standard;

@@ -7,12 +7,18 @@
 
 /* The kernel has these, and the DDK's headers do not. */
 NTSYSAPI NTSTATUS NTAPI ZwQueryAttributesFile(POBJECT_ATTRIBUTES, PFILE_BASIC_INFORMATION);
+NTKERNELAPI NTSTATUS NTAPI IoCreateDriver(PUNICODE_STRING, PDRIVER_INITIALIZE);
 NTSYSAPI NTSTATUS NTAPI ZwCancelIoFile(HANDLE, PIO_STATUS_BLOCK);
 NTSYSAPI NTSTATUS NTAPI ZwCancelIoFileEx(HANDLE, PIO_STATUS_BLOCK, PIO_STATUS_BLOCK);
 
 #define SHARE_ALL   FILE_SHARE_VALID_FLAGS
 #define SYNCHRONOUS FILE_SYNCHRONOUS_IO_NONALERT
 #define AT(offset)  (&(LARGE_INTEGER){.QuadPart = (offset)})
+
+#define QUERY(file, class, answer)                                                                 \
+    ZwQueryInformationFile(file, &io_status, answer, sizeof(*(answer)), class)
+#define CHANGE(file, class, change)                                                                \
+    ZwSetInformationFile(file, &io_status, change, sizeof(*(change)), class)
 
 struct opening {
     PCWSTR path;
@@ -80,4 +86,22 @@ static inline NTSTATUS complete(PIRP irp, NTSTATUS status, ULONG_PTR size)
     irp->IoStatus.Information = size;
     IoCompleteRequest(irp, IO_NO_INCREMENT);
     return status;
+}
+
+static inline void serve_everything(PDRIVER_OBJECT driver, PDRIVER_DISPATCH routine)
+{
+    for (ULONG major = 0; major <= IRP_MJ_MAXIMUM_FUNCTION; major++) {
+        driver->MajorFunction[major] = routine;
+    }
+}
+
+/* One that is ready to be opened. `name` may be NULL. */
+static inline PDEVICE_OBJECT create_device(PCWSTR name)
+{
+    PDEVICE_OBJECT created;
+
+    assert_success(IoCreateDevice(test_driver, 0, name_object(name, NULL)->ObjectName,
+                                  FILE_DEVICE_UNKNOWN, 0, FALSE, &created));
+    created->Flags &= ~(ULONG)DO_DEVICE_INITIALIZING;
+    return created;
 }

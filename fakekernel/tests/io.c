@@ -1,7 +1,5 @@
 /* Names, handles, devices and IRPs. The driver sends requests to its own devices. */
-#include <ntifs.h>
-
-#include "fixtures/cmocka/driver.h"
+#include "fakekernel/tests/files.h"
 
 #define CODE(function, method)                                                                     \
     CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + (function), method, FILE_ANY_ACCESS)
@@ -23,14 +21,6 @@ static CHAR history[32];
 static void note(CHAR event)
 {
     history[strlen(history)] = event;
-}
-
-static NTSTATUS complete(PIRP irp, NTSTATUS status, ULONG_PTR size)
-{
-    irp->IoStatus.Status = status;
-    irp->IoStatus.Information = size;
-    IoCompleteRequest(irp, IO_NO_INCREMENT);
-    return status;
 }
 
 static NTSTATUS add_one(PIRP irp)
@@ -117,22 +107,14 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
 
 static NTSTATUS open_path(PCWSTR path, HANDLE *handle)
 {
-    OBJECT_ATTRIBUTES attributes;
-    IO_STATUS_BLOCK io_status;
-    UNICODE_STRING name;
-
     RtlZeroMemory(history, sizeof(history));
-    RtlInitUnicodeString(&name, path);
-    InitializeObjectAttributes(&attributes, &name, OBJ_KERNEL_HANDLE, NULL, NULL);
-    return ZwOpenFile(handle, GENERIC_ALL | SYNCHRONIZE, &attributes, &io_status, 0,
-                      FILE_SYNCHRONOUS_IO_NONALERT);
+    return try_open((struct opening){path, FILE_OPEN, .options = SYNCHRONOUS}, handle);
 }
 
 static void add_through(HANDLE handle, ULONG code)
 {
     ULONG input = 41;
     ULONG *output = ExAllocatePool(PagedPool, sizeof(*output)); /* A DPC could not copy to this. */
-    IO_STATUS_BLOCK io_status;
 
     assert_success(ZwDeviceIoControlFile(handle, NULL, NULL, NULL, &io_status, code, &input,
                                          sizeof(input), output, sizeof(*output)));
@@ -179,7 +161,6 @@ static void close_waits_for_the_last_reference(void **state)
 static void buffers_travel_by_every_method(void **state)
 {
     CHAR text[] = "......";
-    IO_STATUS_BLOCK io_status;
     HANDLE handle;
 
     assert_success(open_path(L"\\Device\\Adder", &handle));
@@ -213,7 +194,6 @@ static void a_filter_sees_requests_complete(void **state)
 
 static void a_held_request_can_be_cancelled(void **state)
 {
-    IO_STATUS_BLOCK io_status;
     KEVENT done;
 
     KeInitializeEvent(&done, NotificationEvent, FALSE);
