@@ -186,6 +186,8 @@ FsRtlDoesNameContainWildCards
 FsRtlAreNamesEqual
 FsRtlIsNameInExpression
 RtlFindExportedRoutineByName
+RtlIsNtDdiVersionAvailable = RtlpIsNtDdiVersionAvailable
+RtlIsServicePackVersionInstalled = RtlpIsServicePackVersionInstalled
 #endif
 
 /* The C library */

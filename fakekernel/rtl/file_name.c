@@ -24,9 +24,13 @@ VOID NTAPI FsRtlDissectName(UNICODE_STRING Path, PUNICODE_STRING First, PUNICODE
 /* Only the last component counts. */
 BOOLEAN NTAPI FsRtlDoesNameContainWildCards(PUNICODE_STRING Name)
 {
-    for (SIZE_T Index = Name->Length / sizeof(WCHAR);
-         Index-- > 0 && Name->Buffer[Index] != L'\\';) {
-        if (Name->Buffer[Index] != UNICODE_NULL && wcschr(L"*?<>\"", Name->Buffer[Index])) {
+    for (SIZE_T Count = Name->Length / sizeof(WCHAR); Count > 0; Count--) {
+        const WCHAR Character = Name->Buffer[Count - 1];
+
+        if (Character == L'\\') {
+            break;
+        }
+        if (Character != UNICODE_NULL && wcschr(L"*?<>\"", Character)) {
             return TRUE;
         }
     }

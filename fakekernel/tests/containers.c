@@ -99,7 +99,7 @@ static void an_avl_table_stays_balanced_and_sorted(void **state)
 static void a_splay_table_keeps_both_orders(void **state)
 {
     RTL_GENERIC_TABLE table;
-    int order[KEYS];
+    int order[KEYS] = {0};
     ULONG count = 0;
     void *restart = NULL;
 
@@ -152,6 +152,54 @@ static void an_insertion_without_memory_changes_nothing(void **state)
     assert_true(!is_new && RtlIsGenericTableEmpty(&splay) && RtlIsGenericTableEmptyAvl(&avl));
 }
 
+static RTL_GENERIC_COMPARE_RESULTS NTAPI compare_tens(void *table, void *left, void *right)
+{
+    return compare(table, &(int){*(int *)left / 10}, &(int){*(int *)right / 10});
+}
+
+static void the_first_of_several_matches_is_found(void **state)
+{
+    RTL_AVL_TABLE table;
+    void *restart;
+
+    is_out_of_memory = false;
+    RtlInitializeGenericTableAvl(&table, (void *)compare, (void *)allocate, (void *)release, NULL);
+    for (int key = 0; key < 30; key++) {
+        RtlInsertElementGenericTableAvl(&table, &key, sizeof(key), NULL);
+    }
+    table.CompareRoutine = (void *)compare_tens;
+    for (int key = 7; key < 30; key += 10) {
+        assert_int_equal(
+            *(int *)RtlLookupFirstMatchingElementGenericTableAvl(&table, &key, &restart), key - 7);
+        assert_int_equal(*(int *)RtlEnumerateGenericTableWithoutSplayingAvl(&table, &restart),
+                         key - 6);
+    }
+    table.CompareRoutine = (void *)compare;
+    for (int key = 0; key < 30; key++) {
+        RtlDeleteElementGenericTableAvl(&table, &key);
+    }
+}
+
+static void bare_splay_links_keep_their_order(void **state)
+{
+    RTL_SPLAY_LINKS nodes[4];
+    RTL_SPLAY_LINKS *root;
+
+    for (int i = 0; i < 4; i++) {
+        RtlInitializeSplayLinks(&nodes[i]);
+        if (i > 0) {
+            RtlInsertAsRightChild(&nodes[i - 1], &nodes[i]);
+        }
+    }
+    root = RtlSplay(&nodes[2]);
+    assert_true(root == &nodes[2] && RtlIsRoot(root) && RtlSubtreeSuccessor(root) == &nodes[3]);
+    RtlDeleteNoSplay(root, &root);
+    assert_true(root == &nodes[1] && RtlIsRoot(root));
+    RtlDeleteNoSplay(&nodes[0], &root);
+    assert_true(root == &nodes[1] && !RtlRealPredecessor(root));
+    assert_true(RtlDelete(root) == &nodes[3] && !RtlDelete(&nodes[3]));
+}
+
 static void check_runs(RTL_BITMAP *bitmap, const bool *model)
 {
     ULONG longest = 0;
@@ -201,6 +249,8 @@ int main(void)
         cmocka_unit_test(an_avl_table_stays_balanced_and_sorted),
         cmocka_unit_test(a_splay_table_keeps_both_orders),
         cmocka_unit_test(an_insertion_without_memory_changes_nothing),
+        cmocka_unit_test(the_first_of_several_matches_is_found),
+        cmocka_unit_test(bare_splay_links_keep_their_order),
         cmocka_unit_test(bitmaps_agree_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
