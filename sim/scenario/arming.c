@@ -2,6 +2,7 @@
  * The steps for the tracer. A probe is armed as its module loads, whenever its events begin, since
  * a driver's patches are planned for code that is not running yet.
  */
+#include "sim/scenario/imports.h"
 #include "sim/scenario/writer.h"
 
 enum {
@@ -71,7 +72,7 @@ static void write_arm(const struct writer *writer, struct module *module)
 
 static bool needs_library(const struct module *module, const struct module *library)
 {
-    return library->role == MODULE_KERNEL_DLL && module_imports_from(module, library->file_name);
+    return library->role == MODULE_KERNEL_DLL && imports_depend_on(module, library);
 }
 
 void write_arming(const struct writer *writer, struct module *module)

@@ -1,5 +1,7 @@
 #include "sim/scenario/imports.h"
 
+#include "cores/pe/linkage.h"
+
 const char *imports_describe_module(const char *file_name)
 {
     static const struct {
@@ -42,6 +44,32 @@ bool imports_is_kernel_alias(const char *file_name)
 {
     return g_ascii_strcasecmp(file_name, "hal.dll") == 0 ||
            g_ascii_strcasecmp(file_name, "wmilib.sys") == 0;
+}
+
+struct forward_search {
+    const struct module *module;
+    const char *library;
+    bool found;
+};
+
+/* A forwarder is the text "library.name". */
+static void match_forwarder(void *context, const struct pe_export *export)
+{
+    struct forward_search *search = context;
+    const char *target =
+        export->forwarded ? pe_image_string(&search->module->pe, export->rva) : NULL;
+    const size_t length = strlen(search->library);
+
+    search->found |= target && g_ascii_strncasecmp(target, search->library, length) == 0 &&
+                     target[length] == '.';
+}
+
+bool imports_depend_on(const struct module *module, const struct module *library)
+{
+    struct forward_search search = {module, library->name, false};
+
+    pe_exports_visit(&module->pe, match_forwarder, &search);
+    return search.found || module_imports_from(module, library->file_name);
 }
 
 static bool is_present(const struct system *system, const char *file_name)

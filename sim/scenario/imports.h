@@ -9,6 +9,9 @@ const char *imports_describe_module(const char *file_name);
 /* True for the other modules whose exports the kernel has. */
 bool imports_is_kernel_alias(const char *file_name);
 
+/* True if the module imports from the library, or forwards an export to it. */
+bool imports_depend_on(const struct module *module, const struct module *library);
+
 /* `names` are as "NDIS.SYS!NdisGetVersion". Says nothing if there are none. */
 void imports_warn(const struct system *system, const struct module *importer,
                   const GPtrArray *names);

@@ -1,6 +1,7 @@
 /* The images that take part in a run. */
 #include "sim/base/text.h"
 #include "sim/scenario/compile.h"
+#include "sim/scenario/imports.h"
 
 enum {
     /* A file and its image both stay in the guest's memory. */
@@ -133,7 +134,7 @@ static bool check_library(const struct system *system, struct module *module, GE
         return true;
     }
     for (size_t i = 0; i < system->modules->len; i++) {
-        if (module_imports_from(system_module(system, i), module->file_name)) {
+        if (imports_depend_on(system_module(system, i), module)) {
             return true;
         }
     }

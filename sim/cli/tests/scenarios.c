@@ -1,13 +1,14 @@
 /* Scenarios whose expectations fail, and what `ntsim run` says. Those that pass are fixtures. */
 #include "sim/cli/tests/ntsim.h"
 
-#define SAMPLE BUILT("fixtures/scenarios/echo.yaml")
-#define CLIENT BUILT("fixtures/scenarios/client.exe")
-#define DRIVER "drivers: " BUILT("fixtures/echo.sys") "\n"
-#define STEPS  DRIVER "steps:\n"
-#define OPENED STEPS "- open: {path: \\Device\\Echo, overlapped: true}\n"
-#define ADD    OPENED "- ioctl:\n    code: 0x222000\n    in: 29000000\n    out-length: 4\n"
-#define CRASH  OPENED "- ioctl: 0x222010\n"
+#define SAMPLE    BUILT("fixtures/scenarios/echo.yaml")
+#define LIBRARIES BUILT("tests/memory/")
+#define CLIENT    BUILT("fixtures/scenarios/client.exe")
+#define DRIVER    "drivers: " BUILT("fixtures/echo.sys") "\n"
+#define STEPS     DRIVER "steps:\n"
+#define OPENED    STEPS "- open: {path: \\Device\\Echo, overlapped: true}\n"
+#define ADD       OPENED "- ioctl:\n    code: 0x222000\n    in: 29000000\n    out-length: 4\n"
+#define CRASH     OPENED "- ioctl: 0x222010\n"
 
 struct failure {
     const char *text;
@@ -217,6 +218,20 @@ static void probes_follow_a_driver_through_failed_and_repeated_loads(void **stat
     assert_status(NTSIM("run", "s.yaml"), 0);
 }
 
+/* second.sys imports from relay.sys, which forwards to base.sys. */
+static void probes_follow_a_kernel_dll_that_comes_and_goes(void **state)
+{
+    write_scenario("drivers: [" LIBRARIES "second.sys, " LIBRARIES "relay.sys, " LIBRARIES
+                   "base.sys]\n"
+                   "probes: 'fbt:base:DllInitialize:entry'\nsteps: [unload: second, load: second]\n"
+                   "expect: {events: {probe: ':base:', count: 2}}");
+    assert_status(NTSIM("run", "s.yaml"), 0);
+    write_scenario("drivers: [" LIBRARIES "first.sys, " LIBRARIES "base.sys]\nsteps: [load: base]");
+    assert_contains(NTSIM("run", "s.yaml")->err, "base.sys is a DLL");
+    assert_contains(NTSIM("run", LIBRARIES "base.sys")->err,
+                    "no driver in the run imports from it");
+}
+
 static void bare_files_have_one_architecture(void **state)
 {
     const struct output *output =
@@ -242,6 +257,7 @@ int main(void)
         cmocka_unit_test(no_output_replaces_an_input),
         cmocka_unit_test(allocations_fail_by_number_or_by_the_seed),
         cmocka_unit_test(probes_follow_a_driver_through_failed_and_repeated_loads),
+        cmocka_unit_test(probes_follow_a_kernel_dll_that_comes_and_goes),
         cmocka_unit_test(bare_files_have_one_architecture),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -1,6 +1,6 @@
 #include "sim/scenario/read/document.h"
 
-#include <yaml.h>
+#include "sim/scenario/read/syntax.h"
 
 struct document {
     GPtrArray *nodes;
@@ -42,76 +42,12 @@ static unsigned event_line(const struct parser *parser)
     return (unsigned)parser->event.start_mark.line + 1;
 }
 
-/* ---- libyaml's errors ---- */
-
-/* libyaml says what it did not expect, which is seldom what the user did wrong. */
-static const char *find_advice(const struct parser *parser)
-{
-    static const struct {
-        const char *problem; /* part of libyaml's text */
-        const char *sign;    /* part of the file */
-        const char *advice;
-    } table[] = {
-        {"escape", "",
-         "; between double quotes a backslash starts an escape, so use single quotes"},
-        {"hexdecimal", "",
-         "; between double quotes a backslash starts an escape, so use single quotes"},
-        {"any token", "```", "; remove Markdown's fences (```)"},
-        {"", "\xc2\xa0", "; the file has a no-break space, which YAML does not take for a space"},
-        {"tab", "", "; indent with spaces, not tabs"},
-        {"any token", "\t", "; indent with spaces, not tabs"},
-        {"any token", "", "; put text that starts with a sign in quotes"},
-        {"':'", "", "; check the indentation, and put text that has a colon in quotes"},
-        {"mapping values", "", "; check the indentation, and put text that has a colon in quotes"},
-        {"", "{arch}", "; a name with {arch} may need quotes"},
-    };
-    size_t size;
-    const char *text = g_bytes_get_data(parser->bytes, &size);
-
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if (strstr(parser->yaml.problem, table[i].problem) &&
-            memmem(text, size, table[i].sign, strlen(table[i].sign))) {
-            return table[i].advice;
-        }
-    }
-    return "";
-}
-
-/* The reader, which decodes characters, knows only an offset. */
-static bool refuse_encoding(const struct parser *parser)
-{
-    size_t size;
-    const char *text = g_bytes_get_data(parser->bytes, &size);
-    unsigned line = 1;
-
-    for (size_t i = 0; i < MIN(size, parser->yaml.problem_offset); i++) {
-        line += text[i] == '\n';
-    }
-    return refuse_at(parser, line,
-                     "%s; a scenario is text in UTF-8, or in UTF-16 with a byte-order mark",
-                     parser->yaml.problem);
-}
-
 static bool next_event(struct parser *parser)
 {
-    const yaml_parser_t *yaml = &parser->yaml;
-
     yaml_event_delete(&parser->event);
-    if (yaml_parser_parse(&parser->yaml, &parser->event)) {
-        return true;
-    }
-    if (yaml->error == YAML_READER_ERROR) {
-        return refuse_encoding(parser);
-    }
-    g_autofree char *context = yaml->context
-                                   ? g_strdup_printf(" %s that starts on line %zu", yaml->context,
-                                                     yaml->context_mark.line + 1)
-                                   : NULL;
-    return refuse_at(parser, (unsigned)yaml->problem_mark.line + 1, "bad YAML: %s%s%s",
-                     yaml->problem, context ?: "", find_advice(parser));
+    return yaml_parser_parse(&parser->yaml, &parser->event) ||
+           syntax_refuse(&parser->yaml, parser->path, parser->bytes, parser->error);
 }
-
-/* ---- Nodes ---- */
 
 static void free_node(void *node)
 {
