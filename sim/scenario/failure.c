@@ -97,8 +97,7 @@ static char *explain_unload(const char *name, uint64_t result)
     case PLAN_NO_UNLOAD_ROUTINE:
         return g_strdup_printf("%s has no unload routine.", name);
     default:
-        return g_strdup_printf(
-            "The removal of a device of %s was refused, by a driver or for an open handle.", name);
+        return g_strdup_printf("A driver refused the removal of a device of %s.", name);
     }
 }
 
