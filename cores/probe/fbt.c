@@ -104,13 +104,20 @@ void fbt_on_return(const struct fbt_engine *engine, uintptr_t *place, uintptr_t 
             __builtin_trap(); /* This thread made no such call, so there is nowhere to return. */
         }
         /* Calls newer than the one that returns were left without a return, as by a longjmp. */
+        const struct shadow_frame *newest = &shadow->frames[shadow->depth - 1];
+        const bool returns = newest->slot == slot;
+
+        if (returns) {
+            /*
+             * Before the pop, so that a stack walk finds the address in one place or the other.
+             * After a tail call it is the thunk again, which then ends the caller.
+             */
+            *place = newest->return_address;
+        }
         const struct shadow_frame frame = shadow_pop(shadow);
-        const bool returns = frame.slot == slot;
 
         end_call(engine, &caller, &frame, returns ? LOG_RETURN : LOG_UNWIND, returns ? value : 0);
         if (returns) {
-            /* After a tail call this is the thunk again, which then ends the caller. */
-            *place = frame.return_address;
             return;
         }
     }

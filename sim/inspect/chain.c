@@ -7,16 +7,6 @@ enum {
     VECTOR_SYSTEM_CALL = 0x2e
 };
 
-/* The CPU's frame, in words. */
-enum {
-    FRAME_IP,
-    FRAME_CS,
-    FRAME_FLAGS,
-    FRAME_SP, /* On x86, these two are there only after a change of privilege. */
-    FRAME_SS,
-    FRAME_WORDS,
-};
-
 /* The stack from a stack pointer up to its first unmapped page. */
 struct stack_copy {
     uint64_t address;

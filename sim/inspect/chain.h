@@ -12,6 +12,16 @@ enum {
     MAX_STACK_SIZE = 96 << 10
 };
 
+/* The CPU's frame, in words. */
+enum {
+    FRAME_IP,
+    FRAME_CS,
+    FRAME_FLAGS,
+    FRAME_SP, /* On x86, these two are there only after a change of privilege. */
+    FRAME_SS,
+    FRAME_WORDS,
+};
+
 struct fault {
     struct cpu_event event;
     struct cpu_registers registers;

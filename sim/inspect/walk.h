@@ -25,3 +25,12 @@ struct walk_code {
  */
 bool walk_x64(struct walk *walk, const struct walk_code *code);
 bool walk_x86(struct walk *walk, const struct walk_code *code);
+
+/* Moves to the interrupted code, if the words at `address` look like the CPU's frame. */
+bool walk_through_cpu_frame(struct walk *walk, uint64_t address);
+
+static inline bool walk_is_in_trap_code(const struct walk_code *code)
+{
+    return code->function && code->module->role == MODULE_KERNEL &&
+           is_trap_section(pe_image_section(&code->module->pe, code->function->rva));
+}

@@ -25,6 +25,22 @@ static void skip_undescribed_frame(struct walk *walk, const struct walk_code *co
     }
 }
 
+/* A trap stub has pushed up to two words: an error code, and its vector. */
+static bool leave_trap_stub(struct walk *walk)
+{
+    enum {
+        MOST_PUSHED = 2
+    };
+    const uint64_t sp = walk->general[X86_RSP];
+
+    for (size_t pushed = 0; pushed <= MOST_PUSHED; pushed++) {
+        if (walk_through_cpu_frame(walk, sp + pushed * sizeof(uint64_t))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool walk_x64(struct walk *walk, const struct walk_code *code)
 {
     const struct pe_unwind_port port = {read_stack, (void *)walk->guest};
@@ -35,6 +51,9 @@ bool walk_x64(struct walk *walk, const struct walk_code *code)
     struct pe_frame left;
 
     walk->is_guess = !entry && !code->function;
+    if (walk_is_in_trap_code(code) && !walk->frame.is_return_address && leave_trap_stub(walk)) {
+        return true;
+    }
     if (!entry && code->function) {
         skip_undescribed_frame(walk, code);
     }

@@ -9,8 +9,10 @@ enum {
     MAX_SEARCH = 4096, /* bytes of stack */
     SHORTEST_CALL = 2,
     LONGEST_CALL = 7,
-    /* The kernel's trap frame holds the interrupted esp this far below its frame pointer. */
+    /* The kernel's trap frame, from its frame pointer. */
     TRAP_SP_BELOW_BP = 4 * WORD,
+    TRAP_CPU_FRAME_ABOVE_BP = 4 * WORD,
+    TRAP_FRAME_SIZE = 20 * WORD,
 };
 
 /* Takes the return address from `slot`. */
@@ -29,17 +31,32 @@ static bool follow_frame_pointer(struct walk *walk)
            return_through(walk, bp + WORD);
 }
 
-/* Its frame pointer leads to the interrupted one and the interrupted eip. */
-static bool leave_kernel_trap(struct walk *walk)
+/* A trap's frame pointer leads to the interrupted one and the interrupted eip. */
+static bool leave_trap_frame(struct walk *walk)
 {
     const uint64_t saved_sp = walk->general[X86_RBP] - TRAP_SP_BELOW_BP;
-    const bool has_frame = saved_sp - walk->general[X86_RSP] < MAX_SEARCH;
 
-    if (!has_frame || !follow_frame_pointer(walk)) {
+    if (!follow_frame_pointer(walk)) {
         return false;
     }
     walk->frame.is_return_address = false;
     return guest_read_pointer(walk->guest, saved_sp, &walk->general[X86_RSP]);
+}
+
+/* On the way in or out, there may be only what the CPU pushed. Then ebp is the interrupted one. */
+static bool leave_kernel_trap(struct walk *walk)
+{
+    const uint64_t sp = walk->general[X86_RSP];
+
+    for (uint64_t place = sp; place < sp + TRAP_FRAME_SIZE; place += WORD) {
+        if (place == walk->general[X86_RBP] + TRAP_CPU_FRAME_ABOVE_BP) {
+            return leave_trap_frame(walk);
+        }
+        if (!walk->frame.is_return_address && walk_through_cpu_frame(walk, place)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* A direct call may reach a function through an import thunk or a tail call. */
@@ -124,7 +141,7 @@ bool walk_x86(struct walk *walk, const struct walk_code *code)
     uint64_t slot;
 
     walk->is_guess = false;
-    if (flow.has_iret && code->module->role == MODULE_KERNEL) {
+    if (walk_is_in_trap_code(code) && !flow.has_ret) {
         return leave_kernel_trap(walk);
     }
     if (state->above[X86_RBP] != FLOW_UNKNOWN) {

@@ -48,7 +48,7 @@ static bool find_client_id(void)
     for (size_t offset = 0;
          offset < THREAD_SEARCH_LIMIT && MmIsAddressValid(thread + offset + sizeof(own) - 1);
          offset += sizeof(HANDLE)) {
-        if (RtlEqualMemory(thread + offset, &own, sizeof(own))) {
+        if (RtlCompareMemory(thread + offset, &own, sizeof(own)) == sizeof(own)) {
             client_id_offset = offset;
             return true;
         }

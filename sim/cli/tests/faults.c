@@ -271,10 +271,40 @@ static void stacks_go_on_into_user_mode(void **state)
                    "Hang: * in visitor!spin*visitor!NtProcessStartup+*");
 }
 
+/* With a probe on everything, most of the instructions are the thunks' own. */
+static void a_walk_from_any_instruction_reaches_the_threads_start(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch("workloads", "threads");
+    uint64_t random = 5;
+
+    assert_status(NTSIM("run", driver, "--probe=fbt::", "--report=report.json"), OUTCOME_OK);
+
+    g_autoptr(json_t) whole = read_report("report.json");
+    const uint64_t total = (uint64_t)json_integer_value(json_object_get(whole, "instructions"));
+
+    for (unsigned i = 0; i < 12; i++) {
+        g_autofree char *budget =
+            g_strdup_printf("--max-instructions=%" G_GUINT64_FORMAT,
+                            total * 9 / 10 - test_random(&random) % (total / 4));
+
+        assert_status(NTSIM("run", driver, "--probe=fbt::", "--report=report.json", budget),
+                      OUTCOME_HANG);
+
+        g_autoptr(json_t) report = read_report("report.json");
+        const json_t *frames =
+            json_object_get(json_array_get(json_object_get(report, "stacks"), 0), "frames");
+        const char *last = text_of(json_array_get(frames, json_array_size(frames) - 1), "symbol");
+
+        if (!g_str_has_prefix(last, "nt!KiInitializeKernel+")) {
+            assert_matches(last, "nt!KiThreadStartup*");
+        }
+    }
+}
+
 int main(int count, char **arguments)
 {
     enum {
-        OTHER_TEST_COUNT = 8
+        OTHER_TEST_COUNT = 9
     };
     struct CMUnitTest tests[OTHER_TEST_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
@@ -285,6 +315,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(registers_have_the_architectures_names_and_width),
         cmocka_unit_test(an_instruction_that_is_paged_out_comes_from_its_file),
         cmocka_unit_test(stacks_go_on_into_user_mode),
+        cmocka_unit_test(a_walk_from_any_instruction_reaches_the_threads_start),
     };
 
     take_test_arguments(count, arguments);

@@ -15,12 +15,16 @@ struct build {
     const char *kernel;
     const char *kernel_pdb;
     const char *driver;
+    const char *tracer;
+    const char *gcc;
 };
 
 static const struct build x64 = {BUILT("guest/x64/ntoskrnl.exe"), BUILT("guest/x64/ntoskrnl.pdb"),
-                                 BUILT("fixtures/nt_faults.sys")};
+                                 BUILT("fixtures/nt_faults.sys"), BUILT("guest/x64/tracer.sys"),
+                                 "x86_64-w64-mingw32-gcc"};
 static const struct build x86 = {BUILT("guest/x86/ntoskrnl.exe"), BUILT("guest/x86/ntoskrnl.pdb"),
-                                 BUILT("fixtures/x86/nt_faults.sys")};
+                                 BUILT("fixtures/x86/nt_faults.sys"), BUILT("guest/x86/tracer.sys"),
+                                 "i686-w64-mingw32-gcc"};
 
 #define BUILD ((const struct build *)*state)
 #define ON_BOTH(test)                                                                              \
@@ -305,6 +309,28 @@ static void the_functions_that_llvm_sees_in_the_load_configuration_are_found(voi
     module_free(driver);
 }
 
+static void check_in_library(void *library, const struct pe_import *import)
+{
+    size_t size;
+    const void *bytes = g_bytes_get_data(library, &size);
+
+    assert_string_equal(import->module, "ntoskrnl.exe");
+    if (!memmem(bytes, size, import->name, strlen(import->name) + 1)) {
+        fail_msg("Windows does not export %s", import->name);
+    }
+}
+
+static void the_tracer_imports_only_what_windows_exports(void **state)
+{
+    g_autofree char *path = g_strdup(RUN(BUILD->gcc, "-print-file-name=libntoskrnl.a")->out);
+    g_autoptr(GBytes) library = scratch_read(g_strchomp(path));
+    struct module *tracer = module_open(BUILD->tracer, MODULE_TRACER, NULL);
+
+    assert_true(module_imports_from(tracer, "ntoskrnl.exe"));
+    pe_imports_visit(&tracer->pe, check_in_library, library);
+    module_free(tracer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +343,7 @@ int main(void)
         cmocka_unit_test(following_x86_code_finds_what_a_function_pops),
         cmocka_unit_test(x86_names_lose_their_decoration),
         cmocka_unit_test(the_functions_that_llvm_sees_in_the_load_configuration_are_found),
+        ON_BOTH(the_tracer_imports_only_what_windows_exports),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
