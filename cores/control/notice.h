@@ -50,8 +50,10 @@ enum notice_type {
 struct notice_thread_layout {
     uint32_t link; /* in the list of all threads */
     uint32_t id;
-    uint32_t waiting;  /* a byte, not 0 while the thread is blocked */
-    uint32_t saved_sp; /* where it goes on at `resume_ip` */
+    uint32_t waiting;    /* a byte, not 0 while the thread is blocked */
+    uint32_t saved_sp;   /* where it goes on at `resume_ip` */
+    uint32_t process;    /* a pointer to its own */
+    uint32_t root_table; /* in a process: 64 bits for CR3 */
 };
 
 struct notice_booted {

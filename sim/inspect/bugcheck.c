@@ -4,9 +4,10 @@
 
 #include "sim/inspect/names.h"
 
-#define ANY       0, UINT64_MAX
-#define NO_FAULT  (1ULL << 32)
-#define IS(value) value, value
+#define ANY        0, UINT64_MAX
+#define NO_FAULT   (1ULL << 32)
+#define HAS_SECOND (1ULL << 33)
+#define IS(value)  value, value
 
 static const struct explanation {
     uint64_t code;
@@ -77,12 +78,13 @@ static const char *find_template(const struct notice_stopped *bugcheck,
                                  const struct suspects *suspects)
 {
     const uint64_t first = bugcheck->parameters[0];
+    const uint64_t met =
+        (suspects->has_faulted ? 0 : NO_FAULT) | (bugcheck->parameters[1] ? HAS_SECOND : 0);
 
     for (size_t i = 0; i < COUNT_OF(explanations); i++) {
         const struct explanation *entry = &explanations[i];
 
-        if ((uint32_t)entry->code == bugcheck->code &&
-            !(suspects->has_faulted && (entry->code & NO_FAULT)) && entry->lowest <= first &&
+        if ((entry->code & ~met) == bugcheck->code && entry->lowest <= first &&
             first <= entry->highest) {
             return entry->template;
         }

@@ -1,6 +1,7 @@
 /*
  * A row is a bugcheck's code, its first parameter or ANY or a range, and what happened. The first
- * row that fits is used. One marked NO_FAULT fits only a bugcheck that no CPU fault led to.
+ * row that fits is used. One marked NO_FAULT fits only a bugcheck that no CPU fault led to, and one
+ * marked HAS_SECOND only one whose second parameter is not 0.
  *
  * In the text, $c is the culprit on the stack and $k the function that it called. Any other letter
  * is followed by a parameter's number, and shows that: x in hexadecimal, d in decimal, s as a
@@ -9,7 +10,7 @@
  */
 /* clang-format off */
 {0x01, IS(0), "$c left a critical or guarded region that it had not entered"},
-{0x01, ANY, "$y1 returned to user mode inside a critical or guarded region, or still attached to another process"},
+{0x01, ANY, "$y1 returned inside a critical or guarded region, or still attached to another process"},
 {0x03, ANY, "$c called $k with a processor that does not exist"},
 {0x05, ANY, "$c attached to a process in a DPC or while attached, or ended its thread while attached"},
 {0x06, ANY, "$c detached from a process that it was not attached to, or with APCs pending there"},
@@ -28,6 +29,7 @@
 {0x3b, ANY, "$c raised $s1 in a system call, and nothing handled it"},
 {0x3f, ANY, "$c could not map $d2 pages, and had asked for a bugcheck in that case"},
 {0x41, ANY, "$c called $k, which needed pool when there was none"},
+{0x44 | HAS_SECOND, ANY, "the completion routine $y2 freed or completed the IRP at $x1, and did not return STATUS_MORE_PROCESSING_REQUIRED"},
 {0x44, ANY, "$c completed the IRP at $x1 a second time"},
 {0x48, ANY, "$c completed the IRP at $x1 with its cancel routine still set"},
 {0x4a, ANY, "$y1 returned to user mode $i2"},
@@ -40,7 +42,8 @@
 {0x7f, ANY, "$c took trap $d1, which the kernel cannot handle"},
 {0x80, ANY, "$c was interrupted by an NMI that nothing expected"},
 {0x8e, ANY, "$c raised $s1 in a system call, and nothing handled it"},
-{0x93, ANY, "$c passed $k the handle $x1, which is not open or is protected"},
+{0x93 | HAS_SECOND, ANY, "$c closed the handle $x1, which is not open"},
+{0x93, ANY, "$c closed the handle $x1, which is protected"},
 {0xbe, ANY, "$c wrote to $x1, which is read-only"},
 {0xc1, ANY, "$c freed the $d3-byte pool block at $x1, and the byte at $x2, outside it, had changed"},
 
@@ -58,6 +61,7 @@
 {0xc4, IS(0x31), "$c lowered the IRQL from $d2 to $d3, which is not allowed there"},
 {0xc4, IS(0x32), "$c released the spin lock at $x3 $i2, not at DISPATCH_LEVEL"},
 {0xc4, IS(0x33), "$c acquired the fast mutex at $x3 $i2"},
+{0xc4, 0x37, 0x38, "$c called $k for the resource at $y4 outside a critical region"},
 {0xc4, IS(0x3b), "$c waited $i2, in $k"},
 {0xc4, IS(0x40), "$c acquired the spin lock at $x3 without raising the IRQL from $d2"},
 {0xc4, IS(0x41), "$c released the spin lock at $x3 as if at DISPATCH_LEVEL, $i2"},
@@ -106,7 +110,6 @@
 {0xc9, IS(0x202), "$r2 detached from the device at $x4, to which nothing is attached"},
 {0xc9, IS(0x203), "$r2 passed on the IRP at $x3 with its cancel routine still set"},
 {0xc9, IS(0x20a), "$r2 freed the IRP at $x3, which a driver still has"},
-{0xc9, IS(0x21d), "$y2 handled IRP_MN_REMOVE_DEVICE without detaching its device"},
 {0xc9, IS(0x226), "$y2 returned $s4 for the IRP at $x3, which it had neither completed nor passed on"},
 {0xc9, IS(0x23d), "$y2 left the IRP at $x3 pending without marking it so"},
 {0xc9, IS(0x23e), "$y2 marked the IRP at $x3 pending, and returned $s4"},
@@ -114,18 +117,23 @@
 {0xc9, IS(0x24a), "$c called $k $i3, and file I/O needs PASSIVE_LEVEL"},
 {0xc9, IS(0x312), "$r2 completed the IRP at $x3 with more bytes than its output buffer holds"},
 
+{0xca, IS(1), "a bus driver reported the devices at $x2 and $x3 with the same ids"},
+{0xca, IS(2), "$c passed $k $x2, which is not a physical device object"},
+{0xca, IS(4), "a bus driver reported the device at $x2, which it has deleted"},
 {0xcb, ANY, "$r1 locked pages with the MDL at $x3, and their process ended before they were unlocked"},
-{0xce | NO_FAULT, ANY, "a driver was unloaded while the kernel could still call or use $y1"},
+{0xce | NO_FAULT, ANY, "a driver was unloaded while the kernel could still run or use $y1"},
 {0xce, ANY, "$c $a2 $x1, in a driver that has been unloaded"},
 {0xd1, ANY, "$c $a3 $x1, which is not resident, $i2"},
 {0xd5, ANY, "$c $a2 $x1, in a pool block that has been freed"},
 {0xd6, ANY, "$c $a2 $x1, beyond the end of a pool block"},
 
+{0xda, IS(0x06), "$c unmapped $x3, where the MDL at $x2 is not mapped"},
 {0xda, IS(0x101), "$c freed the reserved mapping at $x2 with the tag $t3, and its own is $t4"},
 {0xda, IS(0x103), "$c freed the reserved mapping at $x2, which is still in use"},
 {0xda, IS(0x104), "$c used the reserved mapping at $x2 with the tag $t3, and its own is $t4"},
 {0xda, IS(0x107), "$c used the reserved mapping at $x2, which is in use already"},
 {0xda, IS(0x108), "$c unmapped the reserved mapping at $x2 with the tag $t3, and its own is $t4"},
+{0xda, IS(0x400), "$c unmapped $x2, which is not a mapping of $d3 pages of I/O space"},
 {0xda, ANY, "$c passed $k $x2, which is not a reserved mapping"},
 
 {0xe1, ANY, "the work item routine $y1 returned $i2"},
@@ -139,5 +147,6 @@
 {0x11b, ANY, "the cancel routine $y2 returned without releasing the cancel spin lock"},
 {0x12e, ANY, "$c built a partial MDL for $d4 bytes at $x3, which the MDL at $x1 does not cover"},
 {0x139, ANY, "$c failed a security check, with code $d1"},
+{0x162, ANY, "$c released the push lock at $y2, which its thread does not hold"},
 {0x4000008a, ANY, "a thread ended while it owned the mutex at $y2"},
     /* clang-format on */

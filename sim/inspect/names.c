@@ -19,6 +19,7 @@ static const struct named_code bugchecks[] = {
     {0x12e, "INVALID_MDL_RANGE"},
     {0x133, "DPC_WATCHDOG_VIOLATION"},
     {0x139, "KERNEL_SECURITY_CHECK_FAILURE"},
+    {0x162, "KERNEL_AUTO_BOOST_INVALID_LOCK_RELEASE"},
 };
 
 static const struct named_code statuses[] = {
