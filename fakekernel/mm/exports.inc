@@ -59,6 +59,8 @@ MmCopyVirtualMemory
 MmSecureVirtualMemory
 MmUnsecureVirtualMemory
 MmCreateSection
+MmDoesFileHaveUserWritableReferences
+
 MmMapViewOfSection
 MmUnmapViewOfSection
 MmMapViewInSystemSpace
@@ -77,6 +79,8 @@ MmUserProbeAddress = MiUserProbeAddress DATA
 MmPageEntireDriver
 MmResetDriverPaging
 MmLockPagableDataSection
+MmLockPagableImageSection = MmLockPagableDataSection
+
 MmLockPagableSectionByHandle
 MmUnlockPagableImageSection
 MmGetSystemRoutineAddress

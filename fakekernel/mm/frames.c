@@ -10,6 +10,7 @@
 enum {
     FramesKeptForFaults = 256,
     EntriesClearedAtOnce = 64,
+    WordBits = 32,
     UnlockedMoreThanLocked = 0x07, /* for PFN_LIST_CORRUPT */
 };
 
@@ -59,6 +60,10 @@ static ULONG MiFindFrames(ULONG Count, MI_FRAME_RANGE Range)
     ULONG From = max(Range.First, MiLowestFreeFrame);
 
     while (Count <= MiFreeFrameCount && From < Below.SizeOfBitMap) {
+        if (Count == 1 && !RtlCheckBit(&Below, From)) {
+            return From;
+        }
+
         const ULONG First = RtlFindClearBits(&Below, Count, From);
 
         if (First == MAXULONG || First < From) {
@@ -72,43 +77,55 @@ static ULONG MiFindFrames(ULONG Count, MI_FRAME_RANGE Range)
     return 0;
 }
 
-static ULONG MiTakeFrames(ULONG Count, MI_FRAME_RANGE Range)
+static ULONG MiTakeFrames(PULONG Count, ULONG Most, MI_FRAME_RANGE Range)
 {
     ULONG First;
 
-    while ((First = MiFindFrames(Count, Range)) == 0) {
+    while ((First = MiFindFrames(*Count, Range)) == 0) {
         if (!MiEvictPages()) {
             return 0;
         }
     }
-    if (First == MiLowestFreeFrame || (Count == 1 && Range.First <= MiLowestFreeFrame)) {
-        MiLowestFreeFrame = First + Count;
+    const BOOLEAN IsLowest =
+        First == MiLowestFreeFrame || (*Count == 1 && Range.First <= MiLowestFreeFrame);
+
+    Most = min(Most, min(Range.End, MiFrameCount) - First);
+    while (*Count < Most && !RtlCheckBit(&MiUsedFrames, First + *Count)) {
+        ++*Count;
     }
-    RtlSetBits(&MiUsedFrames, First, Count);
-    MiFreeFrameCount -= Count;
+    if (IsLowest) {
+        MiLowestFreeFrame = First + *Count;
+    }
+    RtlSetBits(&MiUsedFrames, First, *Count);
+    MiFreeFrameCount -= *Count;
     return First;
 }
 
 static VOID MiReturnFrame(ULONG Frame)
 {
     *MiFrameEntry(Frame) = (MI_FRAME){0};
-    RtlClearBits(&MiUsedFrames, Frame, 1);
+    MiUsedFrames.Buffer[Frame / WordBits] &= ~(1UL << Frame % WordBits);
     MiFreeFrameCount++;
     MiLowestFreeFrame = min(MiLowestFreeFrame, Frame);
 }
 
-ULONG MiAllocateFrames(ULONG Count, MI_FRAME_RANGE Range)
+ULONG MiAllocateRun(PULONG Count, ULONG Most, MI_FRAME_RANGE Range)
 {
     const KIRQL Irql = KiLock(&MiPagingLock);
-    const BOOLEAN HasRoom = (LONG64)Count <= min(MiResidentAvailable, MiCommitAvailable);
-    const ULONG First = HasRoom ? MiTakeFrames(Count, Range) : 0;
+    const ULONG Room = (ULONG)max(min(MiResidentAvailable, MiCommitAvailable), 0);
+    const ULONG First = *Count <= Room ? MiTakeFrames(Count, min(Most, Room), Range) : 0;
 
     if (First != 0) {
-        MiResidentAvailable -= (LONG)Count;
-        MiCommitAvailable -= (LONG)Count;
+        MiResidentAvailable -= (LONG)*Count;
+        MiCommitAvailable -= (LONG)*Count;
     }
     KiUnlock(&MiPagingLock, Irql);
     return First;
+}
+
+ULONG MiAllocateFrames(ULONG Count, MI_FRAME_RANGE Range)
+{
+    return MiAllocateRun(&Count, Count, Range);
 }
 
 ULONG MiAllocateFrame(VOID)
@@ -116,12 +133,13 @@ ULONG MiAllocateFrame(VOID)
     return MiAllocateFrames(1, (MI_FRAME_RANGE){.End = MiFrameCount});
 }
 
-static VOID MiFreeNonPagedFrame(ULONG Frame)
+VOID MiFreeNonPagedFrame(ULONG Frame)
 {
     MI_FRAME *Entry = MiFrameEntry(Frame);
 
     if (Entry->Locks != 0) {
         Entry->IsAbandoned = TRUE;
+        Entry->IsForMdl = FALSE;
         return;
     }
     MiReturnFrame(Frame);
@@ -141,7 +159,7 @@ VOID MiFreeFrames(ULONG First, ULONG Count)
 
 ULONG MiTakeFrameFor(MI_PAGE *Page)
 {
-    Page->Frame = MiTakeFrames(1, (MI_FRAME_RANGE){.End = MiFrameCount});
+    Page->Frame = MiTakeFrames(&(ULONG){1}, 1, (MI_FRAME_RANGE){.End = MiFrameCount});
     if (Page->Frame == 0) {
         KeBugCheck(NO_PAGES_AVAILABLE);
     }

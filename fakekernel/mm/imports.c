@@ -76,6 +76,13 @@ static BOOLEAN MiHasName(const MM_IMAGE *Image, PCUNICODE_STRING Name, BOOLEAN I
            Image->BaseName.Buffer[Name->Length / sizeof(WCHAR)] == (IsStem ? L'.' : 0);
 }
 
+/* The kernel has these modules' exports too. A forwarder's stem ends at a dot. */
+static BOOLEAN MiIsKernelAlias(PCSTR Text, SIZE_T Length)
+{
+    return _strnicmp(Text, "hal.dll", Length + 1) == 0 ||
+           _strnicmp(Text, "wmilib.sys", Length + 1) == 0;
+}
+
 /* Gives a reference. */
 static NTSTATUS MiOpenModule(PCSTR Text, SIZE_T Length, BOOLEAN IsStem, MM_IMAGE **Module)
 {
@@ -90,10 +97,10 @@ static NTSTATUS MiOpenModule(PCSTR Text, SIZE_T Length, BOOLEAN IsStem, MM_IMAGE
     for (SIZE_T Index = 0; Index < Length; Index++) {
         Buffer[Index] = (UCHAR)Text[Index];
     }
-    const BOOLEAN IsHal = _strnicmp(Text, IsStem ? "hal." : "hal.dll", Length + 1) == 0;
+    const BOOLEAN IsKernel = MiIsKernelAlias(Text, Length);
 
     FOR_EACH_ENTRY (MM_IMAGE, Image, &PsLoadedModuleList, Links) {
-        if (IsHal ? Image == MmKernelImage() : MiHasName(Image, &Name, IsStem)) {
+        if (IsKernel ? Image == MmKernelImage() : MiHasName(Image, &Name, IsStem)) {
             Image->References++;
             *Module = Image;
             return STATUS_SUCCESS;

@@ -30,7 +30,7 @@ VOID MmInitialize(const struct boot_info *Boot)
 
 VOID MmInitializeSystem(VOID)
 {
-    MiInitializeSegments();
+    MiInitializeMappedFiles();
     if (!NT_SUCCESS(MiInitializeAddressSpaces()) || !NT_SUCCESS(MiCreatePhysicalSection())) {
         KeBugCheck(MEMORY1_INITIALIZATION_FAILED);
     }

@@ -2,49 +2,43 @@
 #include "fakekernel/mm/mdl.h"
 
 enum {
-    BadPageInMdl = 0x1236 /* for MEMORY_MANAGEMENT */
+    LongestRun = 1024,
+    BadPageInMdl = 0x1236, /* for MEMORY_MANAGEMENT */
 };
 
-/* Returns what the mark was. */
-static BOOLEAN MiMarkFrameForMdl(PFN_NUMBER Frame, BOOLEAN IsForMdl)
+static VOID MiGiveFramesToMdl(PPFN_NUMBER Array, ULONG First, ULONG Count, ULONG Flags)
 {
-    if (Frame >= MiFrameCount) {
-        return FALSE;
+    if (!(Flags & MM_DONT_ZERO_ALLOCATION)) {
+        RtlZeroMemory(MiFrameAddress(First), (SIZE_T)Count * PAGE_SIZE);
     }
     const KIRQL Irql = KiLock(&MiPagingLock);
-    MI_FRAME *Entry = MiFrameEntry((ULONG)Frame);
-    const BOOLEAN Was = Entry->IsForMdl;
 
-    Entry->IsForMdl = IsForMdl;
+    for (ULONG Index = 0; Index < Count; Index++) {
+        MiFrameEntry(First + Index)->IsForMdl = TRUE;
+        Array[Index] = First + Index;
+    }
     KiUnlock(&MiPagingLock, Irql);
-    return Was;
 }
 
-/* Fills the MDL's array with runs of `Run` frames, from a range that moves up by `Skip`. */
-static ULONG MiGatherFrames(PMDL Mdl, MI_FRAME_RANGE Range, ULONG Skip, ULONG Run, ULONG Flags)
+/* Fills the MDL's array with chunks, or else with any frames, from a range that moves by `Skip`. */
+static ULONG MiGatherFrames(PMDL Mdl, MI_FRAME_RANGE Range, ULONG Skip, ULONG Chunk, ULONG Flags)
 {
     const ULONG Wanted = MiMdlPages(Mdl);
-
     ULONG Count = 0;
 
-    while (Count + Run <= Wanted && Range.First < MiFrameCount) {
-        const ULONG First = MiAllocateFrames(Run, Range);
+    while (Count + Chunk <= Wanted && Range.First < MiFrameCount) {
+        ULONG Run = Chunk;
+        const ULONG First =
+            MiAllocateRun(&Run, Chunk == 1 ? min(Wanted - Count, LongestRun) : Chunk, Range);
 
-        if (First == 0) {
-            if (Skip == 0) {
-                break;
-            }
+        if (First != 0) {
+            MiGiveFramesToMdl(MmGetMdlPfnArray(Mdl) + Count, First, Run, Flags);
+            Count += Run;
+        } else if (Skip != 0) {
             Range.First += Skip;
             Range.End += Skip;
-
-            continue;
-        }
-        for (ULONG Frame = First; Frame < First + Run; Frame++) {
-            if (!(Flags & MM_DONT_ZERO_ALLOCATION)) {
-                RtlZeroMemory(MiFrameAddress(Frame), PAGE_SIZE);
-            }
-            MiMarkFrameForMdl(Frame, TRUE);
-            MmGetMdlPfnArray(Mdl)[Count++] = Frame;
+        } else {
+            break;
         }
     }
     return Count;
@@ -55,7 +49,7 @@ static PMDL MiAllocatePagesForMdl(MI_FRAME_RANGE Range, PHYSICAL_ADDRESS SkipByt
 {
     const ULONG Wanted = (ULONG)BYTES_TO_PAGES(min(Size, (SIZE_T)MiFrameCount * PAGE_SIZE));
     ULONG Skip = (ULONG)min((ULONG64)SkipBytes.QuadPart >> PAGE_SHIFT, MiFrameCount);
-    ULONG Run = 1;
+    ULONG Chunk = 1;
 
     MiRequireIrql(DISPATCH_LEVEL, VerifierPagesForMdlIrql, DISPATCH_LEVEL, 0);
     if (Wanted == 0 || BYTE_OFFSET(SkipBytes.LowPart) != 0) {
@@ -63,7 +57,7 @@ static PMDL MiAllocatePagesForMdl(MI_FRAME_RANGE Range, PHYSICAL_ADDRESS SkipByt
     }
     /* Then the skip is the size and the alignment of a chunk, and 0 asks for a single one. */
     if (Flags & MM_ALLOCATE_REQUIRE_CONTIGUOUS_CHUNKS) {
-        Run = Skip != 0 ? Skip : Wanted;
+        Chunk = Skip != 0 ? Skip : Wanted;
         Range.Boundary = Skip;
         Skip = 0;
     }
@@ -71,7 +65,7 @@ static PMDL MiAllocatePagesForMdl(MI_FRAME_RANGE Range, PHYSICAL_ADDRESS SkipByt
     if (!Mdl) {
         return NULL;
     }
-    const SIZE_T Gathered = MiGatherFrames(Mdl, Range, Skip, Run, Flags);
+    const SIZE_T Gathered = MiGatherFrames(Mdl, Range, Skip, Chunk, Flags);
 
     Mdl->ByteCount = (ULONG)min(Gathered * PAGE_SIZE, Size);
     Mdl->MdlFlags |= MDL_PAGES_LOCKED;
@@ -103,13 +97,16 @@ VOID NTAPI MmFreePagesFromMdl(PMDL Mdl)
     if (Mdl->MdlFlags & MDL_MAPPED_TO_SYSTEM_VA) {
         MmUnmapLockedPages(Mdl->MappedSystemVa, Mdl);
     }
+    const KIRQL Irql = KiLock(&MiPagingLock);
+
     for (ULONG Page = 0; Page < MiMdlPages(Mdl); Page++) {
         const PFN_NUMBER *Frame = &MmGetMdlPfnArray(Mdl)[Page];
 
-        if (!MiMarkFrameForMdl(*Frame, FALSE)) {
+        if (*Frame >= MiFrameCount || !MiFrameEntry((ULONG)*Frame)->IsForMdl) {
             KeBugCheckEx(MEMORY_MANAGEMENT, BadPageInMdl, (ULONG_PTR)Mdl, (ULONG_PTR)Frame, *Frame);
         }
-        MiFreeFrames((ULONG)*Frame, 1);
+        MiFreeNonPagedFrame((ULONG)*Frame);
     }
+    KiUnlock(&MiPagingLock, Irql);
     Mdl->MdlFlags &= ~MDL_PAGES_LOCKED;
 }

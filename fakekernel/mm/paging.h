@@ -117,6 +117,8 @@ extern ULONG MiFrameCount;
 VOID MiInitializeFrames(ULONG FirstFree, ULONG Count, ULONG StoreSlots);
 ULONG MiAllocateFrame(VOID);
 ULONG MiAllocateFrames(ULONG Count, MI_FRAME_RANGE Range);
+/* At least `*Count` frames in a row, and up to `Most` if they happen to be free. */
+ULONG MiAllocateRun(PULONG Count, ULONG Most, MI_FRAME_RANGE Range);
 VOID MiFreeFrames(ULONG First, ULONG Count);
 VOID MiUnlockFrame(ULONG Frame);
 BOOLEAN MiIsFrameLocked(ULONG Frame);
@@ -124,6 +126,7 @@ BOOLEAN MiIsFrameLocked(ULONG Frame);
 extern KSPIN_LOCK MiPagingLock;
 extern LONG MiCommitAvailable;
 MI_FRAME *MiFrameEntry(ULONG Frame);
+VOID MiFreeNonPagedFrame(ULONG Frame);
 /* For a page, whose commitment is the promise that there will be one. */
 ULONG MiTakeFrameFor(MI_PAGE *Page);
 VOID MiReturnFrameOf(MI_PAGE *Page);

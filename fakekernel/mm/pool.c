@@ -131,9 +131,11 @@ PVOID MiAllocateBlock(ULONG Type, const MI_CLAIM *Request)
     MiVisitFiller(Block);
     MiAddClaim(&Block->Claim);
 
-    /* It starts out not present, so that even its first use at a raised IRQL is caught. */
+    /* New pages are zeros, and start out not present so that a first use when raised is caught. */
     if ((Type & PoolIsPaged) && !IsShared) {
         MiProtectMapping(MiGetPte(Address + max(Size, 1) - 1, FALSE), PAGE_READWRITE, FALSE);
+    } else if (Type & PoolIsZeroed) {
+        RtlZeroMemory(Address, Size);
     }
     return Address;
 }

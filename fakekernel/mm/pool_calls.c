@@ -31,12 +31,12 @@ static PVOID MiAllocatePool(ULONG Type, SIZE_T Size, ULONG Tag, const VOID *Call
     const MI_CLAIM Request = {.Caller = Caller, .Size = Size, .Tag = Tag};
 
     if (Type & PoolIsPaged) {
-        MiRequireIrql(APC_LEVEL, VerifierPagedAllocationIrql, Type, Size);
+        MiRequireIrql(APC_LEVEL, VerifierPagedAllocationIrql, (USHORT)Type, Size);
     }
-    MiRequireIrql(DISPATCH_LEVEL, VerifierNonPagedAllocationIrql, Type, Size);
+    MiRequireIrql(DISPATCH_LEVEL, VerifierNonPagedAllocationIrql, (USHORT)Type, Size);
     if (Size == 0 && MiVerifiedImage(Caller)) {
         KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, VerifierZeroByteAllocation,
-                     KeGetCurrentIrql(), Type, 0);
+                     KeGetCurrentIrql(), (USHORT)Type, 0);
     }
     PVOID Address = MmShouldFailRequest(Caller) ? NULL : MiAllocateBlock(Type, &Request);
 
@@ -92,6 +92,7 @@ static PVOID MiAllocateWithFlags(ULONG Flags, SIZE_T Size, ULONG Tag,
     ULONG Type = (Flags & PoolFlagPaged ? PoolIsPaged : 0) |
                  (Flags & PoolFlagNonPaged ? PoolIsNoExecute : 0) |
                  (Flags & PoolFlagCacheAligned ? PoolIsCacheAligned : 0) |
+                 (Flags & PoolFlagUninitialized ? 0 : PoolIsZeroed) |
                  (Flags & PoolFlagRaise ? POOL_RAISE_IF_ALLOCATION_FAILURE : 0);
 
     for (ULONG Index = 0; Index < Count; Index++) {
@@ -104,12 +105,7 @@ static PVOID MiAllocateWithFlags(ULONG Flags, SIZE_T Size, ULONG Tag,
     if (!IsValid && (Flags & PoolFlagRaise)) {
         ExRaiseStatus(STATUS_INVALID_PARAMETER);
     }
-    PVOID Address = IsValid ? MiAllocatePool(Type, Size, Tag, Caller) : NULL;
-
-    if (Address && !(Flags & PoolFlagUninitialized)) {
-        RtlZeroMemory(Address, Size);
-    }
-    return Address;
+    return IsValid ? MiAllocatePool(Type, Size, Tag, Caller) : NULL;
 }
 
 PVOID NTAPI ExAllocatePool2(ULONG64 Flags, SIZE_T Size, ULONG Tag)
@@ -125,8 +121,7 @@ PVOID NTAPI ExAllocatePool3(ULONG64 Flags, SIZE_T Size, ULONG Tag,
 
 PVOID MmAllocateForCaller(SIZE_T Size, const CHAR Tag[4], const VOID *Caller)
 {
-    PVOID Address = MiAllocatePool(PoolIsNoExecute, Size, POOL_TAG(Tag), Caller);
-    return Address ? RtlZeroMemory(Address, Size) : NULL;
+    return MiAllocatePool(PoolIsNoExecute | PoolIsZeroed, Size, POOL_TAG(Tag), Caller);
 }
 
 PVOID MmAllocateZeroed(SIZE_T Size, const CHAR Tag[4])

@@ -147,13 +147,22 @@ NTSTATUS NTAPI MmCopyVirtualMemory(PEPROCESS FromProcess, const VOID *From, PEPR
 /* lock.c. Stops the system if an MDL still has pages of the space locked. */
 VOID MiCheckForLockedPages(const MM_SPACE *Space);
 
-/* segment.c. Each gives a reference. */
+/* segment.c. A segment comes with a reference. */
 enum {
     MiLargestSection = 0x40000000
 };
-VOID MiInitializeSegments(VOID);
+MI_SEGMENT *MiAllocateSegment(VOID);
 NTSTATUS MiCreateSegment(ULONG64 Size, BOOLEAN Commit, MI_SEGMENT **Segment);
+/* Takes over `Copy`, which is a PE file in pool. */
+NTSTATUS MiLayOutImage(PUCHAR Copy, SIZE_T Size, MI_SEGMENT **Segment);
+/* Makes room for more pages. Each counts only once it is there, in `PageCount`. */
+NTSTATUS MiGrowPageArray(MI_SEGMENT *Segment, ULONG64 Size, BOOLEAN Commit);
+/* Goes no further than the segment does. `Buffer` is nonpaged. */
+VOID MiCopySegment(const MI_SEGMENT *Segment, ULONG64 Offset, const VOID *Buffer, SIZE_T Size,
+                   MM_ACCESS Access);
 
+/* mapped_file.c */
+VOID MiInitializeMappedFiles(VOID);
 NTSTATUS MiOpenImageSegment(PFILE_OBJECT File, MI_SEGMENT **Segment);
 /* The segment covers at least `Size` bytes of the file afterwards. */
 NTSTATUS MiOpenFileSegment(PFILE_OBJECT File, ULONG64 Size, MI_SEGMENT **Segment);
@@ -174,3 +183,11 @@ NTSTATUS MiUnmapView(PEPROCESS Process, const VOID *Address);
 NTSTATUS MiFlushView(PEPROCESS Process, MI_PLACE *Place);
 /* Under the region lock: commits pages of a SEC_RESERVE section, in all of its views. */
 NTSTATUS MiCommitView(const MI_REGION *Region, const UCHAR *Start, const UCHAR *End);
+/* Under the region lock: a view that does not yet refer to its section. */
+NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
+                      MI_REGION_KIND Kind, MI_REGION **View);
+
+/* image_view.c */
+NTSTATUS MiMapImageView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
+                        MI_REGION **View);
+ULONG MiImageProtection(const struct pe_image *Pe, ULONG Page);

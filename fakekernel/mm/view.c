@@ -1,14 +1,6 @@
 /* Views of sections, in a process or in system space. */
-#include "cores/pe/map.h"
 #include "fakekernel/mm/region.h"
 #include "fakekernel/ob/ob.h"
-
-typedef struct _MI_RELOCATION {
-    PEPROCESS Process;
-    PUCHAR Base;
-    ULONG64 Delta;
-    NTSTATUS Status;
-} MI_RELOCATION;
 
 static ULONG MiPageInSection(const MI_REGION *Region, const UCHAR *Address)
 {
@@ -47,21 +39,6 @@ NTSTATUS MiCommitView(const MI_REGION *Region, const UCHAR *Start, const UCHAR *
     return STATUS_SUCCESS;
 }
 
-static ULONG MiImageProtection(const struct pe_image *Pe, ULONG Page)
-{
-    const ULONG SectionIsShared = 0x10000000;
-    const ULONG Characteristics = pe_map_characteristics(Pe, Page * PAGE_SIZE, PAGE_SIZE);
-    const BOOLEAN IsCode = (Characteristics & PE_SECTION_EXECUTE) != 0;
-
-    if (!(Characteristics & PE_SECTION_WRITE)) {
-        return IsCode ? PAGE_EXECUTE_READ : PAGE_READONLY;
-    }
-    if (Characteristics & SectionIsShared) {
-        return IsCode ? PAGE_EXECUTE_READWRITE : PAGE_READWRITE;
-    }
-    return IsCode ? PAGE_EXECUTE_WRITECOPY : PAGE_WRITECOPY;
-}
-
 static NTSTATUS MiFillView(MI_REGION *View)
 {
     MI_SEGMENT *Segment = View->Section->Segment;
@@ -83,8 +60,8 @@ static NTSTATUS MiFillView(MI_REGION *View)
     return Mapped ? STATUS_SUCCESS : STATUS_NO_MEMORY;
 }
 
-static NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
-                             MI_REGION_KIND Kind, MI_REGION **View)
+NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
+                      MI_REGION_KIND Kind, MI_REGION **View)
 {
     const ULONG Pages = (ULONG)(Request->Place.Size / PAGE_SIZE);
 
@@ -107,68 +84,6 @@ static NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUE
     }
     if (!NT_SUCCESS(Status)) {
         MiDeleteRegion(*View);
-    }
-    return Status;
-}
-
-static void MiRelocateOne(void *Context, uint32_t Rva, enum pe_relocation_type Type)
-{
-    MI_RELOCATION *Relocation = Context;
-    const SIZE_T Size = Type == PE_RELOCATION_64 ? sizeof(ULONG64) : sizeof(ULONG);
-    ULONG64 Value = 0;
-
-    if (NT_SUCCESS(Relocation->Status)) {
-        Relocation->Status =
-            MmReadUserMemory(Relocation->Process, &Value, Relocation->Base + Rva, Size);
-    }
-    if (NT_SUCCESS(Relocation->Status)) {
-        Value += Relocation->Delta;
-        Relocation->Status =
-            MmWriteUserMemory(Relocation->Process, Relocation->Base + Rva, &Value, Size);
-    }
-}
-
-static NTSTATUS MiRelocateView(const MI_REGION *View, const struct pe_image *Pe)
-{
-    MI_RELOCATION Relocation = {
-        .Process = View->Space->Process,
-        .Base = View->Base,
-        .Delta = (ULONG_PTR)View->Base - Pe->preferred_base,
-    };
-
-    if (Pe->file->characteristics & PE_FILE_RELOCS_STRIPPED) {
-        return STATUS_CONFLICTING_ADDRESSES;
-    }
-    if (pe_relocations_visit(Pe, MiRelocateOne, &Relocation) != PE_OK) {
-        return STATUS_INVALID_IMAGE_FORMAT;
-    }
-    return NT_SUCCESS(Relocation.Status) ? STATUS_IMAGE_NOT_AT_BASE : Relocation.Status;
-}
-
-static NTSTATUS MiMapImageView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Request,
-                               MI_REGION **View)
-{
-    const struct pe_image *Pe = &Section->Segment->Pe;
-    const ULONG64 Preferred = Pe->preferred_base;
-    const BOOLEAN TryPreferred = !Request->Place.Base && !Request->InSystemSpace &&
-                                 Preferred != 0 && Preferred % MiGranularity == 0 &&
-                                 range_fits(Preferred, Section->Size, ARCH_USER_PROBE_LIMIT);
-
-    Request->Protection = PAGE_EXECUTE_WRITECOPY;
-    if (TryPreferred) {
-        Request->Place.Base = (PUCHAR)(ULONG_PTR)Preferred;
-    }
-    NTSTATUS Status = MiCreateView(Section, Space, Request, MiImageRegion, View);
-    if (TryPreferred && Status == STATUS_CONFLICTING_ADDRESSES) {
-        Request->Place.Base = NULL;
-        Status = MiCreateView(Section, Space, Request, MiImageRegion, View);
-    }
-    /* In system space an image is only there to be read. */
-    if (NT_SUCCESS(Status) && !Request->InSystemSpace && (ULONG_PTR)(*View)->Base != Preferred) {
-        Status = MiRelocateView(*View, Pe);
-        if (!NT_SUCCESS(Status)) {
-            MiDeleteRegion(*View);
-        }
     }
     return Status;
 }
@@ -283,11 +198,17 @@ NTSTATUS MiFlushView(PEPROCESS Process, MI_PLACE *Place)
                                MiPageInSection(View, End));
 }
 
-NTSTATUS MmMapUserImage(PEPROCESS Process, PVOID Section, PVOID *Base)
+ULONG NTAPI MmDoesFileHaveUserWritableReferences(PSECTION_OBJECT_POINTERS Pointers)
 {
-    MI_VIEW_REQUEST Request = {.Protection = PAGE_READONLY};
-    const NTSTATUS Status = MiMapView(Section, Process, &Request);
+    ULONG Found = FALSE;
 
-    *Base = NT_SUCCESS(Status) ? Request.Place.Base : NULL;
-    return Status;
+    MiLockRegions();
+    const MI_SEGMENT *Segment = Pointers->DataSectionObject;
+    if (Segment) {
+        FOR_EACH_ENTRY (MI_REGION, View, &Segment->Views, ViewLinks) {
+            Found |= (View->Protection & MiWritable) && !MiIsSystemAddress(View->Base);
+        }
+    }
+    MiUnlockRegions();
+    return Found;
 }

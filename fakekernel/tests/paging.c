@@ -13,7 +13,8 @@ static __attribute__((noinline, section("PAGE"))) ULONG pageable_code(void)
 {
     ULONG result;
 
-    __asm__ volatile("mov $0x11223344, %%eax" : "=a"(result));
+    /* A probe moves the first instruction elsewhere, so the one to patch comes later. */
+    __asm__ volatile("mov $0, %%eax; mov $0x11223344, %%eax" : "=a"(result));
     return result;
 }
 
@@ -106,6 +107,8 @@ static void more_can_be_committed_than_there_are_frames(void **state)
     PVOID memory = commit(PAGES(STORED_PAGES));
     volatile UCHAR *locked = ExAllocatePoolWithTag(PagedPool, 1, TAG);
     PMDL lock = lock_pages(locked, 1, IoWriteAccess);
+    PVOID room_to_patch = ExAllocatePoolWithTag(NonPagedPool, PAGES(8), TAG);
+
     PMDL frames = take_all_frames();
 
     pageable_data = 2;
@@ -119,6 +122,8 @@ static void more_can_be_committed_than_there_are_frames(void **state)
 
     /* The code now has a copy in the store, which the patch must replace. */
     unlock_pages(lock);
+    ExFreePool(room_to_patch);
+
     patch_pageable_code(0x44, 0x55);
     cycle_through(memory, 1);
     cycle_through(memory, 2);
@@ -129,9 +134,52 @@ static void more_can_be_committed_than_there_are_frames(void **state)
     ExFreePool((PVOID)locked);
 }
 
+static KEVENT start;
+static volatile LONG lost_writes;
+
+/* Each thread counts in a word of its own, on pages that all share. */
+static void NTAPI count_on_every_page(void *word)
+{
+    KSPIN_LOCK lock = 0;
+    KIRQL irql;
+
+    wait_for(&start);
+    for (ULONG step = 0; step < 2 * STORED_PAGES; step++) {
+        volatile ULONG *count = (PVOID)((PUCHAR)word + PAGES(step * 5 % STORED_PAGES));
+
+        InterlockedExchangeAdd(&lost_writes, (*count)++ != step / STORED_PAGES);
+        if (step % 16 == 0) {
+            KeAcquireSpinLock(&lock, &irql);
+            KeReleaseSpinLock(&lock, irql);
+        }
+    }
+    PsTerminateSystemThread(STATUS_SUCCESS);
+}
+
+static void no_write_is_lost_while_threads_compete_for_frames(void **state)
+{
+    PULONG memory = (PULONG)commit(PAGES(STORED_PAGES));
+    HANDLE threads[4];
+
+    KeInitializeEvent(&start, NotificationEvent, FALSE);
+    for (size_t i = 0; i < ARRAYSIZE(threads); i++) {
+        assert_success(PsCreateSystemThread(&threads[i], SYNCHRONIZE, NULL, NULL, NULL,
+                                            count_on_every_page, &memory[i]));
+    }
+    PMDL frames = take_all_frames();
+
+    KeSetEvent(&start, 0, FALSE);
+    for (size_t i = 0; i < ARRAYSIZE(threads); i++) {
+        ZwWaitForSingleObject(threads[i], FALSE, NULL);
+        ZwClose(threads[i]);
+    }
+    free_frames(frames);
+    release(memory);
+    assert_int_equal(lost_writes, 0);
+}
+
 static struct {
     PUCHAR volatile page;
-    enum touch how;
     volatile LONG question;
     volatile LONG answer;
     volatile NTSTATUS status;
@@ -144,7 +192,7 @@ static void NTAPI keep_touching(void *processor)
     for (LONG question = 0; question >= 0; YieldProcessor()) {
         question = watch.question;
         if (question != watch.answer || watch.status == STATUS_SUCCESS) {
-            watch.status = touch(watch.page, watch.how);
+            watch.status = touch(watch.page, WRITE);
             watch.answer = question;
         }
     }
@@ -171,7 +219,6 @@ static void lost_rights_reach_a_busy_processor(void **state)
         return;
     }
     watch.page = commit(PAGE_SIZE);
-    watch.how = WRITE;
     KeSetSystemAffinityThread(1);
     assert_success(PsCreateSystemThread(&thread, SYNCHRONIZE, NULL, NULL, NULL, keep_touching,
                                         (PVOID)((KAFFINITY)1 << last)));
@@ -198,6 +245,7 @@ int main(void)
         cmocka_unit_test(a_whole_driver_can_be_paged_and_reset),
         cmocka_unit_test(a_busy_page_does_not_hide_a_quiet_one),
         cmocka_unit_test(more_can_be_committed_than_there_are_frames),
+        cmocka_unit_test(no_write_is_lost_while_threads_compete_for_frames),
         cmocka_unit_test(lost_rights_reach_a_busy_processor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

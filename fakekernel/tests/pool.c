@@ -64,8 +64,8 @@ static void the_newer_calls_zero_and_check_their_flags(void **state)
     const struct pool_parameter optional = {0x17f, 0};
     PUCHAR block = ExAllocatePool2(PAGED | 1ULL << 40, 100, TAG);
 
+    assert_false(MmIsAddressValid(block));
     assert_true(is_zero(block, 100));
-    assert_false(is_valid_at_dispatch_level(block));
     ExFreePool(block);
     assert_null(ExAllocatePool2(0, 100, TAG));
     assert_null(ExAllocatePool2(PAGED | NON_PAGED, 100, TAG));

@@ -171,7 +171,7 @@ static void a_file_and_its_views_agree(void **state)
     ZwClose(file);
 }
 
-static void flushing_and_naming_need_a_view(void **state)
+static void a_view_leads_back_to_its_file(void **state)
 {
     HANDLE file = OPEN(DATA, FILE_CREATE, .options = SYNCHRONOUS | FILE_DELETE_ON_CLOSE);
     struct {
@@ -179,9 +179,14 @@ static void flushing_and_naming_need_a_view(void **state)
         WCHAR room[64];
     } answer;
     SIZE_T size = 0;
+    PFILE_OBJECT object;
 
+    assert_success(ObReferenceObjectByHandle(file, 0, NULL, KernelMode, (PVOID *)&object, NULL));
     assert_success(create(NULL, 100, PAGE_READWRITE, SEC_COMMIT, file));
+    assert_false(MmDoesFileHaveUserWritableReferences(object->SectionObjectPointer));
     *map(0, PAGE_READWRITE) = 1;
+    assert_true(MmDoesFileHaveUserWritableReferences(object->SectionObjectPointer));
+    ObDereferenceObject(object);
     assert_success(ZwFlushVirtualMemory(SELF, &view, &size, &io_status));
     assert_int_equal(size, PAGE_SIZE);
     assert_success(ZwQueryVirtualMemory(SELF, view, 2, &answer, sizeof(answer), NULL));
@@ -248,7 +253,7 @@ int main(void)
         cmocka_unit_test(a_view_in_system_space_is_pageable),
         cmocka_unit_test(bad_requests_get_their_status),
         cmocka_unit_test(a_file_and_its_views_agree),
-        cmocka_unit_test(flushing_and_naming_need_a_view),
+        cmocka_unit_test(a_view_leads_back_to_its_file),
         cmocka_unit_test(an_image_is_relocated_and_protected),
         cmocka_unit_test(physical_memory_is_a_section),
     };
