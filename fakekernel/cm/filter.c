@@ -39,10 +39,7 @@ static CM_FILTER *CmpHoldFilter(LONGLONG Cookie)
     CM_FILTER *Filter = CmpNextFilter(NULL);
 
     while (Filter && Filter->Cookie != Cookie) {
-        CM_FILTER *Above = Filter;
-
-        Filter = CmpNextFilter(Above);
-        ExReleaseFilter(&Above->Filter);
+        Filter = (CM_FILTER *)ExMoveToNextFilter(&CmpFilters, &Filter->Filter);
     }
     return Filter;
 }

@@ -62,8 +62,6 @@ typedef struct _CM_KEY {
     struct _CM_WATCH *Watch;
 } CM_KEY;
 
-VOID NTAPI KeQuerySystemTimePrecise(PLARGE_INTEGER Time);
-
 /* tree.c. The lock guards every node, value and watch. */
 extern FAST_MUTEX CmpLock;
 extern OBJECT_TYPE CmpNodeType;

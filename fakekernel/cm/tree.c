@@ -38,7 +38,7 @@ CM_NODE *CmpAllocateNode(VOID)
     if (Node) {
         InitializeListHead(&Node->Subkeys);
         InitializeListHead(&Node->Values);
-        KeQuerySystemTimePrecise(&Node->LastWriteTime);
+        KeQuerySystemTime(&Node->LastWriteTime);
     }
     return Node;
 }

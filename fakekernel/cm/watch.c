@@ -120,7 +120,7 @@ static VOID CmpFire(CM_WATCH *Watch, NTSTATUS Status)
 
 VOID CmpNoteChange(CM_NODE *Node, ULONG Change)
 {
-    KeQuerySystemTimePrecise(&Node->LastWriteTime);
+    KeQuerySystemTime(&Node->LastWriteTime);
     FOR_EACH_ENTRY (CM_WATCH, Watch, &CmpWatches, Link) {
         const CM_NODE *Seen = Node;
 

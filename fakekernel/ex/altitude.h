@@ -40,6 +40,15 @@ static inline VOID ExReleaseFilter(EX_FILTER *Filter)
     ExReleaseRundownProtection(&Filter->Rundown);
 }
 
+/* Holds the next, and releases this one. */
+static inline EX_FILTER *ExMoveToNextFilter(EX_FILTER_LIST *List, EX_FILTER *Filter)
+{
+    EX_FILTER *Next = ExHoldNextFilter(List, Filter);
+
+    ExReleaseFilter(Filter);
+    return Next;
+}
+
 static inline BOOLEAN ExHasFilters(const EX_FILTER_LIST *List)
 {
     return List->Count != 0;

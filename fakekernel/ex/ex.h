@@ -3,6 +3,9 @@
 
 #include "fakekernel/ob/ob.h"
 
+/* Windows' number for it. */
+#define EX_PROCESSOR_ARCHITECTURE (sizeof(PVOID) == sizeof(ULONG64) ? 9 : 0)
+
 extern OBJECT_TYPE ExpEventType;
 
 /* Sets an event, or releases a semaphore or a mutant once. */

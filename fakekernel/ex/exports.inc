@@ -1,24 +1,71 @@
 /* The exports of the executive. */
 
-/* Waiting */
+/* Fast mutexes */
 ExAcquireFastMutex
 ExTryToAcquireFastMutex
 ExReleaseFastMutex
 ExAcquireFastMutexUnsafe
 ExReleaseFastMutexUnsafe
+ExEnterCriticalRegionAndAcquireFastMutexUnsafe
+ExReleaseFastMutexUnsafeAndLeaveCriticalRegion
 KeInitializeGuardedMutex
 KeAcquireGuardedMutex = ExAcquireFastMutex
 KeTryToAcquireGuardedMutex = ExTryToAcquireFastMutex
 KeReleaseGuardedMutex = ExReleaseFastMutex
+KeAcquireGuardedMutexUnsafe = ExAcquireFastMutexUnsafe
+KeReleaseGuardedMutexUnsafe = ExReleaseFastMutexUnsafe
 
-/* Resources, remove locks, rundown protection and lookaside lists */
+/* Resources */
 ExInitializeResourceLite
+ExReinitializeResourceLite
 ExDeleteResourceLite
 ExAcquireResourceExclusiveLite
 ExAcquireResourceSharedLite
+ExAcquireSharedStarveExclusive
+ExAcquireSharedWaitForExclusive
+ExConvertExclusiveToSharedLite
 ExReleaseResourceLite
+ExReleaseResourceForThreadLite
+ExSetResourceOwnerPointer
+ExSetResourceOwnerPointerEx
 ExIsResourceAcquiredExclusiveLite
 ExIsResourceAcquiredSharedLite
+ExGetExclusiveWaiterCount
+ExGetSharedWaiterCount
+ExEnterCriticalRegionAndAcquireResourceExclusive
+ExEnterCriticalRegionAndAcquireResourceShared
+ExEnterCriticalRegionAndAcquireSharedWaitForExclusive
+ExReleaseResourceAndLeaveCriticalRegion
+
+/* Push locks */
+ExInitializePushLock = ExpInitializePushLock
+ExAcquirePushLockExclusiveEx
+ExAcquirePushLockSharedEx
+ExTryAcquirePushLockExclusiveEx
+ExTryAcquirePushLockSharedEx
+ExReleasePushLockEx
+ExReleasePushLockExclusiveEx = ExReleasePushLockEx
+ExReleasePushLockSharedEx = ExReleasePushLockEx
+ExfAcquirePushLockExclusive
+ExfAcquirePushLockShared
+ExfTryAcquirePushLockShared
+ExfReleasePushLock
+ExfReleasePushLockExclusive = ExfReleasePushLock
+ExfReleasePushLockShared = ExfReleasePushLock
+ExfTryToWakePushLock
+
+/* Spin locks for readers and writers */
+ExAcquireSpinLockExclusive
+ExAcquireSpinLockExclusiveAtDpcLevel
+ExReleaseSpinLockExclusive
+ExReleaseSpinLockExclusiveFromDpcLevel
+ExAcquireSpinLockShared
+ExAcquireSpinLockSharedAtDpcLevel
+ExReleaseSpinLockShared
+ExReleaseSpinLockSharedFromDpcLevel
+ExTryConvertSharedSpinLockExclusive
+
+/* Rundown protection */
 ExInitializeRundownProtection
 ExReInitializeRundownProtection = ExInitializeRundownProtection
 ExAcquireRundownProtection
@@ -27,20 +74,64 @@ ExReleaseRundownProtection
 ExReleaseRundownProtectionEx
 ExWaitForRundownProtectionRelease
 ExRundownCompleted
+ExSizeOfRundownProtectionCacheAware
+ExInitializeRundownProtectionCacheAware
+ExAllocateCacheAwareRundownProtection
+ExFreeCacheAwareRundownProtection = ExFreePool
+ExReInitializeRundownProtectionCacheAware = ExInitializeRundownProtection
+ExAcquireRundownProtectionCacheAware = ExAcquireRundownProtection
+ExAcquireRundownProtectionCacheAwareEx = ExAcquireRundownProtectionEx
+ExReleaseRundownProtectionCacheAware = ExReleaseRundownProtection
+ExReleaseRundownProtectionCacheAwareEx = ExReleaseRundownProtectionEx
+ExWaitForRundownProtectionReleaseCacheAware = ExWaitForRundownProtectionRelease
+ExRundownCompletedCacheAware = ExRundownCompleted
+
+/* Lookaside lists */
 ExInitializeNPagedLookasideList
 ExInitializePagedLookasideList
+ExInitializeLookasideListEx
+ExAllocateFromNPagedLookasideList = ExpAllocateFromLookaside
+ExAllocateFromPagedLookasideList = ExpAllocateFromLookaside
+ExAllocateFromLookasideListEx = ExpAllocateFromLookasideEx
+ExFreeToNPagedLookasideList = ExpFreeToLookaside
+ExFreeToPagedLookasideList = ExpFreeToLookaside
+ExFreeToLookasideListEx = ExpFreeToLookasideEx
+ExFlushLookasideListEx
 ExDeleteNPagedLookasideList
 ExDeletePagedLookasideList = ExDeleteNPagedLookasideList
+ExDeleteLookasideListEx
 
-/* DPCs, APCs and work items */
+/* Work items, timers and callback objects */
 ExQueueWorkItem
+ExAllocateTimer
+ExSetTimer
+ExCancelTimer
+ExDeleteTimer
+ExSetTimerResolution
+ExCreateCallback
+ExRegisterCallback
+ExUnregisterCallback
+ExNotifyCallback
 
 /* Objects */
 IoCreateNotificationEvent
 IoCreateSynchronizationEvent
 ExEventObjectType = ExpEventTypePointer DATA
+ExSemaphoreObjectType = ExpSemaphoreTypePointer DATA
+NtCreateEvent
+NtSetEvent
 
-/* Debugging and system information */
+/* Exceptions */
+ExRaiseAccessViolation
+ExRaiseDatatypeMisalignment
+
+/* System information */
 NtBuildNumber DATA
 RtlGetVersion
 PsGetVersion
+RtlVerifyVersionInfo
+VerSetConditionMask
+ExVerifySuite
+ExIsProcessorFeaturePresent
+ExUuidCreate
+NtQuerySystemInformation

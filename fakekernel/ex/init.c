@@ -1,9 +1,11 @@
 /* From the first thread to the plan. */
+#include "fakekernel/cm/cm.h"
 #include "fakekernel/ex/ex.h"
 #include "fakekernel/io/system.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ps/ps.h"
+#include "fakekernel/se/se.h"
 
 static VOID NTAPI ExpFirstThread(PVOID Boot)
 {
@@ -20,7 +22,9 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
             },
     };
 
+    SeInitialize();
     ObInitializeNamespace();
+    CmInitialize();
     MmInitializeSystem();
     ExpCreateConditionEvents();
     ExpStartWorkers();
@@ -35,7 +39,6 @@ VOID ExStartSystem(const struct boot_info *Boot)
 
     ExpDescribeSystem();
     MmInitializeImages();
-    ObInitializeHandles();
     PsInitialize();
     if (!NT_SUCCESS(PsStartThread(ExpFirstThread, (PVOID)Boot, &Thread))) {
         KeBugCheck(PHASE0_INITIALIZATION_FAILED);

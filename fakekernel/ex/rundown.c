@@ -86,3 +86,24 @@ VOID FASTCALL ExWaitForRundownProtectionRelease(PEX_RUNDOWN_REF Rundown)
     }
     ExRundownCompleted(Rundown);
 }
+
+/* A cache-aware reference is a plain one here, so exports.inc has aliases for the rest. */
+SIZE_T NTAPI ExSizeOfRundownProtectionCacheAware(VOID)
+{
+    return sizeof(EX_RUNDOWN_REF);
+}
+
+VOID NTAPI ExInitializeRundownProtectionCacheAware(PEX_RUNDOWN_REF_CACHE_AWARE Rundown, SIZE_T Size)
+{
+    ExInitializeRundownProtection((PEX_RUNDOWN_REF)Rundown);
+}
+
+PEX_RUNDOWN_REF_CACHE_AWARE NTAPI ExAllocateCacheAwareRundownProtection(POOL_TYPE Type, ULONG Tag)
+{
+    PVOID Rundown = ExAllocatePoolWithTag(Type, sizeof(EX_RUNDOWN_REF), Tag);
+
+    if (Rundown) {
+        ExInitializeRundownProtection(Rundown);
+    }
+    return Rundown;
+}

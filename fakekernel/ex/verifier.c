@@ -18,6 +18,11 @@ static ULONG ExpRecordCount;
 static ULONG ExpRecordCapacity = FirstCapacity;
 static KSPIN_LOCK ExpRecordLock;
 
+VOID ExReportViolation(ULONG Violation, const VOID *Object)
+{
+    KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, Violation, (ULONG_PTR)Object, 0, 0);
+}
+
 /* The index of the first record at or above an address. */
 static ULONG ExpSeek(const VOID *Address)
 {

@@ -23,6 +23,9 @@ enum {
     VerifierIrqlZwPassive = 0x2001f,
 };
 
+/* Stops the system with DRIVER_VERIFIER_DETECTED_VIOLATION. */
+DECLSPEC_NORETURN VOID ExReportViolation(ULONG Violation, const VOID *Object);
+
 /* What the system keeps a pointer to, in a driver's memory. */
 typedef enum _EX_TRACKED {
     ExTrackedResource,

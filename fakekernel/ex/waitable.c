@@ -37,8 +37,3 @@ NTSTATUS ExpQueryState(HANDLE Handle, POBJECT_TYPE Type,
     ObDereferenceObject(Object);
     return ExReturnExactly(Buffer, Size, Information, Used, Needed);
 }
-
-NTSTATUS ExSignalForCaller(HANDLE Handle)
-{
-    return NtSetEvent(Handle, NULL);
-}

@@ -1,10 +1,12 @@
-/* Worker threads. One pool serves every queue type. */
+/* Worker threads. One pool serves every queue type, and grows while all of it is stuck. */
 #include "fakekernel/ex/ex.h"
 #include "fakekernel/ps/ps.h"
 
 enum {
-    WorkerCount = 8,
+    FirstWorkers = 7,
+    WorkerLimit = 256,
     WorkerPriority = 12,
+    Patience = 10 * TIME_UNITS_PER_MILLISECOND,
 };
 
 typedef struct _EX_WORKER {
@@ -14,7 +16,11 @@ typedef struct _EX_WORKER {
 
 static KSPIN_LOCK ExpWorkLock;
 static STATIC_LIST(ExpWorkQueue);
-static EX_WORKER ExpWorkers[WorkerCount];
+static EX_WORKER ExpWorkers[WorkerLimit];
+static ULONG ExpWorkerCount;
+static volatile ULONG ExpItemsTaken;
+static KEVENT
+    ExpBacklog; /* set while an item has found every worker busy, until the queue is empty */
 
 VOID NTAPI ExQueueWorkItem(PWORK_QUEUE_ITEM Item, WORK_QUEUE_TYPE Queue)
 {
@@ -29,12 +35,15 @@ VOID NTAPI ExQueueWorkItem(PWORK_QUEUE_ITEM Item, WORK_QUEUE_TYPE Queue)
     InsertTailList(&ExpWorkQueue, &Item->List);
 
     /* The first that is free, so that an item's thread depends little on timing. */
-    for (EX_WORKER *Worker = ExpWorkers; Worker < ExpWorkers + WorkerCount; Worker++) {
-        if (!Worker->Busy) {
-            Worker->Busy = TRUE;
-            KeSetEvent(&Worker->Wake, IO_NO_INCREMENT, FALSE);
-            break;
-        }
+    EX_WORKER *Worker = ExpWorkers;
+    while (Worker < ExpWorkers + ExpWorkerCount && Worker->Busy) {
+        Worker++;
+    }
+    if (Worker < ExpWorkers + ExpWorkerCount) {
+        Worker->Busy = TRUE;
+        KeSetEvent(&Worker->Wake, IO_NO_INCREMENT, FALSE);
+    } else {
+        KeSetEvent(&ExpBacklog, IO_NO_INCREMENT, FALSE);
     }
     KiUnlock(&ExpWorkLock, Irql);
 }
@@ -51,10 +60,29 @@ static BOOLEAN ExpTakeWork(EX_WORKER *Worker, WORK_QUEUE_ITEM *Work)
 
         Item->List.Flink = NULL;
         *Work = *Item;
+        ExpItemsTaken++;
+    }
+    if (IsListEmpty(&ExpWorkQueue) && KeReadStateEvent(&ExpBacklog)) {
+        KeClearEvent(&ExpBacklog);
     }
     Worker->Busy = Found;
     KiUnlock(&ExpWorkLock, Irql);
     return Found;
+}
+
+/* An item must leave the thread as it found it. */
+static VOID ExpCheckWorker(const WORK_QUEUE_ITEM *Work)
+{
+    const ULONG_PTR Routine = (ULONG_PTR)Work->WorkerRoutine;
+
+    if (KeGetCurrentIrql() != PASSIVE_LEVEL) {
+        KeBugCheckEx(WORKER_THREAD_RETURNED_AT_BAD_IRQL, Routine, KeGetCurrentIrql(),
+                     (ULONG_PTR)Work->Parameter, 0);
+    }
+    if (KeAreApcsDisabled()) {
+        KeBugCheckEx(APC_INDEX_MISMATCH, Routine, 0, (USHORT)-KeGetCurrentThread()->CriticalRegions,
+                     0);
+    }
 }
 
 static VOID NTAPI ExpWorkerThread(PVOID Context)
@@ -66,23 +94,61 @@ static VOID NTAPI ExpWorkerThread(PVOID Context)
         KeWaitForSingleObject(&Worker->Wake, WrQueue, KernelMode, FALSE, NULL);
         while (ExpTakeWork(Worker, &Work)) {
             Work.WorkerRoutine(Work.Parameter);
-            if (KeGetCurrentIrql() != PASSIVE_LEVEL) {
-                KeBugCheckEx(WORKER_THREAD_RETURNED_AT_BAD_IRQL, (ULONG_PTR)Work.WorkerRoutine,
-                             KeGetCurrentIrql(), (ULONG_PTR)Work.Parameter, 0);
-            }
+            ExpCheckWorker(&Work);
+        }
+    }
+}
+
+static BOOLEAN ExpStartThread(PKSTART_ROUTINE Routine, PVOID Context)
+{
+    PKTHREAD Thread;
+
+    if (!NT_SUCCESS(PsStartThread(Routine, Context, &Thread))) {
+        return FALSE;
+    }
+    KeSetPriorityThread(Thread, WorkerPriority);
+    ObDereferenceObject(Thread);
+    return TRUE;
+}
+
+/* Only one thread at a time calls it. */
+static BOOLEAN ExpAddWorker(VOID)
+{
+    EX_WORKER *Worker = &ExpWorkers[ExpWorkerCount];
+
+    KeInitializeEvent(&Worker->Wake, SynchronizationEvent, FALSE);
+    if (!ExpStartThread(ExpWorkerThread, Worker)) {
+        return FALSE;
+    }
+    const KIRQL Irql = KiLock(&ExpWorkLock);
+    ExpWorkerCount++;
+    if (!IsListEmpty(&ExpWorkQueue)) {
+        Worker->Busy = TRUE;
+        KeSetEvent(&Worker->Wake, IO_NO_INCREMENT, FALSE);
+    }
+    KiUnlock(&ExpWorkLock, Irql);
+    return TRUE;
+}
+
+static VOID NTAPI ExpWorkerManager(PVOID Context)
+{
+    while (ExpWorkerCount < WorkerLimit) {
+        KeWaitForSingleObject(&ExpBacklog, WrQueue, KernelMode, FALSE, NULL);
+        const ULONG Taken = ExpItemsTaken;
+
+        KeDelayExecutionThread(KernelMode, FALSE, &(LARGE_INTEGER){.QuadPart = -Patience});
+        if (ExpItemsTaken == Taken && KeReadStateEvent(&ExpBacklog)) {
+            ExpAddWorker();
         }
     }
 }
 
 VOID ExpStartWorkers(VOID)
 {
-    for (EX_WORKER *Worker = ExpWorkers; Worker < ExpWorkers + WorkerCount; Worker++) {
-        PKTHREAD Thread;
-
-        KeInitializeEvent(&Worker->Wake, SynchronizationEvent, FALSE);
-        if (!NT_SUCCESS(PsStartThread(ExpWorkerThread, Worker, &Thread))) {
-            KeBugCheck(PHASE1_INITIALIZATION_FAILED);
-        }
-        KeSetPriorityThread(Thread, WorkerPriority);
+    KeInitializeEvent(&ExpBacklog, NotificationEvent, FALSE);
+    while (ExpWorkerCount < FirstWorkers && ExpAddWorker()) {
+    }
+    if (!ExpStartThread(ExpWorkerManager, NULL)) {
+        KeBugCheck(PHASE1_INITIALIZATION_FAILED);
     }
 }

@@ -23,7 +23,7 @@ NTSTATUS NTAPI ObDuplicateObject(PEPROCESS Source, HANDLE SourceHandle, PEPROCES
                                  PHANDLE TargetHandle, ACCESS_MASK Access, ULONG Flags,
                                  ULONG Options, KPROCESSOR_MODE Mode)
 {
-    OB_NEW_HANDLE New = {Target, Source, Access, Flags};
+    OB_NEW_HANDLE New = {NULL, Target, Source, Access, Flags};
     OB_HANDLE_ENTRY Entry;
     HANDLE Handle = NULL;
     NTSTATUS Status = ObpResolveHandle(Source, SourceHandle, Mode, &Entry);
@@ -45,7 +45,8 @@ NTSTATUS NTAPI ObDuplicateObject(PEPROCESS Source, HANDLE SourceHandle, PEPROCES
         Status = ObpWidenAccess(&Entry, Mode, &New.Access);
     }
     if (Target && NT_SUCCESS(Status)) {
-        Status = ObpCreateHandle(Entry.Object, &New, &Handle);
+        New.Object = Entry.Object;
+        Status = ObpCreateHandle(&New, &Handle);
     } else {
         ObDereferenceObject(Entry.Object);
     }

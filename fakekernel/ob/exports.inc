@@ -21,6 +21,9 @@ ObDuplicateObject
 ObSetHandleAttributes
 ObIsKernelHandle
 ObCloseHandle
+ObRegisterCallbacks
+ObUnRegisterCallbacks
+ObGetFilterVersion
 NtClose
 NtDuplicateObject
 NtWaitForSingleObject

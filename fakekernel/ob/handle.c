@@ -22,31 +22,31 @@ VOID ObpLetGo(PVOID Object)
     ObDereferenceObject(Object);
 }
 
-NTSTATUS ObpCreateHandle(PVOID Object, OB_NEW_HANDLE *New, PHANDLE Handle)
+NTSTATUS ObpAddHandle(const OB_NEW_HANDLE *New, PHANDLE Handle)
 {
     const BOOLEAN IsKernel = (New->Flags & OBJ_KERNEL_HANDLE) != 0;
-    const OB_HANDLE_ENTRY Entry = {Object, New->Access, New->Flags & OB_HANDLE_FLAGS};
+    const OB_HANDLE_ENTRY Entry = {New->Object, New->Access, New->Flags & OB_HANDLE_FLAGS};
 
-    ObpHoldOpen(Object);
+    ObpHoldOpen(New->Object);
     const NTSTATUS Status =
         ObpAddEntry(IsKernel ? PsInitialSystemProcess : New->Target, &Entry, Handle);
     if (!NT_SUCCESS(Status)) {
-        ObpLetGo(Object);
+        ObpLetGo(New->Object);
     } else if (IsKernel) {
         *Handle = ObpMarkKernelHandle(*Handle);
     }
-    ObDereferenceObject(Object);
     return Status;
 }
 
 NTSTATUS ObpOpen(PVOID Object, ACCESS_MASK Access, ULONG Flags, PHANDLE Handle)
 {
     OB_NEW_HANDLE New = {
+        .Object = Object,
         .Target = PsGetCurrentProcess(),
         .Access = ObpMapAccess(ObGetObjectType(Object), Access),
         .Flags = Flags & ~OBJ_PROTECT_CLOSE,
     };
-    return ObpCreateHandle(Object, &New, Handle);
+    return ObpCreateHandle(&New, Handle);
 }
 
 NTSTATUS ObCreateHandle(PVOID Object, ACCESS_MASK Access, PHANDLE Handle)
@@ -56,12 +56,19 @@ NTSTATUS ObCreateHandle(PVOID Object, ACCESS_MASK Access, PHANDLE Handle)
 
 NTSTATUS ObpCloseHandle(PEPROCESS Process, HANDLE Handle, KPROCESSOR_MODE Mode)
 {
+    enum {
+        HandleIsProtected = 0,
+        HandleIsInvalid = 1,
+    };
     PVOID Object;
 
     KiRequireIrql(PASSIVE_LEVEL, PASSIVE_LEVEL, VerifierIrqlZwPassive, Handle);
     const NTSTATUS Status = ObpRemoveEntry(Process, Handle, Mode, &Object);
     if (NT_SUCCESS(Status)) {
         ObpLetGo(Object);
+    } else if (Mode == KernelMode && ObIsKernelHandle(Handle)) {
+        KeBugCheckEx(INVALID_KERNEL_HANDLE, (ULONG_PTR)Handle,
+                     Status == STATUS_INVALID_HANDLE ? HandleIsInvalid : HandleIsProtected, 0, 0);
     }
     return Handle == NtCurrentProcess() || Handle == NtCurrentThread() ? STATUS_SUCCESS : Status;
 }

@@ -37,6 +37,7 @@ HANDLE ObpMarkKernelHandle(HANDLE Handle);
 /* handle.c */
 /* Where a new handle goes, and what it allows. */
 typedef struct _OB_NEW_HANDLE {
+    PVOID Object;
     PEPROCESS Target;
     PEPROCESS Source; /* NULL unless it is a duplicate */
     ACCESS_MASK Access;
@@ -46,13 +47,16 @@ typedef struct _OB_NEW_HANDLE {
 /* Counts one more handle, with a reference of its own, or one fewer. */
 VOID ObpHoldOpen(PVOID Object);
 VOID ObpLetGo(PVOID Object);
-/* These take over a reference, also on failure. The second is for the current process. */
-NTSTATUS ObpCreateHandle(PVOID Object, OB_NEW_HANDLE *New, PHANDLE Handle);
+NTSTATUS ObpAddHandle(const OB_NEW_HANDLE *New, PHANDLE Handle);
+/* A handle for the current process. It takes over a reference, also on failure. */
 NTSTATUS ObpOpen(PVOID Object, ACCESS_MASK Access, ULONG Flags, PHANDLE Handle);
 /* As ObpReadEntry, and it knows the pseudo-handles. */
 NTSTATUS ObpResolveHandle(PEPROCESS Process, HANDLE Handle, KPROCESSOR_MODE Mode,
                           OB_HANDLE_ENTRY *Entry);
 NTSTATUS ObpCloseHandle(PEPROCESS Process, HANDLE Handle, KPROCESSOR_MODE Mode);
+
+/* filter.c. Adds the handle as drivers allow. It takes over a reference, also on failure. */
+NTSTATUS ObpCreateHandle(OB_NEW_HANDLE *New, PHANDLE Handle);
 
 /* namespace.c. The result is referenced, and `Lookup->Parse.Access` is what a handle may have. */
 NTSTATUS ObpLookUp(OB_LOOKUP *Lookup, PVOID *Object);

@@ -1,8 +1,6 @@
 /* Following a path through directories, symbolic links and the objects that parse names. */
-#include "fakekernel/cm/cm.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ob/internal.h"
-#include "fakekernel/se/se.h"
 
 #define STATUS_REPARSE_POINT_ENCOUNTERED ((NTSTATUS)0xc000050b)
 
@@ -123,7 +121,7 @@ static NTSTATUS ObpArrive(OB_LOOKUP *Lookup, PVOID Object, PVOID *Result)
     if (Type->Parse && !Lookup->Insert && (GoesOn || Parse->Context)) {
         return Type->Parse(Object, Parse, Result);
     }
-    if ((GoesOn && !Type->ParsesNames) || (Parse->Type && Parse->Type != Type)) {
+    if (GoesOn || (Parse->Type && Parse->Type != Type)) {
         return STATUS_OBJECT_TYPE_MISMATCH;
     }
     if (Lookup->Insert && Object != Lookup->Insert) {
@@ -228,21 +226,6 @@ NTSTATUS ObInsertName(PVOID Object, PCUNICODE_STRING Path)
     return Status;
 }
 
-NTSTATUS ObLookupName(PCUNICODE_STRING Path, POBJECT_TYPE Type, PVOID *Object, PUNICODE_STRING Rest)
-{
-    OB_LOOKUP Lookup = {.Parse.Type = Type};
-    NTSTATUS Status = Path ? ObJoinNames(&Lookup.Path, Path, NULL) : STATUS_OBJECT_NAME_INVALID;
-
-    if (NT_SUCCESS(Status)) {
-        Status = ObpLookUp(&Lookup, Object);
-    }
-    if (NT_SUCCESS(Status) && Rest && Lookup.Parse.Rest.Length != 0) {
-        ObJoinNames(Rest, &Lookup.Parse.Rest, NULL);
-    }
-    ObpEndLookup(&Lookup);
-    return Status;
-}
-
 VOID ObInitializeNamespace(VOID)
 {
     static const PCWSTR Directories[] = {
@@ -272,6 +255,4 @@ VOID ObInitializeNamespace(VOID)
         IoCreateSymbolicLink((PUNICODE_STRING)&Links[Index].Name,
                              (PUNICODE_STRING)&Links[Index].Target);
     }
-    SeInitialize();
-    CmInitialize();
 }

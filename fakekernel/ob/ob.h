@@ -31,7 +31,6 @@ typedef struct _OBJECT_TYPE {
     BOOLEAN IsWaitable; /* There is a DISPATCHER_HEADER at `WaitOffset`. */
     USHORT WaitOffset;
     BOOLEAN DeleteMayWait; /* `Delete` needs PASSIVE_LEVEL. */
-    BOOLEAN ParsesNames;   /* for ObLookupName */
 
     /*
      * Runs, with no lock held, if the path goes on below `Object` or the open has a context. It
@@ -88,7 +87,9 @@ NTSTATUS ObOpenPointerForCaller(PVOID Object, ULONG Flags, ACCESS_MASK Access, P
 /* `Object` is the address of any kind of pointer. */
 NTSTATUS ObReferenceForCaller(HANDLE Handle, ACCESS_MASK Access, POBJECT_TYPE Type, PVOID Object);
 
-/* As ObOpenForCaller, with a given mode. `Handle` is the kernel's own pointer. */
+/* The first two again, with a given mode. `Handle` is the kernel's own pointer. */
+NTSTATUS ObInsertByName(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, KPROCESSOR_MODE Mode,
+                        ACCESS_MASK Access, PHANDLE Handle);
 NTSTATUS NTAPI ObOpenObjectByName(POBJECT_ATTRIBUTES Attributes, POBJECT_TYPE Type,
                                   KPROCESSOR_MODE Mode, PACCESS_STATE AccessState,
                                   ACCESS_MASK Access, PVOID ParseContext, PHANDLE Handle);
@@ -104,7 +105,6 @@ VOID ObDeleteHandleTable(PEPROCESS Process);
 ULONG ObCountHandles(PEPROCESS Process);
 
 /* handle.c */
-VOID ObInitializeHandles(VOID);
 NTSTATUS NTAPI ObCloseHandle(HANDLE Handle, KPROCESSOR_MODE Mode);
 /* A kernel handle, which takes over one of the caller's references, also on failure. */
 NTSTATUS ObCreateHandle(PVOID Object, ACCESS_MASK Access, PHANDLE Handle);
@@ -139,9 +139,3 @@ NTSTATUS ObJoinNames(PUNICODE_STRING Result, PCUNICODE_STRING First, PCUNICODE_S
 NTSTATUS ObPrependComponent(PUNICODE_STRING Path, PCUNICODE_STRING Component);
 /* Takes a backslash, if one comes first, and a component off the front of `Rest`. */
 UNICODE_STRING ObTakeComponent(PUNICODE_STRING Rest);
-/*
- * Finds and references an object of `Type`. If the type parses names, `Rest` gets what follows the
- * object in the path; the caller frees it with RtlFreeUnicodeString.
- */
-NTSTATUS ObLookupName(PCUNICODE_STRING Path, POBJECT_TYPE Type, PVOID *Object,
-                      PUNICODE_STRING Rest);

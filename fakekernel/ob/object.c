@@ -9,7 +9,7 @@ PVOID ObAllocateObject(POBJECT_TYPE Type, SIZE_T Size)
     if (!Header) {
         return NULL;
     }
-    Header->Type = Type->Self = Type;
+    Header->Type = Type;
     Header->References = 1;
     return Header + 1;
 }

@@ -169,29 +169,39 @@ static NTSTATUS ObpInsert(OB_LOOKUP *Lookup, PHANDLE Handle)
     return Status;
 }
 
-NTSTATUS ObInsertForCaller(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, ACCESS_MASK Access,
-                           PHANDLE To)
+NTSTATUS ObInsertByName(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, KPROCESSOR_MODE Mode,
+                        ACCESS_MASK Access, PHANDLE Handle)
 {
     if (!Object) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     OB_LOOKUP Lookup = {
         .Insert = Object,
-        .Parse = {.Type = ObGetObjectType(Object), .Mode = ExGetPreviousMode(), .Access = Access},
+        .Parse = {.Type = ObGetObjectType(Object), .Mode = Mode, .Access = Access},
     };
-    HANDLE Handle = NULL;
-    NTSTATUS Status = ObpClearCallersHandle(To);
+    NTSTATUS Status = Attributes ? ObpCaptureAttributes(&Lookup, Attributes) : STATUS_SUCCESS;
 
-    if (NT_SUCCESS(Status) && Attributes) {
-        Status = ObpCaptureAttributes(&Lookup, Attributes);
-    }
     if (NT_SUCCESS(Status)) {
         Status = ObAssignSecurity(Object, Lookup.Parse.SecurityDescriptor, NULL);
     }
     if (NT_SUCCESS(Status)) {
-        Status = ObpInsert(&Lookup, &Handle);
+        Status = ObpInsert(&Lookup, Handle);
     }
     ObpEndLookup(&Lookup);
     ObDereferenceObject(Object);
+    return Status;
+}
+
+NTSTATUS ObInsertForCaller(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, ACCESS_MASK Access,
+                           PHANDLE To)
+{
+    HANDLE Handle = NULL;
+    NTSTATUS Status = ObpClearCallersHandle(To);
+
+    if (NT_SUCCESS(Status)) {
+        Status = ObInsertByName(Object, Attributes, ExGetPreviousMode(), Access, &Handle);
+    } else if (Object) {
+        ObDereferenceObject(Object);
+    }
     return ObpReturnHandle(Status, Handle, To);
 }

@@ -70,11 +70,6 @@ static NTSTATUS ObpGrowTable(OB_HANDLE_TABLE *Table, ULONG Capacity)
     return STATUS_SUCCESS;
 }
 
-VOID ObInitializeHandles(VOID)
-{
-    ObpGrowTable(&ObpKernelTable, FirstCapacity);
-}
-
 NTSTATUS ObpAddEntry(PEPROCESS Process, const OB_HANDLE_ENTRY *Entry, PHANDLE Handle)
 {
     const KIRQL Irql = KiLock(&ObpHandleLock);

@@ -93,6 +93,7 @@ VOID PsExitCurrentThread(VOID)
     KeQuerySystemTimePrecise(&Thread->ExitTime);
     PspNotifyThread(Thread, FALSE);
     IoCancelThreadIo();
+    PsRevertToSelf();
     PspFreeUserThreadMemory(Thread);
 
     const BOOLEAN IsLast = PspLeaveProcess(Process, Thread);

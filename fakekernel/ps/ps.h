@@ -47,6 +47,8 @@ typedef struct _ETHREAD {
     PVOID UserStack; /* the high end */
     PVOID UserStackAllocation;
 
+    struct _SE_IMPERSONATION *Impersonation; /* the security monitor's */
+
     /* The I/O manager's. */
     LIST_ENTRY IrpList;
     PIRP TopLevelIrp;

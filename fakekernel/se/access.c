@@ -12,14 +12,20 @@ VOID NTAPI RtlMapGenericMask(PACCESS_MASK Access, PGENERIC_MAPPING Mapping)
               ~(GENERIC_READ | GENERIC_WRITE | GENERIC_EXECUTE | GENERIC_ALL);
 }
 
-/* No thread impersonates, so the process alone decides. */
+/* `Thread` may be NULL. */
 VOID NTAPI SeCaptureSubjectContextEx(PETHREAD Thread, PEPROCESS Process,
                                      PSECURITY_SUBJECT_CONTEXT Subject)
 {
+    BOOLEAN Unused;
+
     *Subject = (SECURITY_SUBJECT_CONTEXT){
         .PrimaryToken = PsReferencePrimaryToken(Process),
         .ProcessAuditId = PsGetProcessId(Process),
     };
+    if (Thread) {
+        Subject->ClientToken =
+            PsReferenceImpersonationToken(Thread, &Unused, &Unused, &Subject->ImpersonationLevel);
+    }
 }
 
 VOID NTAPI SeCaptureSubjectContext(PSECURITY_SUBJECT_CONTEXT Subject)
@@ -30,7 +36,8 @@ VOID NTAPI SeCaptureSubjectContext(PSECURITY_SUBJECT_CONTEXT Subject)
 VOID NTAPI SeReleaseSubjectContext(PSECURITY_SUBJECT_CONTEXT Subject)
 {
     ObDereferenceObject(Subject->PrimaryToken);
-    Subject->PrimaryToken = NULL;
+    PsDereferenceImpersonationToken(Subject->ClientToken);
+    Subject->PrimaryToken = Subject->ClientToken = NULL;
 }
 
 VOID NTAPI SeLockSubjectContext(PSECURITY_SUBJECT_CONTEXT Subject)
@@ -45,10 +52,16 @@ VOID NTAPI SeUnlockSubjectContext(PSECURITY_SUBJECT_CONTEXT Subject)
     KeLeaveCriticalRegion();
 }
 
+/* A client may let itself be identified, and no more. */
+static BOOLEAN SepMayAct(const SECURITY_SUBJECT_CONTEXT *Subject)
+{
+    return !Subject->ClientToken || Subject->ImpersonationLevel >= SecurityImpersonation;
+}
+
 static BOOLEAN SepHasPrivilege(const SECURITY_SUBJECT_CONTEXT *Subject, LUID Privilege)
 {
     const TOKEN *Token = SeQuerySubjectContextToken(Subject);
-    return (Token->Enabled & SepPrivilegeBit(Privilege)) != 0;
+    return SepMayAct(Subject) && (Token->Enabled & SepPrivilegeBit(Privilege)) != 0;
 }
 
 BOOLEAN NTAPI SePrivilegeCheck(PPRIVILEGE_SET Required, PSECURITY_SUBJECT_CONTEXT Subject,
@@ -117,6 +130,11 @@ BOOLEAN NTAPI SeAccessCheck(PSECURITY_DESCRIPTOR Descriptor, PSECURITY_SUBJECT_C
     const ACCESS_MASK Named = Desired & ~MAXIMUM_ALLOWED;
     ACCESS_MASK Allowed = Named | Mapping->GenericAll;
 
+    if (Mode != KernelMode && !SepMayAct(Subject)) {
+        *Granted = 0;
+        *Status = STATUS_BAD_IMPERSONATION_LEVEL;
+        return FALSE;
+    }
     if (Mode != KernelMode) {
         const TOKEN *Token = SeQuerySubjectContextToken(Subject);
 

@@ -63,3 +63,14 @@ SeSinglePrivilegeCheck
 SeAccessCheck
 RtlMapGenericMask
 NtAllocateLocallyUniqueId
+
+/* Impersonation */
+SeTokenType
+SeCreateClientSecurity
+SeCreateClientSecurityFromSubjectContext
+SeImpersonateClient
+SeImpersonateClientEx
+PsImpersonateClient
+PsRevertToSelf
+PsReferenceImpersonationToken
+PsDereferenceImpersonationToken

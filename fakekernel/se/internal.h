@@ -103,6 +103,8 @@ typedef struct _TOKEN {
     const SE_IDENTITY *Identity;
     LUID Id;
     ULONG64 Enabled;
+    TOKEN_TYPE Type;
+    SECURITY_IMPERSONATION_LEVEL Level;
 } TOKEN;
 
 /* Held exclusively to change any token. */
@@ -117,6 +119,7 @@ static inline ULONG64 SepPrivilegeBit(LUID Privilege)
     return Privilege.HighPart == 0 && Privilege.LowPart < 64 ? 1ULL << Privilege.LowPart : 0;
 }
 
+TOKEN *SepCreateToken(const SE_IDENTITY *Identity);
 BOOLEAN SepTokenHasSid(const TOKEN *Token, PSID Sid);
 LUID SepNewLuid(VOID);
 

@@ -51,7 +51,8 @@ static VOID SepAppendStatistics(EX_REPLY *Reply, const TOKEN *Token)
         .TokenId = Token->Id,
         .AuthenticationId = Token->Identity->Logon,
         .ExpirationTime.QuadPart = MAXLONGLONG,
-        .TokenType = TokenPrimary,
+        .TokenType = Token->Type,
+        .ImpersonationLevel = Token->Level,
         .GroupCount = Token->Identity->GroupCount,
         .PrivilegeCount = __builtin_popcountll(Token->Identity->Privileges),
     };
@@ -91,8 +92,11 @@ static BOOLEAN SepDescribeToken(EX_REPLY *Reply, const TOKEN *Token, TOKEN_INFOR
         SepAppendStatistics(Reply, Token);
         break;
     case TokenType:
-        ExAppendReply(Reply, &(TOKEN_TYPE){TokenPrimary}, sizeof(TOKEN_TYPE));
+        ExAppendReply(Reply, &Token->Type, sizeof(Token->Type));
         break;
+    case TokenImpersonationLevel:
+        ExAppendReply(Reply, &Token->Level, sizeof(Token->Level));
+        return Token->Type == TokenImpersonation;
     case TokenSessionId:
         ExAppendReply(Reply, &Identity->Session, sizeof(ULONG));
         break;

@@ -71,12 +71,13 @@ static ULONG SepDefaultDaclBuffer[13];
 const ACL *const SepDefaultDacl = (PACL)SepDefaultDaclBuffer;
 static TOKEN *SepSystemToken;
 
-static TOKEN *SepCreateToken(const SE_IDENTITY *Identity)
+TOKEN *SepCreateToken(const SE_IDENTITY *Identity)
 {
     TOKEN *Token = ObAllocateObject(&SepTokenType, sizeof(*Token));
 
     if (Token) {
-        *Token = (TOKEN){Identity, SepNewLuid(), Identity->EnabledByDefault};
+        *Token = (TOKEN){Identity, SepNewLuid(), Identity->EnabledByDefault, TokenPrimary,
+                         SecurityAnonymous};
     }
     return Token;
 }
@@ -121,6 +122,11 @@ BOOLEAN SepTokenHasSid(const TOKEN *Token, PSID Sid)
         }
     }
     return RtlEqualSid(Identity->User, Sid);
+}
+
+TOKEN_TYPE NTAPI SeTokenType(PACCESS_TOKEN Token)
+{
+    return ((TOKEN *)Token)->Type;
 }
 
 BOOLEAN NTAPI SeTokenIsAdmin(PACCESS_TOKEN Token)

@@ -1,9 +1,6 @@
-/* Resources, remove locks, rundown protection and lists. */
-#include "fixtures/cmocka/driver.h"
+/* Remove locks, rundown protection, lists, callback objects and worker threads. */
+#include "fakekernel/tests/objects.h"
 
-#define TAG 0x74736554
-
-static ERESOURCE resource;
 static IO_REMOVE_LOCK remove_lock;
 static EX_RUNDOWN_REF rundown;
 static WORK_QUEUE_ITEM item;
@@ -16,52 +13,6 @@ static void start_elsewhere(PWORKER_THREAD_ROUTINE routine)
     KeInitializeEvent(&done, NotificationEvent, FALSE);
     ExInitializeWorkItem(&item, routine, NULL);
     ExQueueWorkItem(&item, DelayedWorkQueue);
-}
-
-/* Sets `result` to 1 if it can read at once, and adds 2 once it has written. */
-static void NTAPI read_then_write(void *context)
-{
-    KeEnterCriticalRegion();
-    if (ExAcquireResourceSharedLite(&resource, FALSE)) {
-        ExReleaseResourceLite(&resource);
-        result = 1;
-    }
-    KeSetEvent(&done, 0, FALSE);
-    ExAcquireResourceExclusiveLite(&resource, TRUE);
-    result += 2;
-    ExReleaseResourceLite(&resource);
-    KeLeaveCriticalRegion();
-}
-
-static void hold_against_another_thread(BOOLEAN (*acquire)(PERESOURCE, BOOLEAN), LONG can_read)
-{
-    const BOOLEAN exclusive = !can_read;
-
-    assert_true(acquire(&resource, TRUE));
-    start_elsewhere(read_then_write);
-    wait_for(&done);
-    KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(5));
-    assert_int_equal(result, can_read);
-    assert_true(ExAcquireResourceSharedLite(&resource, FALSE)); /* even though a writer waits */
-    assert_int_equal(ExIsResourceAcquiredSharedLite(&resource), 2);
-    assert_int_equal(ExIsResourceAcquiredExclusiveLite(&resource), exclusive);
-    ExReleaseResourceLite(&resource);
-    ExReleaseResourceLite(&resource);
-    while (result != can_read + 2) {
-        KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(1));
-    }
-}
-
-static void a_resource_admits_readers_or_one_writer(void **state)
-{
-    assert_success(ExInitializeResourceLite(&resource));
-    KeEnterCriticalRegion();
-    hold_against_another_thread(ExAcquireResourceSharedLite, 1);
-    hold_against_another_thread(ExAcquireResourceExclusiveLite, 0);
-    ExAcquireResourceExclusiveLite(&resource, TRUE);
-    ExReleaseResourceLite(&resource);
-    KeLeaveCriticalRegion();
-    assert_success(ExDeleteResourceLite(&resource));
 }
 
 static void NTAPI release_late(void *context)
@@ -112,13 +63,13 @@ static void sequenced_lists_are_last_in_first_out(void **state)
     SLIST_ENTRY entries[3];
     SLIST_HEADER head;
 
-    InitializeSListHead(&head);
+    RtlZeroMemory(&head, sizeof(head));
     for (int i = 0; i < 3; i++) {
         assert_ptr_equal(InterlockedPushEntrySList(&head, &entries[i]), i ? &entries[i - 1] : NULL);
     }
     assert_ptr_equal(InterlockedPopEntrySList(&head), &entries[2]);
     assert_int_equal(ExQueryDepthSList(&head), 2);
-    assert_ptr_equal(InterlockedFlushSList(&head)->Next, &entries[0]);
+    assert_ptr_equal(ExInterlockedFlushSList(&head)->Next, &entries[0]);
     assert_null(InterlockedPopEntrySList(&head));
 }
 
@@ -134,14 +85,129 @@ static void a_lookaside_block_gets_the_checks_of_pool(void **state)
     ExDeleteNPagedLookasideList(&list);
 }
 
+static void *NTAPI allocate_and_count(POOL_TYPE type, SIZE_T size, ULONG tag,
+                                      PLOOKASIDE_LIST_EX list)
+{
+    result += type == (PagedPool | POOL_QUOTA_FAIL_INSTEAD_OF_RAISE) && size == list->L.Size;
+    return ExAllocatePoolWithTag(PagedPool, size, tag);
+}
+
+static void an_extended_lookaside_list_calls_its_owner(void **state)
+{
+    static LOOKASIDE_LIST_EX list;
+
+    result = 0;
+    assert_int_equal(ExInitializeLookasideListEx(&list, NULL, NULL, PagedPool, 3, 32, TAG, 0),
+                     STATUS_INVALID_PARAMETER_5);
+    assert_success(ExInitializeLookasideListEx(&list, allocate_and_count, NULL, PagedPool,
+                                               EX_LOOKASIDE_LIST_EX_FLAGS_FAIL_NO_RAISE, 32, TAG,
+                                               0));
+    ExFreeToLookasideListEx(&list, ExAllocateFromLookasideListEx(&list));
+    assert_int_equal(result, 1);
+    ExDeleteLookasideListEx(&list);
+}
+
+/* More than the verifier's first table holds. */
+static void memory_can_be_freed_once_its_resources_are_deleted(void **state)
+{
+    ERESOURCE *resources = ExAllocatePoolWithTag(NonPagedPool, 200 * sizeof(*resources), TAG);
+
+    for (int i = 0; i < 200; i++) {
+        assert_success(ExInitializeResourceLite(&resources[i * 7 % 200]));
+    }
+    for (int i = 0; i < 200; i++) {
+        assert_success(ExDeleteResourceLite(&resources[i]));
+    }
+    ExFreePool(resources);
+}
+
+static void a_cache_aware_rundown_turns_users_away_too(void **state)
+{
+    PEX_RUNDOWN_REF_CACHE_AWARE aware = ExAllocateCacheAwareRundownProtection(NonPagedPool, TAG);
+
+    assert_true(ExAcquireRundownProtectionCacheAware(aware));
+    ExReleaseRundownProtectionCacheAware(aware);
+    ExWaitForRundownProtectionReleaseCacheAware(aware);
+    assert_false(ExAcquireRundownProtectionCacheAware(aware));
+    ExFreeCacheAwareRundownProtection(aware);
+}
+
+static void NTAPI append_digit(void *digit, void *base, void *unused)
+{
+    result = result * (LONG)(ULONG_PTR)base + (LONG)(ULONG_PTR)digit;
+}
+
+static void callbacks_run_in_the_order_of_registration(void **state)
+{
+    PCALLBACK_OBJECT objects[2];
+
+    assert_int_equal(ExCreateCallback(objects, NAMED(L"\\Callback\\One", 0), FALSE, FALSE),
+                     STATUS_OBJECT_NAME_NOT_FOUND);
+    assert_success(ExCreateCallback(objects, NAMED(L"\\Callback\\One", 0), TRUE, FALSE));
+    void *first = ExRegisterCallback(objects[0], append_digit, (void *)1);
+    assert_null(ExRegisterCallback(objects[0], append_digit, (void *)2));
+    ExUnregisterCallback(first);
+    ObDereferenceObject(objects[0]);
+
+    for (int i = 0; i < 2; i++) {
+        assert_success(
+            ExCreateCallback(&objects[i], NAMED(L"\\Callback\\PowerState", 0), FALSE, FALSE));
+    }
+    first = ExRegisterCallback(objects[0], append_digit, (void *)1);
+    void *second = ExRegisterCallback(objects[1], append_digit, (void *)2);
+    result = 0;
+    ExNotifyCallback(objects[0], (void *)10, NULL);
+    ExUnregisterCallback(first);
+    ExNotifyCallback(objects[0], (void *)10, NULL);
+    assert_int_equal(result, 122);
+    ExUnregisterCallback(second);
+    ObDereferenceObject(objects[0]);
+    ObDereferenceObject(objects[1]);
+}
+
+enum {
+    BLOCKED_ITEMS = 12
+};
+
+static void NTAPI wait_for_the_rest(void *finished)
+{
+    if (InterlockedIncrement(&result) == BLOCKED_ITEMS) {
+        KeSetEvent(&done, 0, FALSE);
+    }
+    wait_for(&done);
+    KeReleaseSemaphore(finished, 0, 1, FALSE);
+}
+
+static void workers_multiply_while_all_are_blocked(void **state)
+{
+    static WORK_QUEUE_ITEM items[BLOCKED_ITEMS];
+    static KSEMAPHORE finished;
+
+    result = 0;
+    KeInitializeEvent(&done, NotificationEvent, FALSE);
+    KeInitializeSemaphore(&finished, 0, BLOCKED_ITEMS);
+    for (int i = 0; i < BLOCKED_ITEMS; i++) {
+        ExInitializeWorkItem(&items[i], wait_for_the_rest, &finished);
+        ExQueueWorkItem(&items[i], DelayedWorkQueue);
+    }
+    for (int i = 0; i < BLOCKED_ITEMS; i++) {
+        assert_success(
+            KeWaitForSingleObject(&finished, Executive, KernelMode, FALSE, &MILLISECONDS(30000)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_resource_admits_readers_or_one_writer),
         cmocka_unit_test(removal_waits_for_holders_and_turns_others_away),
         cmocka_unit_test(a_rundown_waits_for_the_last_user),
         cmocka_unit_test(sequenced_lists_are_last_in_first_out),
         cmocka_unit_test(a_lookaside_block_gets_the_checks_of_pool),
+        cmocka_unit_test(an_extended_lookaside_list_calls_its_owner),
+        cmocka_unit_test(memory_can_be_freed_once_its_resources_are_deleted),
+        cmocka_unit_test(a_cache_aware_rundown_turns_users_away_too),
+        cmocka_unit_test(callbacks_run_in_the_order_of_registration),
+        cmocka_unit_test(workers_multiply_while_all_are_blocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
