@@ -198,9 +198,9 @@ static void MiBindImport(void *Context, const struct pe_import *Import)
         (ULONG_PTR)(Import->name ? MiFindByName(Binding, Binding->LastExporter, Import->name)
                                  : MiFindByOrdinal(Binding->LastExporter, Import->ordinal));
 
-    if (Address == 0 && NT_SUCCESS(Binding->Status) &&
-        (Address = MmReportMissingImport(Binding->Image->File, Import->slot)) == 0) {
-        Binding->Status = STATUS_DRIVER_ENTRYPOINT_NOT_FOUND;
+    if (Address == 0 && NT_SUCCESS(Binding->Status)) {
+        Address = MmReportMissingImport(Binding->Image->File, Import->slot);
+        Binding->Status = Address != 0 ? STATUS_SUCCESS : STATUS_DRIVER_ENTRYPOINT_NOT_FOUND;
     }
     RtlCopyMemory(Binding->Image->Base + Import->slot, &Address, sizeof(Address));
 }

@@ -119,8 +119,11 @@ NTSTATUS MiOpenImageSegment(PFILE_OBJECT File, MI_SEGMENT **Segment)
 
     MiLockFiles();
     *Segment = MiReferenceLinkedSegment(Link);
-    if (!*Segment && NT_SUCCESS(Status = MiReadImage(File, Segment))) {
-        MiLinkSegment(*Segment, File, Link);
+    if (!*Segment) {
+        Status = MiReadImage(File, Segment);
+        if (NT_SUCCESS(Status)) {
+            MiLinkSegment(*Segment, File, Link);
+        }
     }
     MiUnlockFiles();
     return Status;
@@ -132,8 +135,11 @@ NTSTATUS MiOpenFileSegment(PFILE_OBJECT File, ULONG64 Size, MI_SEGMENT **Result)
 
     MiLockFiles();
     MI_SEGMENT *Segment = MiReferenceLinkedSegment(Link);
-    if (!Segment && (Segment = MiAllocateSegment()) != NULL) {
-        MiLinkSegment(Segment, File, Link);
+    if (!Segment) {
+        Segment = MiAllocateSegment();
+        if (Segment) {
+            MiLinkSegment(Segment, File, Link);
+        }
     }
     const NTSTATUS Status =
         Segment ? MiReadMorePages(Segment, Size) : STATUS_INSUFFICIENT_RESOURCES;

@@ -66,7 +66,8 @@ static BOOLEAN MiAddMapping(MI_MAPPING Wanted, MI_PAGE *Page, ULONG Frame)
     if (!Mapping) {
         return FALSE;
     }
-    if (!Page && (Page = MiCreatePage(FALSE)) == NULL) {
+    Page = Page ? Page : MiCreatePage(FALSE);
+    if (!Page) {
         MiFreeToSlab(Mapping);
         return FALSE;
     }
@@ -288,11 +289,12 @@ NTSTATUS MiResolve(const MMPTE *Pte, const VOID *Address, MM_ACCESS Access, ULON
     NTSTATUS Status = MiTryToResolve(Pte, Address, Access, Flags, Frame, &Spare);
 
     /* A page cannot be created under the paging lock. */
-    if (Status == STATUS_NO_MEMORY && (Spare = MiCreatePage(FALSE)) != NULL) {
+    if (Status == STATUS_NO_MEMORY) {
+        Spare = MiCreatePage(FALSE);
         Status = MiTryToResolve(Pte, Address, Access, Flags, Frame, &Spare);
-        if (Spare) {
-            MiDeletePage(Spare);
-        }
+    }
+    if (Spare) {
+        MiDeletePage(Spare);
     }
     return Status;
 }

@@ -98,11 +98,11 @@ static PVOID MiAllocateContiguous(SIZE_T Size, PHYSICAL_ADDRESS Lowest, PHYSICAL
     const ULONG First = MiAllocateFrames(Count, Range);
     PUCHAR Address = First != 0 ? MiFrameAddress(First) : NULL;
 
-    if (Address && (Size < LargeContiguousSize || (Bits & PTE_UNCACHED)) &&
-        (Address = MiMapFrames((ULONG64)First << PAGE_SHIFT, Count, Bits)) == NULL) {
-        MiFreeFrames(First, Count);
+    if (Address && (Size < LargeContiguousSize || (Bits & PTE_UNCACHED))) {
+        Address = MiMapFrames((ULONG64)First << PAGE_SHIFT, Count, Bits);
     }
     if (!Address) {
+        MiFreeFrames(First, First != 0 ? Count : 0);
         MiFreeToSlab(Block);
         return NULL;
     }

@@ -89,7 +89,6 @@ HANDLE NTAPI MmSecureVirtualMemory(PVOID Address, SIZE_T Size, ULONG ProbeMode)
 {
     MM_SPACE *Space = MiSpaceOf(PsGetCurrentProcess());
     MI_PLACE Place = {.Base = Address, .Size = Size};
-    MI_SECURED_RANGE *Range = NULL;
 
     if (Size == 0 || !MiIsUserRange(Address, Size)) {
         return NULL;
@@ -102,7 +101,8 @@ HANDLE NTAPI MmSecureVirtualMemory(PVOID Address, SIZE_T Size, ULONG ProbeMode)
     while (Region && Page < End && MiSatisfiesProbe(MiProtectionAt(Region, Page), ProbeMode)) {
         Page += PAGE_SIZE;
     }
-    if (Page == End && (Range = MiAllocateFromSlab(sizeof(*Range))) != NULL) {
+    MI_SECURED_RANGE *Range = Page == End ? MiAllocateFromSlab(sizeof(*Range)) : NULL;
+    if (Range) {
         *Range = (MI_SECURED_RANGE){.Start = Place.Base, .End = End, .ProbeMode = ProbeMode};
         InsertTailList(&Space->SecuredRanges, &Range->Links);
     }

@@ -50,7 +50,8 @@ NTSTATUS MiCreateRegion(MM_SPACE *Space, MI_PLACE Place, MI_REGION_KIND Kind, UL
     if (Space->IsClosed) {
         return STATUS_PROCESS_IS_TERMINATING;
     }
-    if (!Place.Base && (Place.Base = MiFindGap(Space, &Place)) == NULL) {
+    Place.Base = Place.Base ? Place.Base : MiFindGap(Space, &Place);
+    if (!Place.Base) {
         return STATUS_NO_MEMORY;
     }
     FOR_EACH_ENTRY (MI_REGION, Other, &Space->Regions, Links) {

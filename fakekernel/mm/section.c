@@ -45,7 +45,8 @@ static NTSTATUS MiOpenDataFile(PFILE_OBJECT File, PULONG64 Size, ULONG Protectio
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    if (*Size == 0 && (*Size = FileSize) == 0) {
+    *Size = *Size != 0 ? *Size : FileSize;
+    if (*Size == 0) {
         return STATUS_MAPPED_FILE_SIZE_ZERO;
     }
     if (*Size > FileSize) {

@@ -168,13 +168,14 @@ static NTSTATUS MiReplyWithRun(PEPROCESS Process, const VOID *Address, EX_REPLY 
 
 static NTSTATUS MiReplyWithFileName(PEPROCESS Process, const VOID *Address, EX_REPLY *Reply)
 {
-    PFILE_OBJECT File = NULL;
+
     UNICODE_STRING Name;
 
     MiLockRegions();
     const MI_REGION *Region = MiFindRegion(MiSpaceOf(Process), Address);
     const BOOLEAN IsView = Region && Region->Section;
-    if (IsView && (File = MmSectionFile(Region->Section)) != NULL) {
+    PFILE_OBJECT File = IsView ? MmSectionFile(Region->Section) : NULL;
+    if (File) {
         ObReferenceObject(File);
     }
     MiUnlockRegions();

@@ -27,7 +27,10 @@ NTSTATUS MiCommitView(const MI_REGION *Region, const UCHAR *Start, const UCHAR *
 
     for (ULONG Index = MiPageInSection(Region, Start); Index < MiPageInSection(Region, End);
          Index++) {
-        if (!Segment->Pages[Index] && (Segment->Pages[Index] = MiCreatePage(TRUE)) == NULL) {
+        if (!Segment->Pages[Index]) {
+            Segment->Pages[Index] = MiCreatePage(TRUE);
+        }
+        if (!Segment->Pages[Index]) {
             return STATUS_COMMITMENT_LIMIT;
         }
         FOR_EACH_ENTRY (MI_REGION, View, &Segment->Views, ViewLinks) {
@@ -65,8 +68,11 @@ NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Req
 {
     const ULONG Pages = (ULONG)(Request->Place.Size / PAGE_SIZE);
 
-    if (Request->InSystemSpace && (Request->Place.Base = MiReservePages(Pages)) == NULL) {
-        return STATUS_NO_MEMORY;
+    if (Request->InSystemSpace) {
+        Request->Place.Base = MiReservePages(Pages);
+        if (!Request->Place.Base) {
+            return STATUS_NO_MEMORY;
+        }
     }
     NTSTATUS Status = MiCreateRegion(Space, Request->Place, Kind, Request->Protection, View);
     if (!NT_SUCCESS(Status)) {
@@ -78,7 +84,7 @@ NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Req
     (*View)->Section = Section;
     (*View)->FirstPage = (ULONG)(Request->Offset >> PAGE_SHIFT);
     Status = MiFillView(*View);
-    if (NT_SUCCESS(Status) && (Section->Attributes & SEC_RESERVE)) {
+    if (NT_SUCCESS(Status) && Section->Segment && (Section->Attributes & SEC_RESERVE)) {
         Status =
             MiCommitView(*View, (*View)->Base, (*View)->Base + ROUND_TO_PAGES(Request->CommitSize));
     }
