@@ -19,6 +19,8 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
                 .id = offsetof(KTHREAD, Cid.UniqueThread),
                 .waiting = offsetof(KTHREAD, Waiting),
                 .saved_sp = offsetof(KTHREAD, SavedStack),
+                .process = offsetof(KTHREAD, Process),
+                .root_table = offsetof(KPROCESS, RootTable),
             },
     };
 
