@@ -220,7 +220,7 @@ static void a_child_has_its_own_memory_and_knows_its_parent(void **state)
     assert_success(finish(child));
 }
 
-__attribute__((unused)) static void a_mutant_is_inherited_and_abandoned(void **state)
+static void a_mutant_is_inherited_and_abandoned(void **state)
 {
     OBJECT_ATTRIBUTES attributes = {.Length = sizeof(attributes), .Attributes = OBJ_INHERIT};
     HANDLE mutant;
@@ -262,7 +262,7 @@ int main(void)
         cmocka_unit_test(a_process_can_be_ended_from_outside),
         cmocka_unit_test(a_process_uses_time_only_while_it_runs),
         cmocka_unit_test(a_child_has_its_own_memory_and_knows_its_parent),
-        //        cmocka_unit_test(a_mutant_is_inherited_and_abandoned),
+        cmocka_unit_test(a_mutant_is_inherited_and_abandoned),
         cmocka_unit_test(only_a_program_can_be_started),
         cmocka_unit_test(the_system_process_can_only_be_looked_at),
     };
