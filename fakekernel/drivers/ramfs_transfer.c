@@ -50,24 +50,14 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
 
 /* Views may be newer than the file, and must see a write. Their lock is taken before the volume's.
  */
-static NTSTATUS RamFsReconcileViews(const RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
+static VOID RamFsReconcileViews(const RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
 {
-    PMDL Mdl = NULL;
-
-    if (Transfer->Paging || !Node->Sections.DataSectionObject) {
-        return STATUS_SUCCESS;
-    }
-    RamFsUnlock();
-
-    const NTSTATUS Status = IoLockBuffer(Transfer->Buffer, Transfer->Length, KernelMode,
-                                         Transfer->Writes ? IoReadAccess : IoWriteAccess, &Mdl);
-    if (NT_SUCCESS(Status)) {
+    if (!Transfer->Paging && Node->Sections.DataSectionObject) {
+        RamFsUnlock();
         MmCopyMappedFile(&Node->Sections, Transfer->Offset, Transfer->Buffer, Transfer->Length,
                          Transfer->Writes ? MmWriteAccess : MmReadAccess);
+        RamFsLock();
     }
-    IoFreeMdlChain(Mdl);
-    RamFsLock();
-    return Status;
 }
 
 static NTSTATUS RamFsMoveBytes(RAMFS_TRANSFER *Transfer, PULONG_PTR Moved)
@@ -91,16 +81,10 @@ static NTSTATUS RamFsMoveBytes(RAMFS_TRANSFER *Transfer, PULONG_PTR Moved)
     if (Transfer->Length != 0) {
         Status = Transfer->Writes ? RamFsWrite(Transfer, Node) : RamFsRead(Transfer, Node);
     }
-    if (NT_SUCCESS(Status)) {
-        Status = RamFsReconcileViews(Transfer, Node);
-    }
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    if (!Transfer->Paging) {
-        MmCopyMappedFile(File->SectionObjectPointer, (ULONG64)Transfer->Offset, Transfer->Buffer,
-                         Transfer->Length, Transfer->Writes ? MmWriteAccess : MmReadAccess);
-    }
+    RamFsReconcileViews(Transfer, Node);
     if (!Transfer->Paging && (File->Flags & FO_SYNCHRONOUS_IO)) {
         File->CurrentByteOffset.QuadPart = Transfer->Offset + Transfer->Length;
     }

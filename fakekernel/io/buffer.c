@@ -37,8 +37,8 @@ NTSTATUS IopAttachSystemBuffer(PIRP Irp, const VOID *Input, ULONG InputSize, PVO
     return Input ? IopCopy(Irp->AssociatedIrp.SystemBuffer, Input, InputSize) : STATUS_SUCCESS;
 }
 
-NTSTATUS IoLockBuffer(PVOID Buffer, ULONG Length, KPROCESSOR_MODE Mode, LOCK_OPERATION Operation,
-                      PMDL *Result)
+static NTSTATUS IopLockBuffer(PVOID Buffer, ULONG Length, KPROCESSOR_MODE Mode,
+                              LOCK_OPERATION Operation, PMDL *Result)
 {
     if (Length == 0) {
         return STATUS_SUCCESS;
@@ -64,7 +64,7 @@ NTSTATUS IoMapBuffer(PVOID Buffer, ULONG Length, KPROCESSOR_MODE Mode, LOCK_OPER
 
     *Mapped = Buffer;
     if (!*Mdl && (Mode != KernelMode || !IopIsSystemAddress(Buffer))) {
-        Status = IoLockBuffer(Buffer, Length, Mode, Operation, Mdl);
+        Status = IopLockBuffer(Buffer, Length, Mode, Operation, Mdl);
     }
     if (!*Mdl) {
         return Status;
@@ -85,7 +85,7 @@ NTSTATUS IopAttachBuffer(PIRP Irp, const DEVICE_OBJECT *Device, PVOID Buffer, UL
                                          : IopAttachSystemBuffer(Irp, NULL, 0, Buffer, Length);
     }
     return Device->Flags & DO_DIRECT_IO
-               ? IoLockBuffer(Buffer, Length, Irp->RequestorMode, Operation, &Irp->MdlAddress)
+               ? IopLockBuffer(Buffer, Length, Irp->RequestorMode, Operation, &Irp->MdlAddress)
                : STATUS_SUCCESS;
 }
 
@@ -123,9 +123,9 @@ NTSTATUS IopAttachControl(PIRP Irp, const IOP_CONTROL *Control)
         (!Control->Output && Irp->RequestorMode == KernelMode)) {
         return Status;
     }
-    return IoLockBuffer(Control->Output, Control->OutputSize, Irp->RequestorMode,
-                        Method == METHOD_IN_DIRECT ? IoReadAccess : IoWriteAccess,
-                        &Irp->MdlAddress);
+    return IopLockBuffer(Control->Output, Control->OutputSize, Irp->RequestorMode,
+                         Method == METHOD_IN_DIRECT ? IoReadAccess : IoWriteAccess,
+                         &Irp->MdlAddress);
 }
 
 VOID IoFreeMdlChain(PMDL Mdl)

@@ -1,118 +1,5 @@
-/* Opening a device or a file: from the service's arguments to IRP_MJ_CREATE. */
+/* The ways to ask for a device or a file to be opened, and the checks of their arguments. */
 #include "fakekernel/io/file.h"
-
-/* The parse context. */
-typedef struct _IOP_OPEN {
-    KPROCESSOR_MODE Mode;
-    ULONG Attributes;
-    ULONG Sharing;
-    ULONG Disposition;
-    ULONG Options;
-    ULONG Flags; /* IoCreateFile's */
-    LARGE_INTEGER AllocationSize;
-    PVOID Ea; /* in pool */
-    ULONG EaLength;
-
-    BOOLEAN ReachedDriver;
-    ULONG_PTR Information;
-} IOP_OPEN;
-
-static NTSTATUS IopSendCreate(PFILE_OBJECT File, const OB_PARSE *Parse, IOP_OPEN *Open)
-{
-    PDEVICE_OBJECT Device = IoGetRelatedDeviceObject(File);
-    PIRP Irp = IopAllocateFileRequest(File, Device, IRP_MJ_CREATE, Open->Mode);
-    ACCESS_STATE State = {
-        .PreviouslyGrantedAccess = Parse->Access,
-        .OriginalDesiredAccess = Parse->Access,
-        .SecurityDescriptor = Parse->SecurityDescriptor,
-    };
-    IO_SECURITY_CONTEXT Security = {NULL, &State, Parse->Access, Open->Options};
-
-    if (!Irp) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    Irp->Flags = IRP_CREATE_OPERATION | IRP_SYNCHRONOUS_API | IRP_DEFER_IO_COMPLETION;
-    Irp->Overlay.AllocationSize = Open->AllocationSize;
-    Irp->AssociatedIrp.SystemBuffer = Open->Ea;
-
-    PIO_STACK_LOCATION Location = IoGetNextIrpStackLocation(Irp);
-    Location->Flags = (UCHAR)(Open->Flags & (SL_FORCE_ACCESS_CHECK | SL_OPEN_TARGET_DIRECTORY));
-    Location->Flags |= Parse->Attributes & OBJ_CASE_INSENSITIVE ? 0 : SL_CASE_SENSITIVE;
-    Location->Parameters.Create.SecurityContext = &Security;
-    Location->Parameters.Create.Options = Open->Disposition << IoDispositionShift | Open->Options;
-    Location->Parameters.Create.FileAttributes = (USHORT)Open->Attributes;
-    Location->Parameters.Create.ShareAccess = (USHORT)Open->Sharing;
-    Location->Parameters.Create.EaLength = Open->EaLength;
-
-    Open->ReachedDriver = TRUE;
-    return IopSendRequest(Device, Irp, &Open->Information);
-}
-
-/* A device's security covers the names below it only if it says so. */
-static KPROCESSOR_MODE IopModeOfCheck(const DEVICE_OBJECT *Device, const OB_PARSE *Parse)
-{
-    const IOP_OPEN *Open = Parse->Context;
-
-    if (Parse->Rest.Length != 0 && !(Device->Characteristics & FILE_DEVICE_SECURE_OPEN)) {
-        return KernelMode;
-    }
-    return Open->Flags & IO_FORCE_ACCESS_CHECK ? UserMode : Parse->Mode;
-}
-
-static NTSTATUS IopOpenOnDevice(PDEVICE_OBJECT Device, PFILE_OBJECT Related, OB_PARSE *Parse,
-                                PVOID *Result)
-{
-    IOP_OPEN *Open = Parse->Context;
-    PFILE_OBJECT File;
-
-    if (!Open || Parse->Type != &IopFileType) {
-        return STATUS_OBJECT_TYPE_MISMATCH;
-    }
-    NTSTATUS Status =
-        ObCheckAccess(Device, &IopFileType, IopModeOfCheck(Device, Parse), &Parse->Access);
-    if (NT_SUCCESS(Status)) {
-        Status = IopCreateFileObject(Device, Related != NULL, &File);
-    }
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    IopSetFileMode(File, Open->Options);
-    ((IOP_FILE *)File)->IgnoresSharing = (Open->Flags & IO_IGNORE_SHARE_ACCESS_CHECK) != 0;
-    if (Parse->Rest.Length != 0) {
-        Status = ObJoinNames(&File->FileName, &Parse->Rest, NULL);
-    }
-    if (NT_SUCCESS(Status)) {
-        File->RelatedFileObject = Related;
-        Status = IopSendCreate(File, Parse, Open);
-        File->RelatedFileObject = NULL;
-    }
-    if (Status == STATUS_REPARSE) {
-        /* The driver has put a whole new path in the file object. */
-        const NTSTATUS Copied = Open->Information == IO_REPARSE
-                                    ? ObJoinNames(&Parse->NewPath, &File->FileName, NULL)
-                                    : STATUS_IO_REPARSE_TAG_NOT_HANDLED;
-        Status = NT_SUCCESS(Copied) ? Status : Copied;
-        Open->ReachedDriver = FALSE;
-    } else if (NT_SUCCESS(Status)) {
-        ((IOP_FILE *)File)->Opened = TRUE;
-        File->Flags |= FO_HANDLE_CREATED;
-        KeSetEvent(&File->Event, IO_NO_INCREMENT, FALSE);
-        *Result = File;
-        return Status;
-    }
-    ObDereferenceObject(File);
-    return Status;
-}
-
-NTSTATUS IopParseDevice(PVOID Object, OB_PARSE *Parse, PVOID *Result)
-{
-    return IopOpenOnDevice(Object, NULL, Parse, Result);
-}
-
-NTSTATUS IopParseFile(PVOID Object, OB_PARSE *Parse, PVOID *Result)
-{
-    return IopOpenOnDevice(((PFILE_OBJECT)Object)->DeviceObject, Object, Parse, Result);
-}
 
 static BOOLEAN IopHasBoth(ULONG Options, ULONG Pair)
 {
@@ -172,12 +59,13 @@ static NTSTATUS IopCaptureArgument(const IOP_OPEN *Open, PVOID To, const VOID *F
     return Open->Mode == KernelMode ? IopCopy(To, From, Size) : ExCopyFromCaller(To, From, Size);
 }
 
-static NTSTATUS IopCaptureEa(IOP_OPEN *Open, const VOID *Ea, ULONG Length)
+static NTSTATUS IopCaptureEa(IOP_OPEN *Open, const VOID *Ea)
 {
+    const ULONG Length = Open->EaLength;
     ULONG ErrorOffset;
 
     Open->Ea = ExAllocatePoolWithTag(NonPagedPoolNx, Length, POOL_TAG("IoEa"));
-    Open->EaLength = Length;
+
     if (!Open->Ea) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
@@ -197,48 +85,80 @@ static NTSTATUS IopOpenName(IOP_OPEN *Open, POBJECT_ATTRIBUTES Attributes, ACCES
                : ObOpenForCaller(Attributes, &IopFileType, Access, Open, Handle);
 }
 
-NTSTATUS NTAPI IoCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
-                            PIO_STATUS_BLOCK IoStatus, PLARGE_INTEGER AllocationSize,
-                            ULONG FileAttributes, ULONG Sharing, ULONG Disposition, ULONG Options,
-                            PVOID Ea, ULONG EaLength, CREATE_FILE_TYPE Type, PVOID Parameters,
-                            ULONG Flags)
+static NTSTATUS IopCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
+                              PIO_STATUS_BLOCK IoStatus, const LARGE_INTEGER *AllocationSize,
+                              const VOID *Ea, CREATE_FILE_TYPE Type, IOP_OPEN *Open)
 {
-    const KPROCESSOR_MODE Mode =
-        Flags & IO_NO_PARAMETER_CHECKING ? KernelMode : ExGetPreviousMode();
-    IOP_OPEN Open = {.Mode = Mode, FileAttributes, Sharing, Disposition, Options, Flags};
     NTSTATUS Status = Type == CreateFileTypeNone ? STATUS_SUCCESS : STATUS_INVALID_PARAMETER;
 
     IopRequirePassiveLevel();
-    if (NT_SUCCESS(Status) && Mode != KernelMode) {
+    if (!(Open->Flags & IO_NO_PARAMETER_CHECKING)) {
+        Open->Mode = ExGetPreviousMode();
+    }
+    if (NT_SUCCESS(Status) && Open->Mode != KernelMode) {
         Status = ExProbeCallerForWrite(IoStatus, sizeof(*IoStatus), sizeof(ULONG));
     }
     if (NT_SUCCESS(Status) && AllocationSize) {
         Status =
-            IopCaptureArgument(&Open, &Open.AllocationSize, AllocationSize, sizeof(LARGE_INTEGER));
+            IopCaptureArgument(Open, &Open->AllocationSize, AllocationSize, sizeof(LARGE_INTEGER));
     }
-    if (NT_SUCCESS(Status) && Ea && EaLength != 0) {
-        Status = IopCaptureEa(&Open, Ea, EaLength);
+    Open->EaLength = Ea ? Open->EaLength : 0;
+    if (NT_SUCCESS(Status) && Open->EaLength != 0) {
+        Status = IopCaptureEa(Open, Ea);
     }
     if (NT_SUCCESS(Status)) {
-        Status = IopOpenName(&Open, Attributes, Access, Handle);
+        Status = IopOpenName(Open, Attributes, Access, Handle);
     }
-    if (Open.Ea) {
-        ExFreePool(Open.Ea);
+    if (Open->Ea) {
+        ExFreePool(Open->Ea);
     }
-    if (Open.ReachedDriver) {
-        IopCopy(IoStatus, &(IO_STATUS_BLOCK){.Status = Status, .Information = Open.Information},
+    if (Open->ReachedDriver) {
+        IopCopy(IoStatus, &(IO_STATUS_BLOCK){.Status = Status, .Information = Open->Information},
                 sizeof(*IoStatus));
     }
     return Status;
 }
 
-NTSTATUS NTAPI NtCreateFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,
-                            PIO_STATUS_BLOCK IoStatus, PLARGE_INTEGER AllocationSize,
-                            ULONG FileAttributes, ULONG Sharing, ULONG Disposition, ULONG Options,
-                            PVOID Ea, ULONG EaLength)
+/* The parameters with which each of these functions starts. */
+#define CREATE_PARAMETERS                                                                          \
+    PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes, PIO_STATUS_BLOCK IoStatus,  \
+        PLARGE_INTEGER AllocationSize, ULONG FileAttributes, ULONG Sharing, ULONG Disposition,     \
+        ULONG Options, PVOID Ea, ULONG EaLength
+#define CREATE_WITH(Type, Flags, Hint)                                                             \
+    IopCreateFile(Handle, Access, Attributes, IoStatus, AllocationSize, Ea, Type,                  \
+                  &(IOP_OPEN){.Mode = KernelMode,                                                  \
+                              FileAttributes,                                                      \
+                              Sharing,                                                             \
+                              Disposition,                                                         \
+                              Options,                                                             \
+                              Flags,                                                               \
+                              Hint,                                                                \
+                              .EaLength = EaLength})
+
+NTSTATUS NTAPI IoCreateFile(CREATE_PARAMETERS, CREATE_FILE_TYPE Type, PVOID Internal, ULONG Flags)
 {
-    return IoCreateFile(Handle, Access, Attributes, IoStatus, AllocationSize, FileAttributes,
-                        Sharing, Disposition, Options, Ea, EaLength, CreateFileTypeNone, NULL, 0);
+    return CREATE_WITH(Type, Flags, NULL);
+}
+
+NTSTATUS NTAPI IoCreateFileSpecifyDeviceObjectHint(CREATE_PARAMETERS, CREATE_FILE_TYPE Type,
+                                                   PVOID Internal, ULONG Flags, PVOID Hint)
+{
+    return CREATE_WITH(Type, Flags | IO_NO_PARAMETER_CHECKING, Hint);
+}
+
+NTSTATUS NTAPI IoCreateFileEx(CREATE_PARAMETERS, CREATE_FILE_TYPE Type, PVOID Internal, ULONG Flags,
+                              PIO_DRIVER_CREATE_CONTEXT Context)
+{
+    if (Context && (Context->ExtraCreateParameter || Context->TxnParameters)) {
+        return STATUS_NOT_SUPPORTED;
+    }
+    return CREATE_WITH(Type, Flags | IO_NO_PARAMETER_CHECKING,
+                       Context ? Context->DeviceObjectHint : NULL);
+}
+
+NTSTATUS NTAPI NtCreateFile(CREATE_PARAMETERS)
+{
+    return CREATE_WITH(CreateFileTypeNone, 0, NULL);
 }
 
 NTSTATUS NTAPI NtOpenFile(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES Attributes,

@@ -190,20 +190,31 @@ NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
     return Status;
 }
 
+/* A program waits for the unload that it lets go on. A system thread may be the driver's own. */
 VOID IopCloseDevice(PDEVICE_OBJECT Device)
 {
-    const KIRQL Irql = KiLock(&IopDeviceLock);
+    IOP_DRIVER *Driver = IopDriverOf(Device);
+    KEVENT Unloaded;
 
+    KeInitializeEvent(&Unloaded, NotificationEvent, FALSE);
+
+    const KIRQL Irql = KiLock(&IopDeviceLock);
     Device->ReferenceCount--;
-    IopDriverOf(Device)->OpenFiles--;
-    IopResumeUnload(IopDriverOf(Device));
+    Driver->OpenFiles--;
     for (PNP_NODE *Node = IopNodeBelow(Device); Node; Node = Node->Parent) {
         if (Node->AwaitsFiles) {
             PnpWish(Node, PnpWishFilesClosed);
         }
     }
+    const BOOLEAN Waits = IopResumeUnload(Driver) && !PsIsSystemThread(PsGetCurrentThread());
+    if (Waits) {
+        Driver->Unloaded = &Unloaded;
+    }
     KiUnlock(&IopDeviceLock, Irql);
     ObDereferenceObject(Device);
+    if (Waits) {
+        KeWaitForSingleObject(&Unloaded, Executive, KernelMode, FALSE, NULL);
+    }
 }
 
 NTSTATUS NTAPI IoEnumerateDeviceObjectList(PDRIVER_OBJECT Driver, PDEVICE_OBJECT *List, ULONG Size,

@@ -45,6 +45,7 @@ typedef struct _IOP_DRIVER {
     PDRIVER_REINITIALIZE Reinitialize;
     PVOID ReinitializeContext;
     WORK_QUEUE_ITEM Unloading;
+    PKEVENT Unloaded; /* for a thread that waits for that work, or NULL */
 } IOP_DRIVER;
 
 /* Guards lists of drivers and devices, attachments, counts of open files, and drivers' stages. */
@@ -84,8 +85,9 @@ VOID IopCheckIrqlAfter(const VOID *Routine);
 VOID IopFreeClientExtensions(IOP_DRIVER *Driver);
 
 /* unload.c */
-/* Needs the device lock. Goes on with an unload that was waiting, if it now can. */
-VOID IopResumeUnload(IOP_DRIVER *Driver);
+/* Needs the device lock. Goes on with an unload that was waiting, and returns TRUE, if it now can.
+ */
+BOOLEAN IopResumeUnload(IOP_DRIVER *Driver);
 /* Takes over a reference. */
 IO_UNLOAD_RESULT IopUnloadDriver(IOP_DRIVER *Driver, BOOLEAN ForPlan);
 

@@ -76,6 +76,10 @@ static NTSTATUS IopCreateDriver(PCUNICODE_STRING Folder, PCUNICODE_STRING Name, 
     if (NT_SUCCESS(Status)) {
         Driver->Extension.ServiceKeyName =
             IoSkipCharacters(&Object->DriverName, Folder->Length / sizeof(WCHAR));
+        if (Folder->Length != 0) {
+            IoFlattenName(
+                Driver->Extension.ServiceKeyName); /* The host's file names may hold anything. */
+        }
         Status = IopNameDriver(Object, Folder->Length != 0);
     }
     if (!NT_SUCCESS(Status)) {

@@ -98,6 +98,9 @@ KeRemoveEntryDeviceQueue
 /* Files */
 IoFileObjectType = IopFileTypePointer DATA
 IoCreateFile
+IoCreateFileEx
+IoCreateFileSpecifyDeviceObjectHint
+IoCancelFileOpen
 IoGetConfigurationInformation
 IoVolumeDeviceToDosName
 IoQueryFileDosDeviceName
@@ -106,6 +109,10 @@ IoGetBaseFileSystemDeviceObject
 IoGetFileObjectGenericMapping
 IoIsFileObjectIgnoringSharing
 IoIsFileOriginRemote
+IoGetTransactionParameterBlock
+IoGetOplockKeyContextEx
+FsRtlIsPagingFile
+FsRtlIsSystemPagingFile = FsRtlIsPagingFile
 IoQueryFileInformation
 IoQueryVolumeInformation
 IoCheckEaBufferValidity

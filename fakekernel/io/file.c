@@ -47,7 +47,10 @@ PDEVICE_OBJECT NTAPI IoGetBaseFileSystemDeviceObject(PFILE_OBJECT File)
 
 PDEVICE_OBJECT NTAPI IoGetRelatedDeviceObject(PFILE_OBJECT File)
 {
-    return IoGetAttachedDevice(IoGetBaseFileSystemDeviceObject(File));
+    const IOP_FILE_EXTRAS *Extras = File->FileObjectExtension;
+
+    return Extras && Extras->Top ? Extras->Top
+                                 : IoGetAttachedDevice(IoGetBaseFileSystemDeviceObject(File));
 }
 
 /* Neither request may fail, so it waits for memory. */
@@ -73,9 +76,42 @@ static VOID IopCleanUpFile(PVOID Object)
     }
 }
 
+static VOID IopStartRequestsAt(IOP_FILE *File, PDEVICE_OBJECT Device)
+{
+    ObReferenceObject(Device);
+    if (File->Extras.Top) {
+        ObDereferenceObject(File->Extras.Top);
+    }
+    File->Extras.Top = Device;
+}
+
+NTSTATUS IopHintAtDevice(PFILE_OBJECT File, PDEVICE_OBJECT Hint)
+{
+    PDEVICE_OBJECT Base = IoGetDeviceAttachmentBaseRef(Hint);
+
+    ObDereferenceObject(Base);
+    if (Base != IoGetBaseFileSystemDeviceObject(File)) {
+        return STATUS_INVALID_DEVICE_OBJECT_PARAMETER;
+    }
+    IopStartRequestsAt((IOP_FILE *)File, Hint);
+    return STATUS_SUCCESS;
+}
+
+/* A filter fails a create that the drivers below it have agreed to. Only those see it end. */
+VOID NTAPI IoCancelFileOpen(PDEVICE_OBJECT Lower, PFILE_OBJECT Object)
+{
+    IOP_FILE *File = (IOP_FILE *)Object;
+
+    IopStartRequestsAt(File, Lower);
+    File->Opened = TRUE;
+    Object->Flags |= FO_FILE_OPEN_CANCELLED;
+    IopCleanUpFile(File);
+}
+
 static VOID IopDeleteFile(PVOID Object)
 {
     PFILE_OBJECT File = Object;
+    const IOP_FILE_EXTRAS *Extras = &((IOP_FILE *)File)->Extras;
 
     if (((IOP_FILE *)File)->Opened) {
         IopCleanUpFile(File); /* in case it never got its handle */
@@ -86,6 +122,9 @@ static VOID IopDeleteFile(PVOID Object)
         ExFreePool(File->CompletionContext);
     }
     RtlFreeUnicodeString(&File->FileName);
+    if (Extras->Top) {
+        ObDereferenceObject(Extras->Top);
+    }
     if (File->DeviceObject) {
         IopCloseDevice(File->DeviceObject);
     }
@@ -167,20 +206,11 @@ NTSTATUS IopCreateFileObject(PDEVICE_OBJECT Device, BOOLEAN IsRelative, PFILE_OB
     File->Type = IO_TYPE_FILE;
     File->Size = sizeof(*File);
     File->DeviceObject = Device;
+    File->FileObjectExtension = &((IOP_FILE *)File)->Extras;
     File->Vpb = Device->Vpb && (Device->Vpb->Flags & VPB_MOUNTED) ? Device->Vpb : NULL;
     KeInitializeEvent(&File->Lock, SynchronizationEvent, TRUE);
     KeInitializeEvent(&File->Event, NotificationEvent, FALSE);
     InitializeListHead(&File->IrpList);
     *Result = File;
     return STATUS_SUCCESS;
-}
-
-BOOLEAN NTAPI IoIsFileObjectIgnoringSharing(PFILE_OBJECT File)
-{
-    return ((IOP_FILE *)File)->IgnoresSharing;
-}
-
-BOOLEAN NTAPI IoIsFileOriginRemote(PFILE_OBJECT File)
-{
-    return (File->Flags & FO_REMOTE_ORIGIN) != 0;
 }

@@ -4,12 +4,35 @@
 #include "fakekernel/ex/caller.h"
 #include "fakekernel/io/request.h"
 
+/* What FileObjectExtension points to. A file object that a driver has made up has none. */
+typedef struct _IOP_FILE_EXTRAS {
+    BOOLEAN IgnoresSharing;
+    PDEVICE_OBJECT Top; /* where its requests start, if not at the top of the stack */
+} IOP_FILE_EXTRAS;
+
 typedef struct _IOP_FILE {
     FILE_OBJECT Object;
     BOOLEAN Opened; /* Its driver has agreed to the create. */
     _Atomic BOOLEAN CleanedUp;
-    BOOLEAN IgnoresSharing;
+    IOP_FILE_EXTRAS Extras;
 } IOP_FILE;
+
+/* An open's arguments, which are the object manager's parse context. */
+typedef struct _IOP_OPEN {
+    KPROCESSOR_MODE Mode;
+    ULONG Attributes;
+    ULONG Sharing;
+    ULONG Disposition;
+    ULONG Options;
+    ULONG Flags; /* IoCreateFile's */
+    PDEVICE_OBJECT Hint;
+    LARGE_INTEGER AllocationSize;
+    PVOID Ea; /* in pool */
+    ULONG EaLength;
+
+    BOOLEAN ReachedDriver;
+    ULONG_PTR Information;
+} IOP_OPEN;
 
 /* A service's work on a handle. It holds references, and the lock of a synchronous file. */
 typedef struct _IOP_OPERATION {
@@ -60,17 +83,21 @@ NTSTATUS IopBeginWithClass(IOP_OPERATION *Operation, UCHAR Major, ULONG Class, P
                            ULONG Length);
 
 /* create.c */
-NTSTATUS IopParseDevice(PVOID Object, OB_PARSE *Parse, PVOID *Result);
-NTSTATUS IopParseFile(PVOID Object, OB_PARSE *Parse, PVOID *Result);
 /* Opens what exists, sharing everything. `Attributes` are of `Mode`, and `Flags` IoCreateFile's. */
 NTSTATUS IopOpenFile(POBJECT_ATTRIBUTES Attributes, KPROCESSOR_MODE Mode, ACCESS_MASK Access,
                      ULONG Options, ULONG Flags, PHANDLE Handle);
+
+/* parse.c */
+NTSTATUS IopParseDevice(PVOID Object, OB_PARSE *Parse, PVOID *Result);
+NTSTATUS IopParseFile(PVOID Object, OB_PARSE *Parse, PVOID *Result);
 
 /* file.c */
 /* Counts as one of the device's open files. */
 NTSTATUS IopCreateFileObject(PDEVICE_OBJECT Device, BOOLEAN IsRelative, PFILE_OBJECT *File);
 /* `Device`, and then the path that the driver gives, if it gives one. */
 NTSTATUS IopNameFileAfter(PFILE_OBJECT File, PCUNICODE_STRING Device, PUNICODE_STRING Name);
+/* Makes its requests start at a device in its stack. */
+NTSTATUS IopHintAtDevice(PFILE_OBJECT File, PDEVICE_OBJECT Hint);
 ULONG IopFileMode(const FILE_OBJECT *File);
 VOID IopSetFileMode(PFILE_OBJECT File, ULONG Mode);
 

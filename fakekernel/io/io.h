@@ -44,9 +44,6 @@ static inline UNICODE_STRING IoSkipCharacters(PCUNICODE_STRING Text, SIZE_T Coun
 }
 
 /* buffer.c */
-/* Gives a locked MDL, unless the buffer is empty. */
-NTSTATUS IoLockBuffer(PVOID Buffer, ULONG Length, KPROCESSOR_MODE Mode, LOCK_OPERATION Operation,
-                      PMDL *Mdl);
 /*
  * Gives an address for a request's buffer that is good in any process. It uses `*Mdl`, or leaves
  * one there for a buffer in user space.

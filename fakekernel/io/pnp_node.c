@@ -120,7 +120,10 @@ NTSTATUS PnpCreateNode(PDEVICE_OBJECT Pdo, PNP_NODE *Parent, PNP_NODE **Result)
 
     if (Node) {
         RtlFreeUnicodeString(&Node->InstancePath);
-    } else if ((Node = MmAllocateZeroed(sizeof(*Node), "PnDn")) == NULL) {
+    } else {
+        Node = MmAllocateZeroed(sizeof(*Node), "PnDn");
+    }
+    if (!Node) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     *Node = (PNP_NODE){.Parent = Parent, .Pdo = Pdo, .Number = ++LastNumber, .Stage = PnpGone};

@@ -106,6 +106,18 @@ NTSTATUS NTAPI PoRequestPowerIrp(PDEVICE_OBJECT Device, UCHAR Minor, POWER_STATE
     return STATUS_PENDING;
 }
 
+static VOID PopAnnounce(BOOLEAN Working)
+{
+    static UNICODE_STRING Name = RTL_CONSTANT_STRING(L"\\Callback\\PowerState");
+    OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(&Name, OBJ_KERNEL_HANDLE);
+    PCALLBACK_OBJECT Callback;
+
+    if (NT_SUCCESS(ExCreateCallback(&Callback, &Attributes, FALSE, TRUE))) {
+        ExNotifyCallback(Callback, (PVOID)PO_CB_SYSTEM_STATE_LOCK, (PVOID)(ULONG_PTR)Working);
+        ObDereferenceObject(Callback);
+    }
+}
+
 static NTSTATUS PopTellDevice(const PNP_NODE *Node, UCHAR Minor, SYSTEM_POWER_STATE State)
 {
     IO_STACK_LOCATION Request = {.MajorFunction = IRP_MJ_POWER, .MinorFunction = Minor};
@@ -129,6 +141,7 @@ static VOID PopWakeDevices(VOID)
     }
     PopSystemState = PowerSystemWorking;
     PopAction = PowerActionNone;
+    PopAnnounce(TRUE);
 }
 
 static NTSTATUS PopTellChildrenFirst(UCHAR Minor, SYSTEM_POWER_STATE State)
@@ -148,6 +161,7 @@ static NTSTATUS PopPutDevicesToSleep(SYSTEM_POWER_STATE State)
 {
     NTSTATUS Status = STATUS_SUCCESS;
 
+    PopAnnounce(FALSE);
     if (State == PowerSystemShutdown) {
         PopAction = PowerActionShutdownOff;
         IoShutdownSystem();

@@ -32,13 +32,15 @@ NTSTATUS IopCallAndWait(PDEVICE_OBJECT Device, PIRP Irp, BOOLEAN Alertable)
     IopTrackRequest(Irp);
 
     const NTSTATUS Status = IoCallDriver(Device, Irp);
+    if (Status != STATUS_PENDING && KeReadStateEvent(&Done)) {
+        return Status;
+    }
     /* An alert, or the end of the thread, cancels the request. */
-    if (!KeReadStateEvent(&Done) &&
-        KeWaitForSingleObject(&Done, Executive, Mode, Alertable, NULL) != STATUS_SUCCESS) {
+    if (KeWaitForSingleObject(&Done, Executive, Mode, Alertable, NULL) != STATUS_SUCCESS) {
         IoCancelIrp(Irp);
         KeWaitForSingleObject(&Done, Executive, KernelMode, FALSE, NULL);
     }
-    return Status == STATUS_PENDING ? Irp->IoStatus.Status : Status;
+    return Irp->IoStatus.Status;
 }
 
 NTSTATUS IopSendRequest(PDEVICE_OBJECT Device, PIRP Irp, PULONG_PTR Information)
@@ -130,6 +132,8 @@ PIRP NTAPI IoBuildDeviceIoControlRequest(ULONG Code, PDEVICE_OBJECT Device, PVOI
                                          ULONG InputSize, PVOID Output, ULONG OutputSize,
                                          BOOLEAN Internal, PKEVENT Event, PIO_STATUS_BLOCK IoStatus)
 {
+    KiRequireIrql(PASSIVE_LEVEL, APC_LEVEL, IopRuleIrqlIoPassive1, Device);
+
     const IOP_CONTROL Control = {Code, Input, InputSize, Output, OutputSize};
     PIRP Irp =
         IopStartBuilding(Device, Internal ? IRP_MJ_INTERNAL_DEVICE_CONTROL : IRP_MJ_DEVICE_CONTROL,

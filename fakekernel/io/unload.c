@@ -39,18 +39,28 @@ static IO_UNLOAD_RESULT IopCallUnload(IOP_DRIVER *Driver, BOOLEAN ForPlan)
     return ObDereferenceObject(Driver) == 0 ? IoUnloaded : IoUnloadStillReferenced;
 }
 
-static VOID NTAPI IopUnloadLater(PVOID Driver)
+static VOID NTAPI IopUnloadLater(PVOID Context)
 {
+    IOP_DRIVER *Driver = Context;
+    const KIRQL Irql = KiLock(&IopDeviceLock);
+    PKEVENT Unloaded = Driver->Unloaded;
+
+    KiUnlock(&IopDeviceLock, Irql);
     IopCallUnload(Driver, FALSE);
+    if (Unloaded) {
+        KeSetEvent(Unloaded, IO_NO_INCREMENT, FALSE);
+    }
 }
 
-VOID IopResumeUnload(IOP_DRIVER *Driver)
+BOOLEAN IopResumeUnload(IOP_DRIVER *Driver)
 {
-    if (Driver->Stage == IopDriverAwaitsUnload && IopFindObstacle(Driver) == IoUnloaded) {
-        IopCommitToUnload(Driver);
-        ExInitializeWorkItem(&Driver->Unloading, IopUnloadLater, Driver);
-        ExQueueWorkItem(&Driver->Unloading, DelayedWorkQueue);
+    if (Driver->Stage != IopDriverAwaitsUnload || IopFindObstacle(Driver) != IoUnloaded) {
+        return FALSE;
     }
+    IopCommitToUnload(Driver);
+    ExInitializeWorkItem(&Driver->Unloading, IopUnloadLater, Driver);
+    ExQueueWorkItem(&Driver->Unloading, DelayedWorkQueue);
+    return TRUE;
 }
 
 static IO_UNLOAD_RESULT IopRequestUnload(IOP_DRIVER *Driver)

@@ -5,6 +5,8 @@
 #include <wmistr.h>
 
 #define SERVICES L"\\Registry\\Machine\\System\\CurrentControlSet\\Services\\"
+#define DRIVERS  L"\\SystemRoot\\System32\\drivers\\"
+#define COPY     L"\\Device\\Copy"
 
 static PDEVICE_OBJECT device;
 static KEVENT done;
@@ -252,6 +254,11 @@ static NTSTATUS load(PCWSTR key)
     return ZwLoadDriver(name_object(key, NULL)->ObjectName);
 }
 
+static NTSTATUS unload(PCWSTR key)
+{
+    return ZwUnloadDriver(name_object(key, NULL)->ObjectName);
+}
+
 static void loading_by_service_says_what_is_wrong(void **state)
 {
     HANDLE file = OPEN(L"\\SystemRoot\\text.sys", FILE_CREATE);
@@ -265,8 +272,60 @@ static void loading_by_service_says_what_is_wrong(void **state)
     assert_success(RtlWriteRegistryValue(RTL_REGISTRY_SERVICES, L"text", L"ImagePath", REG_SZ, path,
                                          sizeof(path)));
     assert_int_equal(load(SERVICES L"text"), STATUS_INVALID_IMAGE_FORMAT);
-    assert_int_equal(ZwUnloadDriver(name_object(SERVICES L"text", NULL)->ObjectName),
-                     STATUS_OBJECT_NAME_NOT_FOUND);
+    assert_int_equal(unload(SERVICES L"text"), STATUS_OBJECT_NAME_NOT_FOUND);
+}
+
+static NTSTATUS NTAPI succeed(PDEVICE_OBJECT object, PIRP irp)
+{
+    return complete(irp, STATUS_SUCCESS, 0);
+}
+
+static void NTAPI unload_copy(PDRIVER_OBJECT driver)
+{
+    IoDeleteDevice(driver->DeviceObject);
+}
+
+/* What this driver does when it has been loaded as a copy of itself. */
+static int run_as_copy(void)
+{
+    serve_everything(test_driver, succeed);
+    test_driver->DriverUnload = unload_copy;
+    return create_device(COPY) == NULL;
+}
+
+static void install_copy(void)
+{
+    HANDLE from =
+        OPEN(DRIVERS L"driver_model.sys", FILE_OPEN, GENERIC_READ, SHARE_ALL, SYNCHRONOUS);
+    HANDLE to = OPEN(DRIVERS L"copy.sys", FILE_CREATE, .options = SYNCHRONOUS);
+    static CHAR bytes[PAGE_SIZE];
+
+    while (read_at(from, NULL, bytes, sizeof(bytes)) == STATUS_SUCCESS) {
+        assert_success(ZwWriteFile(to, NULL, NULL, NULL, &io_status, bytes,
+                                   (ULONG)io_status.Information, NULL, NULL));
+    }
+    ZwClose(from);
+    ZwClose(to);
+    assert_success(RtlCreateRegistryKey(RTL_REGISTRY_SERVICES, L"copy"));
+}
+
+static void an_unload_waits_for_the_last_file(void **state)
+{
+    install_copy();
+    assert_success(load(SERVICES L"copy"));
+    assert_success(unload(SERVICES L"copy"));
+    assert_int_equal(VISIT(COPY, FILE_OPEN), STATUS_OBJECT_NAME_NOT_FOUND);
+    assert_success(load(SERVICES L"copy"));
+
+    HANDLE file = OPEN(COPY, FILE_OPEN);
+    assert_success(unload(SERVICES L"copy"));
+    assert_int_equal(VISIT(COPY, FILE_OPEN), STATUS_NO_SUCH_DEVICE);
+    assert_success(ZwFlushBuffersFile(file, &io_status));
+    ZwClose(file);
+    while (VISIT(COPY, FILE_OPEN) == STATUS_NO_SUCH_DEVICE) {
+        KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(1));
+    }
+    assert_int_equal(VISIT(COPY, FILE_OPEN), STATUS_OBJECT_NAME_NOT_FOUND);
 }
 
 int main(void)
@@ -280,8 +339,12 @@ int main(void)
         cmocka_unit_test(stacks_can_be_walked_both_ways),
         cmocka_unit_test(a_driver_can_make_another),
         cmocka_unit_test(loading_by_service_says_what_is_wrong),
+        cmocka_unit_test(an_unload_waits_for_the_last_file),
     };
 
+    if (wcscmp(test_driver->DriverName.Buffer, L"\\Driver\\copy") == 0) {
+        return run_as_copy();
+    }
     KeInitializeEvent(&done, SynchronizationEvent, FALSE);
     device = create_device(NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);

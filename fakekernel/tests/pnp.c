@@ -92,7 +92,7 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT device, PIRP irp)
     const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
     PDEVICE_OBJECT lower = ((struct layer *)device->DeviceExtension)->lower;
     const UCHAR minor = location->MinorFunction;
-    const CHAR letter = minor < sizeof(letters) ? letters[minor] : 0;
+    const CHAR letter = (CHAR)(minor < sizeof(letters) ? letters[minor] : 0);
     const BOOLEAN is_bus = device == bus;
 
     if (location->MajorFunction != IRP_MJ_PNP) {

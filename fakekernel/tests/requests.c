@@ -16,6 +16,7 @@ static NTSTATUS answer; /* of a control request; STATUS_PENDING holds it */
 static PIRP held;
 static ULONG seen[IRP_MJ_MAXIMUM_FUNCTION + 1];
 static ULONG fast_reads;
+static BOOLEAN refuses_creates;
 static CHAR output[4];
 static CHAR ea_value;
 
@@ -54,6 +55,11 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
     const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
 
     seen[location->MajorFunction]++;
+    if (object == filter && refuses_creates) {
+        IoForwardIrpSynchronously(volume, irp);
+        IoCancelFileOpen(volume, location->FileObject);
+        return complete(irp, STATUS_ACCESS_DENIED, 0);
+    }
     if (object == filter) {
         IoSkipCurrentIrpStackLocation(irp);
         return IoCallDriver(volume, irp);
@@ -253,6 +259,28 @@ static void a_filter_on_the_volume_sees_irps_and_fast_io(void **state)
     ZwClose(file);
     assert_true(seen[IRP_MJ_WRITE] == 1 && seen[IRP_MJ_READ] == 0 && fast_reads == 1);
     assert_int_equal(seen[IRP_MJ_CLOSE], 1);
+}
+
+static NTSTATUS create_at(PDEVICE_OBJECT hint, HANDLE *file)
+{
+    return IoCreateFileSpecifyDeviceObjectHint(
+        file, FILE_ALL_ACCESS, name_object(L"\\??\\C:\\f", NULL), &io_status, NULL, 0, 0,
+        FILE_CREATE, 0, NULL, 0, CreateFileTypeNone, NULL, 0, hint);
+}
+
+static void the_filter_can_undo_a_create_and_go_below_itself(void **state)
+{
+    HANDLE file;
+
+    RtlZeroMemory(seen, sizeof(seen));
+    refuses_creates = TRUE;
+    assert_int_equal(VISIT(L"\\??\\C:\\f", FILE_CREATE, .options = FILE_DELETE_ON_CLOSE),
+                     STATUS_ACCESS_DENIED);
+    assert_int_equal(create_at(device, &file), STATUS_INVALID_DEVICE_OBJECT_PARAMETER);
+    assert_success(create_at(volume, &file));
+    assert_success(write_at(file, AT(0), "abc"));
+    ZwClose(file);
+    assert_true(seen[IRP_MJ_CREATE] == 1 && seen[IRP_MJ_WRITE] == 0 && seen[IRP_MJ_CLOSE] == 0);
     IoDetachDevice(volume);
     IoDeleteDevice(filter);
 }
@@ -289,6 +317,7 @@ int main(void)
         cmocka_unit_test(a_port_gets_packets_in_order),
         cmocka_unit_test(a_create_brings_its_extras),
         cmocka_unit_test(a_filter_on_the_volume_sees_irps_and_fast_io),
+        cmocka_unit_test(the_filter_can_undo_a_create_and_go_below_itself),
         cmocka_unit_test(views_and_requests_see_the_same_bytes),
     };
 
