@@ -9,6 +9,8 @@
 #define HAS_SECOND (1ULL << 33)
 #define IS(value)  value, value
 
+#define PROTECTED_POOL 0x80000000U
+
 static const struct explanation {
     uint64_t code;
     uint64_t lowest; /* first parameter */
@@ -23,11 +25,11 @@ static char *describe_tag(uint32_t tag)
     char letters[sizeof(tag) + 1] = {0};
 
     for (size_t i = 0; i < sizeof(tag); i++) {
-        const char letter = (char)(tag >> (i * CHAR_BIT) & 0x7f); /* not the bit that protects */
+        const char letter = (char)((tag & ~PROTECTED_POOL) >> (i * CHAR_BIT));
 
         letters[i] = g_ascii_isprint(letter) ? letter : '.';
     }
-    return g_strdup_printf("'%s'", letters);
+    return g_strdup_printf("'%s'%s", letters, tag & PROTECTED_POOL ? " | PROTECTED_POOL" : "");
 }
 
 static char *describe_leak(const struct guest *guest, uint64_t address)

@@ -133,7 +133,7 @@
 {0xda, IS(0x104), "$c used the reserved mapping at $x2 with the tag $t3, and its own is $t4"},
 {0xda, IS(0x107), "$c used the reserved mapping at $x2, which is in use already"},
 {0xda, IS(0x108), "$c unmapped the reserved mapping at $x2 with the tag $t3, and its own is $t4"},
-{0xda, IS(0x400), "$c unmapped $x2, which is not a mapping of $d3 pages of I/O space"},
+{0xda, IS(0x400), "$c unmapped $x2, which is not a $d3-page mapping of I/O space"},
 {0xda, ANY, "$c passed $k $x2, which is not a reserved mapping"},
 
 {0xe1, ANY, "the work item routine $y1 returned $i2"},
