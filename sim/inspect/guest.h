@@ -8,7 +8,6 @@ struct guest {
     const struct system *system;
     const struct physical_memory *memory;
     const struct cpu_registers *cpu; /* for its page tables */
-    bool hides_user_space;           /* It is not that of the thread in question. */
 };
 
 static inline bool guest_read(const struct guest *guest, uint64_t address, void *buffer,

@@ -50,7 +50,7 @@ static void add_thread_if(struct postmortem *postmortem, enum interest wanted,
 {
     struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
 
-    guest.hides_user_space = true;
+    guest.cpu = start;
 
     g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
 
@@ -60,17 +60,26 @@ static void add_thread_if(struct postmortem *postmortem, enum interest wanted,
     }
 }
 
-/* On x86, SwapContext leaves its frame pointer on top of the stack. */
+/* Of the CPU's own registers, the thread's keep only the paging mode. */
 static bool read_saved_registers(const struct guest *guest, uint64_t thread,
                                  struct cpu_registers *registers)
 {
     const struct notice_booted *kernel = &guest->system->kernel;
+    const struct cpu_registers *cpu = guest->cpu;
     uint64_t *general = registers->general;
+    uint64_t process;
 
-    *registers = (struct cpu_registers){.ip = kernel->resume_ip};
-    return guest_read_pointer(guest, thread + kernel->thread.saved_sp, &general[X86_RSP]) &&
-           (system_arch(guest->system) != ARCH_X86 ||
-            guest_read_pointer(guest, general[X86_RSP], &general[X86_RBP]));
+    *registers = (struct cpu_registers){
+        .ip = kernel->resume_ip, .cr0 = cpu->cr0, .cr4 = cpu->cr4, .efer = cpu->efer};
+    if (!guest_read_pointer(guest, thread + kernel->thread.process, &process) ||
+        !guest_read(guest, process + kernel->thread.root_table, &registers->cr3,
+                    sizeof(registers->cr3)) ||
+        !guest_read_pointer(guest, thread + kernel->thread.saved_sp, &general[X86_RSP])) {
+        return false;
+    }
+    /* On x86, SwapContext leaves its frame pointer on top of the stack. */
+    return system_arch(guest->system) != ARCH_X86 ||
+           guest_read_pointer(guest, general[X86_RSP], &general[X86_RBP]);
 }
 
 static void add_threads_that_wait(struct postmortem *postmortem, enum interest wanted)

@@ -266,7 +266,7 @@ static void stacks_go_on_into_user_mode(void **state)
 
         output = NTSIM("run", waiter, program, "--machine", machines[i]);
         assert_status(output, OUTCOME_HANG);
-        assert_matches(output->err, "*is in deadlock_in_system_call!deadlock+*ntdll!NtOpenFile+*");
+        assert_matches(output->err, "*is in deadlock_in_system_call!deadlock+*visitor!visit+*");
     }
     assert_matches(NTSIM("run", program, "--cpus=2", "--max-instructions=20000000")->err,
                    "Hang: * in visitor!spin*visitor!NtProcessStartup+*");
