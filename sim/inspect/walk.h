@@ -31,6 +31,6 @@ bool walk_through_cpu_frame(struct walk *walk, uint64_t address);
 
 static inline bool walk_is_in_trap_code(const struct walk_code *code)
 {
-    return code->function && code->module->role == MODULE_KERNEL &&
+    return code->module && code->function && code->module->role == MODULE_KERNEL &&
            is_trap_section(pe_image_section(&code->module->pe, code->function->rva));
 }

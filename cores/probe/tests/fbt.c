@@ -305,9 +305,7 @@ static volatile unsigned cleanups;
 
 static __attribute__((noinline)) void fault(void)
 {
-    static int *volatile nowhere;
-
-    *nowhere = 1;
+    __asm__ volatile("movl $1, 0" : : : "memory");
 }
 
 static void call_through_probe(void (*function)(void))
