@@ -81,6 +81,19 @@ static CM_KEY_CONTEXT *CmpFindContext(const CM_FILTER *Filter, const CM_KEY *Key
     return NULL;
 }
 
+/* It needs the lock. */
+static CM_KEY_CONTEXT *CmpAddContext(CM_FILTER *Filter, CM_KEY *Key)
+{
+    CM_KEY_CONTEXT *Entry = MmAllocateZeroed(sizeof(*Entry), "CMcc");
+
+    if (Entry) {
+        ObReferenceObject(Key);
+        Entry->Key = Key;
+        InsertHeadList(&Filter->KeyContexts, &Entry->Link);
+    }
+    return Entry;
+}
+
 static PVOID CmpContextOf(const CM_FILTER *Filter, const CM_KEY *Key)
 {
     const KIRQL Irql = KiLock(&CmpFilterLock);
@@ -231,10 +244,8 @@ NTSTATUS NTAPI CmSetCallbackObjectContext(PVOID Object, PLARGE_INTEGER Cookie, P
     }
     const KIRQL Irql = KiLock(&CmpFilterLock);
     CM_KEY_CONTEXT *Entry = CmpFindContext(Filter, Object);
-    if (!Entry && (Entry = MmAllocateZeroed(sizeof(*Entry), "CMcc"))) {
-        ObReferenceObject(Object);
-        Entry->Key = Object;
-        InsertHeadList(&Filter->KeyContexts, &Entry->Link);
+    if (!Entry) {
+        Entry = CmpAddContext(Filter, Object);
     }
     if (Entry) {
         Old = Entry->Context;

@@ -21,7 +21,7 @@ typedef struct _CM_SEED {
     PCWSTR Name;
     const struct _CM_SEED *Contents; /* NULL for a value */
     ULONG Type;                      /* REG_LINK marks a key as a link, too */
-    const VOID *Data;
+    const VOID *Data;                /* for a key, its security descriptor or NULL */
     ULONG Size;
 } CM_SEED;
 

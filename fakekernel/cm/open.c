@@ -128,8 +128,9 @@ static NTSTATUS CmpOpen(CM_NODE *Node, PVOID Arguments)
     /* Whoever creates a key gets all that they ask for. */
     const BOOLEAN IsNew = Open->Request->Disposition == REG_CREATED_NEW_KEY;
     Open->Shown.GrantedAccess = Open->Shown.DesiredAccess;
-    Status = ObCheckAccess(Node, &CmpKeyType, IsNew ? KernelMode : Open->Parse->Mode,
-                           &Open->Shown.GrantedAccess);
+    Status =
+        ObCheckAccess(Node, &CmpKeyType, (KPROCESSOR_MODE)(IsNew ? KernelMode : Open->Parse->Mode),
+                      &Open->Shown.GrantedAccess);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }

@@ -245,7 +245,10 @@ static NTSTATUS CmpDeliverAll(const CM_DELIVERY *Value, HANDLE Key)
                        ? STATUS_OBJECT_NAME_NOT_FOUND
                        : STATUS_SUCCESS;
         }
-        if (!NT_SUCCESS(Status) || !NT_SUCCESS(Status = CmpDeliverStored(*Value, Key, Full))) {
+        if (NT_SUCCESS(Status)) {
+            Status = CmpDeliverStored(*Value, Key, Full);
+        }
+        if (!NT_SUCCESS(Status)) {
             return Status;
         }
     }

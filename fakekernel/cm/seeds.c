@@ -1,6 +1,30 @@
 /* What the registry holds at boot. A key's contents are made when it is first looked into. */
 #include "fakekernel/cm/internal.h"
 
+/* The system may change the key and those below it, and everyone may read them. */
+static const struct {
+    ACL Header;
+    struct {
+        ACE_HEADER Header;
+        ACCESS_MASK Mask;
+        SID Sid;
+    } Entries[2];
+} CmpSystemOnlyAcl = {
+    {.AclRevision = ACL_REVISION, .AclSize = sizeof(CmpSystemOnlyAcl), .AceCount = 2},
+    {{{ACCESS_ALLOWED_ACE_TYPE, CONTAINER_INHERIT_ACE, sizeof(CmpSystemOnlyAcl.Entries[0])},
+      KEY_ALL_ACCESS,
+      {SID_REVISION, 1, {SECURITY_NT_AUTHORITY}, {SECURITY_LOCAL_SYSTEM_RID}}},
+     {{ACCESS_ALLOWED_ACE_TYPE, CONTAINER_INHERIT_ACE, sizeof(CmpSystemOnlyAcl.Entries[0])},
+      KEY_READ,
+      {SID_REVISION, 1, {SECURITY_WORLD_SID_AUTHORITY}, {SECURITY_WORLD_RID}}}},
+};
+static const SECURITY_DESCRIPTOR CmpSystemOnly = {
+    .Revision = SECURITY_DESCRIPTOR_REVISION,
+    .Control = SE_DACL_PRESENT,
+    .Owner = (PSID)&CmpSystemOnlyAcl.Entries[0].Sid,
+    .Dacl = (PACL)&CmpSystemOnlyAcl,
+};
+
 /* clang-format off */
 #define KEY(Key, ...) {.Name = L##Key, .Contents = (const CM_SEED[]){__VA_ARGS__, {0}}}
 #define EMPTY_KEY(Key) KEY(Key, {0})
@@ -66,7 +90,7 @@ const CM_SEED CmpRootSeeds[] = {
                             STRING("PROCESSOR_ARCHITECTURE", ARCHITECTURE),
                             TEXT_OF(REG_EXPAND_SZ, "windir", "%SystemRoot%")),
                         EMPTY_KEY("Memory Management"))),
-                EMPTY_KEY("Enum"),
+                {.Name = L"Enum", .Contents = &(const CM_SEED){0}, .Data = &CmpSystemOnly},
                 EMPTY_KEY("Services")),
             LINK("CurrentControlSet", "\\REGISTRY\\MACHINE\\SYSTEM\\ControlSet001"),
             KEY("Select",

@@ -118,6 +118,11 @@ static NTSTATUS CmpPlant(CM_NODE *Parent, const CM_SEED *Seed)
     if (!Node) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
+    const NTSTATUS Status = ObAssignSecurity(Node, (PVOID)Seed->Data, NULL);
+    if (!NT_SUCCESS(Status)) {
+        ObDereferenceObject(Node);
+        return Status;
+    }
     Node->Name = Name;
     Node->IsNameConstant = TRUE;
     Node->IsLink = Seed->Type == REG_LINK;

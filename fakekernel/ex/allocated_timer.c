@@ -1,6 +1,6 @@
 /* ExAllocateTimer's timers, which the system frees once their callback can no longer run. */
 #include "fakekernel/ex/verifier.h"
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/mm/verifier.h"
 
 typedef struct _EX_TIMER {
     KTIMER Timer; /* first, since drivers wait for it */
@@ -46,7 +46,8 @@ static VOID NTAPI ExpTimerExpired(PKDPC Dpc, PVOID Context, PVOID Unused1, PVOID
 /* Every timer here has a high resolution, and none has a reason to be late. */
 PEX_TIMER NTAPI ExAllocateTimer(PEXT_CALLBACK Callback, PVOID Context, ULONG Attributes)
 {
-    EX_TIMER *Timer = MmAllocateZeroed(sizeof(*Timer), "ExTm");
+    EX_TIMER *Timer =
+        MmShouldFailRequest(_ReturnAddress()) ? NULL : MmAllocateZeroed(sizeof(*Timer), "ExTm");
 
     if (Timer) {
         KeInitializeTimerEx(&Timer->Timer, Attributes & EX_TIMER_NOTIFICATION

@@ -4,6 +4,7 @@
  * As under Driver Verifier, the depth is 0: every block goes back to pool, and gets its checks.
  */
 #include "fakekernel/ex/verifier.h"
+#include "fakekernel/mm/verifier.h"
 
 /* Every kind of list starts with one. */
 typedef GENERAL_LOOKASIDE_POOL EX_LOOKASIDE;
@@ -41,7 +42,13 @@ VOID NTAPI ExInitializePagedLookasideList(PPAGED_LOOKASIDE_LIST List, PALLOCATE_
 static PVOID NTAPI ExpAllocateForList(POOL_TYPE Type, SIZE_T Size, ULONG Tag,
                                       PLOOKASIDE_LIST_EX List)
 {
-    return ExAllocatePoolWithTag(Type, Size, Tag);
+    if (!MmShouldFailRequest(_ReturnAddress())) {
+        return ExAllocatePoolWithTag(Type, Size, Tag);
+    }
+    if (Type & POOL_RAISE_IF_ALLOCATION_FAILURE) {
+        ExRaiseStatus(STATUS_INSUFFICIENT_RESOURCES);
+    }
+    return NULL;
 }
 
 static VOID NTAPI ExpFreeForList(PVOID Block, PLOOKASIDE_LIST_EX List)

@@ -2,7 +2,7 @@
  * Rundown protection. The word holds the count of users, above EX_RUNDOWN_ACTIVE. Once that is set,
  * it holds instead the address of the waiter's record, or nothing if the wait is over.
  */
-#include "fakekernel/ex/ex.h"
+#include "fakekernel/mm/verifier.h"
 
 typedef struct {
     volatile LONG Users;
@@ -100,10 +100,5 @@ VOID NTAPI ExInitializeRundownProtectionCacheAware(PEX_RUNDOWN_REF_CACHE_AWARE R
 
 PEX_RUNDOWN_REF_CACHE_AWARE NTAPI ExAllocateCacheAwareRundownProtection(POOL_TYPE Type, ULONG Tag)
 {
-    PVOID Rundown = ExAllocatePoolWithTag(Type, sizeof(EX_RUNDOWN_REF), Tag);
-
-    if (Rundown) {
-        ExInitializeRundownProtection(Rundown);
-    }
-    return Rundown;
+    return MmAllocateForCaller(sizeof(EX_RUNDOWN_REF), (PCSTR)&Tag, _ReturnAddress());
 }

@@ -30,7 +30,7 @@ static VOID NTAPI ExpDeliverTimerApc(PKAPC Apc, PKNORMAL_ROUTINE *Routine, PVOID
 static VOID NTAPI ExpQueueTimerApc(PKDPC Dpc, PVOID Context, PVOID Unused1, PVOID Unused2)
 {
     ETIMER *Timer = Context;
-    LARGE_INTEGER Now;
+    LARGE_INTEGER Now = {0};
 
     KeQuerySystemTime(&Now);
     const KIRQL Irql = KiLock(&Timer->Lock);

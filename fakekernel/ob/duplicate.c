@@ -63,20 +63,21 @@ NTSTATUS NTAPI NtDuplicateObject(HANDLE SourceProcess, HANDLE SourceHandle, HAND
                                  PHANDLE TargetHandle, ACCESS_MASK Access, ULONG Flags,
                                  ULONG Options)
 {
-    POBJECT_TYPE Type = ObGetObjectType(PsInitialSystemProcess);
     PEPROCESS Source;
     PEPROCESS Target = NULL;
     HANDLE Handle = NULL;
     NTSTATUS Status = ExCopyToCallerIfAsked(TargetHandle, &Handle, sizeof(Handle));
 
     if (NT_SUCCESS(Status)) {
-        Status = ObReferenceForCaller(SourceProcess, PROCESS_DUP_HANDLE, Type, &Source);
+        Status =
+            ObReferenceForCaller(SourceProcess, PROCESS_DUP_HANDLE, PspProcessTypePointer, &Source);
     }
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
     if (TargetProcess) {
-        Status = ObReferenceForCaller(TargetProcess, PROCESS_DUP_HANDLE, Type, &Target);
+        Status =
+            ObReferenceForCaller(TargetProcess, PROCESS_DUP_HANDLE, PspProcessTypePointer, &Target);
     }
     /* Even without a target, the source may have to be closed. */
     const NTSTATUS Copied = ObDuplicateObject(Source, SourceHandle, Target, &Handle, Access, Flags,

@@ -2,6 +2,7 @@
 #include "fakekernel/ex/altitude.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ob/internal.h"
+#include "fakekernel/ps/ps.h"
 
 typedef struct _OB_FILTER {
     EX_FILTER Filter;
@@ -19,8 +20,7 @@ static EX_FILTER_LIST ObpFilters = EX_EMPTY_FILTER_LIST(ObpFilters);
 
 static BOOLEAN ObpCanBeFiltered(const OBJECT_TYPE *Type)
 {
-    return Type == ObGetObjectType(PsInitialSystemProcess) ||
-           Type == ObGetObjectType(KeGetCurrentThread());
+    return Type == PspProcessTypePointer || Type == PspThreadTypePointer;
 }
 
 /* The parameters for creation are the first of those for duplication. */

@@ -114,7 +114,7 @@ static NTSTATUS ObpArrive(OB_LOOKUP *Lookup, PVOID Object, PVOID *Result)
     const BOOLEAN GoesOn = Parse->Rest.Length != 0;
     NTSTATUS Status = STATUS_SUCCESS;
 
-    if (Type == &ObpLinkType && !Parse->IsRelative && (GoesOn || Parse->Type != Type)) {
+    if (Type == &ObpLinkType && !Parse->IsRelative && (GoesOn || Parse->Type != &ObpLinkType)) {
         Status = ObJoinNames(&Parse->NewPath, Object, &Parse->Rest);
         return NT_SUCCESS(Status) ? STATUS_REPARSE : Status;
     }

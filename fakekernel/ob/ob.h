@@ -93,9 +93,6 @@ NTSTATUS ObInsertByName(PVOID Object, const OBJECT_ATTRIBUTES *Attributes, KPROC
 NTSTATUS NTAPI ObOpenObjectByName(POBJECT_ATTRIBUTES Attributes, POBJECT_TYPE Type,
                                   KPROCESSOR_MODE Mode, PACCESS_STATE AccessState,
                                   ACCESS_MASK Access, PVOID ParseContext, PHANDLE Handle);
-NTSTATUS NTAPI ObReferenceObjectByName(PUNICODE_STRING Path, ULONG Flags, PACCESS_STATE AccessState,
-                                       ACCESS_MASK Access, POBJECT_TYPE Type, KPROCESSOR_MODE Mode,
-                                       PVOID ParseContext, PVOID *Object);
 
 /* table.c. The system process needs neither call: its table is the kernel's. */
 /* With a `Parent`, the process inherits its OBJ_INHERIT handles. */

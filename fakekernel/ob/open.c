@@ -25,7 +25,10 @@ static NTSTATUS ObpCaptureAttributes(OB_LOOKUP *Lookup, const OBJECT_ATTRIBUTES 
 
     if (Mode == KernelMode) {
         Attributes = *From;
-    } else if (!NT_SUCCESS(Status = ExCopyFromCaller(&Attributes, From, sizeof(Attributes)))) {
+    } else {
+        Status = ExCopyFromCaller(&Attributes, From, sizeof(Attributes));
+    }
+    if (!NT_SUCCESS(Status)) {
         return Status;
     }
     if (Attributes.Length != sizeof(Attributes) ||
@@ -86,8 +89,10 @@ NTSTATUS NTAPI ObOpenObjectByPointer(PVOID Object, ULONG Flags, PACCESS_STATE Ac
     if (Type && ObGetObjectType(Object) != Type) {
         return STATUS_OBJECT_TYPE_MISMATCH;
     }
-    const NTSTATUS Status = ObCheckAccess(
-        Object, ObGetObjectType(Object), Flags & OBJ_FORCE_ACCESS_CHECK ? UserMode : Mode, &Access);
+    if (Flags & OBJ_FORCE_ACCESS_CHECK) {
+        Mode = UserMode;
+    }
+    const NTSTATUS Status = ObCheckAccess(Object, ObGetObjectType(Object), Mode, &Access);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }

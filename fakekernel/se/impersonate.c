@@ -140,7 +140,7 @@ NTSTATUS NTAPI NtOpenThreadTokenEx(HANDLE ThreadHandle, ACCESS_MASK Access, BOOL
     BOOLEAN Copies;
     PETHREAD Thread;
     const NTSTATUS Status = ObReferenceForCaller(ThreadHandle, ThreadQueryLimitedInformation,
-                                                 ObGetObjectType(PsGetCurrentThread()), &Thread);
+                                                 PspThreadTypePointer, &Thread);
 
     if (!NT_SUCCESS(Status)) {
         return Status;

@@ -148,7 +148,7 @@ NTSTATUS NTAPI NtOpenProcessTokenEx(HANDLE ProcessHandle, ACCESS_MASK Access, UL
     };
     PEPROCESS Process;
     const NTSTATUS Status = ObReferenceForCaller(ProcessHandle, ProcessQueryLimitedInformation,
-                                                 ObGetObjectType(PsInitialSystemProcess), &Process);
+                                                 PspProcessTypePointer, &Process);
 
     if (!NT_SUCCESS(Status)) {
         return Status;

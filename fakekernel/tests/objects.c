@@ -93,6 +93,23 @@ static void a_table_grows_and_reuses_its_lowest_entry(void **state)
     }
 }
 
+static void a_table_has_a_limit(void **state)
+{
+    static HANDLE handles[0x10000 + 1];
+    size_t count = 0;
+    NTSTATUS status;
+
+    while (NT_SUCCESS(status = ObOpenObjectByPointer(test_driver, 0, NULL, 0, NULL, KernelMode,
+                                                     &handles[count]))) {
+        assert_true(++count < ARRAYSIZE(handles));
+    }
+    assert_int_equal(status, STATUS_INSUFFICIENT_RESOURCES);
+    assert_ptr_equal(handles[count - 1], 4 * 0x10000);
+    while (count != 0) {
+        ObCloseHandle(handles[--count], KernelMode);
+    }
+}
+
 static void a_duplicate_has_rights_and_flags_of_its_own(void **state)
 {
     BOOLEAN flags[2] = {FALSE, TRUE}; /* inherit, protect */
@@ -280,6 +297,7 @@ int main(void)
         cmocka_unit_test(exported_types_point_to_themselves),
         cmocka_unit_test(user_mode_gets_only_what_a_handle_grants),
         cmocka_unit_test(a_table_grows_and_reuses_its_lowest_entry),
+        cmocka_unit_test(a_table_has_a_limit),
         cmocka_unit_test(a_duplicate_has_rights_and_flags_of_its_own),
         cmocka_unit_test(a_name_lasts_as_long_as_a_handle_unless_it_is_permanent),
         cmocka_unit_test(each_fault_in_a_path_has_its_status),

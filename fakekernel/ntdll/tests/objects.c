@@ -34,6 +34,9 @@ static void a_descriptor_binds_everyone_but_the_creator(void **state)
     OBJECT_ATTRIBUTES attributes = NAMED(L"\\BaseNamedObjects\\Private");
     HANDLE event;
 
+    assert_int_equal(ZwOpenKey(&(HANDLE){0}, DELETE,
+                               &NAMED(L"\\Registry\\Machine\\System\\CurrentControlSet\\Enum")),
+                     STATUS_ACCESS_DENIED);
     attributes.SecurityDescriptor = &descriptor;
     assert_success(ZwCreateEvent(&event, EVENT_ALL_ACCESS, &attributes, NotificationEvent, FALSE));
     assert_int_equal(ZwOpenEvent(&(HANDLE){0}, SYNCHRONIZE, &attributes), STATUS_ACCESS_DENIED);
@@ -63,6 +66,28 @@ static void an_administrator_has_to_enable_a_privilege(void **state)
     change.Privileges[0].Luid.LowPart = SE_TCB_PRIVILEGE;
     assert_int_equal(ZwAdjustPrivilegesToken(token, FALSE, &change, 0, NULL, NULL),
                      STATUS_NOT_ALL_ASSIGNED);
+}
+
+/* The page is read from its file while the namespace is locked. */
+static void an_answer_can_go_to_a_mapped_file(void **state)
+{
+    UNICODE_STRING *view = NULL;
+    IO_STATUS_BLOCK io;
+    HANDLE file;
+    HANDLE section;
+    HANDLE directory;
+
+    assert_success(ZwCreateFile(&file, GENERIC_ALL, &NAMED(L"\\??\\C:\\Temp\\answer"), &io, NULL, 0,
+                                0, FILE_CREATE, 0, NULL, 0));
+    assert_success(ZwCreateSection(&section, SECTION_ALL_ACCESS, NULL,
+                                   &(LARGE_INTEGER){.QuadPart = PAGE_SIZE}, PAGE_READWRITE,
+                                   SEC_COMMIT, file));
+    assert_success(ZwMapViewOfSection(section, NtCurrentProcess(), (void **)&view, 0, 0, NULL,
+                                      &(SIZE_T){0}, ViewUnmap, 0, PAGE_READWRITE));
+    assert_success(ZwOpenDirectoryObject(&directory, DIRECTORY_QUERY, &NAMED(L"\\")));
+    assert_success(
+        ZwQueryDirectoryObject(directory, view, PAGE_SIZE, TRUE, TRUE, &(ULONG){0}, NULL));
+    assert_true(RtlEqualUnicodeString(view, &STRING(L"Device"), FALSE));
 }
 
 static void NTAPI count_change(void *context, PIO_STATUS_BLOCK io, ULONG reserved)
@@ -109,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_handle_does_only_what_it_was_opened_for),
         cmocka_unit_test(a_descriptor_binds_everyone_but_the_creator),
         cmocka_unit_test(an_administrator_has_to_enable_a_privilege),
+        cmocka_unit_test(an_answer_can_go_to_a_mapped_file),
         cmocka_unit_test(keys_and_timers_call_back_in_alertable_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
