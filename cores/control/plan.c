@@ -1,7 +1,5 @@
 #include "cores/control/plan.h"
 
-#define STATUS_NOT_IMPLEMENTED 0xc0000002U
-
 static uint32_t ask_tracer(const struct plan_port *port, uint32_t request,
                            const struct plan_step *step, void *output, uint32_t output_size)
 {
@@ -33,7 +31,7 @@ static uint32_t run_step(const struct plan_port *port, const struct plan_step *s
     case PLAN_SET_EVENTS:
         return ask_tracer(port, TRACER_SET_EVENTS, step, NULL, 0);
     default:
-        return action ? action(step, answer) : STATUS_NOT_IMPLEMENTED;
+        return action ? action(step, answer) : PLAN_STATUS_NOT_IMPLEMENTED;
     }
 }
 

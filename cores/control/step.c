@@ -1,7 +1,5 @@
 #include "cores/control/step.h"
 
-#define STATUS_NOT_SUPPORTED 0xc00000bbU
-
 static bool text_is_sound(const struct plan_step *step, enum plan_part part)
 {
     const uint16_t *text = plan_part(step, part);
@@ -74,7 +72,8 @@ void plan_compare_output(const struct plan_step *step, const uint8_t *buffer, ui
     while (at < size && at < expected_size && ((buffer[at] ^ expected[at]) & mask[at]) == 0) {
         at++;
     }
-    answer->output_differs = at != size || at != expected_size;
+    answer->output_differs = at != size || at != expected_size ||
+                             ((step->checks & PLAN_CHECK_OUTPUT) && answer->information > size);
     answer->output_size = size;
     answer->difference = at;
     answer->excerpt_start = at - at % PLAN_EXCERPT_SIZE;
@@ -90,7 +89,7 @@ static bool status_is_expected(const struct plan_step *step, uint32_t status)
     const size_t count = step->parts[PLAN_STATUSES].size / sizeof(*statuses);
 
     if ((step->checks & PLAN_ANY_STATUS) ||
-        ((step->checks & PLAN_OPTIONAL) && status == STATUS_NOT_SUPPORTED)) {
+        ((step->checks & PLAN_OPTIONAL) && status == PLAN_STATUS_NOT_SUPPORTED)) {
         return true;
     }
     for (size_t i = 0; i < count; i++) {
@@ -98,7 +97,7 @@ static bool status_is_expected(const struct plan_step *step, uint32_t status)
             return true;
         }
     }
-    return count == 0 && !plan_is_failure(status);
+    return count == 0 && !plan_is_failure(status) && !plan_wait_timed_out(step, status);
 }
 
 enum plan_mismatch plan_judge(const struct plan_step *step, const struct plan_answer *answer)

@@ -18,6 +18,15 @@ enum {
 
 #define PLAN_NONE UINT32_MAX /* in place of the number of a file or of a request */
 
+/* The NTSTATUS values that mean something to a plan. */
+#define PLAN_STATUS_PENDING           0x00000103U
+#define PLAN_STATUS_NOT_IMPLEMENTED   0xc0000002U
+#define PLAN_STATUS_NO_UNLOAD_ROUTINE 0xc0000010U /* STATUS_INVALID_DEVICE_REQUEST */
+#define PLAN_STATUS_NOT_LOADED        0xc0000034U /* STATUS_OBJECT_NAME_NOT_FOUND */
+#define PLAN_STATUS_NOT_SUPPORTED     0xc00000bbU
+#define PLAN_STATUS_ALREADY_LOADED    0xc000010eU
+#define PLAN_STATUS_CANCELLED         0xc0000120U
+
 /* Beside each are its member of union plan_operands, and its parts. */
 enum plan_operation {
     PLAN_DISABLE_DEBUGGING,
@@ -26,7 +35,7 @@ enum plan_operation {
     PLAN_CREATE_KEY,       /* NAME */
     PLAN_SET_VALUE,        /* value_type; NAME is the key, DETAIL the value's name; INPUT */
     PLAN_LOAD,             /* file; NAME */
-    PLAN_UNLOAD,           /* file. The information is an enum plan_unload_result. */
+    PLAN_UNLOAD,           /* file. It also succeeds if the unload has to wait. */
     PLAN_ADD_DEVICE,       /* INPUT is the drivers' files, lowest first; NAME is a hardware id */
     PLAN_CHANGE_DEVICES,   /* devices */
     PLAN_SET_POWER,        /* sleep_state */
@@ -60,13 +69,6 @@ enum plan_part {
     PLAN_EXPECTED, /* the output */
     PLAN_MASK,     /* the bits of it that count */
     PLAN_PART_COUNT,
-};
-
-enum plan_unload_result {
-    PLAN_UNLOADED, /* or it will be, once its devices are no longer in use */
-    PLAN_NOT_LOADED,
-    PLAN_NO_UNLOAD_ROUTINE,
-    PLAN_UNLOAD_VETOED,
 };
 
 enum plan_device_change {
@@ -171,6 +173,12 @@ static inline bool plan_is_request(enum plan_operation operation)
 static inline bool plan_is_failure(uint32_t status)
 {
     return status >= 0x80000000U;
+}
+
+/* It is no success, although NT_SUCCESS would take it for one. */
+static inline bool plan_wait_timed_out(const struct plan_step *step, uint32_t status)
+{
+    return step->operation == PLAN_WAIT && status == PLAN_STATUS_PENDING;
 }
 
 /* True if the step lies within `size` bytes, as do its parts, and its numbers are in range. */

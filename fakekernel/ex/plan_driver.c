@@ -15,19 +15,14 @@ uint32_t ExpUnloadDriver(const struct plan_step *Step, struct plan_answer *Answe
 {
     switch (IoUnloadDriver(Step->operands.file)) {
     case IoUnloadNotLoaded:
-        Answer->information = PLAN_NOT_LOADED;
-        break;
+        return PLAN_STATUS_NOT_LOADED;
     case IoUnloadNoRoutine:
-        Answer->information = PLAN_NO_UNLOAD_ROUTINE;
-        break;
+        return PLAN_STATUS_NO_UNLOAD_ROUTINE;
     case IoUnloadVetoed:
-        Answer->information = PLAN_UNLOAD_VETOED;
-        break;
+        return STATUS_PLUGPLAY_QUERY_VETOED;
     default:
-        Answer->information = PLAN_UNLOADED;
-        break;
+        return STATUS_SUCCESS;
     }
-    return STATUS_SUCCESS;
 }
 
 uint32_t ExpAddDevice(const struct plan_step *Step, struct plan_answer *Answer)

@@ -23,7 +23,8 @@ static const struct module *find_exporter(const struct survey *survey, const cha
     for (size_t i = 0; i < survey->modules->len; i++) {
         const struct module *module = survey->modules->pdata[i];
 
-        if (module->arch == survey->importer->arch && answers_to(module, file_name) &&
+        if (module != survey->importer && module->arch == survey->importer->arch &&
+            answers_to(module, file_name) &&
             module_is_user(module) == module_is_user(survey->importer)) {
             return module;
         }

@@ -100,9 +100,6 @@ static bool prepare(const struct arguments *arguments, struct job *job, GError *
 static void tell_failure(const struct run_result *result)
 {
     if (result->postmortem) {
-        if (result->last_step) {
-            warn("%s: the run ended here", result->last_step);
-        }
         postmortem_print(result->postmortem, stderr);
     }
     if (!result->postmortem || result->outcome == OUTCOME_FAILED) {
@@ -114,6 +111,9 @@ static void tell_result(const struct job *job)
 {
     const struct run_result *result = run_result(job->run);
 
+    if (result->postmortem && result->last_step) {
+        warn("%s: the run ended here", result->last_step);
+    }
     if (!result->has_passed) {
         tell_failure(result);
     } else if (result->outcome != OUTCOME_OK) {

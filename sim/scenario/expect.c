@@ -143,6 +143,11 @@ static char *check_step_prints(const struct listener *listener)
                                  listener->printed->str + from,
                                  MAX(printed_before(listener, end), from) - from);
         }
+        if (wrong && source->advice) {
+            g_autofree char *complaint = wrong;
+
+            return g_strconcat(complaint, " ", source->advice, NULL);
+        }
     }
     return wrong;
 }

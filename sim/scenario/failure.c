@@ -89,27 +89,44 @@ static char *explain_exit(const struct listener *listener, const struct plan_ste
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
-static char *explain_unload(const char *name, uint64_t result)
+static char *explain_load(const struct listener *listener, const struct module *module,
+                          uint32_t actual)
 {
-    switch (result) {
-    case PLAN_NOT_LOADED:
+    const char *name = module->file_name;
+    g_autofree char *status = status_text(actual);
+
+    if (module->load_order > listener->loads_before_step) {
+        return g_strdup_printf("DriverEntry of %s returned %s.", name, status);
+    }
+    return g_strdup_printf("%s could not be loaded: %s.%s", name, status,
+                           actual == PLAN_STATUS_ALREADY_LOADED
+                               ? " A driver unloads only after its last handle is closed."
+                               : "");
+}
+
+static char *explain_unload(const char *name, uint32_t actual)
+{
+    switch (actual) {
+    case PLAN_STATUS_NOT_LOADED:
         return g_strdup_printf("%s is not loaded.", name);
-    case PLAN_NO_UNLOAD_ROUTINE:
+    case PLAN_STATUS_NO_UNLOAD_ROUTINE:
         return g_strdup_printf("%s has no unload routine.", name);
     default:
         return g_strdup_printf("A driver refused the removal of a device of %s.", name);
     }
 }
 
-static char *explain_module_status(const struct plan_step *step, const struct module *module,
-                                   const char *status)
+static char *explain_module_status(const struct listener *listener, const struct plan_step *step,
+                                   const struct module *module, uint32_t actual)
 {
     const char *name = module->file_name;
+    g_autofree char *status = status_text(actual);
 
     switch (step->operation) {
     case PLAN_LOAD:
-        return module->base != 0 ? g_strdup_printf("DriverEntry of %s returned %s.", name, status)
-                                 : g_strdup_printf("%s could not be loaded: %s.", name, status);
+        return explain_load(listener, module, actual);
+    case PLAN_UNLOAD:
+        return explain_unload(name, actual);
     case PLAN_ADD_DEVICE:
         return g_strdup_printf("Adding and starting a device for %s failed with %s.", name, status);
     case PLAN_ADD_FILE:
@@ -122,22 +139,24 @@ static char *explain_module_status(const struct plan_step *step, const struct mo
     }
 }
 
-static char *explain_status(const struct plan_step *step, const struct module *module,
-                            uint32_t actual)
+static char *explain_status(const struct plan_step *step, uint32_t actual)
 {
     const uint32_t *statuses = plan_part(step, PLAN_STATUSES);
     const size_t count = step->parts[PLAN_STATUSES].size / sizeof(*statuses);
     g_autofree char *status = status_text(actual);
     g_autoptr(GString) expected = g_string_new(count == 0 ? "a success" : NULL);
+    const char *advice = "";
 
-    if (module && count == 0) {
-        return explain_module_status(step, module, status);
-    }
     for (size_t i = 0; i < count; i++) {
         g_autofree char *one = status_text(statuses[i]);
         g_string_append_printf(expected, "%s%s", i ? " or " : "", one);
     }
-    return g_strdup_printf("Expected %s, but got %s.", expected->str, status);
+    if (plan_wait_timed_out(step, actual)) {
+        advice = " The request did not complete in time.";
+    } else if (step->operation == PLAN_RUN && !plan_is_failure(actual)) {
+        advice = " That is how the program started; for how it ended, expect 'exit'.";
+    }
+    return g_strdup_printf("Expected %s, but got %s.%s", expected->str, status, advice);
 }
 
 /* Some of `total` bytes, from `start`. They are shown as text too, if they are all text. */
@@ -189,17 +208,21 @@ static char *explain_answer(const struct listener *listener, const struct plan_r
     }
     switch (plan_judge(step, answer)) {
     case PLAN_WRONG_STATUS:
-        return explain_status(step, module, answer->status);
+        return module && step->parts[PLAN_STATUSES].size == 0
+                   ? explain_module_status(listener, step, module, answer->status)
+                   : explain_status(step, answer->status);
     case PLAN_WRONG_INFORMATION:
         if (module && step->operation == PLAN_RUN) {
             return explain_exit(listener, step, module->file_name, answer->information);
         }
-        if (module && step->operation == PLAN_UNLOAD) {
-            return explain_unload(module->file_name, answer->information);
-        }
         return g_strdup_printf("Expected the information %" PRIu64 ", but got %" PRIu64 ".",
                                step->information, answer->information);
     default:
+        if ((step->checks & PLAN_CHECK_OUTPUT) && answer->information > answer->output_size) {
+            return g_strdup_printf("The information says that %" PRIu64
+                                   " bytes came back, but the buffer has only %u.",
+                                   answer->information, answer->output_size);
+        }
         return explain_output(step, answer);
     }
 }

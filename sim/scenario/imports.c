@@ -19,7 +19,6 @@ const char *imports_describe_module(const char *file_name)
         {"usbd.sys", "USB stack"},
         {"cng.sys ksecdd.sys", "CNG, the cryptography library"},
         {"ci.dll", "Code Integrity"},
-
         {"wpprecorder.sys", "WPP recorder"},
         {"msvcr*.dll vcruntime*.dll ucrtbase*.dll api-ms-win-crt-*",
          "C runtime: programs may import from ntdll.dll and their own DLLs"},
@@ -72,10 +71,13 @@ bool imports_depend_on(const struct module *module, const struct module *library
     return search.found || module_imports_from(module, library->file_name);
 }
 
-static bool is_present(const struct system *system, const char *file_name)
+static bool is_present(const struct system *system, const struct module *importer,
+                       const char *file_name)
 {
     for (size_t i = 0; i < system->modules->len; i++) {
-        if (g_ascii_strcasecmp(system_module(system, i)->file_name, file_name) == 0) {
+        const struct module *module = system_module(system, i);
+
+        if (module != importer && g_ascii_strcasecmp(module->file_name, file_name) == 0) {
             return true;
         }
     }
@@ -93,7 +95,7 @@ void imports_warn(const struct system *system, const struct module *importer,
         char *file_name = g_strndup(name, strcspn(name, "!"));
 
         g_string_append_printf(list, "%s%s", i ? ", " : "", name);
-        if (!g_hash_table_add(seen, file_name) || is_present(system, file_name)) {
+        if (!g_hash_table_add(seen, file_name) || is_present(system, importer, file_name)) {
             continue;
         }
         const char *description = imports_describe_module(file_name);

@@ -55,6 +55,7 @@ static void on_step(struct listener *listener, const struct notice_step *step)
     if (step->index == listener->step_starts->len &&
         step->index < listener->compilation->steps->len) {
         g_array_append_val(listener->step_starts, step->printed);
+        listener->loads_before_step = listener->compilation->system.load_count;
         listener->has_exception = false;
     }
 }

@@ -19,9 +19,10 @@ struct listener {
     struct notice_decoder decoder;
     GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
 
-    GString *printed;    /* the first bytes, if the run is of a scenario file */
-    GArray *step_starts; /* for each step that has begun, a uint64_t offset in that text */
-    bool has_exception;  /* A process has died during the current step, of this: */
+    GString *printed;           /* the first bytes, if the run is of a scenario file */
+    GArray *step_starts;        /* for each step that has begun, a uint64_t offset in that text */
+    unsigned loads_before_step; /* the system's count, when the current step began */
+    bool has_exception;         /* A process has died during the current step, of this: */
     struct notice_user_exception exception;
     char *exception_place;
     uint64_t failed_allocations;

@@ -110,7 +110,9 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
         write_load_step(writer, step);
         break;
     case PLAN_UNLOAD:
-        writer_note_unload(writer, writer_module(writer, file));
+        if (step_allows(step, STEP_SUCCESS)) {
+            writer_note_unload(writer, writer_module(writer, file));
+        }
         write_step(writer, step, writer_module(writer, file), step);
         break;
     case PLAN_RUN:
@@ -132,12 +134,16 @@ static void write_setup(const struct writer *writer)
     const struct scenario *scenario = writer->out->scenario;
 
     if (!scenario->debug) {
-        write_plain(writer, PLAN_DISABLE_DEBUGGING, (union plan_operands){0}, NULL);
+        write_plain(writer, PLAN_DISABLE_DEBUGGING, (union plan_operands){0});
     }
     for (uint32_t file = 0; file < writer_file_count(writer); file++) {
         const struct module *module = writer_module(writer, file);
         const bool is_user = module_is_user(module);
 
+        /* A driver that is named after what it imports from must not be loaded as that too. */
+        if (!is_user && module_imports_from(module, module->file_name)) {
+            continue;
+        }
         /* A driver loads without its file, so its name need not suit the file system. */
         write_with_part(writer,
                         plain_step(PLAN_ADD_FILE, (union plan_operands){.file = file},
@@ -176,7 +182,7 @@ static void write_opening(const struct writer *writer)
     }
     if (scenario_fails_allocations(scenario)) {
         injection.failures.seed = scenario->seed;
-        write_plain(writer, PLAN_FAIL_ALLOCATIONS, injection, NULL);
+        write_plain(writer, PLAN_FAIL_ALLOCATIONS, injection);
     }
     for (uint32_t file = 0; file < scenario->images->len; file++) {
         if (loads_at_start(writer, file)) {
@@ -199,17 +205,18 @@ static void write_closing(const struct writer *writer)
     const union plan_operands settle = {.duration = writer->out->scenario->settle};
 
     if (writer->has_controller) {
-        write_plain(writer, PLAN_END_REQUESTS, (union plan_operands){0}, NULL);
+        write_plain(writer, PLAN_END_REQUESTS, (union plan_operands){0});
     }
-    write_plain(writer, PLAN_SETTLE, settle, NULL);
+    write_plain(writer, PLAN_SETTLE, settle);
     for (size_t i = writer->loaded_files->len; i-- > 0;) {
         const uint32_t file = g_array_index(writer->loaded_files, uint32_t, i);
+        const struct step unload =
+            plain_step(PLAN_UNLOAD, (union plan_operands){.file = file}, PLAN_ANY_STATUS);
 
-        write_plain(writer, PLAN_UNLOAD, (union plan_operands){.file = file},
-                    writer_module(writer, file));
+        write_step(writer, &unload, writer_module(writer, file), NULL);
     }
     /* Whatever a driver has left behind gets the chance to run into its unmapped code. */
-    write_plain(writer, PLAN_SETTLE, settle, NULL);
+    write_plain(writer, PLAN_SETTLE, settle);
 }
 
 bool compilation_write_plan(struct compilation *compilation, GError **error)

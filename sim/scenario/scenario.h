@@ -64,7 +64,8 @@ struct step {
     GArray *prints;   /* of struct expected_print */
 
     unsigned line;
-    char *title; /* "step 2 (ioctl 0x222000)" */
+    char *title;        /* "step 2 (ioctl 0x222000)" */
+    const char *advice; /* a sentence for when its prints are not as expected, or NULL */
 };
 
 struct expectations {

@@ -40,11 +40,11 @@ struct step plain_step(enum plan_operation operation, union plan_operands operan
 }
 
 void write_plain(const struct writer *writer, enum plan_operation operation,
-                 union plan_operands operands, const struct module *module)
+                 union plan_operands operands)
 {
     const struct step step = plain_step(operation, operands, 0);
 
-    write_step(writer, &step, module, NULL);
+    write_step(writer, &step, NULL, NULL);
 }
 
 GBytes *guest_path(const char *folder, const struct module *module)

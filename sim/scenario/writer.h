@@ -39,7 +39,7 @@ void write_step(const struct writer *writer, const struct step *step, const stru
 void write_with_part(const struct writer *writer, struct step step, enum plan_part part,
                      GBytes *bytes, const struct module *module, const struct step *source);
 void write_plain(const struct writer *writer, enum plan_operation operation,
-                 union plan_operands operands, const struct module *module);
+                 union plan_operands operands);
 
 /* arming.c */
 void write_tracer_start(const struct writer *writer, const struct module *tracer);

@@ -49,6 +49,13 @@ static void a_run_names_the_framework_that_is_missing(void **state)
 {
     assert_contains(NTSIM("run", BUILT("fixtures/nt_faults.sys"))->err, "ntsim has no NDIS");
     assert_contains(NTSIM("run", BUILT("fixtures/kmdf.sys"))->err, "ntsim has no KMDF");
+
+    scratch_copy(BUILT("fixtures/kmdf.sys"), "wdfldr.sys"); /* It cannot supply its own imports. */
+    assert_contains(NTSIM("exports", "wdfldr.sys")->out, "ntsim has no KMDF");
+
+    const struct output *output = NTSIM("run", "wdfldr.sys");
+    assert_status(output, 6);
+    assert_contains(output->err, "ntsim has no KMDF");
 }
 
 int main(void)

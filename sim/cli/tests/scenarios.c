@@ -54,6 +54,15 @@ static void a_step_says_what_was_expected_and_what_came(void **state)
          "Expected STATUS_PENDING"},
         {OPENED "- ioctl: {code: 0x222008, in: {u32: 9}, pending: a}\n- cancel", 1,
          "step 3 (cancel): Expected STATUS_CANCELLED"},
+        {OPENED "- read: {length: 1, pending: a}\n- wait: {timeout: 1s}", 1,
+         "Expected a success, but got STATUS_PENDING (0x00000103). The request did not complete"},
+        {OPENED "- ioctl: {code: 0x22200d, out: '09', expect: {out: 09}}", 1,
+         "The information says that 9 bytes came back, but the buffer has only 1."},
+        {OPENED "- unload: echo\n- load: echo", 1,
+         "step 3 (load echo): echo.sys could not be loaded: STATUS_IMAGE_ALREADY_LOADED"},
+        {OPENED "- unload: {driver: echo, expect: {prints: unloaded}}", 1, "A handle is open"},
+        {STEPS "- unload: {driver: echo, expect: {status: STATUS_INVALID_DEVICE_REQUEST}}", 1,
+         "but got STATUS_SUCCESS"},
         {STEPS "- unload: echo\n- unload: echo", 1,
          "step 2 (unload echo): echo.sys is not loaded."},
         {STEPS "- advance: {time: 1s, expect: {prints: loaded}}", 1,
@@ -111,6 +120,7 @@ static void a_program_that_fails_is_named(void **state)
          "STATUS_OBJECT_NAME_NOT_FOUND"},
         {STEPS "- run: {program: " CLIENT ", expect: {exit: 7}}", 1,
          "client.exe exited with status 0, but the status 7 was expected."},
+        {STEPS "- run: {program: " CLIENT ", expect: {status: 7}}", 1, "expect 'exit'"},
     };
 
     check_all(cases, G_N_ELEMENTS(cases));
@@ -131,7 +141,11 @@ static void a_program_that_fails_is_named(void **state)
 
 static void an_expected_crash_passes_and_is_reported(void **state)
 {
-    assert_status(NTSIM("run", BUILT("fixtures/scenarios/crash.yaml"), "--report", "r.json"), 0);
+    const struct output *output =
+        NTSIM("run", BUILT("fixtures/scenarios/crash.yaml"), "--report", "r.json");
+
+    assert_status(output, 0);
+    assert_contains(output->err, "crash.yaml:6: step 2");
 
     g_autoptr(json_t) report = read_report("r.json");
     assert_string_equal(text_of(report, "outcome"), "bugcheck");

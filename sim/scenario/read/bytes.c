@@ -164,7 +164,7 @@ static void add_repeats(struct reader *reader, const struct node *node,
 
 static void add_form(struct reader *reader, const struct node *node, const struct pattern *pattern)
 {
-    if (!read_mapping(reader, node, "text utf16 u8 u16 u32 u64 pointer file repeat times")) {
+    if (!read_mapping(reader, node, KEYS_OF_BYTES)) {
         return;
     }
     const bool repeats = node_get(node, "repeat") || node_get(node, "times");

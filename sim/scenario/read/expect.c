@@ -84,6 +84,14 @@ static void read_prints(struct reader *reader, const struct node *node, GArray *
     }
 }
 
+static bool has_fixed_byte(GBytes *mask)
+{
+    size_t size;
+    const void *bytes = g_bytes_get_data(mask, &size);
+
+    return size != 0 && memchr(bytes, UINT8_MAX, size);
+}
+
 void read_step_expectations(struct reader *reader, const struct node *node, const char *keys,
                             struct step *step)
 {
@@ -113,6 +121,10 @@ void read_step_expectations(struct reader *reader, const struct node *node, cons
     } else if (out || buffer) {
         step->head.checks |= out ? PLAN_CHECK_OUTPUT : PLAN_CHECK_BUFFER;
         step->parts[PLAN_EXPECTED] = read_bytes(reader, out ?: buffer, &step->parts[PLAN_MASK]);
+        if (buffer && !has_fixed_byte(step->parts[PLAN_MASK])) {
+            reader_fail(reader, buffer->line,
+                        "any buffer would match this; give at least one byte");
+        }
     }
     read_prints(reader, node, step->prints);
 }
@@ -156,6 +168,9 @@ static void read_event_count(struct reader *reader, const struct node *node)
     }
     use->fewest = read_number(reader, count ?: fewest, 0, INT64_MAX, 0);
     use->most = read_number(reader, count ?: most, use->fewest, INT64_MAX, INT64_MAX);
+    if (use->fewest == 0 && !count && !most) {
+        reader_fail(reader, node->line, "any count is at least 0; for none, write 'count: 0'");
+    }
 }
 
 static void read_outcome(struct reader *reader, const struct node *node,
@@ -191,7 +206,7 @@ void read_expectations(struct reader *reader, const struct node *node)
 {
     const struct node *item;
 
-    if (!read_mapping(reader, node, "outcome bugcheck cause events prints never-prints")) {
+    if (!read_mapping(reader, node, KEYS_OF_RUN " " KEYS_OF_PRINTS)) {
         return;
     }
     read_outcome(reader, node, &reader->scenario->expect);

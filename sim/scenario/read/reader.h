@@ -8,6 +8,7 @@
 #pragma once
 
 #include "sim/scenario/read/document.h"
+#include "sim/scenario/read/keys.h"
 #include "sim/scenario/scenario.h"
 
 enum {

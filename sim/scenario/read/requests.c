@@ -1,13 +1,11 @@
 /* The steps that a user-mode process performs. Names of handles and requests become numbers. */
 #include "sim/scenario/read/steps.h"
 
-#define STATUS_PENDING   0x103U
-#define STATUS_CANCELLED 0xc0000120U
-#define GENERIC_READ     0x80000000U
-#define GENERIC_WRITE    0x40000000U
-#define GENERIC_EXECUTE  0x20000000U
-#define GENERIC_ALL      0x10000000U
-#define DELETE           0x00010000U
+#define GENERIC_READ    0x80000000U
+#define GENERIC_WRITE   0x40000000U
+#define GENERIC_EXECUTE 0x20000000U
+#define GENERIC_ALL     0x10000000U
+#define DELETE          0x00010000U
 
 enum {
     FILE_SHARE_READ = 1,
@@ -64,6 +62,11 @@ static uint32_t find_handle(const struct reader *reader, const char *name)
         }
     }
     return PLAN_NONE;
+}
+
+bool reader_has_open_handle(const struct reader *reader)
+{
+    return find_handle(reader, NULL) != PLAN_NONE;
 }
 
 void read_open(struct reader *reader, const struct draft *draft)
@@ -189,7 +192,7 @@ static uint32_t read_pending(struct reader *reader, const struct draft *draft, s
         reader_fail(reader, draft->expect->line,
                     "a pending request has no results yet; expect them of 'wait'");
     }
-    expect_status(step, STATUS_PENDING);
+    expect_status(step, PLAN_STATUS_PENDING);
     g_array_append_val(reader->requests, name);
     return reader->requests->len - 1;
 }
@@ -222,8 +225,11 @@ void read_transfer(struct reader *reader, const struct draft *draft)
         draft_require(reader, draft, "length");
     }
     const size_t needed = MAX(part_size(step, PLAN_OUTPUT), part_size(step, PLAN_EXPECTED));
+    /* A driver that answers in place would refuse a request with no room for the answer. */
+    const size_t usual = operation == PLAN_CONTROL ? part_size(step, PLAN_INPUT) : 0;
 
-    request->output_size = (uint32_t)read_number(reader, length, needed, PLAN_MAX_TRANSFER, needed);
+    request->output_size =
+        (uint32_t)read_number(reader, length, needed, PLAN_MAX_TRANSFER, needed ?: usual);
 }
 
 void read_wait(struct reader *reader, const struct draft *draft)
@@ -238,8 +244,9 @@ void read_wait(struct reader *reader, const struct draft *draft)
         count--;
     }
     if (count == 0) {
-        reader_fail(reader, draft->item->line, "no step before this has 'pending: %.80s'",
-                    node ? name : "NAME");
+        reader_fail(reader, draft->item->line, "no step before this has 'pending: %.80s'%s",
+                    node ? name : "NAME",
+                    draft->kind->operation == PLAN_WAIT ? "; to let time pass, use 'advance'" : "");
     }
     step->head.operands.wait = (struct plan_wait){
         .pending = count - 1,
@@ -247,7 +254,7 @@ void read_wait(struct reader *reader, const struct draft *draft)
         .timeout = read_duration(reader, draft_get(draft, "timeout"), 0),
     };
     if (draft->kind->operation == PLAN_CANCEL) {
-        expect_status(step, STATUS_CANCELLED);
+        expect_status(step, PLAN_STATUS_CANCELLED);
     }
     draft_finish(reader, draft, step);
 }

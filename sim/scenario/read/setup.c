@@ -120,7 +120,7 @@ static char *key_path(const char *name)
         const char *prefix;
         const char *path;
     } roots[] = {
-        {"\\", "\\"},
+        {"\\Registry\\", "\\Registry\\"},
         {"HKLM\\", "\\Registry\\Machine\\"},
         {"HKEY_LOCAL_MACHINE\\", "\\Registry\\Machine\\"},
         {"HKU\\", "\\Registry\\User\\"},
@@ -128,6 +128,7 @@ static char *key_path(const char *name)
         {"HKCU\\", NULL},
         {"HKCR\\", NULL},
         {"HKEY_", NULL},
+        {"\\", NULL},
     };
 
     for (size_t i = 0; i < COUNT_OF(roots); i++) {

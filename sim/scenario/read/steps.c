@@ -3,18 +3,34 @@
 
 #include "sim/base/text.h"
 
-#define PRINTS  "prints never-prints"
+#define PRINTS  KEYS_OF_PRINTS
 #define STATUS  "status " PRINTS
-#define RESULTS "status information out buffer " PRINTS
+#define RESULTS KEYS_OF_RESULTS " " PRINTS
+
+/* True if the body is the value of the first key, as in `read: 4` and `write: {text: hi}`. */
+static bool is_short_form(const struct draft *draft)
+{
+    const struct node *body = draft->body;
+
+    if (!body || body->kind != NODE_MAPPING) {
+        return body != NULL;
+    }
+    for (size_t i = 0; i < body->items->len; i++) {
+        const struct node *value = body->items->pdata[i];
+
+        if (keys_find(KEYS_OF_BYTES, value->key) < 0) {
+            return false;
+        }
+    }
+    return draft->kind->operation == PLAN_WRITE && body->items->len != 0;
+}
 
 const struct node *draft_get(const struct draft *draft, const char *key)
 {
-    const char *first = draft->kind->keys;
-
-    if (!draft->body || draft->body->kind == NODE_MAPPING) {
+    if (!is_short_form(draft)) {
         return node_get(draft->body, key);
     }
-    return g_str_has_prefix(first, key) && first[strlen(key)] == ' ' ? draft->body : NULL;
+    return keys_find(draft->kind->keys, key) == 0 ? draft->body : NULL;
 }
 
 const struct node *draft_require(struct reader *reader, const struct draft *draft, const char *key)
@@ -48,9 +64,8 @@ static void read_load(struct reader *reader, const struct draft *draft)
     struct step *step = step_new(draft->kind->operation);
 
     step->head.operands.file = read_driver(reader, draft);
-    if (draft->kind->operation == PLAN_UNLOAD) {
-        step->head.checks = PLAN_CHECK_INFORMATION;
-        step->head.information = PLAN_UNLOADED;
+    if (draft->kind->operation == PLAN_UNLOAD && reader_has_open_handle(reader)) {
+        step->advice = "A handle is open, and a driver unloads only after its last one is closed.";
     }
     draft_finish(reader, draft, step);
 }
@@ -139,10 +154,17 @@ static void append_argument(GString *line, const char *argument)
     }
 }
 
+static uint32_t read_program(struct reader *reader, const struct node *node)
+{
+    if (node && (node->kind == NODE_LIST || strcasestr(node->text, ".exe "))) {
+        reader_want(reader, node, "one program, as in run: {program: a.exe, args: [one, two]}");
+    }
+    return read_image(reader, node, IMAGE_USER_MODE, true);
+}
+
 static void read_run(struct reader *reader, const struct draft *draft)
 {
-    const uint32_t image =
-        read_image(reader, draft_require(reader, draft, "program"), IMAGE_USER_MODE, true);
+    const uint32_t image = read_program(reader, draft_require(reader, draft, "program"));
     const struct node *arguments = draft_get(draft, "args");
     g_autoptr(GString) line = g_string_new(NULL);
     const struct node *item;
@@ -164,11 +186,14 @@ static void read_run(struct reader *reader, const struct draft *draft)
 }
 
 static void add_probe_steps(struct reader *reader, const struct draft *draft,
-                            enum probe_purpose purpose)
+                            const struct node *specs, enum probe_purpose purpose)
 {
     const struct node *item;
 
-    FOR_EACH_ITEM (item, reader, draft_require(reader, draft, "probes")) {
+    if (specs && !read_item(reader, specs, 0)) {
+        reader_want(reader, specs, "a probe, or a list of them");
+    }
+    FOR_EACH_ITEM (item, reader, specs) {
         struct step *step = step_new(PLAN_SET_EVENTS);
 
         step->probe_use = read_probe(reader, item, purpose);
@@ -178,12 +203,14 @@ static void add_probe_steps(struct reader *reader, const struct draft *draft,
 
 static void read_start_probes(struct reader *reader, const struct draft *draft)
 {
-    add_probe_steps(reader, draft, PROBE_STARTED);
+    add_probe_steps(reader, draft, draft_require(reader, draft, "probes"), PROBE_STARTED);
 }
 
 static void read_stop_probes(struct reader *reader, const struct draft *draft)
 {
-    add_probe_steps(reader, draft, PROBE_STOPPED);
+    const struct node all = {.line = draft->item->line, .text = "::", .length = strlen("::")};
+
+    add_probe_steps(reader, draft, draft_get(draft, "probes") ?: &all, PROBE_STOPPED);
 }
 
 static void read_time(struct reader *reader, const struct draft *draft)
@@ -199,7 +226,7 @@ static void read_time(struct reader *reader, const struct draft *draft)
 
 static const struct step_kind kinds[] = {
     {"load", PLAN_LOAD, "driver expect", STATUS, read_load},
-    {"unload", PLAN_UNLOAD, "driver expect", PRINTS, read_load},
+    {"unload", PLAN_UNLOAD, "driver expect", STATUS, read_load},
     {"open", PLAN_OPEN, "path name access share disposition overlapped expect",
      "status information " PRINTS, read_open},
     {"close", PLAN_CLOSE, "handle expect", STATUS, read_close},
@@ -284,7 +311,7 @@ static void read_step(struct reader *reader, const char *names, struct draft dra
     if (draft.body && draft.body->is_plain && draft.body->length == 0) {
         draft.body = NULL;
     }
-    if (draft.body && draft.body->kind == NODE_MAPPING) {
+    if (!is_short_form(&draft)) {
         read_mapping(reader, draft.body, draft.kind->keys);
     }
     draft.kind->read(reader, &draft);

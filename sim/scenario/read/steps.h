@@ -15,7 +15,7 @@ struct draft {
 struct step_kind {
     const char *name;
     enum plan_operation operation;
-    const char *keys; /* A body that is no mapping is the value of the first. */
+    const char *keys; /* The body may be just the value of the first. */
     const char *expectations;
     void (*read)(struct reader *reader, const struct draft *draft);
 };
@@ -28,6 +28,7 @@ const struct node *draft_require(struct reader *reader, const struct draft *draf
 void draft_finish(struct reader *reader, const struct draft *draft, struct step *step);
 
 /* requests.c */
+bool reader_has_open_handle(const struct reader *reader);
 void read_open(struct reader *reader, const struct draft *draft);
 void read_close(struct reader *reader, const struct draft *draft);
 void read_transfer(struct reader *reader, const struct draft *draft);

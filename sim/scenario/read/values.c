@@ -62,12 +62,10 @@ bool read_mapping(struct reader *reader, const struct node *node, const char *ke
         const struct node *value = node->items->pdata[i];
 
         if (!g_strv_contains((const char *const *)known, value->key)) {
-            const GPtrArray names = {(void **)known, g_strv_length(known)};
-            g_autofree char *nearest = text_nearest(value->key, &names, 1);
+            g_autofree char *advice = keys_advise(value->key, keys);
 
-            reader_fail(reader, value->key_line,
-                        "unknown key '%.80s'; the nearest known key is '%s' (here: %s)", value->key,
-                        nearest, list);
+            reader_fail(reader, value->key_line, "unknown key '%.80s'; %s (here: %s)", value->key,
+                        advice, list);
         }
     }
     return !reader->error;
@@ -158,24 +156,12 @@ uint64_t read_integer(struct reader *reader, const struct node *node, size_t siz
     return read_number(reader, node, 0, highest, 0);
 }
 
-static int find_word(const char *words, const char *word)
-{
-    g_auto(GStrv) list = g_strsplit(words, " ", -1);
-
-    for (int i = 0; list[i]; i++) {
-        if (g_ascii_strcasecmp(list[i], word) == 0) {
-            return i;
-        }
-    }
-    return -1;
-}
-
 bool read_flag(struct reader *reader, const struct node *node, bool fallback)
 {
     if (!is_scalar(reader, node, "true or false")) {
         return fallback;
     }
-    const int index = find_word("false true no yes off on", node->text);
+    const int index = keys_find("false true no yes off on", node->text);
 
     if (index < 0) {
         reader_want(reader, node, "true or false");
@@ -192,7 +178,7 @@ unsigned read_choice(struct reader *reader, const struct node *node, const char 
     if (!is_scalar(reader, node, wanted)) {
         return fallback;
     }
-    const int index = find_word(choices, node->text);
+    const int index = keys_find(choices, node->text);
 
     if (index < 0) {
         reader_want(reader, node, wanted);
@@ -211,7 +197,7 @@ uint64_t read_duration(struct reader *reader, const struct node *node, uint64_t 
     }
     char *end;
     const double count = g_ascii_strtod(node->text, &end);
-    const int unit = find_word("us ms s min h", end + strspn(end, " "));
+    const int unit = keys_find("us ms s min h", end + strspn(end, " "));
 
     if (!g_ascii_isdigit(node->text[0]) || unit < 0 ||
         count * units[unit] > MAX_DAYS * TIME_UNITS_PER_DAY) {

@@ -100,6 +100,7 @@ static void scalars_are_never_taken_for_numbers_or_booleans(void **state)
     assert_part(last_step(read_good(OPENED "- write: 00")), PLAN_INPUT, "", 1);
     assert_part(last_step(read_good(OPENED "- write: 1e10")), PLAN_INPUT, "\x1e\x10", 2);
     assert_part(last_step(read_good(OPENED "- write: {data: {text: no}}")), PLAN_INPUT, "no", 2);
+    assert_part(last_step(read_good(OPENED "- write: {text: no}")), PLAN_INPUT, "no", 2);
     assert_part(last_step(read_good(OPENED "- write: {data: {pointer: -2}}")), PLAN_INPUT,
                 "\xfe\xff\xff\xff\xff\xff\xff\xff", 8);
     assert_int_equal(read_good(DRIVER "seed: 010")->seed, 10);
@@ -163,6 +164,18 @@ static void an_expected_output_gives_the_length_and_may_have_gaps(void **state)
     assert_int_equal(step->head.operands.request.code, 0x8000a007);
     assert_int_equal(step->head.operands.request.output_size, 3);
     assert_part(step, PLAN_MASK, "\xff\0\xff", 3);
+}
+
+static uint32_t output_size_of(const char *text)
+{
+    return last_step(read_good(text))->head.operands.request.output_size;
+}
+
+static void an_ioctl_that_says_nothing_of_its_output_has_room_for_its_input(void **state)
+{
+    assert_int_equal(output_size_of(OPENED "- ioctl: {code: 1, in: 010203}"), 3);
+    assert_int_equal(output_size_of(OPENED "- ioctl: {code: 1, in: 010203, out-length: 0}"), 0);
+    assert_int_equal(output_size_of(OPENED "- ioctl: {code: 1, in: 0102, expect: {out: 01}}"), 1);
 }
 
 static void settings_are_read(void **state)
@@ -311,6 +324,7 @@ static void so_does_one_in_a_step_or_an_expectation(void **state)
         {DRIVER "registry: {echo: {A: 1}}", 2, "{dword: 1}"},
         {DRIVER "registry: {echo: {A: {dwrod: 1}}}", 2, "nearest known key is 'dword'"},
         {DRIVER "registry: {HKCU\\a: {}}", 2, "neither HKLM nor HKU"},
+        {DRIVER "registry: {\\Software\\a: {}}", 2, "neither HKLM nor HKU"},
         {DRIVER "expect: ok", 2, "a mapping"},
         {DRIVER "expect: {outcome: crash}", 2, "one of ok, failed, bugcheck"},
         {DRIVER "expect: {outcome: hang, bugcheck: 1}", 2, "does not go with"},
@@ -318,6 +332,44 @@ static void so_does_one_in_a_step_or_an_expectation(void **state)
         {DRIVER "expect: {prints: ''}", 2, "some text"},
         {DRIVER "expect: {events: [{probe: a}]}", 2, "'count'"},
         {DRIVER "expect: {events: [{count: 1}]}", 2, "'probe' is missing"},
+    };
+
+    assert_all_bad(cases, COUNT_OF(cases));
+}
+
+static void a_guess_at_a_key_gets_the_right_one(void **state)
+{
+    static const struct mistake cases[] = {
+        {DRIVER "name: a", 2, "key is 'description'"},
+        {DRIVER "expect: {output: a}", 2, "key is 'prints'"},
+        {DRIVER "expect: {events: {probe: a, max: 1}}", 2, "key is 'at-most'"},
+        {STEPS "- sleep: 1s", 3, "key is 'advance'"},
+        {STEPS "- wait: 1s", 3, "use 'advance'"},
+        {STEPS "- probe: a", 3, "key is 'start-probes'"},
+        {STEPS "- open: {device: a}", 3, "key is 'path'"},
+        {STEPS "- run: a.exe b", 3, "args: ["},
+        {OPENED "- read: {size: 1}", 4, "key is 'length'"},
+        {OPENED "- read: {expect: {output: 00}}", 4, "key is 'out'"},
+        {OPENED "- read: {expect: {Out: 00}}", 4, "key is 'out'"},
+        {OPENED "- ioctl: {code: 1, Out_Len: 1}", 4, "key is 'out-length'"},
+        {OPENED "- write: {dta: 00}", 4, "key is 'data'"},
+        {OPENED "- write: {text: a, offset: 1}", 4, "inside 'data'"},
+        {OPENED "- ioctl: {code: 1, status: 0}", 4, "inside 'expect'"},
+        {OPENED "- ioctl: {code: 1, expect: {outcome: hang}}", 4, "at the top level"},
+        {DRIVER "expect:\noutcome: ok", 3, "inside 'expect'"},
+        {DRIVER "expect: {status: 0}", 2, "in a step's 'expect'"},
+    };
+
+    assert_all_bad(cases, COUNT_OF(cases));
+}
+
+static void what_could_never_fail_or_act_is_refused(void **state)
+{
+    static const struct mistake cases[] = {
+        {DRIVER "expect: {events: {probe: a, at-least: 0}}", 2, "'count: 0'"},
+        {OPENED "- read: {length: 1, expect: {buffer: ''}}", 4, "any buffer"},
+        {OPENED "- read: {length: 1, expect: {buffer: '?\?'}}", 4, "any buffer"},
+        {STEPS "- start-probes: []", 3, "a probe"},
     };
 
     assert_all_bad(cases, COUNT_OF(cases));
@@ -400,10 +452,13 @@ int main(void)
         cmocka_unit_test(paths_and_command_lines_become_what_nt_takes),
         cmocka_unit_test(handles_and_requests_get_numbers),
         cmocka_unit_test(an_expected_output_gives_the_length_and_may_have_gaps),
+        cmocka_unit_test(an_ioctl_that_says_nothing_of_its_output_has_room_for_its_input),
         cmocka_unit_test(settings_are_read),
         cmocka_unit_test(each_architecture_finds_its_own_build),
         cmocka_unit_test(a_mistake_gets_its_line_and_cause),
         cmocka_unit_test(so_does_one_in_a_step_or_an_expectation),
+        cmocka_unit_test(a_guess_at_a_key_gets_the_right_one),
+        cmocka_unit_test(what_could_never_fail_or_act_is_refused),
         cmocka_unit_test(limits_are_kept),
         cmocka_unit_test(damaged_files_do_no_harm),
     };
