@@ -161,8 +161,9 @@ static void an_allocated_timer_outlives_its_last_callback(void **state)
     timer = ExAllocateTimer(count_expiry, NULL, 0);
     ExSetTimer(timer, MILLISECONDS(50).QuadPart, 500000, NULL);
     assert_false(ExDeleteTimer(timer, FALSE, FALSE, &deletion));
+    const LONG early = calls; /* 0, unless the host has paused the machine */
     wait_for(&deleted);
-    assert_int_equal(calls, 1);
+    assert_in_range(calls, 1, early + 1);
 }
 
 int main(void)
