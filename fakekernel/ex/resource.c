@@ -156,10 +156,13 @@ static BOOLEAN ExpCanGrant(const EX_RESOURCE *Resource, ERESOURCE_THREAD Thread,
                                 (Claim == ExRead && Holds));
 }
 
-/* A thread that is suspended while it holds a resource would stop everyone who needs it. */
+/*
+ * A thread that is suspended while it holds a resource would stop everyone who needs it. Nothing
+ * suspends a system thread.
+ */
 static VOID ExpRequireNoApcs(ULONG Violation, const EX_RESOURCE *Resource)
 {
-    if (KeGetCurrentIrql() == PASSIVE_LEVEL && !KeAreApcsDisabled()) {
+    if (KeGetCurrentIrql() == PASSIVE_LEVEL && !KeAreApcsDisabled() && KeGetCurrentThread()->Teb) {
         KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, Violation, PASSIVE_LEVEL, 0,
                      (ULONG_PTR)Resource);
     }
