@@ -53,6 +53,9 @@ extern const UCHAR KiSwapContextResume[];
 
 VOID KiCallOnStack(PVOID Context, VOID(NTAPI *Routine)(PVOID Context), PVOID StackBase);
 
+/* Makes the code of a driver that is being loaded at `Base` tell the kernel of a raised IRQL. */
+VOID KiWatchIrqlWrites(PUCHAR Base, const struct pe_image *File);
+
 /* Calls a system service with `Count` arguments. */
 NTSTATUS KiCallService(const VOID *Service, const ULONG_PTR *Arguments, ULONG Count);
 

@@ -51,6 +51,7 @@ static NTSTATUS MiMapImage(MM_IMAGE *Image, const struct pe_image *File)
         return Status;
     }
     MiSetSecurityCookie(Image, File);
+    KiWatchIrqlWrites(Image->Base, File);
     MiProtectImage(Image, File);
     return MiPublishImage(Image) ? STATUS_SUCCESS : STATUS_INVALID_IMAGE_FORMAT;
 }

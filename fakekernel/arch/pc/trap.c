@@ -106,6 +106,12 @@ static VOID KiBoundFault(PKTRAP_STATE Trap)
 
 static VOID KiInvalidOpcodeFault(PKTRAP_STATE Trap)
 {
+
+#ifdef _WIN64
+    if (KiEmulateIrqlWrite(Trap)) {
+        return;
+    }
+#endif
     KiRaiseStatus(Trap, STATUS_ILLEGAL_INSTRUCTION);
 }
 

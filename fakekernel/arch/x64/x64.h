@@ -28,6 +28,9 @@ _Static_assert(offsetof(KTRAP_STATE, General) == TRAP_GENERAL, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, Vector) == TRAP_VECTOR, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, SegCs) == TRAP_CS, "trap frame");
 
+/* irql_writes.c. Returns FALSE if the invalid opcode is not one of its own. */
+BOOLEAN KiEmulateIrqlWrite(PKTRAP_STATE Trap);
+
 static inline KTRAP_STATE KiFirstUserTrap(VOID)
 {
     return (KTRAP_STATE){.MxCsr = PC_MXCSR};

@@ -40,3 +40,8 @@ VOID FASTCALL KfLowerIrql(KIRQL Irql)
 {
     KiLowerIrqlForDriver(Irql);
 }
+
+/* An x86 driver calls the functions above, so there is nothing to watch. */
+VOID KiWatchIrqlWrites(PUCHAR Base, const struct pe_image *File)
+{
+}
