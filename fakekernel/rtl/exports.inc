@@ -1,5 +1,9 @@
 /* The exports of the run-time library. */
 
+/* Statuses */
+RtlNtStatusToDosError
+RtlNtStatusToDosErrorNoTeb = RtlNtStatusToDosError
+
 /* Time */
 RtlTimeToTimeFields
 RtlTimeFieldsToTime
