@@ -121,7 +121,7 @@ static int compare_names(const char *left, const char *right)
     return (uint8_t)*left - (uint8_t)*right;
 }
 
-uint32_t pe_export_by_name(const struct pe_image *image, const char *name)
+static bool find_by_name(const struct pe_image *image, const char *name, struct pe_export *export)
 {
     const struct pe_export_directory *directory = export_directory(image);
     uint32_t low = 0;
@@ -129,14 +129,13 @@ uint32_t pe_export_by_name(const struct pe_image *image, const char *name)
 
     while (low < high) {
         const uint32_t middle = low + (high - low) / 2;
-        struct pe_export export;
 
-        if (!read_named(image, directory, middle, &export)) {
-            return 0;
+        if (!read_named(image, directory, middle, export)) {
+            return false;
         }
-        const int order = compare_names(name, export.name);
+        const int order = compare_names(name, export->name);
         if (order == 0) {
-            return export.forwarded ? 0 : export.rva;
+            return true;
         }
         if (order < 0) {
             high = middle;
@@ -144,16 +143,73 @@ uint32_t pe_export_by_name(const struct pe_image *image, const char *name)
             low = middle + 1;
         }
     }
-    return 0;
+    return false;
+}
+
+static bool find_by_ordinal(const struct pe_image *image, uint32_t ordinal,
+                            struct pe_export *export)
+{
+    const struct pe_export_directory *directory = export_directory(image);
+
+    return directory && read_address(image, directory, ordinal - directory->ordinal_base, export);
+}
+
+uint32_t pe_export_by_name(const struct pe_image *image, const char *name)
+{
+    struct pe_export export;
+
+    return find_by_name(image, name, &export) && !export.forwarded ? export.rva : 0;
 }
 
 uint32_t pe_export_by_ordinal(const struct pe_image *image, uint32_t ordinal)
 {
-    const struct pe_export_directory *directory = export_directory(image);
     struct pe_export export;
 
-    if (!directory || !read_address(image, directory, ordinal - directory->ordinal_base, &export)) {
-        return 0;
+    return find_by_ordinal(image, ordinal, &export) && !export.forwarded ? export.rva : 0;
+}
+
+uint32_t pe_export_for(const struct pe_image *image, const struct pe_import *import)
+{
+    return import->name ? pe_export_by_name(image, import->name)
+                        : pe_export_by_ordinal(image, import->ordinal);
+}
+
+/* `text` is a name, or "#" and an ordinal. */
+static void name_target(struct pe_import *import, const char *text)
+{
+    import->name = *text == '#' ? NULL : text;
+    import->ordinal = 0;
+    while (!import->name && *++text >= '0' && *text <= '9') {
+        import->ordinal = (uint16_t)(import->ordinal * 10 + *text - '0');
     }
-    return export.forwarded ? 0 : export.rva;
+}
+
+bool pe_follow_forwarder(const struct pe_image *image, struct pe_import *import,
+                         char module[PE_MAX_FORWARDED_MODULE])
+{
+    static const char extension[] = ".dll";
+    struct pe_export export;
+    const bool found = import->name ? find_by_name(image, import->name, &export)
+                                    : find_by_ordinal(image, import->ordinal, &export);
+    const char *text = found && export.forwarded ? pe_image_string(image, export.rva) : NULL;
+    bool has_extension = false;
+    size_t length = 0;
+
+    for (size_t i = 0; text && text[i] != '\0'; i++) {
+        if (text[i] == '.') {
+            has_extension = length != 0;
+            length = i;
+        }
+    }
+    if (length == 0 || length + sizeof(extension) > PE_MAX_FORWARDED_MODULE) {
+        return false;
+    }
+    __builtin_memcpy(module, text, length);
+    __builtin_memcpy(module + length, extension, sizeof(extension));
+    if (has_extension) {
+        module[length] = '\0';
+    }
+    import->module = module;
+    name_target(import, text + length + 1);
+    return true;
 }

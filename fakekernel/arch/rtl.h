@@ -22,6 +22,8 @@ DECLSPEC_NORETURN VOID NTAPI RtlRaiseStatus(NTSTATUS Status);
 VOID NTAPI RtlUnwind(PVOID TargetFrame, PVOID TargetIp, PEXCEPTION_RECORD Record,
                      PVOID ReturnValue);
 
+PVOID NTAPI RtlPcToFileHeader(PVOID Address, PVOID *Base);
+
 /* Stores the return addresses of the caller and beyond, less the first `Skip`. Returns how many. */
 ULONG RtlpWalkStack(ULONG Skip, ULONG Count, PVOID *Callers);
 

@@ -93,16 +93,9 @@ static VOID LdrpOrderModule(LDR_DATA_TABLE_ENTRY *Entry);
 
 static void LdrpOrderExporter(void *LastName, const struct pe_import *Import)
 {
-    WCHAR Buffer[MAXIMUM_FILENAME_LENGTH];
-    UNICODE_STRING Name = {0, sizeof(Buffer), Buffer};
-    ANSI_STRING Narrow;
-
     if (Import->module != *(PCSTR *)LastName) {
         *(PCSTR *)LastName = Import->module;
-        RtlInitAnsiString(&Narrow, Import->module);
-        if (NT_SUCCESS(RtlAnsiStringToUnicodeString(&Name, &Narrow, FALSE))) {
-            LdrpOrderModule(LdrpFindModule(&Name));
-        }
+        LdrpOrderModule(LdrpFindModuleByAnsiName(Import->module));
     }
 }
 

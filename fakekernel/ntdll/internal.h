@@ -15,7 +15,7 @@ extern struct _RTL_HEAP RtlpProcessHeap;
 /* loader.c */
 VOID LdrpOpenImages(VOID);
 const struct pe_image *LdrpImageOf(const LDR_DATA_TABLE_ENTRY *Entry);
-LDR_DATA_TABLE_ENTRY *LdrpFindModule(PCUNICODE_STRING Name);
+LDR_DATA_TABLE_ENTRY *LdrpFindModuleByAnsiName(PCSTR Name);
 
 /* initialize.c. These tell the DLLs and the TLS callbacks. */
 VOID LdrShutdownThread(VOID);

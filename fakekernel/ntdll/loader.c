@@ -36,13 +36,6 @@ const struct pe_image *LdrpImageOf(const LDR_DATA_TABLE_ENTRY *Entry)
     return RtlpImageAt(Entry->DllBase, &Base);
 }
 
-PVOID NTAPI RtlPcToFileHeader(PVOID Address, PVOID *Base)
-{
-    *Base = NULL;
-    RtlpImageAt(Address, (PUCHAR *)Base);
-    return *Base;
-}
-
 NTSTATUS NTAPI LdrFindEntryForAddress(const VOID *Address, LDR_DATA_TABLE_ENTRY **Found)
 {
     FOR_EACH_MODULE(Entry)
@@ -66,7 +59,7 @@ static BOOLEAN LdrpHasName(const LDR_DATA_TABLE_ENTRY *Entry, PCUNICODE_STRING N
     return RtlEqualUnicodeString(Name, &Entry->FullDllName, TRUE);
 }
 
-LDR_DATA_TABLE_ENTRY *LdrpFindModule(PCUNICODE_STRING Name)
+static LDR_DATA_TABLE_ENTRY *LdrpFindModule(PCUNICODE_STRING Name)
 {
     FOR_EACH_MODULE(Entry)
     {
@@ -75,6 +68,17 @@ LDR_DATA_TABLE_ENTRY *LdrpFindModule(PCUNICODE_STRING Name)
         }
     }
     return NULL;
+}
+
+LDR_DATA_TABLE_ENTRY *LdrpFindModuleByAnsiName(PCSTR Name)
+{
+    WCHAR Buffer[MAXIMUM_FILENAME_LENGTH];
+    UNICODE_STRING Wide = {0, sizeof(Buffer), Buffer};
+    ANSI_STRING Narrow;
+
+    RtlInitAnsiString(&Narrow, Name);
+    return NT_SUCCESS(RtlAnsiStringToUnicodeString(&Wide, &Narrow, FALSE)) ? LdrpFindModule(&Wide)
+                                                                           : NULL;
 }
 
 NTSTATUS NTAPI LdrGetDllHandle(PCWSTR SearchPath, PULONG Characteristics, PCUNICODE_STRING Name,
@@ -106,7 +110,19 @@ NTSTATUS NTAPI LdrGetProcedureAddress(PVOID Base, const ANSI_STRING *Name, ULONG
         RtlCopyMemory(Text, Name->Buffer, Name->Length);
         Text[Name->Length] = 0;
     }
-    const ULONG Rva = Name ? pe_export_by_name(Image, Text) : pe_export_by_ordinal(Image, Ordinal);
+    struct pe_import Wanted = {.name = Name ? Text : NULL, .ordinal = (USHORT)Ordinal};
+    CHAR Module[PE_MAX_FORWARDED_MODULE];
+
+    for (ULONG Forwards = 0;
+         Forwards < PE_MAX_FORWARDS && pe_follow_forwarder(Image, &Wanted, Module); Forwards++) {
+        const LDR_DATA_TABLE_ENTRY *Entry = LdrpFindModuleByAnsiName(Module);
+
+        if (!Entry) {
+            return STATUS_DLL_NOT_FOUND;
+        }
+        Image = RtlpImageAt(Entry->DllBase, &Start);
+    }
+    const ULONG Rva = Name || Ordinal <= MAXUSHORT ? pe_export_for(Image, &Wanted) : 0;
     if (Rva == 0) {
         return Name ? STATUS_PROCEDURE_NOT_FOUND : STATUS_ORDINAL_NOT_FOUND;
     }

@@ -1,6 +1,7 @@
 /* What ntdll.dll offers a program, beyond what the DDK declares. */
 #pragma once
 
+#include "fakekernel/arch/rtl.h"
 #include "fakekernel/ntdll/process.h"
 
 /* The reason for a call to a DLL's entry point, or to a TLS callback. */
@@ -40,7 +41,6 @@ NTSTATUS NTAPI LdrGetDllHandle(PCWSTR SearchPath, PULONG Characteristics, PCUNIC
 NTSTATUS NTAPI LdrGetProcedureAddress(PVOID Base, const ANSI_STRING *Name, ULONG Ordinal,
                                       PVOID *Address);
 NTSTATUS NTAPI LdrFindEntryForAddress(const VOID *Address, LDR_DATA_TABLE_ENTRY **Entry);
-PVOID NTAPI RtlPcToFileHeader(PVOID Address, PVOID *Base);
 
 /* process.c. A process starts suspended. Of the strings, only the first and the command line count.
  */

@@ -154,14 +154,23 @@ static BOOLEAN PspIsKnownToHost(const PSP_MODULE *Module, PULONG File)
 static NTSTATUS PspResolveImport(const PSP_BINDING *Binding, const struct pe_import *Import,
                                  PULONG_PTR Address)
 {
-    const PSP_MODULE *Exporter = Binding->Exporter;
-    ULONG Rva = 0;
+    PSP_BINDING Target = *Binding;
+    struct pe_import Wanted = *Import;
+    CHAR Name[PE_MAX_FORWARDED_MODULE];
     ULONG File;
 
-    if (Exporter) {
-        Rva = Import->name ? pe_export_by_name(Exporter->File, Import->name)
-                           : pe_export_by_ordinal(Exporter->File, Import->ordinal);
+    for (ULONG Forwards = 0; Forwards < PE_MAX_FORWARDS && Target.Exporter &&
+                             pe_follow_forwarder(Target.Exporter->File, &Wanted, Name);
+         Forwards++) {
+        const NTSTATUS Status = PspChangeExporter(&Target, Name);
+
+        if (!NT_SUCCESS(Status)) {
+            return Status;
+        }
     }
+    const PSP_MODULE *Exporter = Target.Exporter;
+    const ULONG Rva = Exporter ? pe_export_for(Exporter->File, &Wanted) : 0;
+
     if (Rva != 0) {
         *Address = (ULONG_PTR)Exporter->Base + Rva;
     } else {

@@ -1,4 +1,4 @@
-/* The exports that list a thread's callers. */
+/* The exports that list a thread's callers, and find their images. */
 #include "fakekernel/arch/rtl.h"
 
 enum {
@@ -23,4 +23,11 @@ USHORT NTAPI RtlCaptureStackBackTrace(ULONG Skip, ULONG Count, PVOID *Callers, P
 ULONG NTAPI RtlWalkFrameChain(PVOID *Callers, ULONG Count, ULONG Flags)
 {
     return Flags & WalkUserStack ? 0 : RtlpWalkStack((Flags >> WalkSkipShift) + 1, Count, Callers);
+}
+
+PVOID NTAPI RtlPcToFileHeader(PVOID Address, PVOID *Base)
+{
+    *Base = NULL;
+    RtlpImageAt(Address, (PUCHAR *)Base);
+    return *Base;
 }
