@@ -91,6 +91,14 @@ static VOID KiUpdateSharedTime(VOID)
     KiUnlock(&Lock, Irql);
 }
 
+/* Any interrupt may find a timer due, before the clock's has come. */
+VOID KiPublishTimeBy(ULONG64 Due)
+{
+    if (KeQueryInterruptTime() < Due) {
+        KiUpdateSharedTime();
+    }
+}
+
 VOID KiInitializeClock(VOID)
 {
     KiTimeStampFrequency = KiMeasureTimeStampFrequency();

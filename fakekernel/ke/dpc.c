@@ -12,6 +12,7 @@ _Atomic ULONG KiUnfinishedDpcs;
 
 VOID NTAPI KeInitializeDpc(PRKDPC Dpc, PKDEFERRED_ROUTINE Routine, PVOID Context)
 {
+    KiCheckDpcIsNotQueued(Dpc);
     *Dpc = (KDPC){
         .Type = DpcObject,
         .Importance = MediumImportance,

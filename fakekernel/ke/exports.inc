@@ -54,6 +54,7 @@ KeExpandKernelStackAndCallout
 KeExpandKernelStackAndCalloutEx
 IoGetInitialStack
 IoGetStackLimits
+IoWithinStackLimits
 KeAlertThread
 KeTestAlertThread
 KeAttachProcess

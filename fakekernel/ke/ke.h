@@ -124,6 +124,7 @@ struct _KPRCB {
     BOOLEAN HasDpcThread;
     KSTACK DpcStack;
     BOOLEAN InDpc;
+    KSTACK NmiStack; /* empty where an NMI stays on the stack that it finds */
     volatile ULONG DpcInterruptCount;
 };
 
@@ -272,6 +273,8 @@ ULONG64 KiQueryTime(VOID); /* the exact interrupt time */
 VOID NTAPI KeQuerySystemTimePrecise(PLARGE_INTEGER Time);
 ULONG64 KiDueTime(LARGE_INTEGER Timeout);
 VOID KiRequestClockBy(ULONG64 Due);
+/* Makes sure that the time in KUSER_SHARED_DATA has reached `Due`, which is past. */
+VOID KiPublishTimeBy(ULONG64 Due);
 VOID KiClockInterrupt(KIRQL Interrupted);
 
 /* timer.c; these need the dispatcher lock */
@@ -283,6 +286,7 @@ extern LIST_ENTRY KiTimerList;
 
 /* leftovers.c. These stop the system if it still depends on memory that is going away. */
 VOID KeCheckForTimer(const VOID *Start, SIZE_T Size); /* or for a queued DPC */
+VOID KiCheckDpcIsNotQueued(const KDPC *Dpc);          /* which may be junk */
 VOID KeCheckForRoutine(const VOID *Routine, const VOID *Start, SIZE_T Size);
 
 /* callbacks.c */

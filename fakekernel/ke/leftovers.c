@@ -28,14 +28,26 @@ static VOID KiCheckDpc(const KDPC *Dpc, const VOID *Start, SIZE_T Size)
     KiCheckPart(LeftDpc, Dpc, Start, Size);
 }
 
-static VOID KiCheckDpcQueue(PKPRCB Prcb, const LIST_ENTRY *Queue, const VOID *Start, SIZE_T Size)
+static VOID KiCheckDpcQueues(PKPRCB Prcb, const VOID *Start, SIZE_T Size)
 {
+    const LIST_ENTRY *Queues[] = {&Prcb->DpcQueue, &Prcb->ThreadedDpcQueue};
     const KIRQL Irql = KiLockAtIrql(&Prcb->DpcLock, HIGH_LEVEL);
 
-    FOR_EACH_ENTRY (KDPC, Dpc, Queue, DpcListEntry) {
-        KiCheckDpc(Dpc, Start, Size);
+    for (ULONG Index = 0; Index < COUNT_OF(Queues); Index++) {
+        FOR_EACH_ENTRY (KDPC, Dpc, Queues[Index], DpcListEntry) {
+            KiCheckDpc(Dpc, Start, Size);
+        }
     }
     KiUnlock(&Prcb->DpcLock, Irql);
+}
+
+VOID KiCheckDpcIsNotQueued(const KDPC *Dpc)
+{
+    for (ULONG Number = 0; Dpc->DpcData && Number < (ULONG)KeNumberProcessors; Number++) {
+        if (Dpc->DpcData == KiGetPrcb(Number)) {
+            KiCheckDpcQueues(KiGetPrcb(Number), Dpc, sizeof(*Dpc));
+        }
+    }
 }
 
 VOID KeCheckForTimer(const VOID *Start, SIZE_T Size)
@@ -49,10 +61,7 @@ VOID KeCheckForTimer(const VOID *Start, SIZE_T Size)
         KiCheckPart(LeftTimer, Timer, Start, Size);
     }
     for (ULONG Number = 0; KiUnfinishedDpcs != 0 && Number < (ULONG)KeNumberProcessors; Number++) {
-        PKPRCB Prcb = KiGetPrcb(Number);
-
-        KiCheckDpcQueue(Prcb, &Prcb->DpcQueue, Start, Size);
-        KiCheckDpcQueue(Prcb, &Prcb->ThreadedDpcQueue, Start, Size);
+        KiCheckDpcQueues(KiGetPrcb(Number), Start, Size);
     }
     KiUnlock(&KiDispatcherLock, Irql);
 }

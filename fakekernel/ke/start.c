@@ -1,7 +1,7 @@
 /* Bringing up the CPUs. */
 #include "fakekernel/ex/ex.h"
-#include "fakekernel/ke/ke.h"
 #include "fakekernel/mm/mm.h"
+#include "fakekernel/ps/ps.h"
 
 volatile CCHAR KeNumberProcessors;
 
@@ -9,10 +9,12 @@ static KTHREAD *KiNextIdleThread;
 
 static PKTHREAD KiCreateIdleThread(VOID)
 {
-    PKTHREAD Thread = MmAllocateBootMemory(sizeof(KTHREAD));
+    PKTHREAD Thread = PsAllocateIdleThread();
 
     Thread->Stack = (KSTACK){MmCreateBootStack(), ARCH_KERNEL_STACK_SIZE};
     Thread->Priority = -1;
+    KiInitializeHeader(&Thread->Header, ThreadObject, 0, 0);
+    InitializeListHead(&Thread->OwnedMutants);
     KiInitializeApcState(KiApcState(Thread), NULL);
     return Thread;
 }

@@ -145,13 +145,29 @@ ULONG NTAPI KeQueryRuntimeThread(PKTHREAD Thread, PULONG UserTime)
     return Ticks - *UserTime;
 }
 
+static KSTACK *KiCurrentStack(VOID)
+{
+    PKPRCB Prcb = KeGetCurrentPrcb();
+
+    if ((ULONG_PTR)Prcb->NmiStack.Base - (ULONG_PTR)&Prcb < Prcb->NmiStack.Size) {
+        return &Prcb->NmiStack;
+    }
+    return KeIsExecutingDpc() ? &Prcb->DpcStack : &KeGetCurrentThread()->Stack;
+}
+
 VOID NTAPI IoGetStackLimits(PULONG_PTR Low, PULONG_PTR High)
 {
-    const KSTACK *Stack =
-        KeIsExecutingDpc() ? &KeGetCurrentPrcb()->DpcStack : &KeGetCurrentThread()->Stack;
+    const KSTACK *Stack = KiCurrentStack();
 
     *High = (ULONG_PTR)Stack->Base;
     *Low = *High - Stack->Size;
+}
+
+LOGICAL NTAPI IoWithinStackLimits(ULONG_PTR Start, SIZE_T Size)
+{
+    const KSTACK *Stack = KiCurrentStack();
+
+    return range_fits(Start - ((ULONG_PTR)Stack->Base - Stack->Size), Size, Stack->Size);
 }
 
 PVOID NTAPI IoGetInitialStack(VOID)
@@ -162,8 +178,7 @@ PVOID NTAPI IoGetInitialStack(VOID)
 NTSTATUS NTAPI KeExpandKernelStackAndCalloutEx(PEXPAND_STACK_CALLOUT Callout, PVOID Parameter,
                                                SIZE_T Size, BOOLEAN Wait, PVOID Reserved)
 {
-    PKPRCB Prcb = KeIsExecutingDpc() ? KeGetCurrentPrcb() : NULL;
-    KSTACK *Stack = Prcb ? &Prcb->DpcStack : &KeGetCurrentThread()->Stack;
+    KSTACK *Stack = KiCurrentStack();
     const KSTACK Original = *Stack;
 
     if (Size > MAXIMUM_EXPANSION_SIZE) {

@@ -35,15 +35,25 @@ BOOLEAN KiRemoveTimer(PKTIMER Timer)
     return TRUE;
 }
 
+/* Lateness does not add up, and periods that were missed are not made up for. */
+static ULONG64 KiNextPeriod(const KTIMER *Timer, ULONG64 Now)
+{
+    const ULONG64 Period = (ULONG64)Timer->Period * TIME_UNITS_PER_MILLISECOND;
+    const ULONG64 Due = Timer->DueTime.QuadPart + Period;
+
+    return Due > Now ? Due : Now + Period;
+}
+
 VOID KiExpireTimers(VOID)
 {
     const ULONG64 Now = KiQueryTime();
     PKTIMER Timer;
 
     while ((Timer = KiNextTimer()) != NULL && Timer->DueTime.QuadPart <= Now) {
+        KiPublishTimeBy(Timer->DueTime.QuadPart);
         KiRemoveTimer(Timer);
         if (Timer->Period != 0) {
-            KiInsertTimer(Timer, Now + (ULONG64)Timer->Period * TIME_UNITS_PER_MILLISECOND);
+            KiInsertTimer(Timer, KiNextPeriod(Timer, Now));
         }
         Timer->Header.SignalState = 1;
         KiWakeWaiters(&Timer->Header);
@@ -59,6 +69,10 @@ VOID KiExpireTimers(VOID)
 
 VOID NTAPI KeInitializeTimerEx(PKTIMER Timer, TIMER_TYPE Type)
 {
+    /* The flag may be junk, so only the list can tell. */
+    if (Timer->Header.Inserted && KeGetCurrentIrql() <= DISPATCH_LEVEL) {
+        KeCheckForTimer(Timer, sizeof(*Timer));
+    }
     *Timer = (KTIMER){0};
     KiInitializeHeader(&Timer->Header,
                        Type == NotificationTimer ? TimerNotificationObject

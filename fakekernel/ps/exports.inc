@@ -56,3 +56,11 @@ PsRemoveCreateThreadNotifyRoutine
 PsSetLoadImageNotifyRoutine
 PsSetLoadImageNotifyRoutineEx
 PsRemoveLoadImageNotifyRoutine
+
+/* The services that drivers may call by their Nt names too */
+NtOpenProcess
+NtOpenThread
+NtQueryInformationProcess
+NtQueryInformationThread
+NtSetInformationProcess
+NtSetInformationThread

@@ -60,6 +60,9 @@ extern POBJECT_TYPE PspThreadTypePointer;
 
 VOID PsInitialize(VOID);
 
+/* A whole object that is never deleted: a driver's DPC may find it as the current thread. */
+PKTHREAD PsAllocateIdleThread(VOID);
+
 /* Creates and starts a system thread, and gives the caller a reference to it. */
 NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Thread);
 

@@ -54,6 +54,17 @@ PETHREAD PspAllocateThread(PEPROCESS Process, VOID (*Startup)(PKTHREAD Thread),
     return Thread;
 }
 
+PKTHREAD PsAllocateIdleThread(VOID)
+{
+    OBJECT_HEADER *Header = MmAllocateBootMemory(sizeof(*Header) + sizeof(ETHREAD));
+    PETHREAD Thread = (PETHREAD)(Header + 1);
+
+    Header->Type = &PspThreadType;
+    Header->References = 1;
+    InitializeListHead(&Thread->IrpList);
+    return &Thread->Tcb;
+}
+
 VOID PspStartThread(PETHREAD Thread)
 {
     ObReferenceObject(Thread); /* its own, until it is reaped */

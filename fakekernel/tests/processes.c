@@ -3,6 +3,7 @@
 
 #include "fakekernel/tests/threads.h"
 
+PVOID NTAPI RtlPcToFileHeader(PVOID address, PVOID *base);
 PCHAR NTAPI PsGetProcessImageFileName(PEPROCESS process);
 NTSTATUS NTAPI PsGetThreadExitStatus(PETHREAD thread);
 NTSTATUS NTAPI ZwTerminateThread(HANDLE thread, NTSTATUS status);
@@ -31,7 +32,10 @@ static void a_thread_is_found_by_its_id_while_it_is_referenced(void **state)
     ObDereferenceObject(found);
     ObDereferenceObject(thread);
 
-    KeFlushQueuedDpcs(); /* One of them takes the thread's last reference. */
+    /* The tracer lets go of a thread when it hears of the next, and a DPC takes the thread's own.
+     */
+    join(start_thread(end_with_42, NULL));
+    KeFlushQueuedDpcs();
     assert_int_equal(PsLookupThreadByThreadId(id.UniqueThread, &found), STATUS_INVALID_PARAMETER);
     assert_int_equal(PsLookupProcessByProcessId(id.UniqueThread, &process), STATUS_INVALID_CID);
 }
@@ -85,6 +89,60 @@ static void a_callout_gets_the_stack_that_it_asks_for(void **state)
                      STATUS_INVALID_PARAMETER_3);
 }
 
+static void NTAPI cancel_request(PDEVICE_OBJECT device, PIRP irp)
+{
+    IoReleaseCancelSpinLock(irp->CancelIrql);
+    irp->IoStatus.Status = STATUS_CANCELLED;
+    IoCompleteRequest(irp, IO_NO_INCREMENT);
+}
+
+static NTSTATUS NTAPI hold_request(PDEVICE_OBJECT device, PIRP irp)
+{
+    IoMarkIrpPending(irp);
+    IoSetCancelRoutine(irp, cancel_request);
+    return STATUS_PENDING;
+}
+
+struct request {
+    PDEVICE_OBJECT device;
+    KEVENT done;
+    IO_STATUS_BLOCK result;
+};
+
+static void NTAPI send_and_end(void *context)
+{
+    struct request *request = context;
+
+    IoCallDriver(request->device,
+                 IoBuildSynchronousFsdRequest(IRP_MJ_FLUSH_BUFFERS, request->device, NULL, 0, NULL,
+                                              &request->done, &request->result));
+}
+
+static void a_thread_that_ends_has_its_requests_cancelled(void **state)
+{
+    struct request request = {0};
+
+    test_driver->MajorFunction[IRP_MJ_FLUSH_BUFFERS] = hold_request;
+    KeInitializeEvent(&request.done, NotificationEvent, FALSE);
+    assert_success(
+        IoCreateDevice(test_driver, 0, NULL, FILE_DEVICE_UNKNOWN, 0, FALSE, &request.device));
+    join(start_thread(send_and_end, &request));
+    assert_success(poll(&request.done));
+    assert_int_equal(request.result.Status, STATUS_CANCELLED);
+    IoDeleteDevice(request.device);
+}
+
+static void an_address_is_placed_in_its_stack_or_image(void **state)
+{
+    void *base;
+
+    assert_true(IoWithinStackLimits((ULONG_PTR)&base, sizeof(base)));
+    assert_false(IoWithinStackLimits((ULONG_PTR)&base, KERNEL_STACK_SIZE));
+    assert_false(IoWithinStackLimits((ULONG_PTR)&test_driver, 1));
+    assert_ptr_equal(RtlPcToFileHeader((void *)end_with_42, &base), test_driver->DriverStart);
+    assert_null(RtlPcToFileHeader((void *)&base, &base));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +151,8 @@ int main(void)
         cmocka_unit_test(a_base_priority_stays_below_real_time),
         cmocka_unit_test(a_process_routine_is_registered_once),
         cmocka_unit_test(a_callout_gets_the_stack_that_it_asks_for),
+        cmocka_unit_test(a_thread_that_ends_has_its_requests_cancelled),
+        cmocka_unit_test(an_address_is_placed_in_its_stack_or_image),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

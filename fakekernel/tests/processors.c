@@ -21,6 +21,7 @@ struct visits {
     volatile LONG cpus;
     volatile LONG leaders;
     volatile LONG early; /* CPUs that passed the barrier before all had come */
+    volatile LONG on_known_stacks;
     volatile KIRQL irql;
 };
 
@@ -59,8 +60,12 @@ static void a_generic_call_meets_on_every_cpu(void **state)
     assert_int_equal(visits.early, 0);
 }
 
-static BOOLEAN NTAPI handle_nmi(void *visits, BOOLEAN handled)
+static BOOLEAN NTAPI handle_nmi(void *context, BOOLEAN handled)
 {
+    struct visits *visits = context;
+
+    InterlockedExchangeAdd(&visits->on_known_stacks,
+                           IoWithinStackLimits((ULONG_PTR)&visits, sizeof(void *)) != 0);
     note_visit(visits);
     return TRUE;
 }
@@ -83,6 +88,7 @@ static void an_nmi_reaches_its_callback_at_any_irql(void **state)
     }
     KeLowerIrql(irql);
     assert_int_equal(visits.irql, HIGH_LEVEL);
+    assert_int_equal(visits.on_known_stacks, last_cpu() + 1);
     assert_success(KeDeregisterNmiCallback(handle));
     assert_int_equal(KeDeregisterNmiCallback(handle), STATUS_INVALID_HANDLE);
 }

@@ -90,8 +90,8 @@
 {0xc4, 0x20000, 0x2ffff, "$c called $k $i2, which its IRQL rule forbids"},
 
 {0xc6, ANY, "the byte at $x1 was written after its pool block had been freed"},
-{0xc7, IS(0), "$c gave up memory with a timer that is still set, at $y2"},
-{0xc7, IS(1), "$c gave up memory with a DPC that is queued or that a timer waits to queue, at $y2"},
+{0xc7, IS(0), "$c gave up or reused memory with a timer that is still set, at $y2"},
+{0xc7, IS(1), "$c gave up or reused memory with a DPC that is queued or that a timer waits to queue, at $y2"},
 {0xc7, IS(2), "$c was unloaded with a timer still set or a DPC queued, whose routine is $y2"},
 {0xc8, ANY, "$y2 returned at a changed IRQL"},
 

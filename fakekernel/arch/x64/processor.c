@@ -139,7 +139,8 @@ VOID KiInitializeInterrupts(VOID)
     /* KiDoubleFaultEntry clears the slot through this. */
     *DoubleFaultBase = (ULONG64)&Processor->Tss + offsetof(KTSS64, Ist[DoubleFaultStack]);
     Processor->Tss.Ist[DoubleFaultStack] = (ULONG64)DoubleFaultBase;
-    Processor->Tss.Ist[NmiStack] = (ULONG64)MmCreateBootStack();
+    Processor->Prcb.NmiStack = (KSTACK){MmCreateBootStack(), ARCH_KERNEL_STACK_SIZE};
+    Processor->Tss.Ist[NmiStack] = (ULONG64)Processor->Prcb.NmiStack.Base;
     KiSetGate(Processor, VectorDoubleFault, KiDoubleFaultEntry, DoubleFaultStack);
     KiSetGate(Processor, VectorNmi, KiTrapStubs[VectorNmi], NmiStack);
     KiInitializeApic();

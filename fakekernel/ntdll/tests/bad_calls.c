@@ -134,6 +134,19 @@ static BOOLEAN obeys_nonsense(const char *name)
                name) != NULL;
 }
 
+/* Until the thread has run, and then has ended or gets no more CPU time. */
+static void wait_until_idle(HANDLE thread)
+{
+    KERNEL_USER_TIMES times = {0};
+    LONGLONG before;
+
+    do {
+        before = times.UserTime.QuadPart;
+        assert_success(NtQueryInformationThread(thread, ThreadTimes, &times, sizeof(times), NULL));
+    } while ((before == 0 || times.UserTime.QuadPart != before) &&
+             ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(50)) == STATUS_TIMEOUT);
+}
+
 static void mixed_arguments_do_no_harm(void **state)
 {
     SIZE_T size = (SIZE_T)2 * PAGE_SIZE;
@@ -150,7 +163,7 @@ static void mixed_arguments_do_no_harm(void **state)
 
         /* A call may wait for good, and is then ended with its thread. */
         HANDLE thread = start_thread(call_with_mixes, (void *)number, FALSE);
-        ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(100));
+        wait_until_idle(thread);
         assert_success(NtTerminateThread(thread, STATUS_SUCCESS));
         assert_success(join(thread));
         calls += mix.calls;
