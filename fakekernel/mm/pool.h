@@ -3,12 +3,12 @@
 
 #include "fakekernel/mm/verifier.h"
 
-/* Bits of a POOL_TYPE, and two of our own. */
+/* Bits of a POOL_TYPE, and one of our own. */
 enum {
     PoolIsPaged = 0x001,
     PoolIsCacheAligned = 0x004,
     PoolIsNoExecute = 0x200,
-    PoolIsZeroed = 0x20000000,
+    PoolIsZeroed = 0x400,
     PoolCatchesUnderrun = 0x40000000,
 };
 

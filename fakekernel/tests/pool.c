@@ -13,6 +13,7 @@ NTSYSAPI NTSTATUS NTAPI MmCopyMemory(PVOID, ULONG64, SIZE_T, ULONG, PSIZE_T);
 enum {
     NON_PAGED = 0x40,
     PAGED = 0x100,
+    ZERO_ALLOCATION = 0x400,
     COPY_PHYSICAL = 1,
     COPY_VIRTUAL = 2,
     MEGABYTE = 1 << 20,
@@ -76,6 +77,18 @@ static void the_newer_calls_zero_and_check_their_flags(void **state)
     block = ExAllocatePool3(NON_PAGED, 100, TAG, &underrun, 1);
     assert_false(MmIsAddressValid(block - 1));
     ExFreePool(block);
+}
+
+/* The WDK's ExAllocatePoolZero passes this flag, and leaves the zeroing to the kernel. */
+static void the_older_calls_zero_on_request(void **state)
+{
+    for (int round = 0; round < 2; round++) {
+        PUCHAR block = ExAllocatePoolWithTag(NonPagedPoolNx | ZERO_ALLOCATION, 100, TAG);
+
+        assert_true(is_zero(block, 100));
+        RtlFillMemory(block, 100, 1);
+        ExFreePool(block);
+    }
 }
 
 static void contiguous_memory_keeps_to_its_range_and_boundary(void **state)
@@ -189,6 +202,7 @@ int main(void)
         cmocka_unit_test(pool_keeps_its_promises_of_alignment),
         cmocka_unit_test(a_quota_request_raises_unless_told_not_to),
         cmocka_unit_test(the_newer_calls_zero_and_check_their_flags),
+        cmocka_unit_test(the_older_calls_zero_on_request),
         cmocka_unit_test(contiguous_memory_keeps_to_its_range_and_boundary),
         cmocka_unit_test(pages_for_an_mdl_come_zeroed),
         cmocka_unit_test(pages_for_an_mdl_come_from_their_ranges),
