@@ -148,6 +148,7 @@ IoUnregisterPlugPlayNotificationEx
 IoUnregisterPlugPlayNotification = IoUnregisterPlugPlayNotificationEx
 IoWMIRegistrationControl
 WmiSystemControl
+WmiCompleteRequest
 
 /* Power */
 PoCallDriver

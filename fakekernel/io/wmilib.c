@@ -1,8 +1,5 @@
-/* WMILIB.SYS's help with WMI requests. Without consumers, only registration is ever asked for. */
-#include "fakekernel/io/io.h"
-
-#include <wmilib.h>
-#include <wmistr.h>
+/* WMILIB.SYS's way in: whose a request is, and the answer to one for registration. */
+#include "fakekernel/io/wmilib.h"
 
 typedef struct _WMI_REGISTRATION {
     ULONG Flags;
@@ -88,12 +85,12 @@ NTSTATUS NTAPI WmiSystemControl(PWMILIB_CONTEXT Library, PDEVICE_OBJECT Device, 
         *Disposition = IrpNotWmi;
     } else if (Location->Parameters.WMI.ProviderId != (ULONG_PTR)Device) {
         *Disposition = IrpForward;
-    } else {
+    } else if (Minor == IRP_MN_REGINFO || Minor == IRP_MN_REGINFO_EX) {
         *Disposition = IrpNotCompleted;
         Irp->IoStatus.Information = 0;
-        Irp->IoStatus.Status = Minor == IRP_MN_REGINFO || Minor == IRP_MN_REGINFO_EX
-                                   ? WmipAnswerRegistration(Library, Device, Irp)
-                                   : STATUS_INVALID_DEVICE_REQUEST;
+        Irp->IoStatus.Status = WmipAnswerRegistration(Library, Device, Irp);
+    } else {
+        return WmipServeBlock(Library, Device, Irp, Disposition);
     }
     return Irp->IoStatus.Status;
 }
