@@ -43,6 +43,7 @@ enum notice_type {
     NOTICE_STEP,              /* struct notice_step */
     NOTICE_USER_EXCEPTION,    /* struct notice_user_exception */
     NOTICE_ALLOCATION_FAILED, /* struct notice_allocation */
+    NOTICE_DEVICE_FAILED,     /* struct notice_device */
     NOTICE_TYPE_COUNT,
 };
 
@@ -98,6 +99,12 @@ struct notice_allocation {
     uint32_t reserved;
 };
 
+/* A device that no step asked for could not be added or started. */
+struct notice_device {
+    uint32_t file;
+    uint32_t status;
+};
+
 /* The third parameter of bugcheck 0xC4 0x62 points to this: the oldest block that was left. */
 struct notice_leak {
     uint64_t address;
@@ -137,6 +144,7 @@ union notice_body {
     struct notice_step step;
     struct notice_user_exception user_exception;
     struct notice_allocation allocation;
+    struct notice_device device;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -152,6 +160,7 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_STEP] = sizeof(struct notice_step),
         [NOTICE_USER_EXCEPTION] = sizeof(struct notice_user_exception),
         [NOTICE_ALLOCATION_FAILED] = sizeof(struct notice_allocation),
+        [NOTICE_DEVICE_FAILED] = sizeof(struct notice_device),
     };
     return sizes[type];
 }

@@ -88,8 +88,7 @@ static bool status_is_expected(const struct plan_step *step, uint32_t status)
     const uint32_t *statuses = plan_part(step, PLAN_STATUSES);
     const size_t count = step->parts[PLAN_STATUSES].size / sizeof(*statuses);
 
-    if ((step->checks & PLAN_ANY_STATUS) ||
-        ((step->checks & PLAN_OPTIONAL) && status == PLAN_STATUS_NOT_SUPPORTED)) {
+    if (step->checks & (PLAN_ANY_STATUS | PLAN_OPTIONAL)) {
         return true;
     }
     for (size_t i = 0; i < count; i++) {

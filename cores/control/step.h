@@ -23,7 +23,6 @@ enum {
 #define PLAN_STATUS_NOT_IMPLEMENTED   0xc0000002U
 #define PLAN_STATUS_NO_UNLOAD_ROUTINE 0xc0000010U /* STATUS_INVALID_DEVICE_REQUEST */
 #define PLAN_STATUS_NOT_LOADED        0xc0000034U /* STATUS_OBJECT_NAME_NOT_FOUND */
-#define PLAN_STATUS_NOT_SUPPORTED     0xc00000bbU
 #define PLAN_STATUS_ALREADY_LOADED    0xc000010eU
 #define PLAN_STATUS_CANCELLED         0xc0000120U
 
@@ -123,7 +122,7 @@ enum plan_checks {
     PLAN_CHECK_INFORMATION = 2,
     PLAN_CHECK_OUTPUT = 4, /* as many bytes as the information says are all of PLAN_EXPECTED */
     PLAN_CHECK_BUFFER = 8, /* the buffer starts with PLAN_EXPECTED */
-    PLAN_OPTIONAL = 16,    /* STATUS_NOT_SUPPORTED is as good as a success */
+    PLAN_OPTIONAL = 16,    /* Nobody has asked for this device, so its failure is only told of. */
 };
 
 struct plan_span {

@@ -1,6 +1,7 @@
 /* The plan's steps for drivers and their devices. */
 #include "fakekernel/ex/plan.h"
 #include "fakekernel/io/control.h"
+#include "fakekernel/kd/kd.h"
 
 uint32_t ExpLoadDriver(const struct plan_step *Step, struct plan_answer *Answer)
 {
@@ -28,10 +29,14 @@ uint32_t ExpUnloadDriver(const struct plan_step *Step, struct plan_answer *Answe
 uint32_t ExpAddDevice(const struct plan_step *Step, struct plan_answer *Answer)
 {
     const UNICODE_STRING HardwareId = ExpStepText(Step, PLAN_NAME);
+    const NTSTATUS Status =
+        IoAddRootDevice(plan_part(Step, PLAN_INPUT), Step->parts[PLAN_INPUT].size / sizeof(ULONG),
+                        HardwareId.Length != 0 ? &HardwareId : NULL);
 
-    return IoAddRootDevice(plan_part(Step, PLAN_INPUT),
-                           Step->parts[PLAN_INPUT].size / sizeof(ULONG),
-                           HardwareId.Length != 0 ? &HardwareId : NULL);
+    if ((Step->checks & PLAN_OPTIONAL) && !NT_SUCCESS(Status) && Status != STATUS_NOT_SUPPORTED) {
+        KdSendNotice(NOTICE_DEVICE_FAILED, &(struct notice_device){Step->operands.file, Status});
+    }
+    return Status;
 }
 
 uint32_t ExpChangeDevices(const struct plan_step *Step, struct plan_answer *Answer)

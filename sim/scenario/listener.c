@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "sim/inspect/names.h"
 #include "sim/scenario/imports.h"
 
 enum {
@@ -122,6 +123,18 @@ static void on_failed_allocation(struct listener *listener, const struct notice_
     }
 }
 
+static void on_failed_device(const struct listener *listener, const struct notice_device *device)
+{
+    const struct module *module = module_of_file(&listener->compilation->system, device->file);
+    g_autofree char *status = status_text(device->status);
+
+    if (module) {
+        warn("%s runs without a device: adding and starting one, which has no hardware, failed "
+             "with %s",
+             module->file_name, status);
+    }
+}
+
 static void on_notice(struct listener *listener, enum notice_type type,
                       const union notice_body *body)
 {
@@ -149,6 +162,9 @@ static void on_notice(struct listener *listener, enum notice_type type,
         break;
     case NOTICE_ALLOCATION_FAILED:
         on_failed_allocation(listener, &body->allocation);
+        break;
+    case NOTICE_DEVICE_FAILED:
+        on_failed_device(listener, &body->device);
         break;
     default:
         listener->has_ended =

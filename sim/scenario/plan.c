@@ -48,8 +48,6 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
     const struct module *module = writer_module(writer, file);
     const union plan_operands operands = {.file = file};
     const struct step load = source ? *source : plain_step(PLAN_LOAD, operands, 0);
-    const enum plan_checks checks =
-        step_allows(&load, STEP_FAILURE) ? PLAN_ANY_STATUS : PLAN_OPTIONAL;
 
     write_with_part(writer, load, PLAN_NAME, guest_path("", module), module, source);
     if (module->role == MODULE_TRACER || !step_allows(&load, STEP_SUCCESS)) {
@@ -57,7 +55,7 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
     }
     g_array_append_val(writer->loaded_files, file);
     if (find_step(writer, PLAN_ADD_DEVICE, file) == SIZE_MAX) {
-        write_with_part(writer, plain_step(PLAN_ADD_DEVICE, operands, checks), PLAN_INPUT,
+        write_with_part(writer, plain_step(PLAN_ADD_DEVICE, operands, PLAN_OPTIONAL), PLAN_INPUT,
                         g_bytes_new(&file, sizeof(file)), module, source);
     }
 }

@@ -246,6 +246,19 @@ static void probes_follow_a_kernel_dll_that_comes_and_goes(void **state)
                     "no driver in the run imports from it");
 }
 
+static void only_a_device_that_a_step_asks_for_has_to_start(void **state)
+{
+#define FAILING_LAMP                                                                               \
+    "drivers: " BUILT("fixtures/lamp.sys") "\nregistry: {lamp: {Fail: {dword: 0}}}\n"
+    static const struct failure cases[] = {
+        {FAILING_LAMP, 0, "lamp.sys runs without a device"},
+        {FAILING_LAMP, 0, "failed with STATUS_DEVICE_BUSY"},
+        {FAILING_LAMP "steps:\n- add-device: lamp", 1, "STATUS_DEVICE_BUSY"},
+    };
+
+    check_all(cases, G_N_ELEMENTS(cases));
+}
+
 static void bare_files_have_one_architecture(void **state)
 {
     const struct output *output =
@@ -272,6 +285,7 @@ int main(void)
         cmocka_unit_test(allocations_fail_by_number_or_by_the_seed),
         cmocka_unit_test(probes_follow_a_driver_through_failed_and_repeated_loads),
         cmocka_unit_test(probes_follow_a_kernel_dll_that_comes_and_goes),
+        cmocka_unit_test(only_a_device_that_a_step_asks_for_has_to_start),
         cmocka_unit_test(bare_files_have_one_architecture),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
