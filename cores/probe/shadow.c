@@ -35,22 +35,6 @@ static void remove_at(struct shadow_stack *stack, uint32_t index)
     shadow_pop(stack);
 }
 
-struct shadow_frame *shadow_search(struct shadow_table *table, uintptr_t thread, shadow_test *test,
-                                   uintptr_t key, struct shadow_stack **holder)
-{
-    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
-        struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
-
-        for (uint32_t i = stack->owner == thread ? stack->depth : 0; i > 0; i--) {
-            if (test(&stack->frames[i - 1], key)) {
-                *holder = stack;
-                return &stack->frames[i - 1];
-            }
-        }
-    }
-    return NULL;
-}
-
 static bool has_slot(const struct shadow_frame *frame, uintptr_t slot)
 {
     return frame->slot == slot;

@@ -144,5 +144,19 @@ bool shadow_remove(struct shadow_table *table, uintptr_t thread, uintptr_t slot,
 typedef bool shadow_test(const struct shadow_frame *frame, uintptr_t key);
 
 /* `thread`'s newest call that passes the test, and the stack that holds it; or NULL. */
-struct shadow_frame *shadow_search(struct shadow_table *table, uintptr_t thread, shadow_test *test,
-                                   uintptr_t key, struct shadow_stack **holder);
+static inline struct shadow_frame *shadow_search(struct shadow_table *table, uintptr_t thread,
+                                                 shadow_test *test, uintptr_t key,
+                                                 struct shadow_stack **holder)
+{
+    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
+        struct shadow_stack *stack = shadow_candidate(table, thread, attempt);
+
+        for (uint32_t i = stack->owner == thread ? stack->depth : 0; i > 0; i--) {
+            if (test(&stack->frames[i - 1], key)) {
+                *holder = stack;
+                return &stack->frames[i - 1];
+            }
+        }
+    }
+    return NULL;
+}

@@ -11,6 +11,7 @@ static VOID RamFsFormat(VOID)
 {
     static const UNICODE_STRING Folders[] = {
         RTL_CONSTANT_STRING(L"Temp"),
+        RTL_CONSTANT_STRING(L"Windows\\Temp"),
         RTL_CONSTANT_STRING(L"Windows\\System32\\drivers"),
     };
 

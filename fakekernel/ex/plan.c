@@ -48,6 +48,7 @@ static uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t I
 
 static void ExpAnnounceTracer(const struct tracer_layout *Layout)
 {
+    MmNoteTracer(Layout);
     KdSendNotice(NOTICE_TRACER, Layout);
 }
 

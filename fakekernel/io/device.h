@@ -12,7 +12,7 @@ typedef struct _IOP_DEVICE_STATE {
     ULONG ExtensionFlags;
     struct _PNP_NODE *Node; /* for a physical device object */
     PDEVICE_OBJECT AttachedTo;
-    LONG StartIoCount;
+    _Atomic LONG StartIoCount;
     LONG StartIoKey;
     ULONG StartIoFlags;
     PVPB Vpb;
@@ -79,7 +79,7 @@ IOP_DRIVER *IopFindDriver(ULONG File);
 NTSTATUS IopFindService(PCUNICODE_STRING Service, IOP_DRIVER **Driver);
 NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STRING FileName,
                        PCUNICODE_STRING Service);
-VOID IopCheckIrqlAfter(const VOID *Routine);
+VOID IopCheckThreadAfter(const IOP_DRIVER *Driver, const VOID *Routine);
 
 /* driver_extension.c */
 VOID IopFreeClientExtensions(IOP_DRIVER *Driver);

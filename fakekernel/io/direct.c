@@ -62,7 +62,15 @@ static NTSTATUS IopPage(PFILE_OBJECT File, UCHAR Major, ULONG64 Offset, PVOID Bu
     if (!Irp) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    const NTSTATUS Status = IopAttachTransfer(Irp, Device, Buffer, Length, (LONG64)Offset);
+    NTSTATUS Status = IopAttachTransfer(Irp, Device, Buffer, Length, (LONG64)Offset);
+    /* Filters count on an MDL with paging I/O, whatever the device asks for. */
+    if (NT_SUCCESS(Status) && !Irp->MdlAddress) {
+        if (IoAllocateMdl(Buffer, Length, FALSE, FALSE, Irp)) {
+            MmBuildMdlForNonPagedPool(Irp->MdlAddress);
+        } else {
+            Status = STATUS_INSUFFICIENT_RESOURCES;
+        }
+    }
     if (!NT_SUCCESS(Status)) {
         IopAbandonRequest(Irp);
         return Status;

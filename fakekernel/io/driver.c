@@ -96,11 +96,15 @@ VOID NTAPI IoDeleteDriver(PDRIVER_OBJECT Driver)
     ObDereferenceObject(Driver);
 }
 
-VOID IopCheckIrqlAfter(const VOID *Routine)
+/* IoCreateDriver runs in its caller's thread, which may be in a critical region of its own. */
+VOID IopCheckThreadAfter(const IOP_DRIVER *Driver, const VOID *Routine)
 {
     if (KeGetCurrentIrql() != PASSIVE_LEVEL) {
         KeBugCheckEx(IRQL_UNEXPECTED_VALUE, (ULONG_PTR)KeGetCurrentIrql() << 16, (ULONG_PTR)Routine,
                      0, 0);
+    }
+    if (Driver->Image) {
+        KiCheckServiceReturn(Routine);
     }
 }
 
@@ -114,7 +118,7 @@ static NTSTATUS IopStartDriver(IOP_DRIVER *Driver, const MM_IMAGE *Image,
     Object->DriverInit = Initialize;
 
     const NTSTATUS Status = Initialize(Object, RegistryPath);
-    IopCheckIrqlAfter((PVOID)Initialize);
+    IopCheckThreadAfter(Driver, (PVOID)Initialize);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
@@ -127,7 +131,7 @@ static NTSTATUS IopStartDriver(IOP_DRIVER *Driver, const MM_IMAGE *Image,
 
         Driver->Reinitialize = NULL;
         Routine(Object, Driver->ReinitializeContext, ++Driver->Extension.Count);
-        IopCheckIrqlAfter((PVOID)Routine);
+        IopCheckThreadAfter(Driver, (PVOID)Routine);
     }
     Driver->Stage = IopDriverRunning;
     if (Driver->ReportsRootDevice) {

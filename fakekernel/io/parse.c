@@ -29,7 +29,11 @@ static NTSTATUS IopSendCreate(PFILE_OBJECT File, const OB_PARSE *Parse, IOP_OPEN
     Location->Parameters.Create.EaLength = Open->EaLength;
 
     Open->ReachedDriver = TRUE;
-    return IopSendRequest(Device, Irp, &Open->Information);
+    SeCaptureSubjectContext(&State.SubjectSecurityContext);
+
+    const NTSTATUS Status = IopSendRequest(Device, Irp, &Open->Information);
+    SeReleaseSubjectContext(&State.SubjectSecurityContext);
+    return Status;
 }
 
 /* A device's security covers the names below it only if it says so. */

@@ -114,6 +114,7 @@ typedef enum _PNP_TARGET_EVENT {
 } PNP_TARGET_EVENT;
 
 VOID PnpInitializeNotifications(VOID);
-VOID PnpNotifyInterface(const GUID *Class, PUNICODE_STRING Name, BOOLEAN Arrived);
+/* Flips `*Announced` and tells of that in one step, so a new listener never hears of it twice. */
+VOID PnpNotifyInterface(const GUID *Class, PUNICODE_STRING Name, PBOOLEAN Announced);
 /* Passes on a veto. */
 NTSTATUS PnpNotifyTarget(const PNP_NODE *Node, PNP_TARGET_EVENT Event);

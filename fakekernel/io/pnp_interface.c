@@ -182,9 +182,8 @@ BOOLEAN PnpAnnounceInterface(VOID)
     PnpLockInterfaces();
     FOR_EACH_ENTRY (PNP_INTERFACE, Interface, &PnpInterfaces, Link) {
         if (Interface->Announced != Interface->Enabled) {
-            Interface->Announced = Interface->Enabled;
             PnpUnlockInterfaces(STATUS_SUCCESS);
-            PnpNotifyInterface(&Interface->Class, &Interface->Name, Interface->Announced);
+            PnpNotifyInterface(&Interface->Class, &Interface->Name, &Interface->Announced);
             return TRUE;
         }
     }

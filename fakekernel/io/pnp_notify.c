@@ -63,12 +63,13 @@ static VOID PnpTellOfExisting(const GUID *Class, PUNICODE_STRING Name, PVOID Lis
     PnpTellOfInterface(Listener, &GUID_DEVICE_INTERFACE_ARRIVAL, Class, Name);
 }
 
-VOID PnpNotifyInterface(const GUID *Class, PUNICODE_STRING Name, BOOLEAN Arrived)
+VOID PnpNotifyInterface(const GUID *Class, PUNICODE_STRING Name, PBOOLEAN Announced)
 {
     PnpLockListeners();
+    *Announced = !*Announced;
     FOR_EACH_ENTRY (PNP_LISTENER, Listener, &PnpListeners, Link) {
         PnpTellOfInterface(
-            Listener, Arrived ? &GUID_DEVICE_INTERFACE_ARRIVAL : &GUID_DEVICE_INTERFACE_REMOVAL,
+            Listener, *Announced ? &GUID_DEVICE_INTERFACE_ARRIVAL : &GUID_DEVICE_INTERFACE_REMOVAL,
             Class, Name);
     }
     PnpUnlockListeners();

@@ -17,7 +17,7 @@ static NTSTATUS PnpAddDriver(PNP_NODE *Node, IOP_DRIVER *Driver)
         return STATUS_DELETE_PENDING;
     }
     const NTSTATUS Status = AddDevice(&Driver->Object, Node->Pdo);
-    IopCheckIrqlAfter((PVOID)AddDevice);
+    IopCheckThreadAfter(Driver, (PVOID)AddDevice);
     return Status;
 }
 

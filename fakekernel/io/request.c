@@ -103,11 +103,11 @@ static PIRP IopTieToThread(PIRP Irp, PKEVENT Event)
     return Irp;
 }
 
-PIRP NTAPI IoBuildAsynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer,
-                                         ULONG Length, PLARGE_INTEGER Offset,
-                                         PIO_STATUS_BLOCK IoStatus)
+static PIRP IopBuildFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer, ULONG Length,
+                               const LARGE_INTEGER *Offset, PIO_STATUS_BLOCK IoStatus,
+                               const VOID *Caller)
 {
-    PIRP Irp = IopStartBuilding(Device, (UCHAR)Major, IoStatus, CALLER);
+    PIRP Irp = IopStartBuilding(Device, (UCHAR)Major, IoStatus, Caller);
 
     if (!Irp || (Major != IRP_MJ_READ && Major != IRP_MJ_WRITE)) {
         return Irp;
@@ -117,15 +117,19 @@ PIRP NTAPI IoBuildAsynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVO
         IopBadTransferBuffer, Device, Major);
 }
 
+PIRP NTAPI IoBuildAsynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer,
+                                         ULONG Length, PLARGE_INTEGER Offset,
+                                         PIO_STATUS_BLOCK IoStatus)
+{
+    return IopBuildFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus, CALLER);
+}
+
 PIRP NTAPI IoBuildSynchronousFsdRequest(ULONG Major, PDEVICE_OBJECT Device, PVOID Buffer,
                                         ULONG Length, PLARGE_INTEGER Offset, PKEVENT Event,
                                         PIO_STATUS_BLOCK IoStatus)
 {
-    if (MmShouldFailRequest(CALLER)) {
-        return NULL;
-    }
     return IopTieToThread(
-        IoBuildAsynchronousFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus), Event);
+        IopBuildFsdRequest(Major, Device, Buffer, Length, Offset, IoStatus, CALLER), Event);
 }
 
 PIRP NTAPI IoBuildDeviceIoControlRequest(ULONG Code, PDEVICE_OBJECT Device, PVOID Input,

@@ -8,6 +8,12 @@ enum {
     NextIsCancelable = 0x4,
 };
 
+/* StartIoCount */
+enum {
+    NextIsWanted = 0x1,
+    OneStarter = 0x2, /* for each CPU that is starting an IRP */
+};
+
 VOID NTAPI IoSetStartIoAttributes(PDEVICE_OBJECT Device, BOOLEAN Deferred, BOOLEAN NotCancelable)
 {
     IopStateOf(Device)->StartIoFlags =
@@ -45,51 +51,50 @@ static VOID IopStartNext(PDEVICE_OBJECT Device, BOOLEAN Cancelable, ULONG Key)
 }
 
 /*
- * With deferred StartIo, a wish to start the next IRP is only counted while the routine runs, and
- * whoever called the routine serves it afterwards. So the routine is never entered twice.
+ * With deferred StartIo, a wish to start the next IRP is only noted while the routine runs, and the
+ * last starter to leave serves it. So the routine is never entered twice.
  */
-static VOID IopServeDeferred(PDEVICE_OBJECT Device)
+static VOID IopLeaveStartIo(PDEVICE_OBJECT Device)
 {
     IOP_DEVICE_STATE *State = IopStateOf(Device);
 
-    do {
-        IopStartNext(Device, (State->StartIoFlags & NextIsCancelable) != 0, State->StartIoKey);
-    } while (InterlockedDecrement(&State->StartIoCount) != 0);
+    for (;;) {
+        LONG Count = State->StartIoCount;
+        const BOOLEAN Serves = Count == (OneStarter | NextIsWanted);
+
+        if (atomic_compare_exchange_strong(&State->StartIoCount, &Count,
+                                           Count - (Serves ? NextIsWanted : OneStarter))) {
+            if (!Serves) {
+                return;
+            }
+            IopStartNext(Device, (State->StartIoFlags & NextIsCancelable) != 0, State->StartIoKey);
+        }
+    }
 }
 
 VOID NTAPI IoStartNextPacketByKey(PDEVICE_OBJECT Device, BOOLEAN Cancelable, ULONG Key)
 {
     IOP_DEVICE_STATE *State = IopStateOf(Device);
+    const KIRQL Irql = KiRaiseIrqlForDriver(DISPATCH_LEVEL);
 
-    KiRequireIrql(DISPATCH_LEVEL, DISPATCH_LEVEL, VerifierAcquireAtDpcLevelIrql,
-                  &Device->DeviceQueue.Lock);
-    if (!(State->StartIoFlags & StartIoDeferred)) {
+    if (State->StartIoFlags & StartIoDeferred) {
+        State->StartIoKey = (LONG)Key;
+        State->StartIoFlags =
+            (State->StartIoFlags & ~NextIsCancelable) | (Cancelable ? NextIsCancelable : 0);
+        State->StartIoCount += OneStarter;
+        State->StartIoCount |= NextIsWanted;
+        IopLeaveStartIo(Device);
+    } else {
         IopStartNext(Device, Cancelable, Key);
-        return;
     }
-    State->StartIoKey = (LONG)Key;
-    State->StartIoFlags =
-        (State->StartIoFlags & ~NextIsCancelable) | (Cancelable ? NextIsCancelable : 0);
-    if (InterlockedIncrement(&State->StartIoCount) == 1) {
-        IopServeDeferred(Device);
-    }
+    KiLowerIrqlForDriver(Irql);
 }
 
 VOID NTAPI IoStartNextPacket(PDEVICE_OBJECT Device, BOOLEAN Cancelable)
 {
+    KiRequireIrql(DISPATCH_LEVEL, DISPATCH_LEVEL, VerifierAcquireAtDpcLevelIrql,
+                  &Device->DeviceQueue.Lock);
     IoStartNextPacketByKey(Device, Cancelable, 0);
-}
-
-static VOID IopStartFirst(PDEVICE_OBJECT Device, PIRP Irp)
-{
-    IOP_DEVICE_STATE *State = IopStateOf(Device);
-
-    InterlockedIncrement(&State->StartIoCount);
-    Device->DriverObject->DriverStartIo(Device, Irp);
-    if (InterlockedDecrement(&State->StartIoCount) != 0 &&
-        (State->StartIoFlags & StartIoDeferred)) {
-        IopServeDeferred(Device);
-    }
 }
 
 VOID NTAPI IoStartPacket(PDEVICE_OBJECT Device, PIRP Irp, PULONG Key, PDRIVER_CANCEL Cancel)
@@ -115,7 +120,9 @@ VOID NTAPI IoStartPacket(PDEVICE_OBJECT Device, PIRP Irp, PULONG Key, PDRIVER_CA
         IoReleaseCancelSpinLock(CancelIrql);
     }
     if (!Waits) {
-        IopStartFirst(Device, Irp);
+        IopStateOf(Device)->StartIoCount += OneStarter;
+        Device->DriverObject->DriverStartIo(Device, Irp);
+        IopLeaveStartIo(Device);
     }
     KiLowerIrqlForDriver(Irql);
 }

@@ -7,7 +7,7 @@
 VOID IoInitializeSystem(VOID);
 
 /*
- * Paging I/O on a kernel buffer. It takes no handle, leaves the file's position alone, needs no
+ * Paging I/O on a nonpaged buffer. It takes no handle, leaves the file's position alone, needs no
  * APC, and works after the last handle has closed. A read stops at the end of the file and zeroes
  * the rest of the buffer, and a write never makes the file longer.
  */

@@ -26,7 +26,7 @@ static IO_UNLOAD_RESULT IopCallUnload(IOP_DRIVER *Driver, BOOLEAN ForPlan)
 
     Driver->Object.Flags |= DRVO_UNLOAD_INVOKED;
     Unload(&Driver->Object);
-    IopCheckIrqlAfter((PVOID)Unload);
+    IopCheckThreadAfter(Driver, (PVOID)Unload);
     ObRemoveName(Driver);
 
     /* A DPC or a thread that has just signalled its end may still be in the driver's last lines. */

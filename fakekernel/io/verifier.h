@@ -1,6 +1,7 @@
 /* The mistakes that the I/O manager stops the system for, by Driver Verifier's numbers. */
 #pragma once
 
+#include "fakekernel/mm/caller.h"
 #include "fakekernel/nt.h"
 
 enum {
@@ -48,8 +49,6 @@ enum {
 #define IOP_VIOLATION(Violation, Second, Third, Fourth)                                            \
     KeBugCheckEx(IopVerifierBugCheck, Violation, (ULONG_PTR)(Second), (ULONG_PTR)(Third),          \
                  (ULONG_PTR)(Fourth))
-
-#define CALLER __builtin_return_address(0)
 
 /* Both IRPs and devices start with their type. Freed pool is unmapped. */
 static inline BOOLEAN IopHasType(const VOID *Object, CSHORT Type)

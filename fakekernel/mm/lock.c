@@ -122,7 +122,7 @@ VOID NTAPI MmProbeAndLockPages(PMDL Mdl, KPROCESSOR_MODE Mode, LOCK_OPERATION Op
 {
     MiRequireIrql(DISPATCH_LEVEL, VerifierLockPagesIrql, (ULONG_PTR)Mdl, (ULONG_PTR)Mode);
     MiCheckUnlocked(Mdl, VerifierLockWithWrongFlags);
-    MiProbeAndLock(Mdl, PsGetCurrentProcess(), Mode, Operation, _ReturnAddress());
+    MiProbeAndLock(Mdl, PsGetCurrentProcess(), Mode, Operation, CALLER);
 }
 
 VOID NTAPI MmProbeAndLockProcessPages(PMDL Mdl, PEPROCESS Process, KPROCESSOR_MODE Mode,
@@ -130,7 +130,7 @@ VOID NTAPI MmProbeAndLockProcessPages(PMDL Mdl, PEPROCESS Process, KPROCESSOR_MO
 {
     MiRequireIrql(DISPATCH_LEVEL, VerifierLockProcessPagesIrql, (ULONG_PTR)Mdl, (ULONG_PTR)Process);
     MiCheckUnlocked(Mdl, VerifierLockProcessWithWrongFlags);
-    MiProbeAndLock(Mdl, Process, Mode, Operation, _ReturnAddress());
+    MiProbeAndLock(Mdl, Process, Mode, Operation, CALLER);
 }
 
 VOID NTAPI MmUnlockPages(PMDL Mdl)

@@ -21,7 +21,7 @@ PMDL MiAllocateMdl(PVOID Address, SIZE_T Length, const VOID *Caller)
 PMDL NTAPI MmCreateMdl(PMDL Mdl, PVOID Base, SIZE_T Length)
 {
     if (!Mdl) {
-        return MiAllocateMdl(Base, Length, _ReturnAddress());
+        return MiAllocateMdl(Base, Length, CALLER);
     }
     MmInitializeMdl(Mdl, Base, Length);
     return Mdl;
@@ -30,7 +30,7 @@ PMDL NTAPI MmCreateMdl(PMDL Mdl, PVOID Base, SIZE_T Length)
 PMDL NTAPI IoAllocateMdl(PVOID Address, ULONG Length, BOOLEAN Secondary, BOOLEAN ChargeQuota,
                          PIRP Irp)
 {
-    PMDL Mdl = MiAllocateMdl(Address, Length, _ReturnAddress());
+    PMDL Mdl = MiAllocateMdl(Address, Length, CALLER);
 
     if (Mdl && Irp) {
         PMDL *Link = &Irp->MdlAddress;

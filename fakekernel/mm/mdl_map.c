@@ -122,7 +122,7 @@ PVOID NTAPI MmMapLockedPagesSpecifyCache(PMDL Mdl, KPROCESSOR_MODE Mode,
                                          ULONG BugCheckOnFailure, MM_PAGE_PRIORITY Priority)
 {
     MiRequireMappingIrql(VerifierMapPagesIrql, Mode, Mdl, (ULONG_PTR)Mode);
-    if ((Mode != KernelMode || !BugCheckOnFailure) && MmShouldFailRequest(_ReturnAddress())) {
+    if ((Mode != KernelMode || !BugCheckOnFailure) && MmShouldFailRequest(CALLER)) {
         if (Mode != KernelMode) {
             ExRaiseStatus(STATUS_INSUFFICIENT_RESOURCES);
         }
@@ -190,7 +190,7 @@ NTSTATUS NTAPI MmProtectMdlSystemAddress(PMDL Mdl, ULONG Protection)
 
 PVOID NTAPI MmAllocateMappingAddress(SIZE_T Size, ULONG Tag)
 {
-    const VOID *Caller = _ReturnAddress();
+    const VOID *Caller = CALLER;
 
     if (Size == 0 || Size >= ARCH_SPACE_SIZE || MmShouldFailRequest(Caller)) {
         return NULL;

@@ -81,14 +81,13 @@ PMDL NTAPI MmAllocatePagesForMdlEx(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Hig
                                    PHYSICAL_ADDRESS Skip, SIZE_T Size, MEMORY_CACHING_TYPE Caching,
                                    ULONG Flags)
 {
-    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, Flags,
-                                 _ReturnAddress());
+    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, Flags, CALLER);
 }
 
 PMDL NTAPI MmAllocatePagesForMdl(PHYSICAL_ADDRESS Lowest, PHYSICAL_ADDRESS Highest,
                                  PHYSICAL_ADDRESS Skip, SIZE_T Size)
 {
-    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, 0, _ReturnAddress());
+    return MiAllocatePagesForMdl(MiFramesBetween(Lowest, Highest), Skip, Size, 0, CALLER);
 }
 
 VOID NTAPI MmFreePagesFromMdl(PMDL Mdl)

@@ -36,13 +36,13 @@ static PVOID MiMapIoSpace(PHYSICAL_ADDRESS Physical, SIZE_T Size, MMPTE Bits, co
 
 PVOID NTAPI MmMapIoSpace(PHYSICAL_ADDRESS Physical, SIZE_T Size, MEMORY_CACHING_TYPE Caching)
 {
-    return MiMapIoSpace(Physical, Size, MiBitsForCaching(Caching), _ReturnAddress());
+    return MiMapIoSpace(Physical, Size, MiBitsForCaching(Caching), CALLER);
 }
 
 PVOID NTAPI MmMapIoSpaceEx(PHYSICAL_ADDRESS Physical, SIZE_T Size, ULONG Protection)
 {
     return MiIsValidProtection(Protection)
-               ? MiMapIoSpace(Physical, Size, MiPteBits(Protection), _ReturnAddress())
+               ? MiMapIoSpace(Physical, Size, MiPteBits(Protection), CALLER)
                : NULL;
 }
 
@@ -122,8 +122,7 @@ PVOID NTAPI MmAllocateContiguousMemory(SIZE_T Size, PHYSICAL_ADDRESS Highest)
 {
     const PHYSICAL_ADDRESS None = {0};
 
-    return MiAllocateContiguous(Size, None, Highest, None, MiBitsForCaching(MmCached),
-                                _ReturnAddress());
+    return MiAllocateContiguous(Size, None, Highest, None, MiBitsForCaching(MmCached), CALLER);
 }
 
 PVOID NTAPI MmAllocateContiguousMemorySpecifyCache(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
@@ -131,8 +130,7 @@ PVOID NTAPI MmAllocateContiguousMemorySpecifyCache(SIZE_T Size, PHYSICAL_ADDRESS
                                                    PHYSICAL_ADDRESS Boundary,
                                                    MEMORY_CACHING_TYPE Caching)
 {
-    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching),
-                                _ReturnAddress());
+    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching), CALLER);
 }
 
 PVOID NTAPI MmAllocateContiguousMemorySpecifyCacheNode(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
@@ -140,8 +138,7 @@ PVOID NTAPI MmAllocateContiguousMemorySpecifyCacheNode(SIZE_T Size, PHYSICAL_ADD
                                                        PHYSICAL_ADDRESS Boundary,
                                                        MEMORY_CACHING_TYPE Caching, ULONG Node)
 {
-    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching),
-                                _ReturnAddress());
+    return MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiBitsForCaching(Caching), CALLER);
 }
 
 PVOID NTAPI MmAllocateContiguousNodeMemory(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
@@ -150,7 +147,7 @@ PVOID NTAPI MmAllocateContiguousNodeMemory(SIZE_T Size, PHYSICAL_ADDRESS Lowest,
 {
     return MiIsValidProtection(Protection) && (Protection & MiWritable)
                ? MiAllocateContiguous(Size, Lowest, Highest, Boundary, MiPteBits(Protection),
-                                      _ReturnAddress())
+                                      CALLER)
                : NULL;
 }
 
@@ -159,7 +156,7 @@ PVOID NTAPI MmAllocateNonCachedMemory(SIZE_T Size)
     const PHYSICAL_ADDRESS None = {0};
 
     return MiAllocateContiguous(Size, None, (PHYSICAL_ADDRESS){.QuadPart = -1}, None,
-                                PTE_DATA | PTE_UNCACHED, _ReturnAddress());
+                                PTE_DATA | PTE_UNCACHED, CALLER);
 }
 
 static MI_CONTIGUOUS_BLOCK *MiRemoveContiguousBlock(const VOID *Address)
@@ -208,7 +205,7 @@ PPHYSICAL_MEMORY_RANGE NTAPI MmGetPhysicalMemoryRanges(VOID)
         {{.QuadPart = UpperMemoryStart}, {.QuadPart = End - UpperMemoryStart}},
         {{.QuadPart = 0}, {.QuadPart = 0}},
     };
-    PVOID Copy = MmAllocateForCaller(sizeof(Ranges), "MmPh", _ReturnAddress());
+    PVOID Copy = MmAllocateForCaller(sizeof(Ranges), "MmPh", CALLER);
 
     return Copy ? RtlCopyMemory(Copy, Ranges, sizeof(Ranges)) : NULL;
 }

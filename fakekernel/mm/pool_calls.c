@@ -59,28 +59,28 @@ static ULONG MiTypeForQuota(ULONG Type)
 
 PVOID NTAPI ExAllocatePoolWithTag(POOL_TYPE Type, SIZE_T Size, ULONG Tag)
 {
-    return MiAllocatePool(Type, Size, Tag, _ReturnAddress());
+    return MiAllocatePool(Type, Size, Tag, CALLER);
 }
 
 PVOID NTAPI ExAllocatePool(POOL_TYPE Type, SIZE_T Size)
 {
-    return MiAllocatePool(Type, Size, POOL_TAG("None"), _ReturnAddress());
+    return MiAllocatePool(Type, Size, POOL_TAG("None"), CALLER);
 }
 
 PVOID NTAPI ExAllocatePoolWithTagPriority(POOL_TYPE Type, SIZE_T Size, ULONG Tag,
                                           EX_POOL_PRIORITY Priority)
 {
-    return MiAllocatePool(Type | MiTypeForPriority(Priority), Size, Tag, _ReturnAddress());
+    return MiAllocatePool(Type | MiTypeForPriority(Priority), Size, Tag, CALLER);
 }
 
 PVOID NTAPI ExAllocatePoolWithQuotaTag(POOL_TYPE Type, SIZE_T Size, ULONG Tag)
 {
-    return MiAllocatePool(MiTypeForQuota(Type), Size, Tag, _ReturnAddress());
+    return MiAllocatePool(MiTypeForQuota(Type), Size, Tag, CALLER);
 }
 
 PVOID NTAPI ExAllocatePoolWithQuota(POOL_TYPE Type, SIZE_T Size)
 {
-    return MiAllocatePool(MiTypeForQuota(Type), Size, POOL_TAG("None"), _ReturnAddress());
+    return MiAllocatePool(MiTypeForQuota(Type), Size, POOL_TAG("None"), CALLER);
 }
 
 static PVOID MiAllocateWithFlags(ULONG Flags, SIZE_T Size, ULONG Tag,
@@ -110,13 +110,13 @@ static PVOID MiAllocateWithFlags(ULONG Flags, SIZE_T Size, ULONG Tag,
 
 PVOID NTAPI ExAllocatePool2(ULONG64 Flags, SIZE_T Size, ULONG Tag)
 {
-    return MiAllocateWithFlags((ULONG)Flags, Size, Tag, NULL, 0, _ReturnAddress());
+    return MiAllocateWithFlags((ULONG)Flags, Size, Tag, NULL, 0, CALLER);
 }
 
 PVOID NTAPI ExAllocatePool3(ULONG64 Flags, SIZE_T Size, ULONG Tag,
                             const POOL_EXTENDED_PARAMETER *Parameters, ULONG Count)
 {
-    return MiAllocateWithFlags((ULONG)Flags, Size, Tag, Parameters, Count, _ReturnAddress());
+    return MiAllocateWithFlags((ULONG)Flags, Size, Tag, Parameters, Count, CALLER);
 }
 
 PVOID MmAllocateForCaller(SIZE_T Size, const CHAR Tag[4], const VOID *Caller)

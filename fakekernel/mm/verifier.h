@@ -1,11 +1,12 @@
 /*
  * Driver Verifier's pool tracking and low resources simulation.
  *
- * `Caller` is the return address of the export that was called. It tells a driver's requests from
+ * `Caller` is the CALLER of the export that was called. It tells a driver's requests from
  * the kernel's own, which are neither accounted nor failed.
  */
 #pragma once
 
+#include "fakekernel/mm/caller.h"
 #include "fakekernel/mm/mm.h"
 
 /* Something that a driver has to give back before it unloads. */

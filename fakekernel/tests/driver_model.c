@@ -94,6 +94,17 @@ static void start_io_takes_requests_by_key(void **state)
     }
 }
 
+/* Unlike IoStartNextPacket, it is documented for any IRQL up to DISPATCH_LEVEL. */
+static void a_packet_starts_by_key_at_passive_level(void **state)
+{
+    PIRP first = send(IRP_MJ_READ, 'a');
+
+    send(IRP_MJ_READ, 'b');
+    complete(first, STATUS_SUCCESS, 0);
+    IoStartNextPacketByKey(device, TRUE, 'b');
+    assert_history("ab");
+}
+
 static NTSTATUS NTAPI split_in_two(PDEVICE_OBJECT object, PIRP irp)
 {
     if (irp->Flags & IRP_ASSOCIATED_IRP) {
@@ -261,8 +272,8 @@ static NTSTATUS unload(PCWSTR key)
 
 static void loading_by_service_says_what_is_wrong(void **state)
 {
-    HANDLE file = OPEN(L"\\SystemRoot\\text.sys", FILE_CREATE);
-    WCHAR path[] = L"text.sys";
+    HANDLE file = OPEN(L"\\SystemRoot\\Temp\\text.sys", FILE_CREATE);
+    WCHAR path[] = L"Temp\\text.sys";
 
     assert_success(write_at(file, AT(0), "no image"));
     ZwClose(file);
@@ -332,6 +343,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(start_io_takes_requests_by_key),
+        cmocka_unit_test(a_packet_starts_by_key_at_passive_level),
         cmocka_unit_test(the_last_part_completes_its_master),
         cmocka_unit_test(the_timer_ticks_after_a_second),
         cmocka_unit_test(a_work_item_may_queue_itself),

@@ -6,6 +6,7 @@
 enum {
     SENDERS = 3,
     ROUNDS = 8,
+    PACKETS = 100,
 };
 
 static PDEVICE_OBJECT device;
@@ -60,6 +61,11 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
         IoCopyCurrentIrpStackLocationToNext(irp);
         return IoCallDriver(device, irp);
     }
+    if (IoGetCurrentIrpStackLocation(irp)->MajorFunction == IRP_MJ_WRITE) {
+        IoMarkIrpPending(irp);
+        IoStartPacket(device, irp, NULL, NULL);
+        return STATUS_PENDING;
+    }
     if (IoGetCurrentIrpStackLocation(irp)->MajorFunction != IRP_MJ_READ) {
         return complete(irp, STATUS_SUCCESS, 0);
     }
@@ -89,14 +95,14 @@ static void NTAPI send_and_cancel(void *file)
     }
 }
 
-static void race_on(ULONG options)
+static void race_on(ULONG options, PKSTART_ROUTINE sender)
 {
     HANDLE file = OPEN(DEVICE, FILE_OPEN, .options = options);
     HANDLE threads[SENDERS];
 
     for (size_t i = 0; i < SENDERS; i++) {
-        assert_success(PsCreateSystemThread(&threads[i], SYNCHRONIZE, NULL, NULL, NULL,
-                                            send_and_cancel, file));
+        assert_success(
+            PsCreateSystemThread(&threads[i], SYNCHRONIZE, NULL, NULL, NULL, sender, file));
     }
     for (size_t i = 0; i < SENDERS; i++) {
         ZwWaitForSingleObject(threads[i], FALSE, NULL);
@@ -108,12 +114,43 @@ static void race_on(ULONG options)
 
 static void each_overlapped_request_ends_one_way(void **state)
 {
-    race_on(0);
+    race_on(0, send_and_cancel);
 }
 
 static void each_synchronous_request_ends_one_way(void **state)
 {
-    race_on(SYNCHRONOUS);
+    race_on(SYNCHRONOUS, send_and_cancel);
+}
+
+static void NTAPI start_io(PDEVICE_OBJECT object, PIRP irp)
+{
+    static _Atomic ULONG running;
+
+    wrong_results += running++ != 0;
+    complete(irp, STATUS_SUCCESS, 0);
+    wrong_results += object->CurrentIrp != irp;
+    IoStartNextPacket(object, FALSE);
+    running--;
+}
+
+static void NTAPI send_packets(void *file)
+{
+    IO_STATUS_BLOCK result;
+    KEVENT done;
+
+    KeInitializeEvent(&done, SynchronizationEvent, FALSE);
+    for (ULONG i = 0; i < PACKETS; i++) {
+        IoCallDriver(device, IoBuildSynchronousFsdRequest(IRP_MJ_WRITE, device, NULL, 0, NULL,
+                                                          &done, &result));
+        wait_for(&done);
+    }
+}
+
+static void deferred_start_io_has_one_packet_at_a_time(void **state)
+{
+    test_driver->DriverStartIo = start_io;
+    IoSetStartIoAttributes(device, TRUE, TRUE);
+    race_on(0, send_packets);
 }
 
 int main(void)
@@ -121,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_overlapped_request_ends_one_way),
         cmocka_unit_test(each_synchronous_request_ends_one_way),
+        cmocka_unit_test(deferred_start_io_has_one_packet_at_a_time),
     };
     PDEVICE_OBJECT filter = create_device(NULL);
 

@@ -19,6 +19,8 @@ static ULONG fast_reads;
 static BOOLEAN refuses_creates;
 static CHAR output[4];
 static CHAR ea_value;
+static PACCESS_TOKEN opener;
+static CHAR paged_out;
 
 static void NTAPI cancel(PDEVICE_OBJECT object, PIRP irp)
 {
@@ -39,6 +41,8 @@ static NTSTATUS create(PIRP irp, const IO_STACK_LOCATION *location)
     const CHAR *ea = irp->AssociatedIrp.SystemBuffer;
     PFILE_OBJECT file = location->FileObject;
 
+    opener = SeQuerySubjectContextToken(
+        &location->Parameters.Create.SecurityContext->AccessState->SubjectSecurityContext);
     if (ea) {
         ea_value = ea[location->Parameters.Create.EaLength - 1];
     }
@@ -59,6 +63,10 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
         IoForwardIrpSynchronously(volume, irp);
         IoCancelFileOpen(volume, location->FileObject);
         return complete(irp, STATUS_ACCESS_DENIED, 0);
+    }
+    if ((irp->Flags & IRP_PAGING_IO) && location->MajorFunction == IRP_MJ_WRITE &&
+        irp->MdlAddress) {
+        paged_out = *(CHAR *)MmGetSystemAddressForMdlSafe(irp->MdlAddress, NormalPagePriority);
     }
     if (object == filter) {
         IoSkipCurrentIrpStackLocation(irp);
@@ -261,6 +269,32 @@ static void a_filter_on_the_volume_sees_irps_and_fast_io(void **state)
     assert_int_equal(seen[IRP_MJ_CLOSE], 1);
 }
 
+static void the_filter_finds_paging_io_in_an_mdl(void **state)
+{
+    HANDLE file = OPEN(L"\\??\\C:\\p", FILE_CREATE);
+    CHAR *view = NULL;
+    HANDLE section;
+
+    assert_success(ZwCreateSection(&section, SECTION_ALL_ACCESS, NULL, AT(1), PAGE_READWRITE,
+                                   SEC_COMMIT, file));
+    ZwClose(file);
+    assert_success(ZwMapViewOfSection(section, NtCurrentProcess(), (void **)&view, 0, 0, NULL,
+                                      &(SIZE_T){0}, ViewUnmap, 0, PAGE_READWRITE));
+    ZwClose(section);
+    *view = 'p';
+    ZwUnmapViewOfSection(NtCurrentProcess(), view);
+    assert_int_equal(paged_out, 'p');
+}
+
+static void a_create_says_whose_it_is(void **state)
+{
+    PACCESS_TOKEN own = PsReferencePrimaryToken(PsGetCurrentProcess());
+
+    assert_success(VISIT(DEVICE, FILE_OPEN));
+    assert_ptr_equal(opener, own);
+    PsDereferencePrimaryToken(own);
+}
+
 static NTSTATUS create_at(PDEVICE_OBJECT hint, HANDLE *file)
 {
     return IoCreateFileSpecifyDeviceObjectHint(
@@ -317,6 +351,8 @@ int main(void)
         cmocka_unit_test(a_port_gets_packets_in_order),
         cmocka_unit_test(a_create_brings_its_extras),
         cmocka_unit_test(a_filter_on_the_volume_sees_irps_and_fast_io),
+        cmocka_unit_test(the_filter_finds_paging_io_in_an_mdl),
+        cmocka_unit_test(a_create_says_whose_it_is),
         cmocka_unit_test(the_filter_can_undo_a_create_and_go_below_itself),
         cmocka_unit_test(views_and_requests_see_the_same_bytes),
     };
