@@ -79,6 +79,8 @@ NTSTATUS MiLoadLibrary(PCUNICODE_STRING Name, MM_IMAGE **Library)
         return Status;
     }
     if (Depth == DeepestLibrary) {
+        DbgPrint("nt: %wZ is in a circle of imports, or in a chain of more than %d\n", Name,
+                 DeepestLibrary);
         return STATUS_DRIVER_UNABLE_TO_LOAD;
     }
     Depth++;
