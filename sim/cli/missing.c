@@ -12,19 +12,24 @@ struct survey {
     size_t missing;
 };
 
-static bool answers_to(const struct module *module, const char *file_name)
+/* A forwarder leaves out the extension, which in the kernel need not be .dll. */
+static bool answers_to(const struct module *module, const char *file_name, bool forwarded)
 {
-    return g_ascii_strcasecmp(module->file_name, file_name) == 0 ||
+    const char *dot = forwarded && !module_is_user(module) ? strrchr(file_name, '.') : NULL;
+    const size_t length = dot ? (size_t)(dot - file_name) + 1 : strlen(file_name) + 1;
+
+    return g_ascii_strncasecmp(module->file_name, file_name, length) == 0 ||
            (module->role == MODULE_KERNEL && imports_is_kernel_alias(file_name));
 }
 
-static const struct module *find_exporter(const struct survey *survey, const char *file_name)
+static const struct module *find_exporter(const struct survey *survey, const char *file_name,
+                                          bool forwarded)
 {
     for (size_t i = 0; i < survey->modules->len; i++) {
         const struct module *module = survey->modules->pdata[i];
 
         if (module != survey->importer && module->arch == survey->importer->arch &&
-            answers_to(module, file_name) &&
+            answers_to(module, file_name, forwarded) &&
             module_is_user(module) == module_is_user(survey->importer)) {
             return module;
         }
@@ -35,9 +40,21 @@ static const struct module *find_exporter(const struct survey *survey, const cha
 /* The kernel's ordinals are not Windows'. */
 static bool provides(const struct module *exporter, const struct pe_import *import)
 {
-    return import->name ? pe_export_by_name(&exporter->pe, import->name) != 0
-                        : exporter->role != MODULE_KERNEL &&
-                              pe_export_by_ordinal(&exporter->pe, import->ordinal) != 0;
+    return (import->name || exporter->role != MODULE_KERNEL) &&
+           pe_export_for(&exporter->pe, import) != 0;
+}
+
+static bool can_be_bound(const struct survey *survey, struct pe_import import)
+{
+    const struct module *exporter = find_exporter(survey, import.module, false);
+    char module[PE_MAX_FORWARDED_MODULE];
+
+    for (unsigned forwards = 0; forwards < PE_MAX_FORWARDS && exporter &&
+                                pe_follow_forwarder(&exporter->pe, &import, module);
+         forwards++) {
+        exporter = find_exporter(survey, import.module, true);
+    }
+    return exporter && provides(exporter, &import);
 }
 
 /* No name can end its cell, or be taken for markup. */
@@ -74,10 +91,10 @@ static void print_missing(const struct survey *survey, const char *module, const
 static void check_import(void *context, const struct pe_import *import)
 {
     struct survey *survey = context;
-    const struct module *exporter = find_exporter(survey, import->module);
+    const struct module *exporter = find_exporter(survey, import->module, false);
 
     survey->total++;
-    if (exporter && provides(exporter, import)) {
+    if (can_be_bound(survey, *import)) {
         return;
     }
     g_autofree char *module = text_printable(import->module);
@@ -137,7 +154,7 @@ bool exports_list_missing(char *const *paths, const enum architecture *only,
         pe_imports_visit(&survey.importer->pe, check_import, &survey);
         fflush(stdout);
         warn("%s: %zu of its %zu import%s %s missing", paths[i], survey.missing, survey.total,
-             plural(survey.total), survey.missing == 1 ? "is" : "are");
+             plural(survey.total), survey.missing == 1 || survey.total == 1 ? "is" : "are");
     }
     return true;
 }

@@ -41,6 +41,17 @@ static void missing_imports_are_listed(void **state)
     output = NTSIM("exports", BUILT("fixtures/echo.sys"), BUILT("fixtures/x86/echo.sys"));
     assert_string_equal(output->out, "");
     assert_contains(output->err, "x86/echo.sys: 0 of its");
+    /* Each of these imports a name that the next file forwards. */
+    assert_string_equal(
+        NTSIM("exports", BUILT("fixtures/counting.exe"), BUILT("fixtures/counter.dll"))->out, "");
+    assert_string_equal(NTSIM("exports", BUILT("tests/memory/second.sys"),
+                              BUILT("tests/memory/relay.sys"), BUILT("tests/memory/base.sys"))
+                            ->out,
+                        "");
+    assert_contains(
+        NTSIM("exports", BUILT("tests/memory/second.sys"), BUILT("tests/memory/relay.sys"))->out,
+        "relay.sys!NextNumber");
+
     assert_status(NTSIM("exports", BUILT("fixtures/echo.sys"), "--arch", "x86"), 2);
     assert_status(NTSIM("exports", NTSIM_PATH), 2);
 }
