@@ -179,8 +179,8 @@ static void name_target(struct pe_import *import, const char *text)
 {
     import->name = *text == '#' ? NULL : text;
     import->ordinal = 0;
-    while (!import->name && *++text >= '0' && *text <= '9') {
-        import->ordinal = (uint16_t)(import->ordinal * 10 + *text - '0');
+    for (size_t i = 1; !import->name && text[i] >= '0' && text[i] <= '9'; i++) {
+        import->ordinal = (uint16_t)(import->ordinal * 10 + text[i] - '0');
     }
 }
 

@@ -144,6 +144,7 @@ static VOID NTAPI KiRetireDpcList(PVOID Context)
 {
     PKPRCB Prcb = Context;
 
+    KiRequestClockBy(KiQueryTime() + TIME_UNITS_PER_TICK); /* An idle CPU was not ticking. */
     MmTrimPageableMemory();
     Prcb->InDpc = TRUE;
     KiRunDpcs(Prcb, &Prcb->DpcQueue);

@@ -116,6 +116,9 @@ NTSTATUS NTAPI PsTerminateSystemThread(NTSTATUS ExitStatus)
     if (!PsIsSystemThread(PsGetCurrentThread())) {
         return STATUS_INVALID_PARAMETER;
     }
+    if (PsGetCurrentThread()->IsKernelsOwn) {
+        KeBugCheckEx(ACTIVE_EX_WORKER_THREAD_TERMINATION, (ULONG_PTR)PsGetCurrentThread(), 0, 0, 0);
+    }
     PspExitWithStatus(ExitStatus);
 }
 

@@ -38,6 +38,7 @@ typedef struct _ETHREAD {
     PVOID StartContext;
     LIST_ENTRY Links; /* in its process */
     BOOLEAN IsFirst;
+    BOOLEAN IsKernelsOwn; /* A driver's code may run on it, but must not end it. */
     BOOLEAN Exiting;
     BOOLEAN HasLeft; /* It no longer counts among its process's live threads. */
     NTSTATUS ExitStatus;

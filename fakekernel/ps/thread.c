@@ -74,14 +74,15 @@ VOID PspStartThread(PETHREAD Thread)
 
 static VOID PspSystemThreadStartup(PKTHREAD Tcb)
 {
-    const ETHREAD *Thread = (PETHREAD)Tcb;
+    PETHREAD Thread = (PETHREAD)Tcb;
 
     Thread->StartRoutine(Thread->StartContext);
+    Thread->IsKernelsOwn = FALSE;
     PsTerminateSystemThread(STATUS_SUCCESS);
 }
 
 static NTSTATUS PspStartSystemThread(PEPROCESS Process, PKSTART_ROUTINE Routine, PVOID Context,
-                                     PKTHREAD *Started)
+                                     BOOLEAN IsKernelsOwn, PKTHREAD *Started)
 {
     PETHREAD Thread = PspAllocateThread(Process, PspSystemThreadStartup, Routine, Context);
 
@@ -93,6 +94,7 @@ static NTSTATUS PspStartSystemThread(PEPROCESS Process, PKSTART_ROUTINE Routine,
         ObDereferenceObject(Thread);
         return Status;
     }
+    Thread->IsKernelsOwn = IsKernelsOwn;
     *Started = &Thread->Tcb;
     PspStartThread(Thread);
     return STATUS_SUCCESS;
@@ -100,7 +102,7 @@ static NTSTATUS PspStartSystemThread(PEPROCESS Process, PKSTART_ROUTINE Routine,
 
 NTSTATUS PsStartThread(PKSTART_ROUTINE Routine, PVOID Context, PKTHREAD *Thread)
 {
-    return PspStartSystemThread(PsInitialSystemProcess, Routine, Context, Thread);
+    return PspStartSystemThread(PsInitialSystemProcess, Routine, Context, TRUE, Thread);
 }
 
 /* The handle is a kernel handle, whatever the attributes say. */
@@ -123,7 +125,7 @@ NTSTATUS NTAPI PsCreateSystemThread(PHANDLE Handle, ULONG Access, POBJECT_ATTRIB
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    Status = PspStartSystemThread(Process, Routine, Context, &Thread);
+    Status = PspStartSystemThread(Process, Routine, Context, FALSE, &Thread);
     ObDereferenceObject(Process);
     if (!NT_SUCCESS(Status)) {
         return Status;

@@ -44,6 +44,19 @@ static void a_coalescable_timer_repeats_and_is_never_early(void **state)
     assert_true(KeQueryInterruptTime() - start >= 5ULL * UNITS_PER_MS);
 }
 
+/* It waits for longer than a tick, so that the clock has stopped. `routine` sets `done`. */
+static void run_when_idle(PKDEFERRED_ROUTINE routine, void *context, PKEVENT done)
+{
+    KTIMER timer;
+    KDPC dpc;
+
+    KeInitializeEvent(done, NotificationEvent, FALSE);
+    KeInitializeDpc(&dpc, routine, context);
+    KeInitializeTimer(&timer);
+    KeSetTimer(&timer, MILLISECONDS(PERIOD_MS), &dpc);
+    assert_success(wait_for(done));
+}
+
 struct findings {
     KEVENT done;
     NTSTATUS reference;
@@ -69,16 +82,27 @@ static void NTAPI use_current_thread(PKDPC dpc, void *context, void *first, void
 static void a_dpc_on_an_idle_cpu_finds_a_whole_thread(void **state)
 {
     struct findings findings;
-    KTIMER timer;
-    KDPC dpc;
 
-    KeInitializeEvent(&findings.done, NotificationEvent, FALSE);
-    KeInitializeDpc(&dpc, use_current_thread, &findings);
-    KeInitializeTimer(&timer);
-    KeSetTimer(&timer, MILLISECONDS(5), &dpc);
-    assert_success(wait_for(&findings.done));
+    run_when_idle(use_current_thread, &findings, &findings.done);
     assert_success(findings.reference);
     assert_success(findings.lock);
+}
+
+static void NTAPI await_a_tick(PKDPC dpc, void *done, void *first, void *second)
+{
+    const ULONG64 start = KeQueryInterruptTime();
+
+    while (KeQueryInterruptTime() == start) {
+        YieldProcessor();
+    }
+    KeSetEvent(done, IO_NO_INCREMENT, FALSE);
+}
+
+static void time_goes_on_in_a_dpc_on_an_idle_cpu(void **state)
+{
+    KEVENT done;
+
+    run_when_idle(await_a_tick, &done, &done);
 }
 
 int main(void)
@@ -87,6 +111,7 @@ int main(void)
         cmocka_unit_test(a_late_period_does_not_delay_the_next),
         cmocka_unit_test(a_coalescable_timer_repeats_and_is_never_early),
         cmocka_unit_test(a_dpc_on_an_idle_cpu_finds_a_whole_thread),
+        cmocka_unit_test(time_goes_on_in_a_dpc_on_an_idle_cpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,6 +143,7 @@
 {0xe7, IS(0), "$c restored a floating-point state that it had not saved"},
 {0xe7, IS(1), "$c saved the floating-point state $i2 and restored it $i3"},
 {0xe7, IS(2), "$c restored a floating-point state that another thread had saved"},
+{0xe9, ANY, "$c ended a thread that is the kernel's own, such as a worker or that of DriverEntry"},
 {0xfc, ANY, "$c ran into $x1, which is not executable"},
 {0x11b, ANY, "the cancel routine $y2 returned without releasing the cancel spin lock"},
 {0x12e, ANY, "$c built a partial MDL for $d4 bytes at $x3, which the MDL at $x1 does not cover"},
