@@ -4,7 +4,6 @@
 #include "fakekernel/mm/loader.h"
 
 enum {
-    MostForwards = 8,
     LongestModuleName = 64,
     MostMissingImports = 0x8000,
 };
@@ -20,11 +19,6 @@ typedef struct _MI_BINDING {
     PCSTR LastModule; /* Imports come in runs from one module, which is looked up once. */
     const MM_IMAGE *LastExporter;
 } MI_BINDING;
-
-typedef struct _MI_FORWARD_SEARCH {
-    PCSTR Name;
-    ULONG Rva;
-} MI_FORWARD_SEARCH;
 
 static _Atomic ULONG MiMissingImports;
 
@@ -132,54 +126,26 @@ static const MM_IMAGE *MiFindExporter(MI_BINDING *Binding, PCSTR Name, SIZE_T Le
     return NT_SUCCESS(Binding->Status) ? Module : NULL;
 }
 
-static void MiMatchForwarder(void *Context, const struct pe_export *Export)
+/* Follows forwarders. They are read as naming a DLL, but here that may be a driver too. */
+static PUCHAR MiFindExport(MI_BINDING *Binding, const MM_IMAGE *Exporter, struct pe_import Wanted)
 {
-    MI_FORWARD_SEARCH *Search = Context;
+    CHAR Module[PE_MAX_FORWARDED_MODULE];
 
-    if (Export->forwarded && strcmp(Export->name, Search->Name) == 0) {
-        Search->Rva = Export->rva;
-    }
-}
-
-/* The text "module.name" to which an export leads, or NULL. */
-static PCSTR MiFindForwarder(const MM_IMAGE *Exporter, PCSTR Name)
-{
-    MI_FORWARD_SEARCH Search = {Name, 0};
-
-    if (Exporter != MmKernelImage()) {
-        pe_exports_visit(&Exporter->Pe, MiMatchForwarder, &Search);
-    }
-    return Search.Rva != 0 ? pe_image_string(&Exporter->Pe, Search.Rva) : NULL;
-}
-
-static PUCHAR MiFindByName(MI_BINDING *Binding, const MM_IMAGE *Exporter, PCSTR Name)
-{
-    for (ULONG Forwards = 0; Exporter && Forwards <= MostForwards; Forwards++) {
-        const ULONG Rva = pe_export_by_name(&Exporter->Pe, Name);
+    for (ULONG Forwards = 0; Exporter && Forwards <= PE_MAX_FORWARDS; Forwards++) {
+        if (Exporter == MmKernelImage() && !Wanted.name) {
+            break; /* This kernel's ordinals are not Windows'. */
+        }
+        const ULONG Rva = pe_export_for(&Exporter->Pe, &Wanted);
 
         if (Rva != 0) {
             return Exporter->Base + Rva;
         }
-        PCSTR Target = MiFindForwarder(Exporter, Name);
-        PCSTR Dot = Target ? strrchr(Target, '.') : NULL;
-
-        if (!Dot) {
+        if (!pe_follow_forwarder(&Exporter->Pe, &Wanted, Module)) {
             break;
         }
-        /* The module may come with its extension after all. */
-        Exporter =
-            MiFindExporter(Binding, Target, (SIZE_T)(Dot - Target), strchr(Target, '.') == Dot);
-        Name = Dot + 1;
+        Exporter = MiFindExporter(Binding, Module, (SIZE_T)(strrchr(Module, '.') - Module), TRUE);
     }
     return NULL;
-}
-
-/* This kernel's ordinals are not Windows'. */
-static PUCHAR MiFindByOrdinal(const MM_IMAGE *Exporter, ULONG Ordinal)
-{
-    const ULONG Rva =
-        Exporter && Exporter != MmKernelImage() ? pe_export_by_ordinal(&Exporter->Pe, Ordinal) : 0;
-    return Rva != 0 ? Exporter->Base + Rva : NULL;
 }
 
 static void MiBindImport(void *Context, const struct pe_import *Import)
@@ -194,9 +160,7 @@ static void MiBindImport(void *Context, const struct pe_import *Import)
         Binding->LastExporter =
             MiFindExporter(Binding, Import->module, strlen(Import->module), FALSE);
     }
-    ULONG_PTR Address =
-        (ULONG_PTR)(Import->name ? MiFindByName(Binding, Binding->LastExporter, Import->name)
-                                 : MiFindByOrdinal(Binding->LastExporter, Import->ordinal));
+    ULONG_PTR Address = (ULONG_PTR)MiFindExport(Binding, Binding->LastExporter, *Import);
 
     if (Address == 0 && NT_SUCCESS(Binding->Status)) {
         Address = MmReportMissingImport(Binding->Image->File, Import->slot);
