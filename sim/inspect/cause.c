@@ -315,7 +315,13 @@ static void say_unsupported(const struct sentence *sentence)
 
     SAY(sentence, "Unsupported: ");
     if (notice && notice->reason == NOTICE_USED_MISSING_IMPORT) {
-        say_driver(sentence);
+        const struct frame *user = stack_foreign_frame(sentence->system, sentence->stack->frames);
+
+        if (user) {
+            say_frame(sentence, user);
+        } else {
+            SAY(sentence, "a driver or a program"); /* It has left by a tail call. */
+        }
         SAY(sentence, " used ");
         say_and_free(sentence, system_symbol(sentence->system, notice->parameters[0], false));
         SAY(sentence, ", which ntsim does not provide");
