@@ -151,8 +151,8 @@ static VOID KiAssertionTrap(PKTRAP_STATE Trap)
 static VOID KiFastFailTrap(PKTRAP_STATE Trap)
 {
     if (!KiIsFromUserMode(Trap)) {
-        KeBugCheckEx(KERNEL_SECURITY_CHECK_FAILURE, (ULONG)Trap->General[X86_RCX], (ULONG_PTR)Trap,
-                     0, 0);
+        KeBugCheckEx(KERNEL_SECURITY_CHECK_FAILURE, Trap->General[X86_RCX] & MAXULONG,
+                     (ULONG_PTR)Trap, 0, 0);
     }
     Trap->Ip -= IntLength;
     KiRaiseStatus(Trap, STATUS_STACK_BUFFER_OVERRUN);
