@@ -120,6 +120,6 @@ VOID ExpRunPlan(const struct boot_info *Boot)
 
     ExpBoot = Boot;
     const struct plan_result Result = plan_run(MiDirectAddress(Plan->start), Plan->size, &Port);
-    KiFreezeOtherProcessors();
+    KiParkOtherProcessors();
     KdSendLastNotice(NOTICE_FINISHED, &Result);
 }

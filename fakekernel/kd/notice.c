@@ -2,7 +2,9 @@
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/ke/ke.h"
 
-static VOID KdpWriteFrame(enum notice_type Type, const UCHAR *Body)
+/* Inline, so that no probe fires once the host has seen the last notice. */
+static inline __attribute__((always_inline)) VOID KdpWriteFrame(enum notice_type Type,
+                                                                const UCHAR *Body)
 {
     __outbyte(NOTICE_PORT, NOTICE_END);
     __outbyte(NOTICE_PORT, (UCHAR)Type);

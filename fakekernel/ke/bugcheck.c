@@ -49,8 +49,8 @@ static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_s
 
     KiFreezeOtherProcessors();
     if (Notice.ip != 0) {
-        KdSendLastNotice(NOTICE_STOPPED,
-                         &Notice); /* A callback has failed. The first cause counts. */
+        /* A callback has failed. The first cause counts. */
+        KdSendLastNotice(NOTICE_STOPPED, &Notice);
     }
     RtlCaptureContext(&Context);
     KiDescribeContext(&Context, &Notice);

@@ -1,4 +1,4 @@
-/* Running a function on every CPU at once. */
+/* Running a function on every CPU at once, and bringing them all to rest. */
 #include "fakekernel/ke/ke.h"
 
 static KSPIN_LOCK KiBroadcastLock;
@@ -7,6 +7,7 @@ static ULONG_PTR KiBroadcastArgument;
 static _Atomic KAFFINITY KiInvitedProcessors;
 static _Atomic LONG KiNotArrived;
 static _Atomic LONG KiNotFinished;
+static _Atomic KAFFINITY KiProcessorsToPark;
 
 static ULONG_PTR KiJoinBroadcast(VOID)
 {
@@ -24,8 +25,42 @@ VOID KiIpiInterrupt(KIRQL Interrupted)
 {
     const KAFFINITY Self = KiAffinityOf(KeGetCurrentPrcb()->Number);
 
+    if (KiProcessorsToPark & Self) {
+        KiDisableInterrupts();
+        KiProcessorsToPark &= ~Self;
+        KiHaltProcessor();
+    }
     if (atomic_fetch_and(&KiInvitedProcessors, ~Self) & Self) {
         KiJoinBroadcast();
+    }
+}
+
+static VOID KiInviteOtherProcessors(_Atomic KAFFINITY *Invited)
+{
+    *Invited = KiAllProcessors() & ~KiAffinityOf(KeGetCurrentPrcb()->Number);
+    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
+        if (Number != KeGetCurrentPrcb()->Number) {
+            KiRequestInterrupt(Number, KiRequestIpi);
+        }
+    }
+}
+
+/*
+ * An NMI could stop a CPU in the middle of writing a trace event, which an IPI cannot. So only
+ * those that do not answer get one. The lock keeps a broadcast from waiting for a parked CPU.
+ */
+VOID KiParkOtherProcessors(VOID)
+{
+    KiLock(&KiBroadcastLock);
+    KiDisableInterrupts();
+    KiInviteOtherProcessors(&KiProcessorsToPark);
+
+    const ULONG64 Deadline = KiQueryTime() + TIME_UNITS_PER_SECOND / 4;
+    while (KiProcessorsToPark != 0 && KiQueryTime() < Deadline) {
+        KiPause();
+    }
+    if (KiProcessorsToPark != 0) {
+        KiFreezeOtherProcessors();
     }
 }
 
@@ -39,12 +74,7 @@ ULONG_PTR NTAPI KeIpiGenericCall(PKIPI_BROADCAST_WORKER Worker, ULONG_PTR Argume
     KiNotArrived = (UCHAR)KeNumberProcessors;
     KiNotFinished = (UCHAR)KeNumberProcessors;
     KiSetIrql(IPI_LEVEL);
-    KiInvitedProcessors = KiAllProcessors() & ~KiAffinityOf(KeGetCurrentPrcb()->Number);
-    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
-        if (Number != KeGetCurrentPrcb()->Number) {
-            KiRequestInterrupt(Number, KiRequestIpi);
-        }
-    }
+    KiInviteOtherProcessors(&KiInvitedProcessors);
     const ULONG_PTR Result = KiJoinBroadcast();
     while (KiNotFinished != 0) {
         KiPause();

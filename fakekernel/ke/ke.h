@@ -297,6 +297,8 @@ VOID KeCheckForCallbacks(const VOID *Start, SIZE_T Size);
 /* ipi.c */
 VOID KiIpiInterrupt(KIRQL Interrupted);
 VOID KeFlushEntireTb(VOID);
+/* Halts them for good, at the orderly end of a run. */
+VOID KiParkOtherProcessors(VOID);
 
 /* user.c: what the architecture calls on a thread that has come from user mode. */
 /* Returns once the thread's user context leads to ntdll's dispatcher, or ends the process. */

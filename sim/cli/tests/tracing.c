@@ -121,6 +121,31 @@ static void each_thread_makes_the_same_calls_on_both_machines(void **state)
     assert_true(json_equal(simulated_calls, real_calls));
 }
 
+static void the_end_of_a_run_cuts_no_event_short(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch("workloads", "left_running");
+
+    for (unsigned seed = 0; seed < 20; seed++) {
+        g_autofree char *option = g_strdup_printf("--seed=%u", seed);
+        const struct output *output =
+            NTSIM("run", driver, "--probe=fbt:left_running:fib", "--cpus=4", "--settle=1", option,
+                  "--machine", machines[seed % COUNT_OF(machines)]);
+
+        assert_status(output, 0);
+        assert_contains(output->err, "events traced");
+        assert_null(strstr(output->err, "could not be recorded"));
+    }
+}
+
+static void a_run_ends_while_a_cpu_ignores_interrupts(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch("workloads", "left_deaf");
+
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        assert_status(NTSIM("run", driver, "--cpus=2", "--settle=1", "--machine", machines[i]), 0);
+    }
+}
+
 static GBytes *trace_with_seed(const char *seed, json_t **events)
 {
     *events = trace_case("threads", "fbt::", "sim", "4", seed);
@@ -298,6 +323,8 @@ int main(int count, char **arguments)
         cmocka_unit_test(deep_recursion_is_traced_in_full),
         cmocka_unit_test(no_event_is_lost_when_the_rings_fill),
         cmocka_unit_test(each_thread_makes_the_same_calls_on_both_machines),
+        cmocka_unit_test(the_end_of_a_run_cuts_no_event_short),
+        cmocka_unit_test(a_run_ends_while_a_cpu_ignores_interrupts),
         cmocka_unit_test(one_seed_gives_one_trace_and_another_gives_another),
         cmocka_unit_test(cpus_switch_inside_a_block),
         cmocka_unit_test(an_exception_ends_each_call_that_it_passes),
