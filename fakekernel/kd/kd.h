@@ -7,6 +7,12 @@
 /* `Body` has notice_size(Type) bytes. */
 VOID KdSendNotice(enum notice_type Type, const VOID *Body);
 
+/*
+ * Keeps the other CPUs from sending for good, since an NMI does not stop them at once. It waits up
+ * to a second for one that is sending.
+ */
+VOID KdClaimNoticePort(VOID);
+
 /* Sends without waiting for a lock, and halts. The other CPUs are frozen. */
 DECLSPEC_NORETURN VOID KdSendLastNotice(enum notice_type Type, const VOID *Body);
 

@@ -2,6 +2,8 @@
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/ke/ke.h"
 
+static KSPIN_LOCK KdpNoticeLock;
+
 /* Inline, so that no probe fires once the host has seen the last notice. */
 static inline __attribute__((always_inline)) VOID KdpWriteFrame(enum notice_type Type,
                                                                 const UCHAR *Body)
@@ -22,11 +24,25 @@ static inline __attribute__((always_inline)) VOID KdpWriteFrame(enum notice_type
 
 VOID KdSendNotice(enum notice_type Type, const VOID *Body)
 {
-    static KSPIN_LOCK Lock;
-    const KIRQL Irql = KiLockAtIrql(&Lock, HIGH_LEVEL);
+    const KIRQL Irql = KiLockAtIrql(&KdpNoticeLock, HIGH_LEVEL);
 
     KdpWriteFrame(Type, Body);
-    KiUnlock(&Lock, Irql);
+    KiUnlock(&KdpNoticeLock, Irql);
+}
+
+VOID KdClaimNoticePort(VOID)
+{
+    const KSPIN_LOCK Self = (KSPIN_LOCK)KeGetCurrentPrcb();
+    const ULONG64 Deadline = KiReadTimeStamp() + KiTimeStampFrequency;
+
+    for (;;) {
+        const KSPIN_LOCK Owner = __sync_val_compare_and_swap(&KdpNoticeLock, 0, Self);
+
+        if (Owner == 0 || Owner == Self || KiReadTimeStamp() >= Deadline) {
+            return;
+        }
+        KiPause();
+    }
 }
 
 VOID KdSendLastNotice(enum notice_type Type, const VOID *Body)

@@ -20,6 +20,7 @@ VOID KiFreezeOtherProcessors(VOID)
     if (First && First != Prcb) {
         KiHaltProcessor();
     }
+    KdClaimNoticePort();
     for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
         if (Number != Prcb->Number) {
             KiRequestInterrupt(Number, KiRequestNmi);
