@@ -15,6 +15,17 @@
 #define TRACER_ARM        TRACER_REQUEST(1) /* struct tracer_arm in */
 #define TRACER_QUERY      TRACER_REQUEST(2) /* struct tracer_state out */
 #define TRACER_SET_EVENTS TRACER_REQUEST(3) /* an array of struct tracer_events in */
+/*
+ * An array of 32-bit probe numbers in. It ends when the code is as it was and no thread stands in
+ * what the probes added. Calls in progress still log their returns. Numbers that are not armed, as
+ * after their module has unloaded, are ignored.
+ */
+#define TRACER_REMOVE TRACER_REQUEST(4)
+/*
+ * Removes every probe, and gives calls in progress their real return addresses. After it nothing
+ * writes to the log, which stays until the driver unloads.
+ */
+#define TRACER_STOP TRACER_REQUEST(5)
 
 enum {
     TRACER_MAX_PROBES = 16384,
@@ -43,11 +54,27 @@ struct tracer_layout {
     uint64_t return_address;
 };
 
+enum tracer_kind {
+    TRACER_FBT,
+    /* A tracepoint's site is one instruction, with `function` as its offset. */
+    TRACER_TP_CALL,  /* on a function's first instruction; it logs as fbt does */
+    TRACER_TP_PLACE, /* anywhere; it logs a LOG_HIT, if it has any events */
+    /* No probe, and it has no number: unused bytes for a gateway to a tracer that is out of reach.
+     */
+    TRACER_GATEWAY,
+    TRACER_KIND_COUNT,
+};
+
 struct tracer_probe {
-    uint32_t number; /* below TRACER_MAX_PROBES; used again only for a module that loads again */
-    uint32_t events; /* enum fbt_events, or 0 to keep it silent for now */
+    uint32_t number; /* below TRACER_MAX_PROBES, and not armed at present */
+    uint8_t events;  /* enum fbt_events, or 0 to keep it silent for now */
+    uint8_t kind;
+    /* The words that an entry records: up to 4 or 2 registers, and LOG_MAX_ARGUMENTS in all. */
+    uint8_t register_arguments;
+    uint8_t stack_arguments;
     struct patch_site site;
 };
+_Static_assert(sizeof(struct tracer_probe) == 16, "probe");
 
 /* Changes what an armed probe logs. A call that has begun ends as it began. */
 struct tracer_events {
@@ -76,4 +103,5 @@ struct tracer_state {
     uint32_t status;       /* NTSTATUS of the last request that failed, or 0 */
     uint32_t patch_status; /* if it failed over one probe: why, and which */
     uint32_t failed_probe;
+    uint32_t busy_thread; /* if it gave up waiting, with STATUS_DEVICE_BUSY: for which thread id */
 };

@@ -8,12 +8,14 @@ enum log_kind {
     LOG_ENTRY = 0,
     LOG_RETURN = 1, /* `value` is the return register */
     LOG_UNWIND = 2, /* the call ended without returning; `value` is the exception code, or 0 */
+    LOG_HIT = 3,    /* a tracepoint's instruction ran */
     LOG_KIND_COUNT,
 };
 
 enum {
     LOG_MAX_CPUS = 64,
     LOG_MAX_PROBES = 1 << 24,
+    LOG_MAX_ARGUMENTS = 16,
 };
 
 struct log_event {
@@ -24,4 +26,6 @@ struct log_event {
     uint32_t tid;
     uint8_t cpu;
     uint8_t kind;
+    uint8_t argument_count;
+    uint64_t arguments[LOG_MAX_ARGUMENTS]; /* machine words */
 };

@@ -56,8 +56,8 @@ static void write_arm(const struct writer *writer, struct module *module)
         const struct probe *probe = system_probe(system, number);
 
         if (probe->module == module) {
-            request->probes[request->probe_count++] =
-                (struct tracer_probe){number, writer->events[number], probe->site};
+            request->probes[request->probe_count++] = (struct tracer_probe){
+                .number = number, .events = writer->events[number], .site = probe->site};
         }
     }
     if (request->probe_count != 0) {

@@ -39,6 +39,6 @@ struct trace_probe {
 
 static inline const char *trace_kind_name(enum log_kind kind)
 {
-    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind"};
+    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind", "hit"};
     return names[kind];
 }

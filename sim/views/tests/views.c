@@ -16,14 +16,14 @@ static void write_trace(void)
         {"fbt", "m", "In\"ner", 0x20, true, true},
     };
     static const struct log_event events[] = {
-        {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY},
-        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY},
-        {3000, 0, INNER, 4, 8, 0, LOG_ENTRY},
-        {3500, 0xc0000005, INNER, 4, 8, 0, LOG_UNWIND},
-        {4000, 0, INNER, 0, 0, 1, LOG_ENTRY}, /* It never returns. */
-        {5000, 0, INNER, 4, 8, 0, LOG_ENTRY}, /* Its return was dropped. */
-        {6000, UINT64_MAX, OUTER, 4, 8, 0, LOG_RETURN},
-        {9000, 0, OUTER, 4, 8, 0, LOG_RETURN},
+        {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
+        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
+        {3000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}},
+        {3500, 0xc0000005, INNER, 4, 8, 0, LOG_UNWIND, 0, {0}},
+        {4000, 0, INNER, 0, 0, 1, LOG_ENTRY, 0, {0}}, /* It never returns. */
+        {5000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}}, /* Its return was dropped. */
+        {6000, UINT64_MAX, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}},
+        {9000, 0, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}},
     };
     g_autoptr(json_t) info = json_object();
     struct trace_writer *writer = trace_writer_create("trace", info, NULL);
