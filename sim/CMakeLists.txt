@@ -73,3 +73,4 @@ target_compile_definitions(test_tracing PRIVATE
 
 add_subdirectory(machine)
 add_subdirectory(inspect)
+add_subdirectory(bench)
