@@ -2,9 +2,10 @@
 set(portable_sources
     control/plan.c control/step.c
     log/reader.c log/record.c log/writer.c
-    patch/move.c patch/plan.c patch/site.c patch/status.c
+    patch/edit.c patch/move.c patch/plan.c patch/site.c patch/status.c
     pdb/msf.c pdb/symbols.c
     pe/config.c pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
+    probe/addresses.c
     x86/decode.c)
 
 # What runs inside a probe must leave the vector registers alone.
@@ -24,7 +25,8 @@ ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch
     ALL_OF probe/*_<arch>.c COMPILE ${NTSIM_NO_VECTORS})
 
 # These tests run natively and inside the kernel.
-foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/patch pe/tests/unwind x86/tests/decode)
+foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/patch
+        pe/tests/unwind probe/tests/addresses x86/tests/decode)
     cmake_path(GET test FILENAME name)
     ntsim_host_test(${name} SOURCES ${test}.c USES cores)
     ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)

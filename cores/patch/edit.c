@@ -1,0 +1,57 @@
+#include "cores/patch/edit.h"
+
+union word {
+    uint64_t value;
+    uint8_t bytes[PATCH_MAX_ATOMIC_EDIT];
+};
+
+static bool finds_before(const struct patch_edit *edit)
+{
+    for (size_t i = 0; i < edit->size; i++) {
+        if (edit->code[i] != edit->before[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Every access is volatile, so that the compiler cannot turn the loop into a call. */
+static void write_bytes(volatile uint8_t *place, const struct patch_edit *edit)
+{
+    for (size_t i = 0; i < edit->size; i++) {
+        place[i] = edit->after[i];
+    }
+}
+
+/* The word is aligned if one holds the edit. x86 locks any other too, even across two pages. */
+__attribute__((no_sanitize("alignment"))) static void write_at_once(const struct patch_edit *edit)
+{
+    const size_t misalignment = (uintptr_t)edit->code % sizeof(union word);
+    const size_t offset = misalignment + edit->size <= sizeof(union word) ? misalignment : 0;
+    volatile uint64_t *place = (volatile uint64_t *)(edit->code - offset);
+    union word changed;
+    uint64_t found;
+
+    do {
+        found = *place;
+        changed.value = found;
+        write_bytes(changed.bytes + offset, edit);
+    } while (!__sync_bool_compare_and_swap(place, found, changed.value));
+}
+
+bool patch_edit_all(const struct patch_edit *edits, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!finds_before(&edits[i])) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (edits[i].size <= PATCH_MAX_ATOMIC_EDIT) {
+            write_at_once(&edits[i]);
+        } else {
+            write_bytes(edits[i].code, &edits[i]);
+        }
+    }
+    return true;
+}
