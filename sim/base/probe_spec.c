@@ -22,6 +22,59 @@ static const char *cut_kind(char *function_and_kind)
     return colon + 1;
 }
 
+/* In `operator+*` and `operator++*`, the pluses belong to a C++ name and the star to a glob. */
+static bool is_operator_plus(const char *function, const char *plus)
+{
+    g_autofree char *name = g_ascii_strdown(function, plus - function);
+
+    return g_str_has_suffix(name, "operator") || g_str_has_suffix(name, "operator+");
+}
+
+/* Cuts "+0xOFFSET" or "+*" off. Any other plus is part of the name. */
+static bool cut_place(struct probe_spec *spec, char *function, GError **error)
+{
+    const bool may_be_tp = probe_spec_matches(spec->provider, "tp");
+    char *plus = strrchr(function, '+');
+    uint64_t offset = 0;
+
+    if (plus && g_ascii_isdigit(plus[1])) {
+        if (!may_be_tp) {
+            return refuse(error, "probe '%s': only the provider tp takes an offset", spec->text);
+        }
+        if (g_ascii_strncasecmp(plus, "+0x", strlen("+0x")) != 0 ||
+            !text_to_number(plus + 1, 0, UINT32_MAX, &offset)) {
+            return refuse(error,
+                          "probe '%s': write the offset as 32 bits of hexadecimal, as in "
+                          "+0x1c, not as '%s'",
+                          spec->text, plus);
+        }
+        spec->place = PROBE_AT_OFFSET;
+        spec->offset = (uint32_t)offset;
+        *plus = '\0';
+    } else if (plus && may_be_tp && strcmp(plus, "+*") == 0 && !is_operator_plus(function, plus)) {
+        spec->place = PROBE_AT_EVERY_INSTRUCTION;
+        *plus = '\0';
+    }
+    return true;
+}
+
+static bool read_kind(struct probe_spec *spec, const char *text, GError **error)
+{
+    g_autofree char *kind = pattern_of(text);
+
+    spec->wants_entry = probe_spec_matches(kind, "entry");
+    if (spec->place != PROBE_AT_FUNCTION) {
+        spec->wants_entry |= probe_spec_matches(kind, "hit");
+        return spec->wants_entry ||
+               refuse(error, "probe '%s': a place in a function has only 'hit' events, not '%s'",
+                      spec->text, text);
+    }
+    spec->wants_return = probe_spec_matches(kind, "return");
+    return spec->wants_entry || spec->wants_return ||
+           refuse(error, "probe '%s': its last part must be 'entry' or 'return', not '%s'",
+                  spec->text, text);
+}
+
 struct probe_spec *probe_spec_parse(const char *text, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, ":", 3);
@@ -31,21 +84,18 @@ struct probe_spec *probe_spec_parse(const char *text, GError **error)
                text);
         return NULL;
     }
-    const char *kind_text = cut_kind(parts[2]);
-    g_autofree char *kind = pattern_of(kind_text);
-    const bool wants_entry = probe_spec_matches(kind, "entry");
-    const bool wants_return = probe_spec_matches(kind, "return");
+    struct probe_spec *spec = g_new0(struct probe_spec, 1);
+    const char *kind = cut_kind(parts[2]);
 
-    if (!wants_entry && !wants_return) {
-        refuse(error, "probe '%s': its last part must be 'entry' or 'return', not '%s'", text,
-               kind_text);
+    spec->text = g_strdup(text);
+    spec->provider = pattern_of(parts[0]);
+    spec->module = pattern_of(parts[1]);
+    if (!cut_place(spec, parts[2], error) || !read_kind(spec, kind, error)) {
+        probe_spec_free(spec);
         return NULL;
     }
-    const struct probe_spec spec = {
-        g_strdup(text),       pattern_of(parts[0]), pattern_of(parts[1]),
-        pattern_of(parts[2]), wants_entry,          wants_return,
-    };
-    return g_memdup2(&spec, sizeof(spec));
+    spec->function = pattern_of(parts[2]);
+    return spec;
 }
 
 void probe_spec_free(struct probe_spec *spec)

@@ -1,7 +1,16 @@
 /* provider:module:function[:entry|return], where each part is a glob that ignores case. */
 #pragma once
 
+#include <stdint.h>
+
 #include "sim/base/error.h"
+
+/* What follows the function in a spec for tp. */
+enum probe_place {
+    PROBE_AT_FUNCTION,
+    PROBE_AT_OFFSET,            /* function+0xOFFSET */
+    PROBE_AT_EVERY_INSTRUCTION, /* function+* */
+};
 
 /* The parts are folded, and an empty one is "*". */
 struct probe_spec {
@@ -9,8 +18,10 @@ struct probe_spec {
     char *provider;
     char *module;
     char *function;
-    bool wants_entry;
+    bool wants_entry; /* A place has hits, which count as entries, and no returns. */
     bool wants_return;
+    enum probe_place place;
+    uint32_t offset;
 };
 
 struct probe_spec *probe_spec_parse(const char *text, GError **error);

@@ -8,7 +8,8 @@ foreach(header IN ITEMS bugcodes ntstatus)
 endforeach()
 
 ntsim_host_library(sim_inspect
-    SOURCES bugcheck.c cause.c chain.c code_map.c code_search.c flow.c fold.c functions.c
+    SOURCES arguments.c boundaries.c bugcheck.c cause.c chain.c code_map.c code_search.c flow.c
+            fold.c functions.c refusal.c
             instruction.c module.c names.c path.c pdb_file.c postmortem.c print.c report.c site.c
             stack.c system.c track.c walk_trap.c walk_x64.c walk_x86.c
     USES sim_machine)

@@ -3,13 +3,16 @@
 
 #include "cores/control/notice.h"
 #include "cores/probe/returns.h"
-#include "sim/inspect/module.h"
+#include "sim/inspect/arguments.h"
 
 struct probe {
     const char *provider; /* NULL stands for fbt */
     struct module *module;
     const char *function;
     uint32_t events; /* enum fbt_events */
+    enum tracer_kind kind;
+    uint32_t offset; /* of a TRACER_TP_PLACE in its function */
+    struct argument_layout arguments;
     struct patch_site site;
 };
 

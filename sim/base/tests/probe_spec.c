@@ -32,6 +32,44 @@ static void parts_are_split_and_folded(void **state)
     assert_null(probe_spec_parse("fbt:demo:Fib:exit", NULL));
 }
 
+static void places_are_told_from_cpp_operators(void **state)
+{
+    static const struct {
+        const char *text, *function;
+        enum probe_place place;
+        uint32_t offset;
+    } cases[] = {
+        {"tp:demo:Fib+0x1C", "fib", PROBE_AT_OFFSET, 0x1c},
+        {"tp:demo:Fib+0x0:hit", "fib", PROBE_AT_OFFSET, 0},
+        {"tp:demo:Fib+*", "fib", PROBE_AT_EVERY_INSTRUCTION, 0},
+        {"tp:demo:+*", "*", PROBE_AT_EVERY_INSTRUCTION, 0},
+        {"tp:demo:Sum::operator+", "sum::operator+", PROBE_AT_FUNCTION, 0},
+        {"tp:demo:Sum::operator+=", "sum::operator+=", PROBE_AT_FUNCTION, 0},
+        {"tp:demo:Sum::operator+*", "sum::operator+*", PROBE_AT_FUNCTION, 0},
+        {"tp:demo:Sum::operator++0x4", "sum::operator+", PROBE_AT_OFFSET, 4},
+        {"tp:demo:Sum::operator+++*", "sum::operator++", PROBE_AT_EVERY_INSTRUCTION, 0},
+        {"tp:demo:Sum::operator[+]+*", "sum::operator[+]", PROBE_AT_EVERY_INSTRUCTION, 0},
+        {"fbt:demo:*+*", "*+*", PROBE_AT_FUNCTION, 0},
+    };
+    static const char *const wrong[] = {
+        "fbt:demo:Fib+0x4", "tp:demo:Fib+12",          "tp:demo:Fib+0x",
+        "tp:demo:Fib+0x4g", "tp:demo:Fib+0x100000000", "tp:demo:Fib+0x4:return",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct probe_spec *spec = probe_spec_parse(cases[i].text, NULL);
+
+        assert_non_null(spec);
+        assert_string_equal(spec->function, cases[i].function);
+        assert_int_equal(spec->place, cases[i].place);
+        assert_int_equal(spec->offset, cases[i].offset);
+        probe_spec_free(spec);
+    }
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        assert_null(probe_spec_parse(wrong[i], NULL));
+    }
+}
+
 static void names_match_whatever_their_case_and_composition(void **state)
 {
     struct probe_spec *spec = probe_spec_parse("fbt:CAF\u00c9:a[1]", NULL);
@@ -53,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_split_and_folded),
+        cmocka_unit_test(places_are_told_from_cpp_operators),
         cmocka_unit_test(names_match_whatever_their_case_and_composition),
         cmocka_unit_test(printable_text_cannot_steer_a_terminal),
     };
