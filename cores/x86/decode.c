@@ -56,8 +56,7 @@ static const uint8_t undefined_in_64_bit_mode[] = {
 /* clang-format on */
 
 enum {
-    REX_B = 1,
-    REX_W = 8,
+
     MAP_XOP_8 = 8,
     MAP_XOP_9 = 9,
     MAP_XOP_A = 10,
@@ -94,6 +93,17 @@ static unsigned modrm_reg(const struct decoder *decoder)
     return (byte_at(decoder, decoder->insn->modrm.offset) >> 3) & 7;
 }
 
+static enum x86_segment segment_of_prefix(uint8_t prefix)
+{
+    static const uint8_t prefixes[X86_NO_SEGMENT] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65};
+    enum x86_segment segment = X86_ES;
+
+    while (segment < X86_NO_SEGMENT && prefixes[segment] != prefix) {
+        segment++;
+    }
+    return segment;
+}
+
 static void take_prefixes(struct decoder *decoder)
 {
     struct x86_insn *insn = decoder->insn;
@@ -112,6 +122,13 @@ static void take_prefixes(struct decoder *decoder)
         insn->address_short |= byte == 0x67;
         if (byte == 0xf2 || byte == 0xf3) {
             insn->repeat = byte;
+        }
+        insn->lock |= byte == 0xf0;
+
+        /* 64-bit mode ignores ES, CS, SS and DS: they do not even cancel an FS or GS. */
+        const enum x86_segment segment = segment_of_prefix(byte);
+        if (segment != X86_NO_SEGMENT && (!decoder->is_64 || segment >= X86_FS)) {
+            insn->segment = (uint8_t)segment;
         }
     }
 }
@@ -229,7 +246,7 @@ static void take_modrm(struct decoder *decoder, bool register_only)
 static unsigned immediate_size(const struct decoder *decoder, char shape)
 {
     const struct x86_insn *insn = decoder->insn;
-    const bool wide = insn->rex & REX_W;
+    const bool wide = insn->rex & X86_REX_W;
     const unsigned operand_size = insn->operand_16 && !wide ? 2 : 4;
 
     switch (shape) {
@@ -326,13 +343,20 @@ static enum x86_flow two_byte_flow(uint8_t opcode)
     }
 }
 
-static int32_t signed_field(const uint8_t *code, struct x86_field field)
+int64_t x86_field_value(const uint8_t *code, struct x86_field field)
 {
-    if (field.size == 1) {
+    switch (field.size) {
+    case 1:
         return (int8_t)code[field.offset];
+    case 2:
+        return (int16_t)load16(code + field.offset);
+    case 4:
+        return (int32_t)load32(code + field.offset);
+    case 8:
+        return (int64_t)load64(code + field.offset);
+    default:
+        return 0;
     }
-    return field.size == 2 ? (int16_t)load16(code + field.offset)
-                           : (int32_t)load32(code + field.offset);
 }
 
 enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
@@ -340,7 +364,7 @@ enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
 {
     struct decoder decoder = {code, size, 0, mode == X86_MODE_64, insn};
 
-    *insn = (struct x86_insn){0};
+    *insn = (struct x86_insn){.segment = X86_NO_SEGMENT};
     take_prefixes(&decoder);
     const char shape = take_opcode(&decoder);
     if (shape == 'm' || shape == 'r' || shape == 't' || (shape >= 'A' && shape <= 'Z')) {
@@ -362,9 +386,9 @@ enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
         insn->flow = two_byte_flow(insn->opcode);
     }
     if (x86_is_relative_branch(insn)) {
-        insn->relative = signed_field(code, insn->immediate);
+        insn->relative = (int32_t)x86_field_value(code, insn->immediate);
     } else if (insn->rip_relative) {
-        insn->relative = signed_field(code, insn->displacement);
+        insn->relative = (int32_t)x86_field_value(code, insn->displacement);
     }
     return X86_OK;
 }
@@ -372,7 +396,7 @@ enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
 bool x86_is_filler(const struct x86_insn *insn)
 {
     if (x86_has_opcode(insn, X86_MAP_PRIMARY, 0x90)) {
-        return !(insn->rex & REX_B) && !insn->repeat; /* not xchg r8, rax and not pause */
+        return !(insn->rex & X86_REX_B) && !insn->repeat; /* not xchg r8, rax and not pause */
     }
     return x86_has_opcode(insn, X86_MAP_PRIMARY, 0xcc) || x86_has_opcode(insn, X86_MAP_0F, 0x1f);
 }

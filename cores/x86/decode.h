@@ -44,6 +44,24 @@ enum x86_register {
     X86_REGISTER_COUNT,
 };
 
+/* Segment registers in encoding order. */
+enum x86_segment {
+    X86_ES,
+    X86_CS,
+    X86_SS,
+    X86_DS,
+    X86_FS,
+    X86_GS,
+    X86_NO_SEGMENT,
+};
+
+enum x86_rex_bit {
+    X86_REX_B = 1,
+    X86_REX_X = 2,
+    X86_REX_R = 4,
+    X86_REX_W = 8,
+};
+
 enum x86_status {
     X86_OK,
     X86_TRUNCATED, /* the bytes end inside the instruction */
@@ -81,8 +99,10 @@ struct x86_insn {
     uint8_t length;
     uint8_t map;
     uint8_t opcode;
-    uint8_t rex;        /* 0 if there is none */
-    uint8_t repeat;     /* the last F2 or F3 prefix, or 0 */
+    uint8_t rex;     /* 0 if there is none */
+    uint8_t repeat;  /* the last F2 or F3 prefix, or 0 */
+    uint8_t segment; /* the override that counts in this mode, or X86_NO_SEGMENT */
+    bool lock;
     bool operand_16;    /* 66 prefix */
     bool address_short; /* 67 prefix */
     bool vector;        /* VEX, EVEX or XOP */
@@ -98,6 +118,9 @@ struct x86_insn {
 /* Decodes the instruction at `code`, reading at most `size` bytes. */
 enum x86_status x86_decode(const uint8_t *code, size_t size, enum x86_mode mode,
                            struct x86_insn *insn);
+
+/* The value of a field of 1, 2, 4 or 8 bytes, sign-extended. Any other gives 0. */
+int64_t x86_field_value(const uint8_t *code, struct x86_field field);
 
 /* True for the flows whose target is in `relative`. */
 static inline bool x86_is_relative_branch(const struct x86_insn *insn)
