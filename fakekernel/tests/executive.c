@@ -191,8 +191,7 @@ static void workers_multiply_while_all_are_blocked(void **state)
         ExQueueWorkItem(&items[i], DelayedWorkQueue);
     }
     for (int i = 0; i < BLOCKED_ITEMS; i++) {
-        assert_success(
-            KeWaitForSingleObject(&finished, Executive, KernelMode, FALSE, &MILLISECONDS(30000)));
+        assert_success(wait_for(&finished));
     }
 }
 

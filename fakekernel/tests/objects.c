@@ -246,10 +246,7 @@ static void deferred_deletion_waits_for_a_worker(void **state)
     ObReferenceObjectWithTag(event, TAG);
     assert_success(ZwClose(handle));
     ObDereferenceObjectDeferDeleteWithTag(event, TAG);
-    for (int i = 0; i < 1000 && MmIsAddressValid(event); i++) {
-        sleep_for(1);
-    }
-    assert_false(MmIsAddressValid(event));
+    await_deletion(event);
 }
 
 static OB_PREOP_CALLBACK_STATUS NTAPI forbid_termination(void *context,

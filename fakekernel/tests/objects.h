@@ -49,3 +49,11 @@ static inline void sleep_for(int milliseconds)
 {
     KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(milliseconds));
 }
+
+/* If the object is never freed, the run ends as a hang. */
+static inline void await_deletion(void *object)
+{
+    while (MmIsAddressValid(object)) {
+        sleep_for(1);
+    }
+}

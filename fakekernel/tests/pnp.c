@@ -30,9 +30,8 @@ static void note(CHAR event)
 /* The manager works in a thread of its own. */
 static void await_history(PCSTR expected)
 {
-    while (strlen(history) < strlen(expected) &&
-           KeWaitForSingleObject(&changed, Executive, KernelMode, FALSE, &MILLISECONDS(20000)) ==
-               STATUS_SUCCESS) {
+    while (strlen(history) < strlen(expected)) {
+        wait_for(&changed);
     }
     assert_string_equal(history, expected);
     RtlZeroMemory(history, sizeof(history));

@@ -123,8 +123,9 @@ static void a_timer_signals_and_calls_the_thread_that_set_it(void **state)
 
     assert_success(
         ZwSetTimer(timer, &MILLISECONDS(1), count_apc, PsGetCurrentThread(), FALSE, 1, NULL));
+    void *object = object_of(timer);
     assert_success(ZwClose(timer));
-    sleep_for(5);
+    await_deletion(object);
     const LONG last = calls;
     sleep_for(5);
     assert_int_equal(calls, last);
@@ -161,6 +162,7 @@ static void an_allocated_timer_outlives_its_last_callback(void **state)
     timer = ExAllocateTimer(count_expiry, NULL, 0);
     ExSetTimer(timer, MILLISECONDS(50).QuadPart, 500000, NULL);
     assert_false(ExDeleteTimer(timer, FALSE, FALSE, &deletion));
+    KeFlushQueuedDpcs();
     const LONG early = calls; /* 0, unless the host has paused the machine */
     wait_for(&deleted);
     assert_in_range(calls, 1, early + 1);

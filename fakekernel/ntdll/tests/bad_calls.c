@@ -65,7 +65,7 @@ static struct {
     ULONG_PTR *scratch;
     HANDLE handles[5];
     volatile int calls;
-} mix = {.seed = 1};
+} mix;
 
 static ULONG_PTR draw_argument(ULONG_PTR *memory)
 {
@@ -95,6 +95,11 @@ static NTSTATUS NTAPI call_with_mixes(void *number)
     ULONG_PTR *beyond = mix.scratch + PAGE_SIZE / sizeof(ULONG_PTR);
     ULONG_PTR arguments[SERVICE_MAX_ARGUMENTS];
 
+    /* How far the last service got depends on timing, so nothing that it drew may carry over. */
+    mix.seed = (ULONG)(ULONG_PTR)number + 1;
+    for (int i = 0; i < SCRATCH_WORDS; i++) {
+        mix.scratch[i] = draw_argument(beyond);
+    }
     for (; mix.calls < MIXES; mix.calls++) {
         for (int i = 0; i < SERVICE_MAX_ARGUMENTS; i++) {
             arguments[i] = draw_argument(mix.scratch);

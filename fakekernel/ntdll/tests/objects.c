@@ -118,7 +118,7 @@ static void keys_and_timers_call_back_in_alertable_waits(void **state)
     assert_success(wait_for(timer));
     assert_int_equal(calls, 0);
     while (calls < 2) {
-        assert_int_equal(ZwWaitForSingleObject(timer, TRUE, &MILLISECONDS(10000)), STATUS_USER_APC);
+        assert_int_equal(ZwWaitForSingleObject(timer, TRUE, NULL), STATUS_USER_APC);
     }
 
     /* These are still pending when the process ends. */

@@ -171,21 +171,27 @@ static void apcs_run_in_order_when_the_thread_is_alertable(void **state)
     assert_int_equal(number, 123456);
 }
 
+static NTSTATUS NTAPI signal_and_wait_alertably(void *started)
+{
+    ZwSetEvent(started, NULL);
+    return wait_alertably(create_event());
+}
+
 static void an_apc_or_an_alert_ends_an_alertable_wait(void **state)
 {
-    HANDLE event = create_event();
-    HANDLE thread = start_thread(wait_alertably, event, FALSE);
+    HANDLE started = create_event();
+    HANDLE thread = start_thread(signal_and_wait_alertably, started, FALSE);
     ULONG_PTR number = 0;
 
     /* An APC that came before the thread had started would run then, and the wait would follow. */
-    while (ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(2)) == STATUS_TIMEOUT) {
-        NtQueueApcThread(thread, append_digits, &number, (void *)7, (void *)8);
-    }
+    assert_success(wait_for(started));
+    assert_int_equal(ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(2)), STATUS_TIMEOUT);
+    assert_success(NtQueueApcThread(thread, append_digits, &number, (void *)7, (void *)8));
     assert_int_equal(join(thread), STATUS_USER_APC);
-    assert_int_equal(number % 100, 78);
+    assert_int_equal(number, 78);
 
     assert_success(NtAlertThread(NtCurrentThread()));
-    assert_int_equal(poll(event), STATUS_TIMEOUT);
+    assert_int_equal(poll(create_event()), STATUS_TIMEOUT);
     assert_int_equal(NtTestAlert(), STATUS_ALERTED);
     assert_success(NtTestAlert());
 }
