@@ -42,7 +42,8 @@ foreach(name IN ITEMS exports faults input scenarios suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
 
-# ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events.
+# ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events,
+# which only the verbose output tells.
 function(ntsim_suite name)
     add_test(NAME ${name} COMMAND ntsim test --verbose ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
     set_tests_properties(${name} PROPERTIES

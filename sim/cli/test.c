@@ -9,7 +9,8 @@
 #define ERASE_LINE "\r\033[K"
 
 enum {
-    MAX_JOBS = 256
+    MAX_JOBS = 256,
+    MAX_RECALLED = 10,
 };
 
 struct arguments {
@@ -115,10 +116,28 @@ static void show_result(void *context, struct test *test)
     fflush(stdout);
 }
 
+/* Once more at the end, where a long log is read first and cut last. */
+static void recall_failures(const GPtrArray *tests)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < tests->len; i++) {
+        const struct test *test = tests->pdata[i];
+
+        if (test->outcome && count++ < MAX_RECALLED) {
+            printf("%s  %s: %s\n", count == 1 ? "Failures:\n" : "", test->name, test->message);
+        }
+    }
+    if (count > MAX_RECALLED) {
+        printf("  and %zu more\n", count - MAX_RECALLED);
+    }
+}
+
 static enum outcome summarize(const GPtrArray *tests, double seconds, bool was_interrupted)
 {
     size_t counts[VERDICT_COUNT];
 
+    recall_failures(tests);
     suite_count(tests, counts);
     printf("%zu passed, %zu failed", counts[VERDICT_PASSED], counts[VERDICT_FAILED]);
     if (counts[VERDICT_BAD_INPUT] != 0) {

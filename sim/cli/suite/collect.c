@@ -122,6 +122,21 @@ static struct scenario_outline find_outline(const char *path)
     return outline;
 }
 
+/* A scenario is read more than once, and opening a FIFO would wait for its writer. */
+static bool refuse_special_file(GPtrArray *tests, const struct selection *selection,
+                                const char *path)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(path, G_FILE_TEST_EXISTS)) {
+        return false;
+    }
+    struct test *test = add_test(tests, selection, path, NULL);
+
+    test->verdict = VERDICT_BAD_INPUT;
+    test->outcome = "bad-input";
+    test->message = g_strdup("it is not a regular file");
+    return true;
+}
+
 static void add_tests(GPtrArray *tests, const struct selection *selection, const char *path)
 {
     const struct scenario *overrides = selection->overrides;
@@ -175,10 +190,12 @@ GPtrArray *suite_collect(char *const *paths, const struct selection *selection, 
         return NULL;
     }
     for (size_t i = 0; i < files->len; i++) {
-        add_tests(tests, selection, files->pdata[i]);
+        if (!refuse_special_file(tests, selection, files->pdata[i])) {
+            add_tests(tests, selection, files->pdata[i]);
+        }
     }
     suite_count(tests, counts);
-    if (counts[VERDICT_NOT_RUN] == 0) {
+    if (counts[VERDICT_SKIPPED] == tests->len) {
         set_error(error, "no scenario that was found is for this --arch and --machine");
         return NULL;
     }

@@ -53,6 +53,32 @@ static void each_kind_of_result_is_reported(void **state)
     assert_status(NTSIM("test", "mixed", "--exclude", "[b-d]*"), 0);
 }
 
+static void the_first_failures_are_listed_before_the_totals(void **state)
+{
+    for (char letter = 'a'; letter <= 'l'; letter++) {
+        g_autofree char *path = g_strdup_printf("many/%c.yaml", letter);
+
+        write_file(path, "cpu: 1");
+    }
+    const char *list = strstr(NTSIM("test", "many")->out, "\nFailures:\n");
+    assert_non_null(list);
+    assert_contains(list, ":\n  many/a.yaml: many/a.yaml:1: unknown key 'cpu'");
+    assert_contains(list, "\n  many/j.yaml: ");
+    assert_contains(list, "\n  and 2 more\n0 passed, ");
+}
+
+static void a_fifo_is_bad_input_and_stops_no_other_test(void **state)
+{
+    write_file("piped/a.yaml", DRIVER);
+    assert_int_equal(mkfifo("piped/b.yaml", S_IRWXU), 0);
+
+    const struct output *output = NTSIM("test", "piped", "--junit", "out.xml");
+    assert_status(output, 2);
+    assert_contains(output->out,
+                    "b.yaml: it is not a regular file\n1 passed, 0 failed, 1 with bad");
+    assert_string_equal(query("out.xml", "count(//error)"), "1");
+}
+
 static void any_bytes_leave_the_xml_valid(void **state)
 {
     write_file("odd/<a&\"\xff\x01>.yaml",
@@ -171,6 +197,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_result_is_reported),
+        cmocka_unit_test(the_first_failures_are_listed_before_the_totals),
+        cmocka_unit_test(a_fifo_is_bad_input_and_stops_no_other_test),
         cmocka_unit_test(any_bytes_leave_the_xml_valid),
         cmocka_unit_test(the_replay_command_fails_the_same_way),
         cmocka_unit_test(shards_divide_the_tests_whatever_the_order_of_the_paths),
