@@ -21,11 +21,7 @@ VOID KiFreezeOtherProcessors(VOID)
         KiHaltProcessor();
     }
     KdClaimNoticePort();
-    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
-        if (Number != Prcb->Number) {
-            KiRequestInterrupt(Number, KiRequestNmi);
-        }
-    }
+    KiInterruptProcessors(KiOtherProcessors(), KiRequestNmi);
 }
 
 VOID KiNmiInterrupt(VOID)

@@ -90,11 +90,7 @@ VOID NTAPI KeAddProcessorAffinityEx(KAFFINITY_EX *Affinity, ULONG Index)
 
 VOID NTAPI HalSendNMI(const KAFFINITY_EX *Affinity)
 {
-    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
-        if (Affinity->Bitmap[0] & KiAffinityOf(Number)) {
-            KiRequestInterrupt(Number, KiRequestNmi);
-        }
-    }
+    KiInterruptProcessors(Affinity->Bitmap[0] & KiAllProcessors(), KiRequestNmi);
 }
 
 BOOLEAN NTAPI KeRegisterBugCheckCallback(PKBUGCHECK_CALLBACK_RECORD Record,

@@ -35,14 +35,22 @@ VOID KiIpiInterrupt(KIRQL Interrupted)
     }
 }
 
+VOID KiInterruptProcessors(KAFFINITY Processors, KINTERRUPT_REQUEST Request)
+{
+    for (KAFFINITY Rest = Processors; Rest != 0; Rest &= Rest - 1) {
+        KiRequestInterrupt((ULONG)__builtin_ctzll(Rest), Request);
+    }
+}
+
+KAFFINITY KiOtherProcessors(VOID)
+{
+    return KiAllProcessors() & ~KiAffinityOf(KeGetCurrentPrcb()->Number);
+}
+
 static VOID KiInviteOtherProcessors(_Atomic KAFFINITY *Invited)
 {
-    *Invited = KiAllProcessors() & ~KiAffinityOf(KeGetCurrentPrcb()->Number);
-    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
-        if (Number != KeGetCurrentPrcb()->Number) {
-            KiRequestInterrupt(Number, KiRequestIpi);
-        }
-    }
+    *Invited = KiOtherProcessors();
+    KiInterruptProcessors(KiOtherProcessors(), KiRequestIpi);
 }
 
 /*

@@ -295,6 +295,8 @@ BOOLEAN KiCallNmiCallbacks(VOID); /* Returns whether one of them handled the NMI
 VOID KeCheckForCallbacks(const VOID *Start, SIZE_T Size);
 
 /* ipi.c */
+KAFFINITY KiOtherProcessors(VOID);
+VOID KiInterruptProcessors(KAFFINITY Processors, KINTERRUPT_REQUEST Request);
 VOID KiIpiInterrupt(KIRQL Interrupted);
 VOID KeFlushEntireTb(VOID);
 /* Halts them for good, at the orderly end of a run. */

@@ -49,10 +49,7 @@ VOID KeFlushOtherTbs(KAFFINITY Processors, KFLUSH_URGENCY Urgency)
     }
     const KAFFINITY Awake = Processors & ~KiSleepingProcessors;
 
-    for (KAFFINITY Rest = Awake & ~atomic_fetch_or(&KiInterruptedProcessors, Awake); Rest != 0;
-         Rest &= Rest - 1) {
-        KiRequestInterrupt((ULONG)__builtin_ctzll(Rest), KiRequestIpi);
-    }
+    KiInterruptProcessors(Awake & ~atomic_fetch_or(&KiInterruptedProcessors, Awake), KiRequestIpi);
     while (Urgency == KiFlushNow && KeGetCurrentIrql() < IPI_LEVEL &&
            (KiStaleProcessors & Awake & KiInterruptedProcessors) != 0) {
         KiPause();

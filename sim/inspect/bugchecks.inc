@@ -18,6 +18,7 @@
 {0x0c, ANY, "$c waited for more objects than it had wait blocks for"},
 {0x10, ANY, "$c released the spin lock at $x1, which its CPU does not hold"},
 {0x11, ANY, "$c released the mutex at $x1, which its thread does not own"},
+{0x12, IS(1), "a driver took a system thread to ring 3, where it met trap $d2 at $y3"},
 {0x18, ANY, "$c gave up a reference to the object at $x2 that it did not hold"},
 {0x19, ANY, "$c called $k, which found the pool header at $x2 overwritten"},
 {0x1a, IS(0x1010), "$c unlocked a pageable section more often than it had locked it"},

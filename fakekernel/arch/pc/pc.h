@@ -61,6 +61,16 @@ static inline KUSER_STATE *KiCurrentUserState(VOID)
     return CONTAINING_RECORD(KeGetCurrentThread()->UserState, KUSER_STATE, Trap);
 }
 
+/*
+ * Where a trap from ring 3 puts its frame. A system thread has no business there, and gets a stack
+ * that is good for the bugcheck.
+ */
+static inline ULONG_PTR KiRingZeroStack(const KTHREAD *Thread)
+{
+    return Thread->UserState ? (ULONG_PTR)(Thread->UserState + 1)
+                             : (ULONG_PTR)KeGetCurrentPrcb()->DpcStack.Base;
+}
+
 static inline BOOLEAN KiIsFromUserMode(const KTRAP_STATE *Trap)
 {
     return (Trap->SegCs & UserPrivilege) != 0;
@@ -70,6 +80,9 @@ static inline BOOLEAN KiContextHas(const CONTEXT *Context, ULONG Part)
 {
     return (Context->ContextFlags & Part) == Part;
 }
+
+/* What a thread starts with. */
+extern const XSAVE_FORMAT KiCleanFloatState;
 
 /* Leaves the x87 and SSE units in their default modes. */
 static inline VOID KiSaveAndResetFloat(XSAVE_FORMAT *State)

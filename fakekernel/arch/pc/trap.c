@@ -6,7 +6,8 @@
 enum {
     FaultWasWrite = 0x02,
     FaultWasFetch = 0x10,
-    IntLength = 2, /* of `int n` */
+    IntLength = 2,           /* of `int n` */
+    UnexpectedInterrupt = 1, /* for TRAP_CAUSE_UNKNOWN */
 };
 
 /* Goes on from whatever context a handler leaves. Not inline, to spare a user thread's stack. */
@@ -225,6 +226,9 @@ VOID FASTCALL KiDispatchTrap(PKTRAP_STATE Trap)
     if (Vector == VectorNmi) {
         KiNmiInterrupt(); /* It may come on a stack of its own, and must not switch threads. */
         return;
+    }
+    if (FromUserMode && !KeGetCurrentThread()->UserState) {
+        KeBugCheckEx(TRAP_CAUSE_UNKNOWN, UnexpectedInterrupt, Vector, Trap->Ip, 0);
     }
     if (FromUserMode) {
         KiSaveAndResetFloat(&KiCurrentUserState()->Float);

@@ -11,6 +11,8 @@ enum {
     EscapeByte = 0x0f,
 };
 
+const XSAVE_FORMAT KiCleanFloatState = {.ControlWord = PC_FPU_MODE, .MxCsr = PC_MXCSR};
+
 VOID KiReturnToUserMode(VOID)
 {
     KiRestoreInterrupts(TRUE);
@@ -33,10 +35,7 @@ VOID KiSanitizeUserState(KUSER_STATE *State)
 VOID KiEnterUserMode(const CONTEXT *Context)
 {
     PKTHREAD Thread = KeGetCurrentThread();
-    KUSER_STATE State = {
-        .Trap = KiFirstUserTrap(),
-        .Float = {.ControlWord = PC_FPU_MODE, .MxCsr = PC_MXCSR},
-    };
+    KUSER_STATE State = {.Trap = KiFirstUserTrap(), .Float = KiCleanFloatState};
 
     KiDisableInterrupts();
     Thread->UserState = &State.Trap;

@@ -83,7 +83,7 @@ VOID KiInitializeUserContext(PCONTEXT Context)
         .SegGs = X64_USER_DATA | UserPrivilege,
         .SegSs = X64_USER_DATA | UserPrivilege,
         .EFlags = EFLAGS_INTERRUPTS,
-        .FltSave = {.ControlWord = PC_FPU_MODE, .MxCsr = PC_MXCSR},
+        .FltSave = KiCleanFloatState,
     };
 }
 

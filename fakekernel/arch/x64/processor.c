@@ -148,8 +148,8 @@ VOID KiInitializeInterrupts(VOID)
 
 VOID KiLoadUserState(const KTHREAD *Next)
 {
+    KiProcessors[KeGetCurrentPrcb()->Number]->Tss.Rsp[0] = KiRingZeroStack(Next);
     if (Next->UserState) {
-        KiProcessors[KeGetCurrentPrcb()->Number]->Tss.Rsp[0] = (ULONG64)(Next->UserState + 1);
         __writemsr(MSR_KERNEL_GS_BASE, (ULONG64)Next->Teb);
     }
 }

@@ -16,8 +16,6 @@ _Static_assert(offsetof(CONTEXT, Edi) == CONTEXT_OFFSET_EDI, "CONTEXT");
 _Static_assert(offsetof(CONTEXT, Eip) == CONTEXT_OFFSET_EIP, "CONTEXT");
 _Static_assert(offsetof(CONTEXT, SegSs) == CONTEXT_OFFSET_SS, "CONTEXT");
 
-static const XSAVE_FORMAT KiCleanFloatState = {.ControlWord = PC_FPU_MODE, .MxCsr = PC_MXCSR};
-
 PVOID KiInitializeThreadStack(PVOID StackBase)
 {
     KSWITCH_STATE *Frame = (KSWITCH_STATE *)KiEmptyFrame(StackBase) - 1;

@@ -43,9 +43,6 @@
 
 #define CONTEXT_OFFSET_FLAGS  0x00
 #define CONTEXT_OFFSET_GS     0x8c
-#define CONTEXT_OFFSET_FS     0x90
-#define CONTEXT_OFFSET_ES     0x94
-#define CONTEXT_OFFSET_DS     0x98
 #define CONTEXT_OFFSET_EDI    0x9c
 #define CONTEXT_OFFSET_ESI    0xa0
 #define CONTEXT_OFFSET_EBX    0xa4

@@ -169,10 +169,10 @@ VOID KiInitializeInterrupts(VOID)
 
 VOID KiLoadUserState(const KTHREAD *Next)
 {
-    if (Next->UserState) {
-        KPROCESSOR *Processor = KiCurrentProcessor();
+    KPROCESSOR *Processor = KiCurrentProcessor();
 
-        Processor->Tss.Rings[0].Esp = (ULONG)(Next->UserState + 1);
+    Processor->Tss.Rings[0].Esp = KiRingZeroStack(Next);
+    if (Next->UserState) {
         Processor->Gdt[X86_TEB / 8] = KiTebDescriptor(Next->Teb);
     }
 }

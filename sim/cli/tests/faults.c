@@ -34,6 +34,7 @@ static const struct fault_case {
     {CPU, "single_step", OUTCOME_BUGCHECK, "0x7e", "1", "STATUS_SINGLE_STEP"},
     {CPU, "fast_fail", OUTCOME_BUGCHECK, "0x139", "41", "with code 3"},
     {CPU, "unexpected_nmi", OUTCOME_BUGCHECK, "0x80", "2", "NMI_HARDWARE_FAILURE"},
+    {CPU, "ring_3_on_a_system_thread", OUTCOME_BUGCHECK, "0x12", "14", "a system thread to ring 3"},
     {CPU, "avx_instruction", OUTCOME_UNSUPPORTED, "", "6", "`vpxor xmm0, xmm1, xmm2`"},
     {CPU, "endless_loop", OUTCOME_HANG, "", "", "CPU 1 in endless_loop!endless_loop"},
     {CPU, "halt", OUTCOME_HANG, "", "", "CPU 1 halted with nothing to wake it"},
