@@ -63,7 +63,8 @@ VOID KiParkOtherProcessors(VOID)
     KiDisableInterrupts();
     KiInviteOtherProcessors(&KiProcessorsToPark);
 
-    const ULONG64 Deadline = KiQueryTime() + TIME_UNITS_PER_SECOND / 4;
+    /* A busy host can hold up a CPU for a good part of a second. */
+    const ULONG64 Deadline = KiQueryTime() + 2ULL * TIME_UNITS_PER_SECOND;
     while (KiProcessorsToPark != 0 && KiQueryTime() < Deadline) {
         KiPause();
     }
