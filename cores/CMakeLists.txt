@@ -9,7 +9,7 @@ set(portable_sources
     x86/decode.c)
 
 # What runs inside a probe must leave the vector registers alone.
-set(probe_sources probe/fbt.c probe/shadow.c)
+set(probe_sources probe/fbt.c probe/shadow.c probe/stub.c)
 
 ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)

@@ -4,7 +4,11 @@
  * It holds no pointers and describes itself, so a reader outside the machine can drain it from
  * physical memory, even after a crash. Writers take no lock and may interrupt one another.
  *
- *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
+  *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
+ *
+ * An event takes one slot, and an entry's arguments fill the slots after it. An event never wraps:
+ * it runs on into spare slots behind the ring's last.
+
  */
 #pragma once
 
@@ -12,7 +16,7 @@
 
 #include "cores/log/event.h"
 
-#define LOG_BUFFER_MAGIC 0x31474f4c4d49534eULL /* "NSIMLOG1" */
+#define LOG_BUFFER_MAGIC 0x32474f4c4d49534eULL /* "NSIMLOG2" */
 
 enum {
     LOG_CACHE_LINE = 64,
@@ -20,19 +24,27 @@ enum {
 };
 
 struct log_slot {
-    /* Written last: one more than the slot's position, which tells this lap from the others. */
+    /* Written last: the position after the event, which also tells this lap from the others. */
     _Atomic uint32_t stamp;
     uint32_t probe_and_kind; /* probe << 8 | kind */
     uint32_t pid;
     uint32_t tid;
     uint64_t time;
-    uint64_t value;
+    uint64_t value; /* for an entry, the number of its arguments */
 };
 _Static_assert(sizeof(struct log_slot) == 32, "log slot");
+
+enum {
+    LOG_SPARE_SLOTS = LOG_MAX_ARGUMENTS * sizeof(uint64_t) / sizeof(struct log_slot)
+};
 
 /* Positions count slots since the start, modulo 2^32. */
 struct log_ring {
     _Alignas(LOG_CACHE_LINE) _Atomic uint32_t head; /* the next position to reserve */
+    /* These three save a writer from working them out. */
+    uint32_t slot_count;
+    uint32_t slot_mask;
+    uint32_t slots_distance; /* in bytes from this struct */
     _Alignas(8) _Atomic uint64_t dropped;
     _Alignas(LOG_CACHE_LINE) _Atomic uint32_t tail; /* the next position to read */
 };
@@ -41,18 +53,20 @@ struct log_buffer {
     uint64_t magic;
     uint32_t cpu_count;
     uint32_t slot_count; /* in each ring; a power of two */
-    /*
-     * How many times a writer looks again at a full ring before it drops its event. A reader that
-     * runs beside the writers may set it, to trade their speed for a complete trace.
-     */
+                         /*
+                          * How many times a writer looks again at a full ring before it drops its event. A reader that
+                          * runs beside the writers may set it, to trade their speed for a complete trace.
+                          */
     _Atomic uint32_t patience;
+    uint32_t word_size; /* of an argument */
+
     struct log_ring rings[];
 };
 
 static inline size_t log_slots_offset(uint32_t cpu_count, uint32_t slot_count, uint32_t cpu)
 {
     return sizeof(struct log_buffer) + cpu_count * sizeof(struct log_ring) +
-           (size_t)cpu * slot_count * sizeof(struct log_slot);
+           (size_t)cpu * (slot_count + LOG_SPARE_SLOTS) * sizeof(struct log_slot);
 }
 
 static inline size_t log_buffer_size(uint32_t cpu_count, uint32_t slot_count)

@@ -12,6 +12,8 @@ bool log_reader_open(struct log_reader *reader, void *memory, size_t size)
         .buffer = buffer,
         .cpu_count = buffer->cpu_count,
         .slot_count = buffer->slot_count,
+        .word_size = buffer->word_size == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t),
+
     };
     if (!log_geometry_is_valid(reader->cpu_count, reader->slot_count) ||
         log_buffer_size(reader->cpu_count, reader->slot_count) > size) {
@@ -23,16 +25,23 @@ bool log_reader_open(struct log_reader *reader, void *memory, size_t size)
     return true;
 }
 
-/* The slot at `position`, or NULL if its writer has not finished it. */
-static const struct log_slot *finished_slot(const struct log_reader *reader, uint32_t cpu,
-                                            uint32_t position)
+static struct log_slot *slot_at(const struct log_reader *reader, uint32_t cpu, uint32_t position)
 {
-    const struct log_slot *slots =
-        (const void *)((const char *)reader->buffer +
-                       log_slots_offset(reader->cpu_count, reader->slot_count, cpu));
-    const struct log_slot *slot = &slots[position & (reader->slot_count - 1)];
+    struct log_slot *slots = (void *)((char *)reader->buffer +
+                                      log_slots_offset(reader->cpu_count, reader->slot_count, cpu));
 
-    return atomic_load_explicit(&slot->stamp, memory_order_acquire) == position + 1 ? slot : NULL;
+    return &slots[position & (reader->slot_count - 1)];
+}
+
+/* The slots of the event at `position`, or 0 if its writer has not finished it. */
+static uint32_t finished_length(const struct log_reader *reader, uint32_t cpu, uint32_t position,
+                                uint32_t end)
+{
+    const uint32_t length =
+        atomic_load_explicit(&slot_at(reader, cpu, position)->stamp, memory_order_acquire) -
+        position;
+
+    return length <= 1 + LOG_SPARE_SLOTS && length <= end - position ? length : 0;
 }
 
 static uint32_t ring_end(const struct log_reader *reader, uint32_t cpu)
@@ -41,64 +50,97 @@ static uint32_t ring_end(const struct log_reader *reader, uint32_t cpu)
     return reader->tails[cpu] + (pending < reader->slot_count ? pending : reader->slot_count);
 }
 
-static const struct log_slot *next_slot(struct log_reader *reader, uint32_t cpu, uint32_t end,
-                                        bool skip_torn)
+/* The next event of one ring. */
+struct cursor {
+    const struct log_slot *slot; /* NULL if there is none */
+    uint32_t length;
+    uint32_t end;
+};
+
+static void find_next(struct log_reader *reader, uint32_t cpu, bool skip_torn,
+                      struct cursor *cursor)
 {
-    for (; reader->tails[cpu] != end; reader->tails[cpu]++, reader->torn++) {
-        const struct log_slot *slot = finished_slot(reader, cpu, reader->tails[cpu]);
-        if (slot || !skip_torn) {
-            return slot;
-        }
+    const uint32_t start = reader->tails[cpu];
+    uint32_t *tail = &reader->tails[cpu];
+
+    while ((cursor->length = finished_length(reader, cpu, *tail, cursor->end)) == 0 && skip_torn &&
+           *tail != cursor->end) {
+        ++*tail;
     }
-    return NULL;
+    reader->torn += *tail != start;
+    cursor->slot = cursor->length != 0 ? slot_at(reader, cpu, *tail) : NULL;
 }
 
-static struct log_event unpack(struct log_reader *reader, uint32_t cpu, const struct log_slot *slot)
+static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor *cursor,
+                   struct log_event *event)
 {
+    const struct log_slot *slot = cursor->slot;
+    const uint8_t *words = (const uint8_t *)(slot + 1);
+    const size_t size = (cursor->length - 1) * sizeof(*slot);
     const uint64_t time = slot->time;
+    const uint64_t value = slot->value;
 
     if (time > reader->last_time) {
         reader->last_time = time;
     }
-    return (struct log_event){
-        .time = reader->last_time,
-        .value = slot->value,
-        .probe = slot->probe_and_kind >> 8,
-        .pid = slot->pid,
-        .tid = slot->tid,
-        .cpu = (uint8_t)cpu,
-        .kind = (uint8_t)slot->probe_and_kind,
-    };
+    event->time = reader->last_time;
+    event->probe = slot->probe_and_kind >> 8;
+    event->pid = slot->pid;
+    event->tid = slot->tid;
+    event->cpu = (uint8_t)cpu;
+    event->kind = (uint8_t)slot->probe_and_kind;
+    event->value = event->kind == LOG_ENTRY ? 0 : value;
+    event->argument_count = 0;
+    for (size_t offset = 0; offset < size && event->argument_count < value &&
+                            event->argument_count < LOG_MAX_ARGUMENTS;
+         offset += reader->word_size) {
+        event->arguments[event->argument_count++] =
+            reader->word_size == sizeof(uint32_t) ? load32(words + offset) : load64(words + offset);
+    }
+}
+
+/* In the next lap, an argument must not pass for a stamp. */
+static void free_event(struct log_reader *reader, uint32_t cpu, uint32_t length)
+{
+    const uint32_t position = reader->tails[cpu];
+    struct log_slot *slots = slot_at(reader, cpu, position);
+
+    for (uint32_t i = 1; i < length; i++) {
+        atomic_store_explicit(&slots[i].stamp, position, memory_order_relaxed);
+    }
+    reader->tails[cpu] += length;
 }
 
 static void merge(struct log_reader *reader, uint64_t horizon, bool skip_torn,
                   log_consumer *consume, void *context)
 {
     const uint32_t cpu_count = reader->cpu_count;
-    const struct log_slot *next[LOG_MAX_CPUS];
-    uint32_t ends[LOG_MAX_CPUS];
+    struct cursor cursors[LOG_MAX_CPUS];
+    struct log_event event = {0};
 
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-        ends[cpu] = ring_end(reader, cpu);
-        next[cpu] = next_slot(reader, cpu, ends[cpu], skip_torn);
+        cursors[cpu].end = ring_end(reader, cpu);
+        find_next(reader, cpu, skip_torn, &cursors[cpu]);
     }
     for (;;) {
         const struct log_slot *earliest = NULL;
         uint32_t from = 0;
 
         for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-            if (next[cpu] && (!earliest || next[cpu]->time < earliest->time)) {
-                earliest = next[cpu];
+            const struct log_slot *next = cursors[cpu].slot;
+
+            if (next && (!earliest || next->time < earliest->time)) {
+                earliest = next;
                 from = cpu;
             }
         }
         if (!earliest || earliest->time > horizon) {
             break;
         }
-        const struct log_event event = unpack(reader, from, earliest);
+        unpack(reader, from, &cursors[from], &event);
         consume(context, &event);
-        reader->tails[from]++;
-        next[from] = next_slot(reader, from, ends[from], skip_torn);
+        free_event(reader, from, cursors[from].length);
+        find_next(reader, from, skip_torn, &cursors[from]);
     }
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
         reader->buffer->rings[cpu].tail = reader->tails[cpu];
@@ -116,13 +158,13 @@ void log_reader_drain(struct log_reader *reader, log_consumer *consume, void *co
 
     for (uint32_t cpu = 0; cpu < reader->cpu_count; cpu++) {
         const uint32_t end = ring_end(reader, cpu);
+        uint32_t position = reader->tails[cpu];
 
-        for (uint32_t position = reader->tails[cpu]; position != end; position++) {
-            const struct log_slot *slot = finished_slot(reader, cpu, position);
-            if (!slot) {
-                break;
-            }
-            horizon = slot->time > horizon ? slot->time : horizon;
+        for (uint32_t length; (length = finished_length(reader, cpu, position, end)) != 0;
+             position += length) {
+            const uint64_t time = slot_at(reader, cpu, position)->time;
+
+            horizon = time > horizon ? time : horizon;
         }
     }
     merge(reader, horizon, false, consume, context);

@@ -12,9 +12,10 @@ struct log_reader {
     struct log_buffer *buffer;
     uint32_t cpu_count;
     uint32_t slot_count;
+    uint32_t word_size;
     uint32_t tails[LOG_MAX_CPUS];
     uint64_t last_time;
-    uint64_t torn; /* slots that a writer reserved and never finished */
+    uint64_t torn; /* events that a writer began and never finished; neighbours count as one */
 };
 
 typedef void log_consumer(void *context, const struct log_event *event);

@@ -1,7 +1,17 @@
-/* Writing to a trace buffer. Safe in any context: no lock, no allocation, no call out. */
+/*
+ * Writing to a trace buffer. Safe in any context: no lock, no allocation, no call out.
+ *
+ * A writer reserves slots, fills them and commits. One that is preempted in between holds up the
+ * reader of that ring until it runs again, so a kernel should write with interrupts off.
+ */
 #pragma once
 
 #include "cores/log/buffer.h"
+
+struct log_reservation {
+    struct log_slot *slot;
+    uint32_t stamp;
+};
 
 /* `buffer` is log_buffer_size bytes, aligned to LOG_CACHE_LINE, and the geometry is valid. */
 void log_buffer_init(struct log_buffer *buffer, uint32_t cpu_count, uint32_t slot_count);
@@ -12,55 +22,66 @@ static inline void log_drop(struct log_buffer *buffer, unsigned cpu, unsigned co
     atomic_fetch_add_explicit(&buffer->rings[cpu].dropped, count, memory_order_relaxed);
 }
 
-/* Waits as long as the reader asks. Returns false if the ring is still full. */
-static inline bool log_wait_for_room(struct log_buffer *buffer, struct log_ring *ring)
+/* The slots that an event needs. */
+static inline uint32_t log_length(uint32_t argument_count)
 {
-    for (uint32_t tries = 0; tries <= buffer->patience; tries++) {
+    const uint32_t per_slot = sizeof(struct log_slot) / sizeof(uintptr_t);
+    return 1 + (argument_count + per_slot - 1) / per_slot;
+}
+
+/* One try, which fails if the ring looks full or another writer comes between. Nothing is counted.
+ */
+static inline bool log_try_reserve(struct log_ring *ring, uint32_t length,
+                                   struct log_reservation *reservation)
+{
+    uint32_t position = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    const uint32_t next = position + length;
+
+    if (next - atomic_load_explicit(&ring->tail, memory_order_acquire) > ring->slot_count ||
+        !atomic_compare_exchange_strong(&ring->head, &position, next)) {
+        return false;
+    }
+    reservation->slot =
+        (void *)((char *)ring + (ring->slots_distance +
+                                 (position & ring->slot_mask) * (uint32_t)sizeof(struct log_slot)));
+    reservation->stamp = next;
+    return true;
+}
+
+/* Waits for room as long as the reader asks. Without room, it counts a drop and returns false. */
+static inline bool log_reserve(struct log_buffer *buffer, unsigned cpu, uint32_t length,
+                               struct log_reservation *reservation)
+{
+    struct log_ring *ring = &buffer->rings[cpu];
+
+    for (uint32_t tries = 0;;) {
+        /* In this order, since a later tail could pass an earlier head. */
         const uint32_t tail = ring->tail;
-        if (ring->head - tail < buffer->slot_count) {
-            return true;
+
+        if (ring->head + length - tail <= ring->slot_count) {
+            if (log_try_reserve(ring, length, reservation)) {
+                return true;
+            }
+        } else if (tries++ > buffer->patience) {
+            buffer->patience = 0; /* The reader is gone. It sets this again if it comes back. */
+            log_drop(buffer, cpu, 1);
+            return false;
         }
     }
-    buffer->patience = 0; /* The reader is gone. It sets this again if it comes back. */
-    return false;
+}
+
+static inline uintptr_t *log_arguments(struct log_reservation reservation)
+{
+    return (uintptr_t *)(reservation.slot + 1);
+}
+
+static inline void log_commit(struct log_reservation reservation)
+{
+    atomic_store_explicit(&reservation.slot->stamp, reservation.stamp, memory_order_release);
 }
 
 /*
- * Appends an event to the ring of `event->cpu`, or counts it as dropped and returns false.
- *
- * A writer that is preempted in here holds up the reader of that ring until it runs again, so a
- * kernel should call it with interrupts off.
+ * Appends an event to the ring of `event->cpu`, or counts it as dropped and returns false. An entry
+ * has arguments and no value, and any other event has no arguments.
  */
-static inline bool log_write(struct log_buffer *buffer, const struct log_event *event)
-{
-    struct log_ring *ring = &buffer->rings[event->cpu];
-    const uint32_t slot_count = buffer->slot_count;
-    uint32_t position;
-
-    for (;;) {
-        /* In this order, since a later tail could pass an earlier head. */
-        const uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
-        position = atomic_load_explicit(&ring->head, memory_order_relaxed);
-
-        if (__builtin_expect(position - tail >= slot_count, false)) {
-            if (!log_wait_for_room(buffer, ring)) {
-                log_drop(buffer, event->cpu, 1);
-                return false;
-            }
-        } else if (atomic_compare_exchange_strong(&ring->head, &position, position + 1)) {
-            break;
-        }
-    }
-
-    struct log_slot *slots =
-        (void *)((char *)buffer + log_slots_offset(buffer->cpu_count, slot_count, event->cpu));
-    struct log_slot *slot = &slots[position & (slot_count - 1)];
-
-    slot->probe_and_kind = event->probe << 8 | event->kind;
-    slot->pid = event->pid;
-    slot->tid = event->tid;
-    slot->time = event->time;
-    slot->value = event->value;
-    atomic_store_explicit(&slot->stamp, position + 1, memory_order_release);
-    return true;
-}
+bool log_write(struct log_buffer *buffer, const struct log_event *event);

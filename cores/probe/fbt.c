@@ -1,146 +1,57 @@
-#include "cores/probe/fbt.h"
+/* The general path of a traced call. */
+#include "cores/probe/call.h"
 
-#include "cores/probe/seh.h"
-#include "cores/probe/thunk.h"
-
-enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
-                              const struct patch_site *site, const uint8_t *function,
-                              struct patch *patch)
+static void fill_slot(struct log_slot *slot, const struct fbt_caller *caller, uint32_t tag,
+                      enum log_kind kind, uintptr_t value)
 {
-    const enum x86_mode mode = x86_mode_for(sizeof(uintptr_t));
-    struct patch_writer writer = {mode, stub->code, sizeof(stub->code), 0, stub_address, PATCH_OK};
-    const enum patch_status status =
-        patch_prepare(mode, site, function, (uintptr_t)function, stub_address, patch);
-
-    if (status != PATCH_OK) {
-        return status;
-    }
-    patch_write_call(&writer, (uintptr_t)fbt_entry_thunk);
-    patch_move(&writer, function, site->displaced, (uintptr_t)function);
-    return writer.status;
+    slot->probe_and_kind = (tag & ~(uint32_t)UINT8_MAX) | kind;
+    slot->value = value;
+    slot->pid = caller->pid;
+    slot->tid = caller->tid;
+    slot->time = caller->time;
 }
 
-static inline void record(const struct fbt_engine *engine, const struct fbt_caller *caller,
-                          uint32_t probe, enum log_kind kind, uint64_t value)
+static void record(const struct fbt_engine *engine, const struct fbt_caller *caller, uint32_t tag,
+                   enum log_kind kind, uintptr_t value)
 {
-    const struct log_event event = {
-        .time = caller->time,
-        .value = value,
-        .probe = probe,
-        .pid = caller->pid,
-        .tid = caller->tid,
-        .cpu = (uint8_t)caller->cpu,
-        .kind = (uint8_t)kind,
-    };
-    log_write(engine->log, &event);
-}
+    struct log_reservation reservation;
 
-/* True if the newest traced call has only jumped back to its own first instruction. */
-static bool is_loop(const struct shadow_stack *stack, const uintptr_t *slot, uint32_t probe)
-{
-    const struct shadow_frame *newest = &stack->frames[stack->depth - 1];
-    return newest->slot == (uintptr_t)slot && newest->probe == probe;
-}
-
-void fbt_on_entry(const struct fbt_engine *engine, uintptr_t *stack)
-{
-    const struct fbt_stub *stub = (const struct fbt_stub *)(stack[0] - PATCH_JUMP_SIZE);
-    const uint8_t events = (uint8_t)atomic_load_explicit(&stub->events, memory_order_relaxed);
-    uintptr_t *slot = &stack[1];
-    const uintptr_t thunk = fbt_return_thunk_for(FBT_RETURNS, (uintptr_t)slot);
-    struct shadow_stack *shadow;
-    struct fbt_caller caller;
-    bool claimed = false;
-
-    if (events == 0) {
-        return;
-    }
-    engine->identify(&caller);
-    if (*slot == thunk) { /* A traced call has jumped here. */
-        shadow = shadow_find(engine->shadow, caller.thread);
-        if (shadow && is_loop(shadow, slot, stub->probe)) {
-            return;
-        }
-    } else {
-        shadow = shadow_claim(engine->shadow, caller.thread, &claimed);
-    }
-    if (!shadow || shadow->depth == engine->shadow->frame_count) {
-        log_drop(engine->log, caller.cpu, events == (FBT_ENTRY | FBT_RETURN) ? 2 : 1);
-        return;
-    }
-
-    const struct shadow_frame frame = {
-        .slot = (uintptr_t)slot,
-        .return_address = *slot,
-        .probe = stub->probe,
-        .events = events,
-        .is_claim = claimed,
-    };
-    seh_borrow_record(shadow_push(shadow, frame));
-    *slot = thunk;
-    if (events & FBT_ENTRY) {
-        record(engine, &caller, stub->probe, LOG_ENTRY, 0);
+    if (log_reserve(engine->log, caller->cpu, 1, &reservation)) {
+        fill_slot(reservation.slot, caller, tag, kind, value);
+        log_commit(reservation);
     }
 }
 
-static inline void end_call(const struct fbt_engine *engine, const struct fbt_caller *caller,
-                            const struct shadow_frame *frame, enum log_kind kind, uintptr_t value)
+static void record_entry(const struct fbt_engine *engine, const struct fbt_caller *caller,
+                         const struct fbt_probe *probe, const uintptr_t *slot,
+                         const uintptr_t *registers)
 {
-    seh_give_back_record(frame);
-    if (frame->events & FBT_RETURN) {
-        record(engine, caller, frame->probe, kind, value);
+    struct log_reservation reservation;
+
+    if (log_reserve(engine->log, caller->cpu, probe->log_length, &reservation)) {
+        fill_slot(reservation.slot, caller, probe->tag, LOG_ENTRY, probe->argument_count);
+        fbt_copy_arguments(log_arguments(reservation), probe, slot, registers);
+        log_commit(reservation);
     }
 }
 
-void fbt_on_return(const struct fbt_engine *engine, uintptr_t *place, uintptr_t value)
+static bool is_on_own_stack(const struct fbt_engine *engine, const struct fbt_caller *caller,
+                            uintptr_t slot)
 {
-    const uintptr_t slot = fbt_return_slot(FBT_RETURNS, *place, (uintptr_t)place);
-    struct fbt_caller caller;
-
-    engine->identify(&caller);
-    for (;;) {
-        struct shadow_stack *shadow = shadow_find(engine->shadow, caller.thread);
-        if (!shadow) {
-            __builtin_trap(); /* This thread made no such call, so there is nowhere to return. */
-        }
-        /* Calls newer than the one that returns were left without a return, as by a longjmp. */
-        const struct shadow_frame *newest = &shadow->frames[shadow->depth - 1];
-        const bool returns = newest->slot == slot;
-
-        if (returns) {
-            /*
-             * Before the pop, so that a stack walk finds the address in one place or the other.
-             * After a tail call it is the thunk again, which then ends the caller.
-             */
-            *place = newest->return_address;
-        }
-        const struct shadow_frame frame = shadow_pop(shadow);
-
-        end_call(engine, &caller, &frame, returns ? LOG_RETURN : LOG_UNWIND, returns ? value : 0);
-        if (returns) {
-            return;
-        }
-    }
+    return !shadow_regions(engine->shadow) || caller->stack_top - slot <= caller->stack_size;
 }
 
-void fbt_abandon_calls(const struct fbt_engine *engine, const struct shadow_frame *oldest,
-                       uint32_t code)
+static struct shadow_place find_call(const struct fbt_engine *engine,
+                                     const struct fbt_caller *caller, shadow_test *test,
+                                     uintptr_t slot)
 {
-    struct fbt_caller caller;
+    return shadow_search_slot(engine->shadow, caller->thread, is_on_own_stack(engine, caller, slot),
+                              test, slot);
+}
 
-    engine->identify(&caller);
-    for (bool is_oldest = false; !is_oldest;) {
-        struct shadow_stack *shadow = shadow_find(engine->shadow, caller.thread);
-
-        is_oldest = &shadow->frames[shadow->depth - 1] == oldest;
-
-        const struct shadow_frame frame = shadow_pop(shadow);
-        uintptr_t *slot = (uintptr_t *)frame.slot;
-        if (*slot == fbt_return_thunk_for(FBT_RETURNS, frame.slot)) {
-            *slot = frame.return_address;
-        }
-        end_call(engine, &caller, &frame, LOG_UNWIND, code);
-    }
+static bool has_slot(const struct shadow_frame *frame, uintptr_t slot)
+{
+    return frame->slot == slot;
 }
 
 /* A tail call shares its caller's slot, and found the thunk in it. */
@@ -149,29 +60,215 @@ static bool was_called_through(const struct shadow_frame *frame, uintptr_t slot)
     return frame->slot == slot && !fbt_is_return_thunk(FBT_RETURNS, frame->return_address);
 }
 
-uintptr_t fbt_real_return_address(const struct fbt_engine *engine, uintptr_t slot)
+static void end_call(const struct fbt_engine *engine, const struct fbt_caller *caller,
+                     struct shadow_place place, enum log_kind kind, uintptr_t value)
 {
-    struct shadow_stack *stack;
+    const uint32_t tag = place.frame->tag;
+
+    seh_give_back_record(place.frame);
+    shadow_remove(place);
+    if (tag & FBT_RETURN) {
+        record(engine, caller, tag, kind, value);
+    }
+}
+
+/* The newest call of the same owner. */
+static struct shadow_place newest_with(struct shadow_place place)
+{
+    struct shadow_stack *stack = shadow_find(place.table, place.stack->owner);
+
+    return (struct shadow_place){shadow_newest(stack), stack, place.table};
+}
+
+/* Those calls were left without a return, as by a longjmp. */
+static void end_calls_after(const struct fbt_engine *engine, const struct fbt_caller *caller,
+                            struct shadow_place place)
+{
+    for (struct shadow_place newest; (newest = newest_with(place)).frame != place.frame;) {
+        end_call(engine, caller, newest, LOG_UNWIND, 0);
+    }
+}
+
+/*
+ * A new return address in a call's slot proves that the call is over. A place below the stack
+ * pointer proves nothing: the code may have switched to a stack that lies within its own.
+ */
+static void end_overwritten_call(const struct fbt_engine *engine, const struct fbt_caller *caller,
+                                 struct shadow_place place, uintptr_t slot)
+{
+    for (place.frame = shadow_newest(place.stack); place.frame->slot <= slot; place.frame--) {
+        if (was_called_through(place.frame, slot)) {
+            end_calls_after(engine, caller, place);
+            end_call(engine, caller, place, LOG_UNWIND, 0);
+            return;
+        }
+    }
+}
+
+/* The shadow stack for a call that has come by a `call`, or NULL. */
+static struct shadow_stack *stack_for_call(const struct fbt_engine *engine,
+                                           const struct fbt_caller *caller, uintptr_t slot,
+                                           bool *claimed)
+{
+    const bool is_own = is_on_own_stack(engine, caller, slot);
+    struct shadow_table *table = is_own ? engine->shadow : shadow_regions(engine->shadow);
+    const uintptr_t owner = is_own ? caller->thread : shadow_region_of(slot);
+    struct shadow_stack *stack = shadow_claim(table, owner, claimed);
+
+    if (stack && shadow_newest(stack)->slot <= slot) {
+        end_overwritten_call(engine, caller, (struct shadow_place){NULL, stack, table}, slot);
+        stack = shadow_claim(table, owner, claimed);
+    }
+    return stack && stack->depth < table->frame_count ? stack : NULL;
+}
+
+void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, uintptr_t *slot,
+               const uintptr_t *registers)
+{
+    const uint32_t tag = atomic_load_explicit(&probe->tag, memory_order_relaxed);
+    struct shadow_stack *stack = NULL;
+    struct fbt_caller caller;
+    bool claimed = false;
+
+    if (!(tag & FBT_ALL_EVENTS)) {
+        return;
+    }
+    engine->identify(&caller);
+    if (*slot == fbt_return_thunk_for(FBT_RETURNS, (uintptr_t)slot)) {
+        /* A traced call has jumped here. */
+        const struct shadow_place jumper = find_call(engine, &caller, has_slot, (uintptr_t)slot);
+
+        if (jumper.frame && jumper.frame->tag >> 8 == tag >> 8) {
+            return; /* It is a loop. */
+        }
+        if (jumper.frame) {
+            end_calls_after(engine, &caller, jumper);
+            stack = jumper.stack->depth < jumper.table->frame_count ? jumper.stack : NULL;
+        }
+    } else {
+        stack = stack_for_call(engine, &caller, (uintptr_t)slot, &claimed);
+    }
+    if (!stack) {
+        log_drop(engine->log, caller.cpu, (tag & FBT_ALL_EVENTS) == FBT_ALL_EVENTS ? 2 : 1);
+        return;
+    }
+    fbt_begin_call(stack, slot, claimed ? tag | SHADOW_CLAIM : tag);
+    if (tag & FBT_ENTRY) {
+        record_entry(engine, &caller, probe, slot, registers);
+    }
+}
+
+static void leave(const struct fbt_engine *engine, uintptr_t *place, uintptr_t value)
+{
     struct fbt_caller caller;
 
     engine->identify(&caller);
 
-    const struct shadow_frame *frame =
-        shadow_search(engine->shadow, caller.thread, was_called_through, slot, &stack);
+    const struct shadow_place call = find_call(
+        engine, &caller, has_slot, fbt_return_slot(FBT_RETURNS, *place, (uintptr_t)place));
+    if (!call.frame) {
+        __builtin_trap(); /* No such call was made, so there is nowhere to return. */
+    }
+    end_calls_after(engine, &caller, call);
+    /*
+     * Before the call ends, so that a stack walk finds the address in one place or the other. After
+     * a tail call it is the thunk again, which then ends the caller.
+     */
+    *place = call.frame->return_address;
+    end_call(engine, &caller, call, LOG_RETURN, value);
+}
+
+void fbt_hit(const struct fbt_engine *engine, const struct fbt_probe *probe)
+{
+    const uint32_t tag = atomic_load_explicit(&probe->tag, memory_order_relaxed);
+    struct fbt_caller caller;
+
+    if (tag & FBT_ALL_EVENTS) {
+        engine->identify(&caller);
+        record(engine, &caller, tag, LOG_HIT, 0);
+    }
+}
+
+uintptr_t fbt_real_return_address(const struct fbt_engine *engine, uintptr_t slot)
+{
+    struct fbt_caller caller;
+
+    engine->identify(&caller);
+
+    const struct shadow_frame *frame = find_call(engine, &caller, was_called_through, slot).frame;
     return frame ? frame->return_address : 0;
 }
 
+/* Newer calls stay in place: they may be the unwinder's own. */
 uintptr_t fbt_unwind(const struct fbt_engine *engine, uintptr_t slot, uint32_t code)
 {
-    struct shadow_frame frame;
     struct fbt_caller caller;
 
     engine->identify(&caller);
-    while (shadow_remove(engine->shadow, caller.thread, slot, &frame)) {
-        end_call(engine, &caller, &frame, LOG_UNWIND, code);
-        if (was_called_through(&frame, slot)) {
-            return frame.return_address;
+    for (struct shadow_place call; (call = find_call(engine, &caller, has_slot, slot)).frame;) {
+        const uintptr_t address = call.frame->return_address;
+
+        end_call(engine, &caller, call, LOG_UNWIND, code);
+        if (!fbt_is_return_thunk(FBT_RETURNS, address)) {
+            return address;
         }
     }
     return 0;
+}
+
+static void restore_slot(const struct shadow_frame *frame)
+{
+    uintptr_t thunk = fbt_return_thunk_for(FBT_RETURNS, frame->slot);
+
+    /* The call may return at this very moment, and the slot find another use. */
+    atomic_compare_exchange_strong((_Atomic uintptr_t *)frame->slot, &thunk, frame->return_address);
+}
+
+void fbt_abandon_calls(const struct fbt_engine *engine, struct shadow_place oldest, uint32_t code)
+{
+    struct fbt_caller caller;
+
+    engine->identify(&caller);
+    for (bool is_oldest = false; !is_oldest;) {
+        const struct shadow_place newest = newest_with(oldest);
+
+        is_oldest = newest.frame == oldest.frame;
+        restore_slot(newest.frame);
+        end_call(engine, &caller, newest, LOG_UNWIND, code);
+    }
+}
+
+void fbt_let_go(const struct shadow_frame *frame)
+{
+    seh_let_go(frame);
+    restore_slot(frame);
+}
+
+FBT_THUNK_CALL void fbt_general_entry(struct fbt_entry_frame *frame)
+{
+    fbt_enter(&fbt_thunk_engine, fbt_entered_probe(frame), &frame->slot, frame->registers);
+}
+
+FBT_THUNK_CALL void fbt_general_log_entry(const struct fbt_entry_frame *frame)
+{
+    struct fbt_caller caller;
+
+    fbt_thunk_engine.identify(&caller);
+    record_entry(&fbt_thunk_engine, &caller, fbt_entered_probe(frame), &frame->slot,
+                 frame->registers);
+}
+
+FBT_THUNK_CALL void fbt_general_return(uintptr_t value, uintptr_t *place)
+{
+    leave(&fbt_thunk_engine, place, value);
+}
+
+__attribute__((weak)) FBT_THUNK_CALL void fbt_on_entry(struct fbt_entry_frame *frame)
+{
+    fbt_general_entry(frame);
+}
+
+__attribute__((weak)) FBT_THUNK_CALL void fbt_on_return(uintptr_t value, uintptr_t *place)
+{
+    fbt_general_return(value, place);
 }

@@ -18,6 +18,43 @@ enum fbt_events {
     FBT_RETURN = 2, /* and unwind */
 };
 
+/* Arguments come as on Windows: in rcx, rdx, r8 and r9, or in ecx and edx; then on the stack. */
+enum {
+    FBT_ARGUMENT_REGISTERS = sizeof(uintptr_t) == sizeof(uint64_t) ? 4 : 2,
+    FBT_HOME_WORDS = sizeof(uintptr_t) == sizeof(uint64_t) ? 4 : 0,
+};
+
+/* What a probe logs. Make one with fbt_probe_init. */
+struct fbt_probe {
+    _Atomic uint32_t tag; /* its number << 8, and enum fbt_events */
+    uint8_t register_arguments;
+    uint8_t stack_arguments;
+    uint8_t argument_count;
+    uint8_t log_length;
+};
+
+/* There are at most FBT_ARGUMENT_REGISTERS in registers, and LOG_MAX_ARGUMENTS in all. */
+static inline void fbt_probe_init(struct fbt_probe *probe, uint32_t number, uint32_t events,
+                                  uint8_t register_arguments, uint8_t stack_arguments)
+{
+    probe->tag = number << 8 | events;
+    probe->register_arguments = register_arguments;
+    probe->stack_arguments = stack_arguments;
+    probe->argument_count = (uint8_t)(register_arguments + stack_arguments);
+    probe->log_length = (uint8_t)log_length(probe->argument_count ?: 1);
+}
+
+static inline uint32_t fbt_probe_events(const struct fbt_probe *probe)
+{
+    return probe->tag & UINT8_MAX;
+}
+
+/* They may change at any time, and a call ends as it began. With none, the probe does nothing. */
+static inline void fbt_probe_set_events(struct fbt_probe *probe, uint32_t events)
+{
+    probe->tag = (probe->tag & ~(uint32_t)UINT8_MAX) | events;
+}
+
 /* Who is running, and when. */
 struct fbt_caller {
     uintptr_t thread; /* not 0, and different for every live thread */
@@ -25,12 +62,15 @@ struct fbt_caller {
     uint32_t pid;
     uint32_t tid;
     uint32_t cpu;
+    /* The thread's own stack. Only an engine that has a table for regions needs them. */
+    uintptr_t stack_top;
+    uintptr_t stack_size;
 };
 
 struct fbt_engine {
     /*
      * The port. It must be as safe as the probe path itself, and leave vector registers alone. It
-     * may turn interrupts off: the thunks restore the flags.
+     * may turn interrupts off: the thunks restore the flags, as other callers of the engine must.
      */
     void (*identify)(struct fbt_caller *caller);
     struct log_buffer *log;
@@ -40,24 +80,32 @@ struct fbt_engine {
 /* The embedder defines the engine that the thunks use: a return brings no context with it. */
 extern struct fbt_engine fbt_thunk_engine;
 
-/* It lives in executable memory. On x64 that is within 2 GB of the thunks and of the probed
- * function. */
+/* It lives in executable memory. On x64 that is within 2 GB of the thunks. */
 struct fbt_stub {
-    uint8_t code[PATCH_JUMP_SIZE + PATCH_MAX_MOVED];
-    uint32_t probe;
-    _Atomic uint32_t events; /* may change at any time; with none, the probe does nothing */
-    uint8_t padding[8];
+    _Alignas(FBT_STUB_SIZE) uint8_t code[PATCH_JUMP_SIZE + PATCH_MAX_MOVED];
+    struct fbt_probe probe;
 };
-_Static_assert(sizeof(struct fbt_stub) == 64, "probe stub");
+_Static_assert(sizeof(struct fbt_stub) == FBT_STUB_SIZE, "probe stub");
 
 /*
  * Fills `stub->code` and `patch` for a stub that will be copied to `stub_address`. `function` is
- * the code at `site`, at the address where it runs. The caller sets the stub's other fields,
- * installs the stub and then applies the patch. Fails as patch_prepare and patch_move do.
+ * the code at `site`, at the address where it runs. The caller sets the stub's probe, installs the
+ * stub and then applies the patch. Fails as patch_prepare and patch_move do.
  */
 enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               const struct patch_site *site, const uint8_t *function,
                               struct patch *patch);
+
+/*
+ * Begins a traced call whose return address is at `slot`: logs its entry, and swaps that address.
+ * `registers` are the FBT_ARGUMENT_REGISTERS. It does nothing if the call has begun already, as
+ * when a loop goes back to the function's start.
+ */
+void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, uintptr_t *slot,
+               const uintptr_t *registers);
+
+/* Logs a LOG_HIT, if the probe has any events. */
+void fbt_hit(const struct fbt_engine *engine, const struct fbt_probe *probe);
 
 /*
  * The first return thunk. On 64-bit Windows its unwind data names fbt_unwind_handler, which the
@@ -75,3 +123,9 @@ uintptr_t fbt_real_return_address(const struct fbt_engine *engine, uintptr_t slo
  * returns its real return address.
  */
 uintptr_t fbt_unwind(const struct fbt_engine *engine, uintptr_t slot, uint32_t code);
+
+/*
+ * Lets a call in progress go on without the engine, which can then be unloaded. Any thread may do
+ * it, if the call's stack is in memory.
+ */
+void fbt_let_go(const struct shadow_frame *frame);

@@ -2,12 +2,40 @@
 
 void shadow_table_init(struct shadow_table *table)
 {
+    table->stack_mask = table->stack_count - 1;
+    table->stack_size = (uint32_t)(shadow_stack_offset(table, 1) - shadow_stack_offset(table, 0));
     for (uint32_t i = 0; i < table->stack_count; i++) {
         struct shadow_stack *stack = shadow_candidate(table, 0, i);
 
+        stack->floor.slot = SHADOW_NO_SLOT;
         stack->depth = 0;
         shadow_release(stack);
     }
+}
+
+struct shadow_stack *shadow_claim(struct shadow_table *table, uintptr_t owner, bool *claimed)
+{
+    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
+        struct shadow_stack *stack = shadow_candidate(table, owner, attempt);
+
+        if (shadow_try_claim(stack, owner, claimed)) {
+            return stack;
+        }
+    }
+    return NULL;
+}
+
+struct shadow_stack *shadow_find(struct shadow_table *table, uintptr_t owner)
+{
+    for (uint32_t attempt = 0; attempt < table->stack_count; attempt++) {
+        struct shadow_stack *stack = shadow_candidate(table, owner, attempt);
+
+        if (atomic_load_explicit(&stack->owner, memory_order_relaxed) == owner &&
+            stack->depth != 0) {
+            return stack;
+        }
+    }
+    return NULL;
 }
 
 void shadow_forget_thread(struct shadow_table *table, uintptr_t thread)
@@ -22,33 +50,16 @@ void shadow_forget_thread(struct shadow_table *table, uintptr_t thread)
     }
 }
 
-static void remove_at(struct shadow_stack *stack, uint32_t index)
+void shadow_remove(struct shadow_place place)
 {
-    const uint32_t depth = stack->depth - 1;
+    struct shadow_frame *newest = shadow_newest(place.stack);
 
-    for (uint32_t i = index; i < depth; i++) {
-        const bool is_claim = stack->frames[i].is_claim;
+    /* The claim stays with the place in the stack, and not with the call. */
+    for (struct shadow_frame *frame = place.frame; frame != newest; frame++) {
+        const uint32_t claim = frame->tag & SHADOW_CLAIM;
 
-        stack->frames[i] = stack->frames[i + 1];
-        stack->frames[i].is_claim = is_claim;
+        frame[0] = frame[1];
+        frame->tag = (frame->tag & ~(uint32_t)SHADOW_CLAIM) | claim;
     }
-    shadow_pop(stack);
-}
-
-static bool has_slot(const struct shadow_frame *frame, uintptr_t slot)
-{
-    return frame->slot == slot;
-}
-
-bool shadow_remove(struct shadow_table *table, uintptr_t thread, uintptr_t slot,
-                   struct shadow_frame *removed)
-{
-    struct shadow_stack *stack;
-    const struct shadow_frame *frame = shadow_search(table, thread, has_slot, slot, &stack);
-
-    if (frame) {
-        *removed = *frame;
-        remove_at(stack, (uint32_t)(frame - stack->frames));
-    }
-    return frame != NULL;
+    shadow_pop(place.stack, newest);
 }

@@ -9,54 +9,55 @@
 #ifdef _WIN32
 #define ARGUMENT_1 rcx
 #define ARGUMENT_2 rdx
-#define ARGUMENT_3 r8
+
 #define SAVED_SIZE 64
 #else
 #define ARGUMENT_1 rdi
 #define ARGUMENT_2 rsi
-#define ARGUMENT_3 rdx
+
 #define SAVED_SIZE 80
 #endif
 
 .macro SAVE_STATE home_size
     pushfq
     ALLOCATED 8
-    .irp register, rax, rcx, rdx, r8, r9, r10, r11
-    PUSH_REGISTER \register
-    .endr
 #ifndef _WIN32
     PUSH_REGISTER rsi
     PUSH_REGISTER rdi
 #endif
+    .irp register, rax, r11, r10, r9, r8, rdx, rcx
+    PUSH_REGISTER \register
+    .endr
     ALLOCATE \home_size
     END_PROLOGUE
 .endm
 
 .macro RESTORE_STATE home_size
     add rsp, \home_size
+    .irp register, rcx, rdx, r8, r9, r10, r11, rax
+    pop \register
+    .endr
 #ifndef _WIN32
     pop rdi
     pop rsi
 #endif
-    .irp register, r11, r10, r9, r8, rdx, rcx, rax
-    pop \register
-    .endr
     popfq
 .endm
 
 /*
  *   the probed function's return address (the slot)
- *   return address in the stub                        <- stack
- *   flags and saved registers
+ *   return address in the stub
+ *   flags and other saved registers
+ *   r9, r8, rdx, rcx                                  <- struct fbt_entry_frame
  *   home space                                        <- rsp
  */
 FUNCTION fbt_entry_thunk
     SAVE_STATE 32
-    lea ARGUMENT_1, [rip + fbt_thunk_engine]
-    lea ARGUMENT_2, [rsp + 32 + SAVED_SIZE]
+    lea ARGUMENT_1, [rsp + 32]
     call fbt_on_entry
     RESTORE_STATE 32
     ret
+    
 END_FUNCTION
 
 /* The probed function has returned here. The call takes its slot again. */
@@ -79,10 +80,13 @@ END_FUNCTION
  */
 FUNCTION fbt_finish_return
     SAVE_STATE 40
-    mov ARGUMENT_3, rax
-    lea ARGUMENT_1, [rip + fbt_thunk_engine]
+        mov ARGUMENT_1, rax
+
     lea ARGUMENT_2, [rsp + 40 + SAVED_SIZE]
     call fbt_on_return
     RESTORE_STATE 40
     ret
 END_FUNCTION
+
+    .globl fbt_thunks_end
+fbt_thunks_end:

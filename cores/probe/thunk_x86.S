@@ -7,27 +7,22 @@
 #include "cores/probe/returns.h"
 
 /*
- * Calls function(engine, stack, eax).
- *
- *   the thunk's return address   <- stack
+ *   the thunk's return address
  *   ebp                          <- ebp
- *   flags, ecx, edx
- *   eax and the other arguments
+ *   flags, eax
+ *   edx, ecx                     <- esp
  */
-.macro CALL_WITH_STATE_SAVED function
+.macro SAVE_STATE
     push ebp
     mov ebp, esp
     pushfd
-    .irp register, ecx, edx, eax, eax
+    .irp register, eax, edx, ecx
     push \register
     .endr
-    lea eax, [ebp + 4]
-    push eax
-    lea eax, [_fbt_thunk_engine]
-    push eax
-    call \function
-    add esp, 12
-    .irp register, eax, edx, ecx
+.endm
+
+.macro RESTORE_STATE
+    .irp register, ecx, edx, eax
     pop \register
     .endr
     popfd
@@ -36,8 +31,12 @@
 
 /* The probed function's return address, in its slot, lies just above this one's. */
 FUNCTION _fbt_entry_thunk
-    CALL_WITH_STATE_SAVED _fbt_on_entry
+    SAVE_STATE
+    mov eax, esp
+    call _fbt_on_entry
+    RESTORE_STATE
     ret
+    
 END_FUNCTION
 
 /* The probed function has returned to one of these. */
@@ -52,9 +51,16 @@ _fbt_return_address:
 END_FUNCTION
 
 FUNCTION _fbt_finish_return
-    CALL_WITH_STATE_SAVED _fbt_on_return
+        SAVE_STATE
+    lea edx, [ebp + 4]
+    call _fbt_on_return
+    RESTORE_STATE
+
     ret
 END_FUNCTION
+
+    .globl _fbt_thunks_end
+_fbt_thunks_end:
 
 /*
  * fbt_call_handler(handler, exception, record, context, dispatcher). A handler may be cdecl or

@@ -7,6 +7,7 @@
 #include "fakekernel/ps/ps.h"
 
 #include "cores/ports/nt/ddk/modules.h"
+#include "cores/ports/nt/ddk/threads.h"
 
 extern BOOLEAN KdpDebuggerNotPresent;
 
@@ -14,7 +15,7 @@ enum {
     SystemBasicInformation = 0,
     SystemProcessorInformation = 1,
     SystemTimeOfDayInformation = 3,
-    SystemProcessInformation = 5,
+
     SystemKernelDebuggerInformation = 35,
     SystemRangeStartInformation = 50,
 };
@@ -51,41 +52,6 @@ typedef struct _SYSTEM_TIMEOFDAY_INFORMATION {
     ULONGLONG BootTimeBias;
     ULONGLONG SleepTimeBias;
 } SYSTEM_TIMEOFDAY_INFORMATION;
-
-typedef struct _SYSTEM_THREAD_INFORMATION {
-    LARGE_INTEGER KernelTime;
-    LARGE_INTEGER UserTime;
-    LARGE_INTEGER CreateTime;
-    ULONG WaitTime;
-    PVOID StartAddress;
-    CLIENT_ID ClientId;
-    KPRIORITY Priority;
-    LONG BasePriority;
-    ULONG ContextSwitches;
-    ULONG ThreadState;
-    ULONG WaitReason;
-} SYSTEM_THREAD_INFORMATION;
-_Static_assert(sizeof(SYSTEM_THREAD_INFORMATION) == BY_ARCHITECTURE(0x40, 0x50), "thread");
-
-/* Its threads follow it, and then its name. */
-typedef struct _SYSTEM_PROCESS_INFORMATION {
-    ULONG NextEntryOffset;
-    ULONG NumberOfThreads;
-    LARGE_INTEGER Reserved[3];
-    LARGE_INTEGER CreateTime;
-    LARGE_INTEGER UserTime;
-    LARGE_INTEGER KernelTime;
-    UNICODE_STRING ImageName;
-    KPRIORITY BasePriority;
-    HANDLE UniqueProcessId;
-    HANDLE InheritedFromUniqueProcessId;
-    ULONG HandleCount;
-    ULONG SessionId;
-    ULONG_PTR UniqueProcessKey;
-    VM_COUNTERS_EX VmCounters;
-    IO_COUNTERS IoCounters;
-} SYSTEM_PROCESS_INFORMATION;
-_Static_assert(sizeof(SYSTEM_PROCESS_INFORMATION) == BY_ARCHITECTURE(0xb8, 0x100), "process");
 
 static VOID ExpAppendBasics(EX_REPLY *Reply)
 {

@@ -155,7 +155,6 @@ VOID KiDpcInterrupt(KIRQL Interrupted)
 {
     PKPRCB Prcb = KeGetCurrentPrcb();
 
-    Prcb->DpcInterruptCount++;
     KiAcquireSpinLock(&KiDispatcherLock);
     KiExpireTimers();
     if (!IsListEmpty(&Prcb->DpcQueue)) {

@@ -55,22 +55,20 @@ static VOID KiCheckForQuiet(VOID)
     KiUnlock(&KiDispatcherLock, Irql);
 }
 
-/* The idle thread is preempted like any other, from KiDpcInterrupt. */
+/*
+ * The idle thread is preempted from KiDpcInterrupt, but only where it halts. As on Windows, its
+ * calls run at DISPATCH_LEVEL, which a driver that removes hooks relies on.
+ */
 VOID KiIdleLoop(VOID)
 {
-    const KPRCB *Prcb = KeGetCurrentPrcb();
-
-    KiSetIrql(PASSIVE_LEVEL);
     for (;;) {
-        const ULONG InterruptCount = Prcb->DpcInterruptCount;
-
+        KiSetIrql(DISPATCH_LEVEL);
+        KiRestoreInterrupts(TRUE);
         KiCheckForQuiet();
         KiDisableInterrupts();
-        if (InterruptCount == Prcb->DpcInterruptCount) {
-            KiMarkTbIdle();
-            KiWaitForInterrupt();
-        } else {
-            KiRestoreInterrupts(TRUE); /* Something ran since the check. Look again. */
-        }
+        KiSetIrql(PASSIVE_LEVEL);
+        KiMarkTbIdle();
+        KiWaitForInterrupt();
+        KiDisableInterrupts();
     }
 }

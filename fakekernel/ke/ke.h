@@ -125,7 +125,6 @@ struct _KPRCB {
     KSTACK DpcStack;
     BOOLEAN InDpc;
     KSTACK NmiStack; /* empty where an NMI stays on the stack that it finds */
-    volatile ULONG DpcInterruptCount;
 };
 
 static inline KAFFINITY KiAffinityOf(ULONG Processor)

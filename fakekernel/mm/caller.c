@@ -27,11 +27,12 @@ static bool MiHasRealCaller(const struct shadow_frame *Frame, uintptr_t Slot)
 
 const VOID *MiCallerAt(const ULONG_PTR *Slot)
 {
-    struct shadow_stack *Stack;
     const struct shadow_frame *Frame =
-        MiIsReturnThunk(*Slot) ? shadow_search(MiShadowTable, (ULONG_PTR)KeGetCurrentThread(),
-                                               MiHasRealCaller, (ULONG_PTR)Slot, &Stack)
-                               : NULL;
+        MiIsReturnThunk(*Slot)
+            ? shadow_search_slot(MiShadowTable, (ULONG_PTR)KeGetCurrentThread(),
+                                 !KeIsExecutingDpc(), MiHasRealCaller, (ULONG_PTR)Slot)
+                  .frame
+            : NULL;
 
     return (const VOID *)(Frame ? Frame->return_address : *Slot);
 }

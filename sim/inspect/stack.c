@@ -40,17 +40,30 @@ static void read_shadow_stack(const struct guest *guest, uint64_t address, uint3
     }
 }
 
+/* Returns the distance to the table for regions, or 0. */
+static uint32_t read_shadow_table(const struct guest *guest, uint64_t address,
+                                  GHashTable *real_returns)
+{
+    struct shadow_table table;
+
+    if (!guest_read(guest, address, &table, sizeof(table))) {
+        return 0;
+    }
+    for (uint32_t i = 0; i < MIN(table.stack_count, TRACER_MAX_THREADS); i++) {
+        read_shadow_stack(guest, address + shadow_stack_offset(&table, i),
+                          MIN(table.frame_count, MAX_FRAMES), real_returns);
+    }
+    return table.regions_distance;
+}
+
 static GHashTable *read_shadow_stacks(const struct guest *guest)
 {
     const uint64_t address = guest->system->tracer.shadow_table;
     GHashTable *real_returns = g_hash_table_new(NULL, NULL);
-    struct shadow_table table;
+    const uint32_t distance = read_shadow_table(guest, address, real_returns);
 
-    if (guest_read(guest, address, &table, sizeof(table))) {
-        for (uint32_t i = 0; i < MIN(table.stack_count, TRACER_MAX_THREADS); i++) {
-            read_shadow_stack(guest, address + shadow_stack_offset(&table, i),
-                              MIN(table.frame_count, MAX_FRAMES), real_returns);
-        }
+    if (distance != 0) {
+        read_shadow_table(guest, address + distance, real_returns);
     }
     return real_returns;
 }

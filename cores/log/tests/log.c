@@ -8,7 +8,7 @@ enum {
     SLOTS = 8,
 };
 
-static _Alignas(LOG_CACHE_LINE) uint8_t memory[1024];
+static _Alignas(LOG_CACHE_LINE) uint8_t memory[2048];
 static struct log_buffer *const buffer = (struct log_buffer *)memory;
 static struct log_reader reader;
 static struct log_event seen[CPUS * SLOTS];
@@ -80,6 +80,29 @@ static void events_behind_a_torn_slot_survive_a_crash(void **state)
     assert_int_equal(log_reader_lost(&reader), 1);
 }
 
+/* Each argument is what the stamp of its slot will be, one lap later. */
+static void arguments_survive_the_wrap_and_never_pass_for_events(void **state)
+{
+    start_at(UINT32_MAX - 20);
+    for (uint32_t round = 0; round < 60; round++) {
+        struct log_event event = {.kind = LOG_ENTRY, .argument_count = round % 17};
+        const uint32_t head = buffer->rings[0].head;
+
+        for (uint32_t i = 0; i < event.argument_count; i++) {
+            event.arguments[i] = head + SLOTS + 2 + i * sizeof(uintptr_t) / sizeof(struct log_slot);
+        }
+        assert_true(log_write(buffer, &event));
+        assert_int_equal(drain(log_reader_drain), 1);
+        assert_int_equal(seen[0].argument_count, event.argument_count);
+        assert_memory_equal(seen[0].arguments, event.arguments,
+                            event.argument_count * sizeof(uint64_t));
+
+        buffer->rings[0].head++; /* A writer has only just begun. */
+        assert_int_equal(drain(log_reader_drain), 0);
+        buffer->rings[0].head--;
+    }
+}
+
 static void a_scribbled_buffer_does_not_mislead_the_reader(void **state)
 {
     start_at(0);
@@ -123,6 +146,7 @@ int main(void)
         cmocka_unit_test(rings_merge_in_time_order),
         cmocka_unit_test(a_full_ring_counts_what_it_drops_also_across_the_wrap),
         cmocka_unit_test(events_behind_a_torn_slot_survive_a_crash),
+        cmocka_unit_test(arguments_survive_the_wrap_and_never_pass_for_events),
         cmocka_unit_test(a_scribbled_buffer_does_not_mislead_the_reader),
         cmocka_unit_test(records_round_trip_and_reject_truncation),
     };

@@ -1,7 +1,8 @@
 ntsim_guest_driver(tracer
     OUTPUT ${NTSIM_GUEST_DIR}/<arch>/tracer.sys
-    SOURCES driver.c engine.c install.c requests.c stubs.S threads.c unsafe.c
-    ALL_OF *_<arch>.c
+    SOURCES caller.c code.c driver.c engine.c events.c images.c install.c leavers.c modules.c
+            probes.c remove.c stubs.S survey.c system.c tracepoints.c unsafe.c visit.c
+    ALL_OF *_<arch>.c *_<arch>.S
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}
     LINK /debug)

@@ -1,7 +1,9 @@
-/* The control device. Probed calls may be in progress at any time, so the driver never unloads. */
-#include "cores/ports/nt/tracer.h"
+/* The control device. */
+#include "cores/ports/nt/probes.h"
 
 DRIVER_INITIALIZE DriverEntry;
+
+PDRIVER_OBJECT tracer_driver;
 
 static KMUTEX control_lock;
 
@@ -20,17 +22,25 @@ static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t out
         return tracer_start(&start, buffer);
     }
     case TRACER_ARM:
-        return tracer_is_started() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
+        return tracer_is_running() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
     case TRACER_SET_EVENTS:
         return input_size % sizeof(struct tracer_events) == 0
                    ? tracer_set_events(buffer, input_size / sizeof(struct tracer_events))
                    : STATUS_INVALID_PARAMETER;
+    case TRACER_REMOVE:
+        return input_size % sizeof(uint32_t) == 0
+                   ? tracer_remove(buffer, input_size / sizeof(uint32_t))
+                   : STATUS_INVALID_PARAMETER;
+    case TRACER_STOP:
+        return tracer_stop();
     case TRACER_QUERY:
         if (output_size < sizeof(struct tracer_state)) {
             return STATUS_BUFFER_TOO_SMALL;
         }
         *reply_size = sizeof(struct tracer_state);
-        tracer_query(buffer);
+        tracer_acquire(&tracer_lock);
+        *(struct tracer_state *)buffer = tracer_state;
+        tracer_release(&tracer_lock);
         return STATUS_SUCCESS;
     default:
         return STATUS_INVALID_DEVICE_REQUEST;
@@ -50,12 +60,12 @@ static NTSTATUS NTAPI on_control(PDEVICE_OBJECT device, PIRP irp)
     const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
     ULONG_PTR reply_size = 0;
 
-    KeWaitForSingleObject(&control_lock, Executive, KernelMode, FALSE, NULL);
+    tracer_acquire(&control_lock);
     const NTSTATUS status =
         serve(location->Parameters.DeviceIoControl.IoControlCode, irp->AssociatedIrp.SystemBuffer,
               location->Parameters.DeviceIoControl.InputBufferLength,
               location->Parameters.DeviceIoControl.OutputBufferLength, &reply_size);
-    KeReleaseMutex(&control_lock, FALSE);
+    tracer_release(&control_lock);
     return complete(irp, status, reply_size);
 }
 
@@ -71,25 +81,32 @@ static NTSTATUS NTAPI on_close(PDEVICE_OBJECT device, PIRP irp)
     return complete(irp, STATUS_SUCCESS, 0);
 }
 
+/* It cannot refuse, so it waits for as long as it takes. */
+static VOID NTAPI on_unload(PDRIVER_OBJECT driver)
+{
+    LARGE_INTEGER pause = {.QuadPart = -TRACER_PATIENCE};
+
+    IoDeleteDevice(driver->DeviceObject);
+    while (!NT_SUCCESS(tracer_stop())) {
+        KeDelayExecutionThread(KernelMode, FALSE, &pause);
+    }
+    tracer_free_engine();
+}
+
 NTSTATUS NTAPI DriverEntry(PDRIVER_OBJECT driver, PUNICODE_STRING registry_path)
 {
     UNICODE_STRING name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
     PDEVICE_OBJECT device;
 
+    tracer_driver = driver;
     KeInitializeMutex(&control_lock, 0);
+    KeInitializeMutex(&tracer_lock, 0);
+    driver->DriverUnload = on_unload;
     driver->MajorFunction[IRP_MJ_CREATE] = on_create;
     driver->MajorFunction[IRP_MJ_CLEANUP] = on_close;
     driver->MajorFunction[IRP_MJ_CLOSE] = on_close;
     driver->MajorFunction[IRP_MJ_DEVICE_CONTROL] = on_control;
 
-    NTSTATUS status = IoCreateDevice(driver, 0, &name, FILE_DEVICE_UNKNOWN, FILE_DEVICE_SECURE_OPEN,
-                                     FALSE, &device);
-    if (!NT_SUCCESS(status)) {
-        return status;
-    }
-    status = tracer_watch_images();
-    if (!NT_SUCCESS(status)) {
-        IoDeleteDevice(device);
-    }
-    return status;
+    return IoCreateDevice(driver, 0, &name, FILE_DEVICE_UNKNOWN, FILE_DEVICE_SECURE_OPEN, FALSE,
+                          &device);
 }

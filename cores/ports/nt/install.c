@@ -1,206 +1,175 @@
-/*
- * Writing probes into a module: all of them or none.
- *
- * Code is read-only, so it is written through a second, writable mapping of its pages. Everything
- * that can fail comes first. Then all CPUs meet, one writes the patches, and each serializes.
- */
-#include "cores/ports/nt/tracer.h"
+/* Writing probes into a module: all of them or none. */
+#include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/tracepoints.h"
 
-#include "cores/pe/image.h"
-
-_Static_assert(sizeof(tracer_stubs) == (size_t)64 * 16384, "stubs.S");
+_Static_assert(TRACER_MAX_PROBES == 16384, "stubs.S");
 
 enum {
-    STUB_ALIAS = PE_MAX_SECTIONS
-};
-
-struct pending_patch {
-    struct patch patch;
-    uint8_t *function; /* writable */
-    struct fbt_stub stub;
+    OPCODE_INT3 = 0xcc
 };
 
 struct installation {
     struct pe_image image;
-    PMDL aliases[PE_MAX_SECTIONS + 1]; /* for each section that has a probe, and for the stubs */
-    atomic_flag has_writer;
-    _Atomic bool is_written;
-    bool is_loading;
-    uint32_t count;
-    struct pending_patch patches[];
+    struct batch *batch;
+    struct fbt_stub *stubs; /* writable, and only from the request's lowest number to its highest */
+    uint32_t lowest;
+    struct patch_edit *edits; /* two for each probe */
+    size_t edit_count;
 };
 
-static bool lock_pages(PMDL mdl)
+static bool is_sound(const struct tracer_probe *probe)
 {
-    __try {
-        MmProbeAndLockPages(mdl, KernelMode, IoReadAccess);
-    } __except (EXCEPTION_EXECUTE_HANDLER) {
-        return false;
-    }
-    return true;
+    return probe->number < TRACER_MAX_PROBES && probe->events <= (FBT_ENTRY | FBT_RETURN) &&
+           probe->kind < TRACER_GATEWAY && probe->register_arguments <= FBT_ARGUMENT_REGISTERS &&
+           probe->register_arguments + probe->stack_arguments <= LOG_MAX_ARGUMENTS;
 }
 
-/* Maps the range on first use. Returns NULL if that fails. */
-static uint8_t *writable_alias(PMDL *mdl, const void *start, uint32_t size)
+static struct patch_edit edit_at(const uint8_t *code, const uint8_t *bytes, uint8_t size)
 {
-    if (!*mdl) {
-        *mdl = IoAllocateMdl((void *)start, size, FALSE, FALSE, NULL);
-        if (!*mdl || !lock_pages(*mdl) ||
-            !MmMapLockedPagesSpecifyCache(*mdl, KernelMode, MmCached, NULL, FALSE,
-                                          HighPagePriority) ||
-            !NT_SUCCESS(MmProtectMdlSystemAddress(*mdl, PAGE_READWRITE))) {
-            return NULL;
-        }
-    }
-    return (*mdl)->MappedSystemVa;
+    struct patch_edit edit = {.code = (uint8_t *)code, .size = size};
+
+    RtlCopyMemory(edit.before, code, size);
+    RtlCopyMemory(edit.after, bytes, size);
+    return edit;
 }
 
-static void release_alias(PMDL mdl)
+static NTSTATUS prepare_fbt(const struct tracer_probe *request, const uint8_t *function,
+                            struct fbt_stub *stub, struct armed_probe *probe)
 {
-    if (mdl && (mdl->MdlFlags & MDL_PAGES_LOCKED)) {
-        MmUnlockPages(mdl);
+    struct patch patch;
+    const enum patch_status status = fbt_prepare(stub, (uintptr_t)&tracer_stubs[request->number],
+                                                 &request->site, function, &patch);
+
+    if (status != PATCH_OK) {
+        tracer_state.patch_status = status;
+        return STATUS_NOT_SUPPORTED;
     }
-    if (mdl) {
-        IoFreeMdl(mdl);
+    probe->entry = edit_at(function, patch.entry, patch.entry_size);
+    if (patch.has_island) {
+        probe->island = edit_at(function + PATCH_SHORT_JUMP_SIZE + patch.island_displacement,
+                                patch.island, sizeof(patch.island));
     }
+    return STATUS_SUCCESS;
 }
 
-/* The executable section that holds all of the site, or NULL. */
-static const struct pe_section *section_of(const struct pe_image *image,
-                                           const struct patch_site *site)
+static NTSTATUS prepare(struct installation *installation, const struct tracer_probe *request,
+                        struct armed_probe *probe)
 {
+    const struct pe_image *image = &installation->image;
+    const uint8_t *code = image->data + request->site.function;
+    struct fbt_stub *stub = &installation->stubs[request->number - installation->lowest];
     int64_t first;
     int64_t end;
 
-    patch_site_extent(site, &first, &end);
-    const struct pe_section *section = pe_image_section(image, (uint64_t)first);
-    const bool holds_site = section && section == pe_image_section(image, (uint64_t)end - 1) &&
-                            (section->characteristics & PE_SECTION_EXECUTE);
-
-    /* Discardable code is gone once its driver has started. */
-    if (!holds_site || ((section->characteristics & PE_SECTION_DISCARDABLE) &&
-                        !MmIsAddressValid((void *)(image->data + first)))) {
-        return NULL;
-    }
-    return section;
-}
-
-static bool is_armed(uint32_t number)
-{
-    return number < TRACER_MAX_PROBES && tracer_stubs[number].code[0] != 0;
-}
-
-static NTSTATUS prepare(struct installation *installation, const struct tracer_probe *probe,
-                        struct pending_patch *pending, struct tracer_state *state)
-{
-    const struct pe_image *image = &installation->image;
-    const struct pe_section *section = section_of(image, &probe->site);
-
-    if (!section || probe->number >= TRACER_MAX_PROBES ||
-        (is_armed(probe->number) && !installation->is_loading) ||
-        probe->events > (FBT_ENTRY | FBT_RETURN)) {
+    patch_site_extent(&request->site, &first, &end);
+    if (tracer_probes[request->number] || !tracer_code_section(image, first, end)) {
         return STATUS_INVALID_PARAMETER;
     }
-    uint8_t *alias = writable_alias(&installation->aliases[section - image->sections],
-                                    image->data + section->rva, pe_section_size(section));
-    if (!alias) {
-        return STATUS_INSUFFICIENT_RESOURCES;
+    fbt_probe_init(&stub->probe, request->number, request->events, request->register_arguments,
+                   request->stack_arguments);
+    if (request->kind == TRACER_FBT) {
+        return prepare_fbt(request, code, stub, probe);
     }
-    pending->function = alias + (probe->site.function - section->rva);
-    pending->stub = (struct fbt_stub){.probe = probe->number, .events = probe->events};
-
-    const enum patch_status status =
-        fbt_prepare(&pending->stub, (uintptr_t)&tracer_stubs[probe->number], &probe->site,
-                    image->data + probe->site.function, &pending->patch);
-    if (status != PATCH_OK) {
-        state->patch_status = status;
-        state->failed_probe = probe->number;
-        return STATUS_NOT_SUPPORTED;
-    }
-    return STATUS_SUCCESS;
-}
-
-/* Runs on every CPU at once. Whichever comes first does the writing. */
-static ULONG_PTR NTAPI write_patches(ULONG_PTR context)
-{
-    struct installation *installation = (struct installation *)context;
-    int unused[4];
-
-    if (!atomic_flag_test_and_set(&installation->has_writer)) {
-        for (uint32_t i = 0; i < installation->count; i++) {
-            patch_apply(&installation->patches[i].patch, installation->patches[i].function);
-        }
-        installation->is_written = true;
-    }
-    while (!installation->is_written) {
-        YieldProcessor();
-    }
-    __cpuid(unused, 0);
-    return 0;
-}
-
-static NTSTATUS prepare_and_write(struct installation *installation,
-                                  const struct tracer_arm *request, struct tracer_state *state)
-{
-    for (uint32_t i = 0; i < installation->count; i++) {
-        const NTSTATUS status =
-            prepare(installation, &request->probes[i], &installation->patches[i], state);
-        if (!NT_SUCCESS(status)) {
-            return status;
-        }
-    }
-    struct fbt_stub *stubs = (struct fbt_stub *)writable_alias(&installation->aliases[STUB_ALIAS],
-                                                               tracer_stubs, sizeof(tracer_stubs));
-    if (!stubs) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    for (uint32_t i = 0; i < installation->count; i++) {
-        stubs[installation->patches[i].stub.probe] = installation->patches[i].stub;
-    }
-    KeIpiGenericCall(write_patches, (ULONG_PTR)installation);
-    return STATUS_SUCCESS;
-}
-
-NTSTATUS tracer_install(const struct tracer_arm *request, uint8_t *image, size_t image_size,
-                        struct tracer_state *state)
-{
-    struct installation *installation = ExAllocatePoolWithTag(
-        NonPagedPoolNx,
-        sizeof(*installation) + request->probe_count * sizeof(installation->patches[0]),
-        TRACER_POOL_TAG);
-    NTSTATUS status = STATUS_INVALID_IMAGE_FORMAT;
-
-    if (!installation) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    RtlZeroMemory(installation, sizeof(*installation));
-    installation->is_loading = request->when == TRACER_ON_LOAD;
-    installation->count = request->probe_count;
-    if (pe_image_open(&installation->image, image, image_size, PE_LAYOUT_MAPPED) == PE_OK) {
-        status = prepare_and_write(installation, request, state);
-    }
-    for (size_t i = 0; i < COUNT_OF(installation->aliases); i++) {
-        release_alias(installation->aliases[i]);
-    }
-    ExFreePoolWithTag(installation, TRACER_POOL_TAG);
+    const NTSTATUS status =
+        tracer_add_tracepoint(request, &tracer_stubs[request->number].probe, image);
+    probe->entry = edit_at(code, &(uint8_t){OPCODE_INT3}, 1);
     return status;
 }
 
-NTSTATUS tracer_set_events(const struct tracer_events *changes, size_t count)
+static void add(struct installation *installation, const struct tracer_probe *request,
+                struct armed_probe *probe)
 {
-    PMDL mdl = NULL;
+    probe->number = request->number;
+    probe->kind = request->kind;
+    probe->phase = PROBE_ARMED;
+    tracer_probes[probe->number] = probe;
+    installation->batch->in_use++;
+    tracer_state.armed++;
 
-    for (size_t i = 0; i < count; i++) {
-        if (!is_armed(changes[i].number) || changes[i].events > (FBT_ENTRY | FBT_RETURN)) {
+    /* The island comes first, for an NMI that runs the code in between. */
+    if (probe->island.size != 0) {
+        installation->edits[installation->edit_count++] = probe->island;
+    }
+    if (request->kind == TRACER_FBT || request->events != 0) {
+        installation->edits[installation->edit_count++] = probe->entry;
+    }
+}
+
+static NTSTATUS prepare_all(struct installation *installation, const struct tracer_arm *request)
+{
+    uint32_t highest = 0;
+    PMDL alias;
+
+    installation->lowest = TRACER_MAX_PROBES;
+    for (uint32_t i = 0; i < request->probe_count; i++) {
+        if (!is_sound(&request->probes[i])) {
             return STATUS_INVALID_PARAMETER;
         }
+        installation->lowest = min(installation->lowest, request->probes[i].number);
+        highest = max(highest, request->probes[i].number);
     }
-    struct fbt_stub *stubs =
-        (struct fbt_stub *)writable_alias(&mdl, tracer_stubs, sizeof(tracer_stubs));
+    installation->stubs =
+        tracer_open_alias(&tracer_stubs[installation->lowest],
+                          (highest + 1 - installation->lowest) * sizeof(struct fbt_stub), &alias);
 
-    for (size_t i = 0; stubs && i < count; i++) {
-        stubs[changes[i].number].events = changes[i].events;
+    NTSTATUS status = installation->stubs ? STATUS_SUCCESS : STATUS_INSUFFICIENT_RESOURCES;
+    for (uint32_t i = 0; NT_SUCCESS(status) && i < request->probe_count; i++) {
+        status = prepare(installation, &request->probes[i], &installation->batch->probes[i]);
+        if (NT_SUCCESS(status)) {
+            add(installation, &request->probes[i], &installation->batch->probes[i]);
+        } else {
+            tracer_state.failed_probe = request->probes[i].number;
+        }
     }
-    release_alias(mdl);
-    return stubs ? STATUS_SUCCESS : STATUS_INSUFFICIENT_RESOURCES;
+    tracer_close_alias(alias);
+    return status;
+}
+
+static NTSTATUS install(struct installation *installation, const struct tracer_arm *request)
+{
+    struct batch *batch = installation->batch;
+    NTSTATUS status = STATUS_INVALID_IMAGE_FORMAT;
+
+    if (pe_image_open(&installation->image, batch->module.base, batch->module.size,
+                      PE_LAYOUT_MAPPED) == PE_OK) {
+        status = prepare_all(installation, request);
+    }
+    if (NT_SUCCESS(status)) {
+        status =
+            tracer_edit_code(&installation->image, installation->edits, installation->edit_count);
+    }
+    if (!NT_SUCCESS(status)) {
+        FOR_EACH_PROBE (probe, batch) {
+            tracer_free_probe(batch, probe);
+        }
+    }
+    return status;
+}
+
+NTSTATUS tracer_install(const struct tracer_arm *request, const struct tracer_module *module)
+{
+    const size_t count = request->probe_count;
+    const size_t size = sizeof(struct batch) + count * sizeof(struct armed_probe);
+    struct installation installation = {
+        .batch = tracer_allocate(size),
+        .edits = tracer_allocate(2 * count * sizeof(struct patch_edit)),
+    };
+    NTSTATUS status = STATUS_INSUFFICIENT_RESOURCES;
+
+    if (installation.batch) {
+        RtlZeroMemory(installation.batch, size);
+        installation.batch->module = *module;
+        installation.batch->count = request->probe_count;
+        InsertTailList(&tracer_batches, &installation.batch->link);
+    }
+    if (installation.batch && installation.edits) {
+        status = install(&installation, request);
+    }
+    if (installation.edits) {
+        tracer_free(installation.edits);
+    }
+    if (!NT_SUCCESS(status)) {
+        tracer_state.status = (uint32_t)status;
+    }
+    return status;
 }

@@ -1,10 +1,12 @@
 /* Room for the stubs. Inside the image, they are executable and within reach of other drivers. */
+#include "cores/probe/returns.h"
+
 #ifndef _WIN64
 #define tracer_stubs _tracer_stubs
 #endif
 
     .section .stubs, "bxr"
-    .balign 64
+    .balign FBT_STUB_SIZE
     .globl tracer_stubs
 tracer_stubs:
-    .skip 64 * 16384 /* sizeof(struct fbt_stub) * TRACER_MAX_PROBES */
+    .skip FBT_STUB_SIZE * 16384 /* TRACER_MAX_PROBES */

@@ -8,24 +8,58 @@
 
 #define TRACER_POOL_TAG 0x7254744e /* "NtTr" */
 
+/* How long a removal waits for one thread, in units of 100 ns. */
+#define TRACER_PATIENCE (5 * 10000000LL)
+
+extern PDRIVER_OBJECT tracer_driver;
+extern struct fbt_stub tracer_stubs[TRACER_MAX_PROBES];
+
+static inline void *tracer_allocate(size_t size)
+{
+    return ExAllocatePoolWithTag(NonPagedPoolNx, size, TRACER_POOL_TAG);
+}
+
+static inline void tracer_free(void *memory)
+{
+    ExFreePoolWithTag(memory, TRACER_POOL_TAG);
+}
+
+/* Not a fast mutex: most of the work needs PASSIVE_LEVEL, and on x86 those are hal.dll's. */
+static inline void tracer_acquire(PKMUTEX mutex)
+{
+    KeWaitForSingleObject(mutex, Executive, KernelMode, FALSE, NULL);
+}
+
+static inline void tracer_release(PKMUTEX mutex)
+{
+    KeReleaseMutex(mutex, FALSE);
+}
+
 /* engine.c */
 NTSTATUS tracer_start(const struct tracer_start *start, struct tracer_layout *layout);
-bool tracer_is_started(void);
+bool tracer_is_running(void);
+NTSTATUS tracer_stop(void); /* After a failure it may be called again. */
+void tracer_free_engine(void);
+
+/* caller.c */
+bool tracer_learn_threads(void);
 void tracer_identify(struct fbt_caller *caller);
+void tracer_avoid_quick_path(void);
 
 /* unsafe.c */
 NTSTATUS tracer_make_unsafe(void);
+void tracer_free_unsafe(void);
 
-/* threads.c */
+/* leavers.c */
 NTSTATUS tracer_watch_threads(void);
+void tracer_unwatch_threads(void);
+/* Waits for the threads that have begun to end. Returns the id of one that takes too long, or 0. */
+uint32_t tracer_wait_for_leavers(void);
 
-/* requests.c */
+/* images.c */
 NTSTATUS tracer_watch_images(void);
+void tracer_unwatch_images(void);
 NTSTATUS tracer_arm(const struct tracer_arm *request, size_t size);
-void tracer_query(struct tracer_state *state);
 
-/* install.c. On failure nothing is patched, and `state` may say which probe failed. */
-extern struct fbt_stub tracer_stubs[TRACER_MAX_PROBES];
-NTSTATUS tracer_install(const struct tracer_arm *request, uint8_t *image, size_t image_size,
-                        struct tracer_state *state);
-NTSTATUS tracer_set_events(const struct tracer_events *changes, size_t count);
+/* system.c: all of a class of system information, for tracer_free; or NULL. */
+void *tracer_query_system(ULONG class);

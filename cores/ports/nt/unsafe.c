@@ -19,5 +19,14 @@ NTSTATUS tracer_make_unsafe(void)
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     fbt_thunk_engine.identify = count_hit_in_pageable_memory;
+    tracer_avoid_quick_path();
     return STATUS_SUCCESS;
+}
+
+void tracer_free_unsafe(void)
+{
+    if (pageable_hit_count) {
+        tracer_free((void *)pageable_hit_count);
+        pageable_hit_count = NULL;
+    }
 }

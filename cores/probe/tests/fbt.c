@@ -3,6 +3,7 @@
 
 #include "cores/log/reader.h"
 #include "cores/patch/plan.h"
+#include "cores/probe/seh.h"
 #include "cores/tests/test.h"
 
 #ifdef _WIN32
@@ -55,8 +56,10 @@ static EXECUTABLE_DATA _Alignas(4096) struct {
     struct fbt_stub stubs[32];
 } arena;
 
-static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[256 + MAX_EVENTS * sizeof(struct log_slot)];
-static _Alignas(8) uint8_t shadow_memory[8 + STACKS * (16 + DEPTH * sizeof(struct shadow_frame))];
+static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[512 + 2 * MAX_EVENTS * sizeof(struct log_slot)];
+static _Alignas(8) uint8_t
+    shadow_memory[sizeof(struct shadow_table) +
+                  STACKS * (sizeof(struct shadow_stack) + DEPTH * sizeof(struct shadow_frame))];
 static uint8_t marks[CODE_SIZE];
 static uint32_t probe_count;
 static uintptr_t current_thread;
@@ -83,9 +86,9 @@ static void reset(void)
     probe_count = 0;
     current_thread = 0x1000;
     fbt_thunk_engine = (struct fbt_engine){identify, (void *)log_memory, (void *)shadow_memory};
-    *fbt_thunk_engine.shadow = (struct shadow_table){STACKS, DEPTH};
+    *fbt_thunk_engine.shadow = (struct shadow_table){.stack_count = STACKS, .frame_count = DEPTH};
     shadow_table_init(fbt_thunk_engine.shadow);
-    log_buffer_init(fbt_thunk_engine.log, 1, MAX_EVENTS);
+    log_buffer_init(fbt_thunk_engine.log, 1, 2 * MAX_EVENTS);
 }
 
 static uint8_t *copy_of(const uint8_t *subject)
@@ -106,7 +109,7 @@ static void probe(const uint8_t *subject, uint32_t events)
     __builtin_memset(marks + offset - 5, PATCH_MARK_PADDING, 5);
     marks[offset + 1] = subject == subject_does_nothing ? PATCH_MARK_PADDING : 0;
     assert_int_equal(patch_plan(&planner, offset, &site), PATCH_OK);
-    *stub = (struct fbt_stub){.probe = probe_count++, .events = events};
+    fbt_probe_init(&stub->probe, probe_count++, events, 1, 0);
     assert_int_equal(fbt_prepare(stub, (uintptr_t)stub, &site, copy_of(subject), &patch), PATCH_OK);
     patch_apply(&patch, copy_of(subject));
 }
@@ -206,7 +209,7 @@ static void a_probe_logs_only_the_events_that_it_wants(void **state)
     probe(subject_increment, FBT_RETURN);
     call(subject_tail_calls, 1);
     assert_string_equal(history, "+a-b");
-    arena.stubs[0].events = 0;
+    fbt_probe_set_events(&arena.stubs[0].probe, 0);
     assert_int_equal(call(subject_tail_calls, 1), 2);
     assert_string_equal(history, "-b");
 }
@@ -253,11 +256,9 @@ static void unwinding_leaves_newer_calls_in_place(void **state)
         {0x900, 0xaaa}, {0x900, fbt_return_thunk_for(FBT_RETURNS, 0x900)}, {0x800, 0xbbb}};
 
     for (uint32_t i = 0; i < COUNT_OF(calls); i++) {
-        shadow_push(stack, (struct shadow_frame){.slot = calls[i][0],
-                                                 .return_address = calls[i][1],
-                                                 .probe = i,
-                                                 .events = BOTH,
-                                                 .is_claim = i == 0});
+        const uint32_t tag = i << 8 | BOTH | (i == 0 ? SHADOW_CLAIM : 0);
+
+        seh_borrow_record(shadow_push(stack, calls[i][0], calls[i][1], tag), calls[i][0]);
     }
     assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0xaaa);
     assert_int_equal(fbt_unwind(&fbt_thunk_engine, 0x900, 5), 0xaaa);

@@ -1,0 +1,116 @@
+/* Matching requests for probes with the modules that they are meant for, now or as they load. */
+#include "cores/ports/nt/probes.h"
+
+struct waiting_request {
+    LIST_ENTRY link;
+    const struct tracer_arm *request; /* follows this struct */
+};
+
+static LIST_ENTRY waiting = {&waiting, &waiting};
+static bool is_watching;
+
+static struct tracer_module module_for(const struct tracer_arm *request, void *base, size_t size)
+{
+    struct tracer_module module = {.base = base, .size = size};
+
+    RtlCopyMemory(module.name, request->module, sizeof(module.name));
+    return module;
+}
+
+static bool is_same_build(const struct tracer_arm *request, const struct tracer_module *module)
+{
+    struct pe_image image;
+
+    return pe_image_open(&image, module->base, module->size, PE_LAYOUT_MAPPED) == PE_OK &&
+           image.file->timestamp == request->timestamp &&
+           image.optional->image_size == request->image_size;
+}
+
+static void stop_waiting(struct waiting_request *entry)
+{
+    RemoveEntryList(&entry->link);
+    tracer_free(entry);
+    tracer_state.waiting--;
+}
+
+static void NTAPI on_image(PUNICODE_STRING path, HANDLE process_id, PIMAGE_INFO image)
+{
+    if (!path || !image->SystemModeImage) {
+        return;
+    }
+    tracer_acquire(&tracer_lock);
+    tracer_forget_replaced(path, image->ImageBase, image->ImageSize);
+    for (PLIST_ENTRY link = waiting.Flink; link != &waiting;) {
+        struct waiting_request *entry = CONTAINING_RECORD(link, struct waiting_request, link);
+        const struct tracer_module module =
+            module_for(entry->request, image->ImageBase, image->ImageSize);
+
+        link = link->Flink;
+        if (tracer_path_has_name(path, module.name) && is_same_build(entry->request, &module)) {
+            tracer_install(entry->request, &module);
+            stop_waiting(entry);
+        }
+    }
+    tracer_release(&tracer_lock);
+}
+
+static NTSTATUS arm_on_load(const struct tracer_arm *request, size_t size)
+{
+    struct waiting_request *entry = tracer_allocate(sizeof(*entry) + size);
+
+    if (!entry) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    entry->request = RtlCopyMemory(entry + 1, request, size);
+    tracer_acquire(&tracer_lock);
+    InsertTailList(&waiting, &entry->link);
+    tracer_state.waiting++;
+    tracer_release(&tracer_lock);
+    return STATUS_SUCCESS;
+}
+
+static NTSTATUS arm_now(const struct tracer_arm *request)
+{
+    struct tracer_module module = module_for(request, NULL, 0);
+    PDRIVER_OBJECT pin;
+    NTSTATUS status = tracer_pin_module(&module, &pin);
+
+    if (NT_SUCCESS(status)) {
+        tracer_acquire(&tracer_lock);
+        status = is_same_build(request, &module) ? tracer_install(request, &module)
+                                                 : STATUS_DLL_NOT_FOUND;
+        tracer_release(&tracer_lock);
+        tracer_unpin_module(pin);
+    }
+    return status;
+}
+
+NTSTATUS tracer_arm(const struct tracer_arm *request, size_t size)
+{
+    if (size < sizeof(*request) || request->module[TRACER_NAME_LENGTH - 1] != 0 ||
+        request->probe_count == 0 ||
+        request->probe_count > (size - sizeof(*request)) / sizeof(request->probes[0])) {
+        return STATUS_INVALID_PARAMETER;
+    }
+    tracer_free_empty_batches();
+    return request->when == TRACER_ON_LOAD ? arm_on_load(request, size) : arm_now(request);
+}
+
+NTSTATUS tracer_watch_images(void)
+{
+    const NTSTATUS status = PsSetLoadImageNotifyRoutine(on_image);
+
+    is_watching = NT_SUCCESS(status);
+    return status;
+}
+
+void tracer_unwatch_images(void)
+{
+    if (is_watching) {
+        PsRemoveLoadImageNotifyRoutine(on_image); /* It waits for calls in progress. */
+        is_watching = false;
+    }
+    while (!IsListEmpty(&waiting)) {
+        stop_waiting(CONTAINING_RECORD(waiting.Flink, struct waiting_request, link));
+    }
+}

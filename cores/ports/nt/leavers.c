@@ -1,0 +1,90 @@
+/*
+ * Taking back the shadow stacks of threads that end inside traced calls.
+ *
+ * When NT announces a thread's exit, the thread still has traced calls to make and to return from.
+ * So it goes on a list, and is cleaned up at a later announcement, once it is signalled. A
+ * reference keeps a new thread from getting its address, and with that its stack, in between.
+ */
+#include "cores/ports/nt/tracer.h"
+
+struct leaver {
+    LIST_ENTRY link;
+    PETHREAD thread;
+};
+
+static KMUTEX leavers_lock;
+static LIST_ENTRY leavers;
+
+static bool has_ended(PETHREAD thread, LONGLONG patience)
+{
+    LARGE_INTEGER timeout = {.QuadPart = -patience};
+
+    return KeWaitForSingleObject(thread, Executive, KernelMode, FALSE, &timeout) == STATUS_SUCCESS;
+}
+
+static void forget(struct leaver *leaver)
+{
+    shadow_forget_thread(fbt_thunk_engine.shadow, (uintptr_t)leaver->thread);
+    RemoveEntryList(&leaver->link);
+    ObDereferenceObject(leaver->thread);
+    tracer_free(leaver);
+}
+
+static void forget_ended_threads(void)
+{
+    for (PLIST_ENTRY link = leavers.Flink; link != &leavers;) {
+        struct leaver *leaver = CONTAINING_RECORD(link, struct leaver, link);
+
+        link = link->Flink;
+        if (has_ended(leaver->thread, 0)) {
+            forget(leaver);
+        }
+    }
+}
+
+static void NTAPI on_thread(HANDLE process_id, HANDLE thread_id, BOOLEAN created)
+{
+    struct leaver *leaver = created ? NULL : tracer_allocate(sizeof(*leaver));
+
+    tracer_acquire(&leavers_lock);
+    forget_ended_threads();
+    if (leaver) {
+        leaver->thread = PsGetCurrentThread();
+        ObReferenceObject(leaver->thread);
+        InsertTailList(&leavers, &leaver->link);
+    }
+    tracer_release(&leavers_lock);
+}
+
+NTSTATUS tracer_watch_threads(void)
+{
+    KeInitializeMutex(&leavers_lock, 0);
+    InitializeListHead(&leavers);
+    return PsSetCreateThreadNotifyRoutine(on_thread);
+}
+
+uint32_t tracer_wait_for_leavers(void)
+{
+    uint32_t busy_thread = 0;
+
+    tracer_acquire(&leavers_lock);
+    while (busy_thread == 0 && !IsListEmpty(&leavers)) {
+        struct leaver *leaver = CONTAINING_RECORD(leavers.Flink, struct leaver, link);
+
+        if (has_ended(leaver->thread, TRACER_PATIENCE)) {
+            forget(leaver);
+        } else {
+            busy_thread = HandleToULong(PsGetThreadId(leaver->thread));
+        }
+    }
+    tracer_release(&leavers_lock);
+    return busy_thread;
+}
+
+void tracer_unwatch_threads(void)
+{
+    PsRemoveCreateThreadNotifyRoutine(on_thread); /* It waits for calls in progress. */
+    while (!IsListEmpty(&leavers)) {
+        forget(CONTAINING_RECORD(leavers.Flink, struct leaver, link));
+    }
+}
