@@ -28,6 +28,7 @@ enum x86_feature {
     X86_HAS_MOVBE = 1 << 3,
     X86_HAS_CMPXCHG16B = 1 << 4,
     X86_HAS_LAHF_64 = 1 << 5,
+    X86_HAS_CRC32 = 1 << 6,
 };
 
 enum {
@@ -142,6 +143,11 @@ uint32_t x86_undefined_flags(const struct x86_prepared *prepared, const struct x
 
 /* The features of the CPU that this runs on, from CPUID. */
 uint32_t x86_native_features(void);
+
+static inline bool x86_has_base(enum x86_segment segment)
+{
+    return segment == X86_FS || segment == X86_GS;
+}
 
 static inline bool x86_uses_xmm(const struct x86_prepared *prepared)
 {

@@ -36,6 +36,7 @@ struct x86_form {
     uint8_t digit;        /* ModRM.reg, or X86_ANY_DIGIT */
     uint16_t traits;
     /* Private to the emulator. */
+    uint8_t lane; /* the size of a vector's elements */
     uint8_t action;
     uint8_t operands[X86_MAX_OPERANDS];
 };
