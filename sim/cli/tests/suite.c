@@ -55,7 +55,7 @@ static void each_kind_of_result_is_reported(void **state)
 
 static void the_first_failures_are_listed_before_the_totals(void **state)
 {
-    for (char letter = 'a'; letter <= 'l'; letter++) {
+    for (int letter = 'a'; letter <= 'l'; letter++) {
         g_autofree char *path = g_strdup_printf("many/%c.yaml", letter);
 
         write_file(path, "cpu: 1");
