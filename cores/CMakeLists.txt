@@ -5,7 +5,7 @@ set(portable_sources
     patch/edit.c patch/move.c patch/plan.c patch/site.c patch/status.c
     pdb/msf.c pdb/symbols.c
     pe/config.c pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
-    probe/addresses.c
+    probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
     x86/decode.c x86/emulate.c x86/features.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c
     x86/actions/exchange.c x86/actions/flags.c x86/actions/move.c x86/actions/multiply.c
@@ -29,7 +29,7 @@ ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch
 
 # These tests run natively and inside the kernel.
 foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/patch
-        pe/tests/unwind probe/tests/addresses x86/tests/decode)
+        pe/tests/unwind probe/tests/addresses probe/tests/tp probe/tests/tp_site x86/tests/decode)
     cmake_path(GET test FILENAME name)
     ntsim_host_test(${name} SOURCES ${test}.c USES cores)
     ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)
