@@ -11,7 +11,8 @@ struct fbt_probe;
 
 /*
  * Gets ready for an INT3 at the request's site in `image`, which is mapped. The first call hooks
- * the breakpoint vector. `probe` lives until removal, and its events may change.
+ * the breakpoint vector. The request's number is valid and free. `probe` lives until removal, and
+ * its events may change.
  *
  * STATUS_NOT_SUPPORTED          no tracepoint can go there, or this system cannot be hooked
  * STATUS_REVISION_MISMATCH      the instruction is not the one that the request describes
