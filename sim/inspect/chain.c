@@ -72,6 +72,64 @@ static uint64_t find_saved_task(const struct guest *guest, const struct cpu_regi
                : 0;
 }
 
+static bool is_tracepoint(const struct system *system, const struct fault *fault)
+{
+    if (fault->event.source != EVENT_INSTRUCTION || fault->event.vector != VECTOR_BP) {
+        return false;
+    }
+    const struct module *module = system_module_at(system, fault->registers.ip);
+
+    for (size_t i = 0; module && i < system->probes->len; i++) {
+        const struct probe *probe = system_probe(system, i);
+
+        if (probe->module == module && probe->kind != TRACER_FBT &&
+            module->base + probe->site.function == fault->registers.ip) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A tracepoint's trap is no fault, unless the emulated instruction raised one. Then the tracer has
+ * rewritten the frame, with the resume flag that no INT3 leaves, and the kernel has put the vector
+ * below it. A page fault's address is that of the tracer's own attempt, which came `next`.
+ */
+static bool find_emulated_fault(const struct guest *guest, struct fault *fault,
+                                const struct history_entry *next)
+{
+    const size_t word = system_pointer_size(guest->system);
+    uint64_t flags;
+    uint64_t error_code;
+    uint64_t vector;
+
+    if (!guest_read_pointer(guest, fault->frame + FRAME_FLAGS * word, &flags) ||
+        !guest_read_pointer(guest, fault->frame - word, &error_code) ||
+        !guest_read_pointer(guest, fault->frame - 2 * word, &vector) || !(flags & RFLAGS_RF) ||
+        vector > VECTOR_PF) {
+        return false;
+    }
+    fault->event = (struct cpu_event){
+        .vector = (uint8_t)vector,
+        .error_code = (uint32_t)error_code,
+        .address = next && vector == VECTOR_PF ? next->event.address : 0,
+    };
+    return true;
+}
+
+/* The first page fault after the event of this age. */
+static const struct history_entry *next_page_fault(const struct history *history, uint64_t age)
+{
+    while (age > 0) {
+        const struct history_entry *entry = history_get(history, --age);
+
+        if (cpu_event_is(&entry->event, VECTOR_PF)) {
+            return entry;
+        }
+    }
+    return NULL;
+}
+
 /* Interrupts and system calls are no faults, unless they cannot be delivered. */
 static bool is_routine(const struct cpu_event *event)
 {
@@ -129,7 +187,9 @@ GArray *chain_find(const struct guest *guest, const struct history *history,
             fault.frame = find_saved_task(guest, later, &fault.registers);
             fault.switched_task = fault.frame != 0;
             fault.frame = fault.frame ?: find_frame(stack, &fault.registers);
-            is_in_chain = fault.frame != 0;
+            is_in_chain = fault.frame != 0 &&
+                          (!is_tracepoint(guest->system, &fault) ||
+                           find_emulated_fault(guest, &fault, next_page_fault(history, age)));
         }
         if (is_in_chain) {
             g_array_prepend_val(chain, fault);
