@@ -31,6 +31,14 @@
     FUNCTION \name
 .endm
 
+/* A function that only jumps to `target`, unless another file defines it. */
+.macro WEAK_JUMP name, target
+    .weak \name
+    SYMBOL_DATA(.def \name; .scl 2; .type 32; .endef)
+\name:
+    jmp \target
+.endm
+
 .macro END_FUNCTION
     UNWIND_DATA(.seh_endproc)
 .endm

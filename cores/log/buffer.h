@@ -41,12 +41,11 @@ enum {
 /* Positions count slots since the start, modulo 2^32. */
 struct log_ring {
     _Alignas(LOG_CACHE_LINE) _Atomic uint32_t head; /* the next position to reserve */
-    /* These three save a writer from working them out. */
-    uint32_t slot_count;
+    /* These two save a writer from working them out. */
     uint32_t slot_mask;
     uint32_t slots_distance; /* in bytes from this struct */
     _Alignas(8) _Atomic uint64_t dropped;
-    _Alignas(LOG_CACHE_LINE) _Atomic uint32_t tail; /* the next position to read */
+    _Alignas(LOG_CACHE_LINE) _Atomic uint32_t limit; /* a lap after the next position to read */
 };
 
 struct log_buffer {

@@ -20,7 +20,7 @@ bool log_reader_open(struct log_reader *reader, void *memory, size_t size)
         return false;
     }
     for (uint32_t cpu = 0; cpu < reader->cpu_count; cpu++) {
-        reader->tails[cpu] = buffer->rings[cpu].tail;
+        reader->tails[cpu] = buffer->rings[cpu].limit - reader->slot_count;
     }
     return true;
 }
@@ -143,7 +143,7 @@ static void merge(struct log_reader *reader, uint64_t horizon, bool skip_torn,
         find_next(reader, from, skip_torn, &cursors[from]);
     }
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-        reader->buffer->rings[cpu].tail = reader->tails[cpu];
+        reader->buffer->rings[cpu].limit = reader->tails[cpu] + reader->slot_count;
     }
 }
 

@@ -6,7 +6,7 @@ void log_buffer_init(struct log_buffer *buffer, uint32_t cpu_count, uint32_t slo
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
         struct log_ring *ring = &buffer->rings[cpu];
 
-        ring->slot_count = slot_count;
+        ring->limit = slot_count;
         ring->slot_mask = slot_count - 1;
         ring->slots_distance =
             (uint32_t)((char *)buffer + log_slots_offset(cpu_count, slot_count, cpu) -

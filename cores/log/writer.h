@@ -29,25 +29,6 @@ static inline uint32_t log_length(uint32_t argument_count)
     return 1 + (argument_count + per_slot - 1) / per_slot;
 }
 
-/* One try, which fails if the ring looks full or another writer comes between. Nothing is counted.
- */
-static inline bool log_try_reserve(struct log_ring *ring, uint32_t length,
-                                   struct log_reservation *reservation)
-{
-    uint32_t position = atomic_load_explicit(&ring->head, memory_order_relaxed);
-    const uint32_t next = position + length;
-
-    if (next - atomic_load_explicit(&ring->tail, memory_order_acquire) > ring->slot_count ||
-        !atomic_compare_exchange_strong(&ring->head, &position, next)) {
-        return false;
-    }
-    reservation->slot =
-        (void *)((char *)ring + (ring->slots_distance +
-                                 (position & ring->slot_mask) * (uint32_t)sizeof(struct log_slot)));
-    reservation->stamp = next;
-    return true;
-}
-
 /* Waits for room as long as the reader asks. Without room, it counts a drop and returns false. */
 static inline bool log_reserve(struct log_buffer *buffer, unsigned cpu, uint32_t length,
                                struct log_reservation *reservation)
@@ -55,11 +36,14 @@ static inline bool log_reserve(struct log_buffer *buffer, unsigned cpu, uint32_t
     struct log_ring *ring = &buffer->rings[cpu];
 
     for (uint32_t tries = 0;;) {
-        /* In this order, since a later tail could pass an earlier head. */
-        const uint32_t tail = ring->tail;
+        uint32_t position = atomic_load_explicit(&ring->head, memory_order_relaxed);
+        const uint32_t next = position + length;
 
-        if (ring->head + length - tail <= ring->slot_count) {
-            if (log_try_reserve(ring, length, reservation)) {
+        if ((int32_t)(atomic_load_explicit(&ring->limit, memory_order_acquire) - next) >= 0) {
+            if (atomic_compare_exchange_strong(&ring->head, &position, next)) {
+                struct log_slot *slots = (void *)((char *)ring + ring->slots_distance);
+
+                *reservation = (struct log_reservation){&slots[position & ring->slot_mask], next};
                 return true;
             }
         } else if (tries++ > buffer->patience) {

@@ -1,5 +1,10 @@
 /* The general path of a traced call. */
-#include "cores/probe/call.h"
+#include "cores/probe/seh.h"
+#include "cores/probe/thunk.h"
+
+enum {
+    ALL_EVENTS = FBT_ENTRY | FBT_RETURN
+};
 
 static void fill_slot(struct log_slot *slot, const struct fbt_caller *caller, uint32_t tag,
                       enum log_kind kind, uintptr_t value)
@@ -30,7 +35,13 @@ static void record_entry(const struct fbt_engine *engine, const struct fbt_calle
 
     if (log_reserve(engine->log, caller->cpu, probe->log_length, &reservation)) {
         fill_slot(reservation.slot, caller, probe->tag, LOG_ENTRY, probe->argument_count);
-        fbt_copy_arguments(log_arguments(reservation), probe, slot, registers);
+        for (size_t i = 0; i < probe->argument_count; i++) {
+            log_arguments(reservation)[i] =
+                i < probe->register_arguments
+                    ? registers[i]
+                    : slot[1 + FBT_HOME_WORDS + i - probe->register_arguments];
+        }
+
         log_commit(reservation);
     }
 }
@@ -130,7 +141,7 @@ void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, u
     struct fbt_caller caller;
     bool claimed = false;
 
-    if (!(tag & FBT_ALL_EVENTS)) {
+    if (!(tag & ALL_EVENTS)) {
         return;
     }
     engine->identify(&caller);
@@ -149,10 +160,13 @@ void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, u
         stack = stack_for_call(engine, &caller, (uintptr_t)slot, &claimed);
     }
     if (!stack) {
-        log_drop(engine->log, caller.cpu, (tag & FBT_ALL_EVENTS) == FBT_ALL_EVENTS ? 2 : 1);
+        log_drop(engine->log, caller.cpu, (tag & ALL_EVENTS) == ALL_EVENTS ? 2 : 1);
         return;
     }
-    fbt_begin_call(stack, slot, claimed ? tag | SHADOW_CLAIM : tag);
+    seh_borrow_record(
+        shadow_push(stack, (uintptr_t)slot, *slot, claimed ? tag | SHADOW_CLAIM : tag));
+    *slot = fbt_return_thunk_for(FBT_RETURNS, (uintptr_t)slot);
+
     if (tag & FBT_ENTRY) {
         record_entry(engine, &caller, probe, slot, registers);
     }
@@ -183,7 +197,7 @@ void fbt_hit(const struct fbt_engine *engine, const struct fbt_probe *probe)
     const uint32_t tag = atomic_load_explicit(&probe->tag, memory_order_relaxed);
     struct fbt_caller caller;
 
-    if (tag & FBT_ALL_EVENTS) {
+    if (tag & ALL_EVENTS) {
         engine->identify(&caller);
         record(engine, &caller, tag, LOG_HIT, 0);
     }
@@ -244,31 +258,14 @@ void fbt_let_go(const struct shadow_frame *frame)
     restore_slot(frame);
 }
 
-FBT_THUNK_CALL void fbt_general_entry(struct fbt_entry_frame *frame)
+FBT_THUNK_CALL void fbt_on_entry(struct fbt_entry_frame *frame)
 {
-    fbt_enter(&fbt_thunk_engine, fbt_entered_probe(frame), &frame->slot, frame->registers);
+    const struct fbt_stub *stub = (const struct fbt_stub *)(frame->in_stub - PATCH_JUMP_SIZE);
+
+    fbt_enter(&fbt_thunk_engine, &stub->probe, &frame->slot, frame->registers);
 }
 
-FBT_THUNK_CALL void fbt_general_log_entry(const struct fbt_entry_frame *frame)
-{
-    struct fbt_caller caller;
-
-    fbt_thunk_engine.identify(&caller);
-    record_entry(&fbt_thunk_engine, &caller, fbt_entered_probe(frame), &frame->slot,
-                 frame->registers);
-}
-
-FBT_THUNK_CALL void fbt_general_return(uintptr_t value, uintptr_t *place)
+FBT_THUNK_CALL void fbt_on_return(uintptr_t value, uintptr_t *place)
 {
     leave(&fbt_thunk_engine, place, value);
-}
-
-__attribute__((weak)) FBT_THUNK_CALL void fbt_on_entry(struct fbt_entry_frame *frame)
-{
-    fbt_general_entry(frame);
-}
-
-__attribute__((weak)) FBT_THUNK_CALL void fbt_on_return(uintptr_t value, uintptr_t *place)
-{
-    fbt_general_return(value, place);
 }

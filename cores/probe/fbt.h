@@ -30,7 +30,7 @@ struct fbt_probe {
     uint8_t register_arguments;
     uint8_t stack_arguments;
     uint8_t argument_count;
-    uint8_t log_length;
+    uint8_t log_length; /* of an entry, with room for all the registers */
 };
 
 /* There are at most FBT_ARGUMENT_REGISTERS in registers, and LOG_MAX_ARGUMENTS in all. */
@@ -82,10 +82,11 @@ extern struct fbt_engine fbt_thunk_engine;
 
 /* It lives in executable memory. On x64 that is within 2 GB of the thunks. */
 struct fbt_stub {
-    _Alignas(FBT_STUB_SIZE) uint8_t code[PATCH_JUMP_SIZE + PATCH_MAX_MOVED];
+    uint8_t code[FBT_STUB_SIZE - sizeof(struct fbt_probe)];
     struct fbt_probe probe;
 };
 _Static_assert(sizeof(struct fbt_stub) == FBT_STUB_SIZE, "probe stub");
+_Static_assert(PATCH_JUMP_SIZE + PATCH_MAX_MOVED <= offsetof(struct fbt_stub, probe), "moved code");
 
 /*
  * Fills `stub->code` and `patch` for a stub that will be copied to `stub_address`. `function` is

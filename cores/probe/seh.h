@@ -27,37 +27,8 @@ struct seh_record {
 
 seh_handler seh_proxy;
 
-static inline struct seh_record *seh_first_record(void)
-{
-    return *(struct seh_record *volatile __attribute__((address_space(257))) *)0; /* fs:[0] */
-}
-
 /* `frame` is the newest of its stack. */
-static inline void seh_borrow_record(struct shadow_frame *frame, uintptr_t slot)
-{
-    struct seh_record *record = seh_first_record();
-    seh_handler *handler;
-
-    if ((uintptr_t)record - slot < SEH_MAX_DISTANCE && (handler = record->handler) != seh_proxy) {
-        frame->handler = (uintptr_t)handler;
-
-        frame->record = (uintptr_t)record;
-        atomic_signal_fence(memory_order_seq_cst);
-        record->handler = seh_proxy;
-    } else {
-        frame->record = 0;
-    }
-}
-
-/* For a call that has returned, whose record is therefore still there. */
-static inline void seh_give_back_live_record(const struct shadow_frame *frame)
-{
-    struct seh_record *record = (struct seh_record *)frame->record;
-
-    if (record && record->handler == seh_proxy) {
-        record->handler = (seh_handler *)frame->handler;
-    }
-}
+void seh_borrow_record(struct shadow_frame *frame);
 
 /* For a call of the current thread that has ended in any way. */
 void seh_give_back_record(const struct shadow_frame *frame);
@@ -71,11 +42,7 @@ static inline bool seh_is_deciding(const struct shadow_frame *frame)
     return frame->record != 0 && (frame->tag & SHADOW_DECIDING);
 }
 #else
-static inline void seh_borrow_record(struct shadow_frame *frame, uintptr_t slot)
-{
-}
-
-static inline void seh_give_back_live_record(const struct shadow_frame *frame)
+static inline void seh_borrow_record(struct shadow_frame *frame)
 {
 }
 

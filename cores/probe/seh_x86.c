@@ -21,6 +21,14 @@ struct lookout {
 int fbt_call_handler(seh_handler *handler, const struct seh_exception *exception,
                      struct seh_record *record, void *context, void *dispatcher);
 
+static struct seh_record *first_record(void)
+{
+    struct seh_record *record;
+
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(record) : : "memory");
+    return record;
+}
+
 static void set_first_record(struct seh_record *record)
 {
     __asm__ volatile("mov %0, %%fs:0" : : "r"(record) : "memory");
@@ -99,7 +107,7 @@ static int ask_handler(struct shadow_frame *borrower, const struct seh_exception
                        struct seh_record *record, void *context, void *dispatcher)
 {
     seh_handler *handler = (seh_handler *)borrower->handler;
-    struct lookout lookout = {{seh_first_record(), on_lookout}, record};
+    struct lookout lookout = {{first_record(), on_lookout}, record};
 
     borrower->exception = exception->code;
     borrower->tag |= SHADOW_HAS_EXCEPTION | SHADOW_DECIDING;
@@ -107,7 +115,7 @@ static int ask_handler(struct shadow_frame *borrower, const struct seh_exception
     set_first_record(&lookout.record);
     record->handler = handler; /* It may look for itself there. */
     const int disposition = fbt_call_handler(handler, exception, record, context, dispatcher);
-    if (seh_first_record() == &lookout.record) {
+    if (first_record() == &lookout.record) {
         record->handler = seh_proxy;
         set_first_record(lookout.record.next);
         borrower->tag &= ~(uint32_t)SHADOW_DECIDING;
@@ -133,19 +141,32 @@ int seh_proxy(const struct seh_exception *exception, struct seh_record *record, 
     __attribute__((musttail)) return handler(exception, record, context, dispatcher);
 }
 
+void seh_borrow_record(struct shadow_frame *frame)
+{
+    struct seh_record *record = first_record();
+
+    frame->record = 0;
+    if ((uintptr_t)record - frame->slot < SEH_MAX_DISTANCE && record->handler != seh_proxy) {
+        frame->handler = (uintptr_t)record->handler;
+        frame->record = (uintptr_t)record;
+        atomic_signal_fence(memory_order_seq_cst);
+        record->handler = seh_proxy;
+    }
+}
+
 /* After a longjmp the record may be gone, and its memory in other use. */
 void seh_give_back_record(const struct shadow_frame *frame)
 {
     if (frame->record == 0) {
         return;
     }
-    const struct seh_record *record = seh_first_record();
+    const struct seh_record *record = first_record();
 
     while ((uintptr_t)record < frame->record && record->next > record) {
         record = record->next;
     }
     if ((uintptr_t)record == frame->record) {
-        seh_give_back_live_record(frame);
+        seh_let_go(frame);
     }
 }
 

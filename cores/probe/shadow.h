@@ -30,7 +30,9 @@ enum {
     SHADOW_HAS_EXCEPTION = 0x20,
 };
 
-#define SHADOW_NO_SLOT UINTPTR_MAX
+#define SHADOW_NO_SLOT    UINTPTR_MAX
+#define SHADOW_HASH       0x9e3779b1U
+#define SHADOW_HASH_SHIFT 20
 
 struct shadow_frame {
     uintptr_t slot; /* where on the stack the return address was */
@@ -91,7 +93,8 @@ static inline uintptr_t shadow_region_of(uintptr_t slot)
 static inline struct shadow_stack *shadow_candidate(struct shadow_table *table, uintptr_t owner,
                                                     uint32_t attempt)
 {
-    const uint32_t index = (((uint32_t)owner * 0x9e3779b1U >> 20) + attempt) & table->stack_mask;
+    const uint32_t index =
+        (((uint32_t)owner * SHADOW_HASH >> SHADOW_HASH_SHIFT) + attempt) & table->stack_mask;
     const uint32_t offset = index * table->stack_size;
 
     return (struct shadow_stack *)((char *)(table + 1) + offset);

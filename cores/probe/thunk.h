@@ -15,12 +15,17 @@
 #define FBT_OTHER_SAVED 6
 #endif
 
+/*
+ * A stub calls fbt_entry_thunk, and a return thunk calls fbt_finish_return. Both are weak names for
+ * the general thunks, so that an embedder can put a quicker path in front of those.
+ */
 extern const uint8_t fbt_entry_thunk[];
+extern const uint8_t fbt_general_entry_thunk[];
 extern const uint8_t fbt_thunks_end[];
 
-static inline bool fbt_is_in_thunks(uintptr_t address)
+static inline bool fbt_is_in_general_thunks(uintptr_t address)
 {
-    return address >= (uintptr_t)fbt_entry_thunk && address < (uintptr_t)fbt_thunks_end;
+    return address >= (uintptr_t)fbt_general_entry_thunk && address < (uintptr_t)fbt_thunks_end;
 }
 
 /* The stack in the entry thunk. */
@@ -31,15 +36,7 @@ struct fbt_entry_frame {
     uintptr_t slot;
 };
 
-static inline const struct fbt_probe *fbt_entered_probe(const struct fbt_entry_frame *frame)
-{
-    return &((const struct fbt_stub *)(frame->in_stub - PATCH_JUMP_SIZE))->probe;
-}
-
-/*
- * What the thunks call. They take the general path, unless the embedder defines its own with
- * quick.h. `*place` is an address in a return thunk, and gets the real return address.
- */
+/* What they call. `*place` is an address in a return thunk, and gets the real return address. */
 FBT_THUNK_CALL void fbt_on_entry(struct fbt_entry_frame *frame);
 FBT_THUNK_CALL void fbt_on_return(uintptr_t value, uintptr_t *place);
 

@@ -51,7 +51,7 @@
  *   r9, r8, rdx, rcx                                  <- struct fbt_entry_frame
  *   home space                                        <- rsp
  */
-FUNCTION fbt_entry_thunk
+FUNCTION fbt_general_entry_thunk
     SAVE_STATE 32
     lea ARGUMENT_1, [rsp + 32]
     call fbt_on_entry
@@ -78,7 +78,7 @@ END_FUNCTION
  *   flags and saved registers
  *   alignment and home space                          <- rsp
  */
-FUNCTION fbt_finish_return
+FUNCTION fbt_general_finish_return
     SAVE_STATE 40
         mov ARGUMENT_1, rax
 
@@ -88,5 +88,9 @@ FUNCTION fbt_finish_return
     ret
 END_FUNCTION
 
+WEAK_JUMP fbt_entry_thunk, fbt_general_entry_thunk
+WEAK_JUMP fbt_finish_return, fbt_general_finish_return
+
     .globl fbt_thunks_end
 fbt_thunks_end:
+

@@ -30,7 +30,7 @@
 .endm
 
 /* The probed function's return address, in its slot, lies just above this one's. */
-FUNCTION _fbt_entry_thunk
+FUNCTION _fbt_general_entry_thunk
     SAVE_STATE
     mov eax, esp
     call _fbt_on_entry
@@ -50,14 +50,16 @@ _fbt_return_address:
     .endr
 END_FUNCTION
 
-FUNCTION _fbt_finish_return
+FUNCTION _fbt_general_finish_return
         SAVE_STATE
     lea edx, [ebp + 4]
     call _fbt_on_return
     RESTORE_STATE
-
     ret
 END_FUNCTION
+
+WEAK_JUMP _fbt_entry_thunk, _fbt_general_entry_thunk
+WEAK_JUMP _fbt_finish_return, _fbt_general_finish_return
 
     .globl _fbt_thunks_end
 _fbt_thunks_end:

@@ -17,7 +17,8 @@ static size_t seen_count;
 static void start_at(uint32_t position)
 {
     log_buffer_init(buffer, CPUS, SLOTS);
-    buffer->rings[0].head = buffer->rings[0].tail = position;
+    buffer->rings[0].head = position;
+    buffer->rings[0].limit = position + SLOTS;
     assert_true(log_reader_open(&reader, memory, log_buffer_size(CPUS, SLOTS)));
 }
 

@@ -1,7 +1,7 @@
 ntsim_guest_driver(tracer
     OUTPUT ${NTSIM_GUEST_DIR}/<arch>/tracer.sys
     SOURCES caller.c code.c driver.c engine.c events.c images.c install.c leavers.c modules.c
-            probes.c remove.c stubs.S survey.c system.c tracepoints.c unsafe.c visit.c
+            probes.c quick.S quick_layout.c remove.c stubs.S survey.c system.c tracepoints.c unsafe.c visit.c
             breakpoint_entry.S breakpoint_guard.S breakpoint_hook.c breakpoint_memory.c
             breakpoint_trap.c
     ALL_OF *_<arch>.c *_<arch>.S

@@ -1,4 +1,5 @@
 /* The probe engine's memory, from start to stop. */
+#include "cores/ports/nt/caller.h"
 #include "cores/ports/nt/probes.h"
 #include "cores/ports/nt/survey.h"
 

@@ -5,6 +5,7 @@
 #include "cores/ports/nt/survey.h"
 
 #include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/quick.h"
 #include "cores/ports/nt/visit.h"
 #include "cores/ports/nt/walk.h"
 #include "cores/probe/seh.h"
@@ -31,12 +32,18 @@ static bool is_clear(bool (*may_resume_at)(uintptr_t address, bool was_interrupt
     return true;
 }
 
+static bool is_in_thunks(uintptr_t address)
+{
+    return fbt_is_in_general_thunks(address) ||
+           (address >= (uintptr_t)fbt_entry_thunk && address < (uintptr_t)tracer_quick_end);
+}
+
 /* Any stub or thunk counts, since the walk cannot be trusted to get through one. */
 static bool is_outside_probes(uintptr_t address, bool was_interrupted)
 {
     /* A call that never returns may be the last thing before padding. */
-    return address - (uintptr_t)tracer_stubs >= sizeof(tracer_stubs) &&
-           !fbt_is_in_thunks(address) && !(was_interrupted && is_in_draining_island(address));
+    return address - (uintptr_t)tracer_stubs >= sizeof(tracer_stubs) && !is_in_thunks(address) &&
+           !(was_interrupted && is_in_draining_island(address));
 }
 
 static bool has_left_probes(void)

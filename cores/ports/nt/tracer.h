@@ -41,11 +41,6 @@ bool tracer_is_running(void);
 NTSTATUS tracer_stop(void); /* After a failure it may be called again. */
 void tracer_free_engine(void);
 
-/* caller.c */
-bool tracer_learn_threads(void);
-void tracer_identify(struct fbt_caller *caller);
-void tracer_avoid_quick_path(void);
-
 /* unsafe.c */
 NTSTATUS tracer_make_unsafe(void);
 void tracer_free_unsafe(void);

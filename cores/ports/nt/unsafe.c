@@ -2,7 +2,7 @@
  * A deliberately broken port, for TRACER_UNSAFE_THUNK. It makes the classic mistake of keeping a
  * probe's data in pageable memory. That works until the probe fires on the page-fault path.
  */
-#include "cores/ports/nt/tracer.h"
+#include "cores/ports/nt/caller.h"
 
 static volatile LONG *pageable_hit_count;
 
@@ -19,7 +19,7 @@ NTSTATUS tracer_make_unsafe(void)
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     fbt_thunk_engine.identify = count_hit_in_pageable_memory;
-    tracer_avoid_quick_path();
+    tracer_caller.quick_stack_size = 0;
     return STATUS_SUCCESS;
 }
 

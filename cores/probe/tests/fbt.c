@@ -258,7 +258,7 @@ static void unwinding_leaves_newer_calls_in_place(void **state)
     for (uint32_t i = 0; i < COUNT_OF(calls); i++) {
         const uint32_t tag = i << 8 | BOTH | (i == 0 ? SHADOW_CLAIM : 0);
 
-        seh_borrow_record(shadow_push(stack, calls[i][0], calls[i][1], tag), calls[i][0]);
+        seh_borrow_record(shadow_push(stack, calls[i][0], calls[i][1], tag));
     }
     assert_int_equal(fbt_real_return_address(&fbt_thunk_engine, 0x900), 0xaaa);
     assert_int_equal(fbt_unwind(&fbt_thunk_engine, 0x900, 5), 0xaaa);
