@@ -22,9 +22,9 @@ ntsim_host_library(sim_scenario
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 add_executable(ntsim
-    cli/exports.c cli/main.c cli/missing.c cli/options.c cli/run.c cli/settings.c cli/show.c
+    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/run.c cli/settings.c cli/show.c
     cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
-target_link_libraries(ntsim PRIVATE sim_scenario sim_views PkgConfig::popt)
+target_link_libraries(ntsim PRIVATE sim_fuzz sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)
@@ -74,4 +74,5 @@ target_compile_definitions(test_tracing PRIVATE
 
 add_subdirectory(machine)
 add_subdirectory(inspect)
+add_subdirectory(fuzz)
 add_subdirectory(bench)

@@ -27,6 +27,7 @@ command_main command_run;
 command_main command_test;
 command_main command_show;
 command_main command_exports;
+command_main command_fuzz;
 
 /*
  * Parses the options, and returns the operands, or NULL with `error` set. --help prints and exits.

@@ -12,6 +12,8 @@ static const struct command commands[] = {
     {"show", "TRACE", "Print a trace", "ntsim show run.trace --format summary", command_show},
     {"exports", "[FILE...]", "List the kernel's exports, or the imports that files would miss",
      "ntsim exports mydriver.sys", command_exports},
+    {"fuzz", "TARGET", "Check the decoder, the emulator or the patcher on generated cases",
+     "ntsim fuzz emulate --arch x64 --cases 1000000", command_fuzz},
 };
 
 static void print_usage(FILE *out)

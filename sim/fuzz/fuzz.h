@@ -69,3 +69,6 @@ enum outcome fuzz_run(const struct fuzz_target *target, const struct fuzz_option
 /* Checks and prints one case: its architecture, a colon, and what `encode` gave. */
 enum outcome fuzz_replay(const struct fuzz_target *target, const char *text, FILE *out,
                          GError **error);
+
+/* Reads the architecture at the start of a case. Returns the rest, or NULL if there is none. */
+const char *fuzz_case_arch(const char *text, enum architecture *arch);

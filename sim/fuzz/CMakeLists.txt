@@ -1,0 +1,23 @@
+ntsim_host_library(sim_sandbox SOURCES sandbox/child_image.S sandbox/sandbox.c USES sim_base)
+
+# The sandbox's child is a program of its own, with no C library and no sanitizers.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    set(script ${CMAKE_CURRENT_SOURCE_DIR}/sandbox/child.ld)
+    set(child ${CMAKE_CURRENT_BINARY_DIR}/sandbox_child)
+    add_executable(sandbox_child sandbox/child.c sandbox/child_switch.S)
+    target_compile_definitions(sandbox_child PRIVATE _GNU_SOURCE)
+    target_compile_options(sandbox_child PRIVATE
+        -O2 -ffreestanding -fno-pic -fno-stack-protector -Wno-unused-parameter)
+    target_link_options(sandbox_child PRIVATE
+        -nostdlib -static -s --ld-path=${NTSIM_LD_LLD} -T${script})
+    set_target_properties(sandbox_child PROPERTIES LINK_DEPENDS ${script})
+    set_source_files_properties(sandbox/child_image.S PROPERTIES
+        COMPILE_DEFINITIONS SANDBOX_CHILD_PATH="${child}" OBJECT_DEPENDS ${child})
+    add_dependencies(sim_sandbox sandbox_child)
+endif()
+
+ntsim_host_library(sim_fuzz
+    SOURCES code.c coverage.c decode.c decode_facts.c fuzz.c
+    USES sim_sandbox PkgConfig::unicorn ${NTSIM_ZYDIS})
+
+ntsim_host_test(sandbox SOURCES tests/sandbox.c USES sim_sandbox)
