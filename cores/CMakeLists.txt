@@ -29,7 +29,8 @@ ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch
 
 # These tests run natively and inside the kernel.
 foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/patch
-        pe/tests/unwind probe/tests/addresses probe/tests/tp probe/tests/tp_site x86/tests/decode)
+        pe/tests/unwind probe/tests/addresses probe/tests/tp probe/tests/tp_site x86/tests/decode
+        x86/tests/emulate x86/tests/prepare)
     cmake_path(GET test FILENAME name)
     ntsim_host_test(${name} SOURCES ${test}.c USES cores)
     ntsim_guest_test(${name} SOURCES ${test}.c OBJECTS guest_cores)
@@ -43,5 +44,6 @@ endif()
 
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
 ntsim_host_test(decode_zydis SOURCES x86/tests/zydis.c USES cores ${NTSIM_ZYDIS})
+include(x86/tests/planted.cmake)
 
 ntsim_guest_objects(pe_layout_check SOURCES pe/tests/layout.c ONLY x64)

@@ -44,6 +44,25 @@ static void branches_have_their_flow_and_sign(void **state)
     assert_int_equal(decode_all(X86_MODE_64, BYTES("\x0f\xb9\xc0")).flow, X86_FLOW_TRAP);
 }
 
+static void vector_prefixes_have_their_lengths(void **state)
+{
+    decode_all(X86_MODE_64, BYTES("\xc5\xf8\x77"));                         /* vzeroupper */
+    decode_all(X86_MODE_64, BYTES("\xc5\xf9\x70\xc1\x1b"));                 /* vpshufd */
+    decode_all(X86_MODE_64, BYTES("\xc4\xe3\x7d\x18\x40\x10\x01"));         /* vinsertf128 */
+    decode_all(X86_MODE_64, BYTES("\x62\xf1\x7c\x48\x10\x44\x24\x01"));     /* vmovups zmm0 */
+    decode_all(X86_MODE_64, BYTES("\x8f\xea\x78\x10\xc0\x01\x02\x03\x04")); /* XOP's bextr */
+    assert_true(decode_all(X86_MODE_32, BYTES("\xc5\xf8\x77")).vector);
+    assert_false(decode_all(X86_MODE_32, BYTES("\xc5\x38")).vector); /* lds */
+    assert_false(decode_all(X86_MODE_32, BYTES("\x62\x00")).vector); /* bound */
+}
+
+static void only_fs_and_gs_override_on_x64(void **state)
+{
+    assert_int_equal(decode_all(X86_MODE_64, BYTES("\x65\x3e\x8b\x00")).segment, X86_GS);
+    assert_int_equal(decode_all(X86_MODE_32, BYTES("\x65\x3e\x8b\x00")).segment, X86_DS);
+    assert_int_equal(decode_all(X86_MODE_64, BYTES("\x36\x8b\x00")).segment, X86_NO_SEGMENT);
+}
+
 static void undefined_and_overlong_encodings_are_invalid(void **state)
 {
     struct x86_insn insn;
@@ -60,6 +79,8 @@ int main(void)
         cmocka_unit_test(size_prefixes_change_lengths),
         cmocka_unit_test(operands_are_rip_relative_only_on_x64),
         cmocka_unit_test(branches_have_their_flow_and_sign),
+        cmocka_unit_test(vector_prefixes_have_their_lengths),
+        cmocka_unit_test(only_fs_and_gs_override_on_x64),
         cmocka_unit_test(undefined_and_overlong_encodings_are_invalid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
