@@ -4,6 +4,7 @@
 
 static const struct fuzz_target *const targets[] = {
     &fuzz_decode,
+    &fuzz_emulate,
 };
 
 static const struct fuzz_target *find_target(char *const *operands, GError **error)

@@ -18,6 +18,9 @@ endif()
 
 ntsim_host_library(sim_fuzz
     SOURCES code.c coverage.c decode.c decode_facts.c fuzz.c
+            emulate/case.c emulate/compare.c emulate/generate_code.c emulate/generate_state.c
+            emulate/model.c emulate/report.c emulate/subject.c emulate/target.c emulate/unicorn.c
+            emulate/world.c
     USES sim_sandbox PkgConfig::unicorn ${NTSIM_ZYDIS})
 
 ntsim_host_test(sandbox SOURCES tests/sandbox.c USES sim_sandbox)

@@ -23,5 +23,5 @@ void coverage_free(struct coverage *coverage);
 struct coverage_form *coverage_form(struct coverage *coverage, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 
-/* Prints the totals, the forms that no case reached, and either the disputed forms or all. */
+/* Prints the most disputed forms and those that no case reached, and if asked, a table of all. */
 void coverage_print(const struct coverage *coverage, bool lists_all, FILE *out);

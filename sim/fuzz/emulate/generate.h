@@ -1,0 +1,32 @@
+/* Makes up cases for the emulate target: a run of states for each instruction. */
+#pragma once
+
+#include "sim/fuzz/emulate/subject.h"
+
+enum {
+    GENERATE_STATES = 32 /* Unicorn takes as long to translate as to run this many. */
+};
+
+struct generator {
+    struct subject subject;
+    bool has_instruction;
+    uint64_t seed;
+    uint64_t group;
+    struct sandbox_state state; /* for the registers that the instruction should leave alone */
+    struct emulate_case spare;  /* one that has no obstacle */
+};
+
+/* An instruction that the emulator accepts, whether or not it should. */
+void generate_instruction(struct subject *subject, struct random *random, uint64_t ip);
+
+/* An address for an operand: mostly in the data, or else where something may go wrong. */
+uint64_t generate_address(enum architecture arch, struct random *random, unsigned size);
+
+/* `generator` is zeroed at first, but for `subject_init`. */
+void generate_case(struct generator *generator, uint64_t seed, uint64_t index,
+                   struct emulate_case *item);
+
+static inline bool form_exists_on(const struct x86_form *form, enum architecture arch)
+{
+    return !(form->traits & (arch == ARCH_X86 ? X86_ONLY_64 : X86_ONLY_32));
+}
