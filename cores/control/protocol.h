@@ -11,10 +11,12 @@
 /* CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + n, METHOD_BUFFERED, FILE_WRITE_ACCESS) */
 #define TRACER_REQUEST(n) (0x0022a000U + ((n) << 2))
 
-#define TRACER_START      TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
-#define TRACER_ARM        TRACER_REQUEST(1) /* struct tracer_arm in */
-#define TRACER_QUERY      TRACER_REQUEST(2) /* struct tracer_state out */
-#define TRACER_SET_EVENTS TRACER_REQUEST(3) /* an array of struct tracer_events in */
+#define TRACER_START TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
+#define TRACER_ARM   TRACER_REQUEST(1) /* struct tracer_arm in */
+#define TRACER_QUERY TRACER_REQUEST(2) /* struct tracer_state out */
+/* An array of struct tracer_events in. Numbers that are not armed are ignored. */
+#define TRACER_SET_EVENTS TRACER_REQUEST(3)
+
 /*
  * An array of 32-bit probe numbers in. It ends when the code is as it was and no thread stands in
  * what the probes added. Calls in progress still log their returns. Numbers that are not armed, as
@@ -100,7 +102,7 @@ struct tracer_arm {
 struct tracer_state {
     uint32_t armed;        /* probes, in all */
     uint32_t waiting;      /* requests whose module has not loaded */
-    uint32_t status;       /* NTSTATUS of the last request that failed, or 0 */
+    uint32_t status;       /* NTSTATUS, if arming has failed since the last TRACER_ARM came */
     uint32_t patch_status; /* if it failed over one probe: why, and which */
     uint32_t failed_probe;
     uint32_t busy_thread; /* if it gave up waiting, with STATUS_DEVICE_BUSY: for which thread id */

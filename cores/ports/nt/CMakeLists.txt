@@ -8,3 +8,5 @@ ntsim_guest_driver(tracer
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}
     LINK /debug)
+
+add_subdirectory(tests)

@@ -93,6 +93,11 @@ NTSTATUS tracer_arm(const struct tracer_arm *request, size_t size)
         return STATUS_INVALID_PARAMETER;
     }
     tracer_free_empty_batches();
+    tracer_acquire(&tracer_lock);
+    tracer_state.status = STATUS_SUCCESS;
+    tracer_state.patch_status = PATCH_OK;
+    tracer_release(&tracer_lock);
+
     return request->when == TRACER_ON_LOAD ? arm_on_load(request, size) : arm_now(request);
 }
 

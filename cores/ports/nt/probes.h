@@ -40,6 +40,7 @@ extern struct tracer_state tracer_state;
 extern LIST_ENTRY tracer_batches;
 extern struct armed_probe *tracer_probes[TRACER_MAX_PROBES]; /* by number; NULL if it is free */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here. */
 #define FOR_EACH_BATCH(name)                                                                       \
     for (struct batch *name = (struct batch *)tracer_batches.Flink;                                \
          &name->link != &tracer_batches; name = (struct batch *)name->link.Flink)
@@ -47,6 +48,7 @@ extern struct armed_probe *tracer_probes[TRACER_MAX_PROBES]; /* by number; NULL 
 #define FOR_EACH_PROBE(name, batch)                                                                \
     for (struct armed_probe *name = (batch)->probes; name < (batch)->probes + (batch)->count;      \
          name++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Fills in the edit that a probe needs, or returns false if it needs none. */
 typedef bool tracer_edit_maker(const struct armed_probe *probe, struct patch_edit *edit);

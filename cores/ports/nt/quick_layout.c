@@ -3,7 +3,7 @@
 #include "cores/ports/nt/quick.h"
 #include "cores/probe/seh.h"
 
-#define CHECK(constant, value)               _Static_assert((constant) == (value), #constant)
+#define CHECK(constant, value)               _Static_assert((constant) == (int)(value), #constant)
 #define CHECK_OFFSET(constant, type, member) CHECK(constant, offsetof(struct type, member))
 
 CHECK_OFFSET(ENGINE_LOG, fbt_engine, log);

@@ -4,6 +4,7 @@
 #include "cores/log/reader.h"
 #include "cores/patch/plan.h"
 #include "cores/probe/seh.h"
+#include "cores/probe/thunk.h"
 #include "cores/tests/test.h"
 
 #ifdef _WIN32
@@ -56,10 +57,11 @@ static EXECUTABLE_DATA _Alignas(4096) struct {
     struct fbt_stub stubs[32];
 } arena;
 
-static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[512 + 2 * MAX_EVENTS * sizeof(struct log_slot)];
-static _Alignas(8) uint8_t
-    shadow_memory[sizeof(struct shadow_table) +
-                  STACKS * (sizeof(struct shadow_stack) + DEPTH * sizeof(struct shadow_frame))];
+static _Alignas(LOG_CACHE_LINE) uint8_t log_memory[512 + sizeof(struct log_slot) * 2 * MAX_EVENTS];
+static struct {
+    _Alignas(8) struct shadow_table table;
+    uint8_t stacks[STACKS * (sizeof(struct shadow_stack) + DEPTH * sizeof(struct shadow_frame))];
+} shadows[2]; /* for threads and for regions */
 static uint8_t marks[CODE_SIZE];
 static uint32_t probe_count;
 static uintptr_t current_thread;
@@ -67,15 +69,18 @@ static uintptr_t current_thread;
 static char history[MAX_EVENTS * 2 + 1];
 static size_t history_length;
 static uint64_t last_value;
+static struct log_event last_entry;
 static uint64_t lost;
 
-static void identify(struct fbt_caller *caller)
+static __attribute__((target("general-regs-only"))) void identify(struct fbt_caller *caller)
 {
     caller->thread = current_thread;
     caller->time = 1;
     caller->pid = 4;
     caller->tid = 8;
     caller->cpu = 0;
+    caller->stack_top = 0; /* With a table for regions, no stack is the thread's own. */
+    caller->stack_size = 0;
 }
 
 static void reset(void)
@@ -85,9 +90,11 @@ static void reset(void)
     __builtin_memset(marks, 0, sizeof(marks));
     probe_count = 0;
     current_thread = 0x1000;
-    fbt_thunk_engine = (struct fbt_engine){identify, (void *)log_memory, (void *)shadow_memory};
-    *fbt_thunk_engine.shadow = (struct shadow_table){.stack_count = STACKS, .frame_count = DEPTH};
-    shadow_table_init(fbt_thunk_engine.shadow);
+    fbt_thunk_engine = (struct fbt_engine){identify, (void *)log_memory, &shadows[0].table};
+    for (size_t i = 0; i < COUNT_OF(shadows); i++) {
+        shadows[i].table = (struct shadow_table){.stack_count = STACKS, .frame_count = DEPTH};
+        shadow_table_init(&shadows[i].table);
+    }
     log_buffer_init(fbt_thunk_engine.log, 1, 2 * MAX_EVENTS);
 }
 
@@ -119,6 +126,9 @@ static void note_event(void *context, const struct log_event *event)
     history[history_length++] = "+-!"[event->kind];
     history[history_length++] = (char)('a' + event->probe);
     last_value = event->value;
+    if (event->kind == LOG_ENTRY) {
+        last_entry = *event;
+    }
 }
 
 static void read_history(void)
@@ -269,6 +279,104 @@ static void unwinding_leaves_newer_calls_in_place(void **state)
     assert_string_equal(history, "!b!a!c");
 }
 
+/* Made-up stacks, on which the tests below make calls by hand. */
+static _Alignas(SHADOW_REGION_SIZE) uintptr_t stacks[2][SHADOW_REGION_SIZE / sizeof(uintptr_t)];
+
+static void enter_at(uintptr_t *slot, uint32_t number, uintptr_t return_address)
+{
+    static const uintptr_t registers[FBT_ARGUMENT_REGISTERS];
+    struct fbt_probe entered;
+
+    fbt_probe_init(&entered, number, BOTH, 0, 0);
+    *slot = return_address;
+    fbt_enter(&fbt_thunk_engine, &entered, slot, registers);
+}
+
+static uintptr_t return_from(uintptr_t *slot)
+{
+    fbt_on_return(0, slot);
+    read_history();
+    return *slot;
+}
+
+static void arguments_come_from_registers_and_then_from_the_stack(void **state)
+{
+    static const uintptr_t registers[] = {100, 101, 102, 103};
+    uintptr_t *slot = stacks[0];
+    struct fbt_probe entered;
+
+    for (unsigned in_registers = 0; in_registers <= FBT_ARGUMENT_REGISTERS; in_registers++) {
+        for (unsigned count = in_registers; count <= LOG_MAX_ARGUMENTS; count++) {
+            reset();
+            for (size_t i = in_registers; i < count; i++) {
+                slot[1 + FBT_HOME_WORDS + i - in_registers] = 100 + i;
+            }
+            fbt_probe_init(&entered, 0, BOTH, (uint8_t)in_registers,
+                           (uint8_t)(count - in_registers));
+            fbt_enter(&fbt_thunk_engine, &entered, slot, registers);
+            return_from(slot);
+            assert_int_equal(last_entry.argument_count, count);
+            for (size_t i = 0; i < count; i++) {
+                assert_int_equal(last_entry.arguments[i], 100 + i);
+            }
+        }
+    }
+}
+
+static void a_new_call_in_a_slot_ends_the_calls_that_were_left_there(void **state)
+{
+    reset();
+    enter_at(&stacks[0][30], 0, 0xaaa);
+    enter_at(&stacks[0][20], 1, 0xbbb);
+    enter_at(&stacks[0][10], 2, 0xccc);
+    enter_at(&stacks[0][20], 3, 0xddd);
+    assert_int_equal(return_from(&stacks[0][20]), 0xddd);
+    assert_string_equal(history, "+a+b+c!c!b+d-d");
+    assert_int_equal(return_from(&stacks[0][30]), 0xaaa);
+}
+
+/* The stack may lie in an older call's frame. */
+static void a_call_above_the_newest_leaves_it_alone(void **state)
+{
+    reset();
+    enter_at(&stacks[0][10], 0, 0xaaa);
+    enter_at(&stacks[0][20], 1, 0xbbb);
+    assert_int_equal(return_from(&stacks[0][20]), 0xbbb);
+    assert_int_equal(return_from(&stacks[0][10]), 0xaaa);
+    assert_string_equal(history, "-a");
+}
+
+static void calls_on_other_stacks_end_in_any_order_and_on_any_thread(void **state)
+{
+    reset();
+    shadows[0].table.regions_distance = sizeof(shadows[0]);
+    enter_at(&stacks[1][20], 0, 0xaaa);
+    enter_at(&stacks[0][20], 1, 0xbbb);
+    shadow_forget_thread(fbt_thunk_engine.shadow, current_thread++);
+    assert_int_equal(return_from(&stacks[1][20]), 0xaaa);
+    assert_string_equal(history, "+a+b-a");
+    assert_int_equal(return_from(&stacks[0][20]), 0xbbb);
+    assert_string_equal(history, "-b");
+}
+
+static void letting_go_restores_only_a_slot_that_still_has_its_thunk(void **state)
+{
+    uintptr_t *slot = &stacks[0][20];
+
+    reset();
+    enter_at(slot, 0, 0xaaa);
+    enter_at(slot, 1, *slot); /* a tail call */
+
+    const struct shadow_frame *frames =
+        shadow_find(fbt_thunk_engine.shadow, current_thread)->frames;
+    fbt_let_go(&frames[1]);
+    fbt_let_go(&frames[0]);
+    assert_int_equal(*slot, 0xaaa);
+    *slot = 5;
+    fbt_let_go(&frames[0]);
+    assert_int_equal(*slot, 5);
+}
+
 #ifdef __i386__
 extern const uint8_t subject_pops_arguments[], subject_pops_the_most[], subject_passes_the_most[],
     subject_halves[], subject_calls_back[];
@@ -382,6 +490,12 @@ int main(void)
         cmocka_unit_test(calls_beyond_the_depth_limit_run_and_are_counted),
         cmocka_unit_test(stacks_come_back_from_finished_and_from_dead_threads),
         cmocka_unit_test(unwinding_leaves_newer_calls_in_place),
+        cmocka_unit_test(arguments_come_from_registers_and_then_from_the_stack),
+        cmocka_unit_test(a_new_call_in_a_slot_ends_the_calls_that_were_left_there),
+        cmocka_unit_test(a_call_above_the_newest_leaves_it_alone),
+        cmocka_unit_test(calls_on_other_stacks_end_in_any_order_and_on_any_thread),
+        cmocka_unit_test(letting_go_restores_only_a_slot_that_still_has_its_thunk),
+
 #ifdef __i386__
         cmocka_unit_test(a_callee_may_pop_its_arguments),
         cmocka_unit_test(an_x87_result_survives),
