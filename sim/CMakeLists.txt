@@ -15,10 +15,13 @@ ntsim_host_library(sim_scenario
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
             scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c scenario/run.c
             scenario/scenario.c scenario/writer.c
+            scenario/select/check.c scenario/select/providers.c scenario/select/sites.c
+            scenario/select/tally.c
             scenario/read/bytes.c scenario/read/document.c scenario/read/expect.c
             scenario/read/file.c scenario/read/images.c scenario/read/keys.c
             scenario/read/requests.c scenario/read/setup.c scenario/read/steps.c
-            scenario/read/syntax.c scenario/read/values.c
+            scenario/read/repeat.c scenario/read/syntax.c scenario/read/tracer.c
+            scenario/read/values.c
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 add_executable(ntsim

@@ -44,6 +44,7 @@ enum notice_type {
     NOTICE_USER_EXCEPTION,    /* struct notice_user_exception */
     NOTICE_ALLOCATION_FAILED, /* struct notice_allocation */
     NOTICE_DEVICE_FAILED,     /* struct notice_device */
+    NOTICE_TRACER_STOPPED,    /* struct notice_receipt */
     NOTICE_TYPE_COUNT,
 };
 
@@ -105,6 +106,11 @@ struct notice_device {
     uint32_t status;
 };
 
+/* The kernel waits until the host has acted on the notice, and has set this byte to 1. */
+struct notice_receipt {
+    uint64_t physical_address;
+};
+
 /* The third parameter of bugcheck 0xC4 0x62 points to this: the oldest block that was left. */
 struct notice_leak {
     uint64_t address;
@@ -145,6 +151,7 @@ union notice_body {
     struct notice_user_exception user_exception;
     struct notice_allocation allocation;
     struct notice_device device;
+    struct notice_receipt receipt;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -161,6 +168,7 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_USER_EXCEPTION] = sizeof(struct notice_user_exception),
         [NOTICE_ALLOCATION_FAILED] = sizeof(struct notice_allocation),
         [NOTICE_DEVICE_FAILED] = sizeof(struct notice_device),
+        [NOTICE_TRACER_STOPPED] = sizeof(struct notice_receipt),
     };
     return sizes[type];
 }

@@ -28,13 +28,15 @@ struct plan_port {
     uint32_t (*control_tracer)(uint32_t request, const void *input, uint32_t input_size,
                                void *output, uint32_t output_size);
     void (*tracer_started)(const struct tracer_layout *layout);
+    /* When it returns, nobody looks at the tracer's memory or holds its device any more. */
+    void (*tracer_stopped)(void);
     void (*step_begins)(uint32_t index);
 };
 
 enum plan_outcome {
     PLAN_DONE,
     PLAN_MALFORMED,
-    PLAN_STEP_FAILED,   /* see `answer` */
+    PLAN_STEP_FAILED,   /* see `answer`, and `tracer` if the tracer gave up waiting */
     PLAN_ARMING_FAILED, /* see `tracer` */
 };
 

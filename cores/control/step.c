@@ -15,6 +15,8 @@ static bool operands_are_sound(const struct plan_step *step)
     switch (step->operation) {
     case PLAN_CHANGE_DEVICES:
         return operands->devices.change < PLAN_DEVICE_CHANGE_COUNT;
+    case PLAN_REPEAT:
+        return operands->times != 0;
     case PLAN_OPEN:
         return operands->open.handle < PLAN_MAX_HANDLES;
     case PLAN_CLOSE:

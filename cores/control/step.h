@@ -14,17 +14,20 @@ enum {
     PLAN_MAX_REQUESTS = 1024,
     PLAN_MAX_TRANSFER = 16 << 20, /* bytes in a request's buffer */
     PLAN_EXCERPT_SIZE = 32,
+    PLAN_MAX_NESTING = 3, /* of loops */
 };
 
 #define PLAN_NONE UINT32_MAX /* in place of the number of a file or of a request */
 
 /* The NTSTATUS values that mean something to a plan. */
 #define PLAN_STATUS_PENDING           0x00000103U
+#define PLAN_STATUS_BUSY              0x80000011U /* STATUS_DEVICE_BUSY */
 #define PLAN_STATUS_NOT_IMPLEMENTED   0xc0000002U
 #define PLAN_STATUS_NO_UNLOAD_ROUTINE 0xc0000010U /* STATUS_INVALID_DEVICE_REQUEST */
 #define PLAN_STATUS_NOT_LOADED        0xc0000034U /* STATUS_OBJECT_NAME_NOT_FOUND */
 #define PLAN_STATUS_ALREADY_LOADED    0xc000010eU
 #define PLAN_STATUS_CANCELLED         0xc0000120U
+#define PLAN_STATUS_NO_MODULE         0xc0000135U /* STATUS_DLL_NOT_FOUND */
 
 /* Beside each are its member of union plan_operands, and its parts. */
 enum plan_operation {
@@ -42,9 +45,16 @@ enum plan_operation {
     PLAN_SLEEP,  /* duration */
     PLAN_SETTLE, /* duration: it ends early if nothing can run and no timer is due in time */
 
-    PLAN_START_TRACER, /* INPUT is the request, in all three */
+    /* The steps in between run several times. These two have no answer, and are not announced. */
+    PLAN_REPEAT, /* times */
+    PLAN_END_REPEAT,
+
+    PLAN_EXPECT_TRACER, /* tracer. It comes before the first load. */
+    PLAN_START_TRACER,  /* INPUT is the request, in all four. An empty one is not sent. */
     PLAN_ARM,
     PLAN_SET_EVENTS,
+    PLAN_REMOVE_PROBES,
+    PLAN_UNLOAD_TRACER, /* file */
 
     /* The requests in between come from a process, whose handles are closed at the end. */
     PLAN_BEGIN_REQUESTS, /* NAME is the controller program */
@@ -83,6 +93,7 @@ enum plan_device_change {
 union plan_operands {
     uint32_t file; /* an index among the files that come with the plan */
     uint32_t value_type;
+    uint32_t times;
     uint32_t sleep_state; /* 0 for S0, and so on */
     uint64_t duration;
     struct plan_failures {
@@ -94,6 +105,10 @@ union plan_operands {
         uint32_t file;
         uint32_t change;
     } devices;
+    struct {
+        uint32_t file;
+        uint32_t is_far;
+    } tracer;
     struct plan_open {
         uint32_t handle;
         uint32_t access; /* these three as for NtCreateFile */
@@ -123,6 +138,7 @@ enum plan_checks {
     PLAN_CHECK_OUTPUT = 4, /* as many bytes as the information says are all of PLAN_EXPECTED */
     PLAN_CHECK_BUFFER = 8, /* the buffer starts with PLAN_EXPECTED */
     PLAN_OPTIONAL = 16,    /* Nobody has asked for this device, so its failure is only told of. */
+    PLAN_IF_LOADED = 32,   /* The module that is to be armed may have gone. */
 };
 
 struct plan_span {
@@ -178,6 +194,13 @@ static inline bool plan_is_failure(uint32_t status)
 static inline bool plan_wait_timed_out(const struct plan_step *step, uint32_t status)
 {
     return step->operation == PLAN_WAIT && status == PLAN_STATUS_PENDING;
+}
+
+/* The tracer could not make sure that no thread stands in what it was asked to take away. */
+static inline bool plan_tracer_gave_up(const struct plan_step *step, uint32_t status)
+{
+    return (step->operation == PLAN_REMOVE_PROBES || step->operation == PLAN_UNLOAD_TRACER) &&
+           status == PLAN_STATUS_BUSY;
 }
 
 /* True if the step lies within `size` bytes, as do its parts, and its numbers are in range. */

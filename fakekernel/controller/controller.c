@@ -140,21 +140,30 @@ static NTSTATUS Finish(const struct plan_step *Step, REQUEST *Request, PLARGE_IN
     return Request->Status;
 }
 
+static VOID Release(REQUEST *Request)
+{
+    if (Request->Event) {
+        NtClose(Request->Event);
+    }
+    FreeRegion(Request->Output.Region);
+    FreeRegion(Request->Input.Region);
+    *Request = (REQUEST){0};
+}
+
 static NTSTATUS Transfer(const struct plan_step *Step, struct plan_answer *Answer)
 {
+    const ULONG Number = Step->operands.request.pending;
     REQUEST Request = {0};
 
-    if (Step->operands.request.pending != PLAN_NONE) {
-        return Begin(Step, &Pending[Step->operands.request.pending]);
+    if (Number != PLAN_NONE) {
+        Release(&Pending[Number]); /* that of a loop's last round, which has been waited for */
+        return Begin(Step, &Pending[Number]);
     }
     Begin(Step, &Request);
-    Finish(Step, &Request, NULL, Answer);
-    if (Request.Event) {
-        NtClose(Request.Event);
-    }
-    FreeRegion(Request.Output.Region);
-    FreeRegion(Request.Input.Region);
-    return Request.Status;
+
+    const NTSTATUS Status = Finish(Step, &Request, NULL, Answer);
+    Release(&Request);
+    return Status;
 }
 
 static NTSTATUS Wait(const struct plan_step *Step, struct plan_answer *Answer)

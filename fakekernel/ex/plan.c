@@ -16,42 +16,6 @@ const VOID *ExpPlanFile(ULONG File, PULONG Size)
     return MiDirectAddress(ExpBoot->files[BOOT_MODULE_FIRST_FILE + File].start);
 }
 
-/* It makes no system call, so that a scenario's count of those has only its own. */
-static uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t InputSize,
-                                 void *Output, uint32_t OutputSize)
-{
-    static UNICODE_STRING Name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
-    static PDEVICE_OBJECT Tracer;
-    PFILE_OBJECT File;
-    IO_STATUS_BLOCK IoStatus;
-    KEVENT Done;
-
-    if (!Tracer) {
-        const NTSTATUS Status = IoGetDeviceObjectPointer(&Name, FILE_WRITE_DATA, &File, &Tracer);
-        if (!NT_SUCCESS(Status)) {
-            return Status;
-        }
-    }
-    KeInitializeEvent(&Done, NotificationEvent, FALSE);
-    PIRP Irp = IoBuildDeviceIoControlRequest(Request, Tracer, (PVOID)Input, InputSize, Output,
-                                             OutputSize, FALSE, &Done, &IoStatus);
-    if (!Irp) {
-        return STATUS_INSUFFICIENT_RESOURCES;
-    }
-    const NTSTATUS Status = IoCallDriver(Tracer, Irp);
-    if (Status != STATUS_PENDING) {
-        return Status;
-    }
-    KeWaitForSingleObject(&Done, Executive, KernelMode, FALSE, NULL);
-    return IoStatus.Status;
-}
-
-static void ExpAnnounceTracer(const struct tracer_layout *Layout)
-{
-    MmNoteTracer(Layout);
-    KdSendNotice(NOTICE_TRACER, Layout);
-}
-
 static void ExpAnnounceStep(uint32_t Index)
 {
     KdSendNotice(NOTICE_STEP, &(struct notice_step){.printed = KdQueryPrinted(), .index = Index});
@@ -114,6 +78,7 @@ VOID ExpRunPlan(const struct boot_info *Boot)
             },
         .control_tracer = ExpControlTracer,
         .tracer_started = ExpAnnounceTracer,
+        .tracer_stopped = ExpLetGoOfTracer,
         .step_begins = ExpAnnounceStep,
     };
     const struct boot_file *Plan = &Boot->files[BOOT_MODULE_PLAN];

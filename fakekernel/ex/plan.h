@@ -26,6 +26,12 @@ plan_action ExpAddDevice;
 plan_action ExpChangeDevices;
 plan_action ExpSetPower;
 
+/* plan_tracer.c */
+uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t InputSize, void *Output,
+                          uint32_t OutputSize);
+void ExpAnnounceTracer(const struct tracer_layout *Layout);
+void ExpLetGoOfTracer(void);
+
 /* plan_process.c */
 plan_action ExpRunProgram;
 plan_action ExpBeginRequests;

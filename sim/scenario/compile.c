@@ -29,18 +29,32 @@ static bool check_roles(const struct compilation *compilation, GError **error)
     return true;
 }
 
+/* Only the options, with the file, tell that a run has no probes. */
+static bool check_tracer(const struct scenario *scenario, GError **error)
+{
+    const struct step *unload = scenario_find_step(scenario, PLAN_UNLOAD_TRACER);
+
+    if (unload && scenario->probe_uses->len == 0) {
+        set_error(error, "there is no tracer to unload, since the run has no probes");
+        return scenario_blame(scenario, unload->line, error);
+    }
+    return true;
+}
+
 bool compilation_init(struct compilation *compilation, const struct scenario *scenario,
                       const char *guest_folder, GError **error)
 {
     *compilation = (struct compilation){
         .scenario = scenario,
         .matches = g_array_new(FALSE, FALSE, sizeof(struct probe_match)),
+        .is_live = g_array_new(FALSE, FALSE, sizeof(bool)),
         .plan = g_byte_array_new(),
         .steps = g_array_new(FALSE, FALSE, sizeof(struct compiled_step)),
     };
     g_array_set_clear_func(compilation->matches, clear_match);
     system_init(&compilation->system);
-    return compilation_open_modules(compilation, guest_folder, error) &&
+    return check_tracer(scenario, error) &&
+           compilation_open_modules(compilation, guest_folder, error) &&
            check_roles(compilation, error) && compilation_select_probes(compilation, error) &&
            compilation_write_plan(compilation, error);
 }
@@ -49,6 +63,7 @@ void compilation_clear(struct compilation *compilation)
 {
     g_array_unref(compilation->steps);
     g_byte_array_unref(compilation->plan);
+    g_array_unref(compilation->is_live);
     g_free(compilation->file_events);
     g_array_unref(compilation->matches);
     system_clear(&compilation->system);

@@ -1,6 +1,7 @@
 /* From a scenario to the modules, the probes and the plan that a guest runs. */
 #pragma once
 
+#include "cores/probe/fbt.h"
 #include "sim/inspect/system.h"
 #include "sim/scenario/scenario.h"
 
@@ -24,8 +25,12 @@ struct compilation {
     struct system system; /* The scenario's images follow the kernel. ntsim's others come last. */
     GArray *matches;      /* of struct probe_match, for each use */
     uint8_t *file_events; /* for each probe, the events that the file asks for at some time */
+    /* For each probe, whether steps arm it while its code runs. Others go in as their module loads.
+     */
+    GArray *is_live;
     GByteArray *plan;
-    GArray *steps; /* of struct compiled_step */
+    GArray *steps;        /* of struct compiled_step */
+    uint64_t most_visits; /* to those, with each round of a loop */
 };
 
 /* Reads and checks every input. Clear the compilation even if this fails. */
@@ -51,11 +56,16 @@ static inline const struct plan_step *compilation_plan_step(const struct compila
     return (const void *)(compilation->plan->data + compilation_step(compilation, index)->offset);
 }
 
+static inline bool compilation_can_pair(const struct compilation *compilation, uint32_t number)
+{
+    return compilation->file_events[number] == (FBT_ENTRY | FBT_RETURN);
+}
+
 /* modules.c: opens the images, and those of `guest_folder`/ARCH that they need. */
 bool compilation_open_modules(struct compilation *compilation, const char *guest_folder,
                               GError **error);
 
-/* probes.c: plans a patch for each function that a spec matches. */
+/* probes.c: plans a probe for each place that a spec matches. */
 bool compilation_select_probes(struct compilation *compilation, GError **error);
 
 /* plan.c */

@@ -4,6 +4,7 @@
 
 #include "cores/probe/fbt.h"
 #include "sim/inspect/names.h"
+#include "sim/scenario/failure.h"
 
 enum {
     MAX_QUOTED = 200
@@ -85,9 +86,8 @@ static char *quote(const char *text, size_t size)
     return g_string_free(g_string_append_c(quoted, '"'), FALSE);
 }
 
-/* `subject` is the step's title and a colon, or nothing. */
-static char *check_prints(const struct scenario *scenario, const GArray *prints,
-                          const char *subject, const char *text, size_t size)
+/* A sentence about the first of `prints` that is not as expected, and its line; or NULL. */
+static char *judge_prints(const GArray *prints, const char *text, size_t size, unsigned *line)
 {
     size_t done = 0;
 
@@ -98,58 +98,63 @@ static char *check_prints(const struct scenario *scenario, const GArray *prints,
         const char *found = memmem(text + from, size - from, print->text, length);
         g_autofree char *wanted = quote(print->text, length);
 
+        *line = print->line;
         if (print->is_forbidden && found) {
-            return complain(scenario, print->line, "%sExpected no print of %s, but there was one.",
-                            subject, wanted);
+            return g_strdup_printf("Expected no print of %s, but there was one.", wanted);
         }
         if (!print->is_forbidden && !found) {
             g_autofree char *actual = size > done ? quote(text + done, size - done) : NULL;
 
-            return complain(scenario, print->line, "%sExpected a print of %s%s, but got %s.",
-                            subject, wanted, done ? " after the one before" : "",
-                            actual ?: "nothing");
+            return g_strdup_printf("Expected a print of %s%s, but got %s.", wanted,
+                                   done ? " after the one before" : "", actual ?: "nothing");
         }
         done = found ? (size_t)(found - text) + length : done;
     }
     return NULL;
 }
 
-static size_t printed_before(const struct listener *listener, size_t step)
+static size_t printed_before(const struct listener *listener, size_t visit)
 {
-    const GArray *starts = listener->step_starts;
-
-    return MIN(step < starts->len ? g_array_index(starts, uint64_t, step) : SIZE_MAX,
+    return MIN(visit < listener->visits->len ? listener_visit(listener, visit)->printed : SIZE_MAX,
                listener->printed->len);
 }
 
-/* One step of the file may have become several of the plan. */
-static char *check_step_prints(const struct listener *listener)
+/* The visits from `first` to before `end` are one run of `step`. */
+static char *check_step_prints(const struct listener *listener, const struct step *step,
+                               size_t first, size_t end)
 {
-    const struct compilation *compilation = listener->compilation;
-    char *wrong = NULL;
+    const size_t from = printed_before(listener, first);
+    unsigned line;
+    g_autofree char *wrong = judge_prints(step->prints, listener->printed->str + from,
+                                          MAX(printed_before(listener, end), from) - from, &line);
 
-    for (size_t first = 0, end = 1; !wrong && first < listener->step_starts->len; first = end++) {
-        const struct step *source = compilation_step(compilation, first)->source;
+    if (!wrong) {
+        return NULL;
+    }
+    g_autofree char *name = failure_name_step(listener, step, end);
+    return complain(listener->compilation->scenario, line, "%s: %s%s%s", name, wrong,
+                    step->advice ? " " : "", step->advice ?: "");
+}
 
-        while (end < compilation->steps->len &&
-               compilation_step(compilation, end)->source == source) {
-            end++;
-        }
-        if (source) {
-            g_autofree char *subject = g_strconcat(source->title, ": ", NULL);
-            const size_t from = printed_before(listener, first);
+static char *check_prints(const struct listener *listener)
+{
+    const struct scenario *scenario = listener->compilation->scenario;
 
-            wrong = check_prints(compilation->scenario, source->prints, subject,
-                                 listener->printed->str + from,
-                                 MAX(printed_before(listener, end), from) - from);
-        }
-        if (wrong && source->advice) {
-            g_autofree char *complaint = wrong;
+    for (size_t first = 0, end; first < listener->visits->len; first = end) {
+        const struct step *source = listener_source(listener, first);
 
-            return g_strconcat(complaint, " ", source->advice, NULL);
+        end = listener_end_of_step(listener, first);
+
+        char *wrong = source ? check_step_prints(listener, source, first, end) : NULL;
+        if (wrong) {
+            return wrong;
         }
     }
-    return wrong;
+    unsigned line;
+    g_autofree char *wrong = judge_prints(scenario->expect.prints, listener->printed->str,
+                                          listener->printed->len, &line);
+
+    return wrong ? complain(scenario, line, "%s", wrong) : NULL;
 }
 
 static uint64_t count_events(const struct listener *listener, const struct probe_match *match)
@@ -161,7 +166,7 @@ static uint64_t count_events(const struct listener *listener, const struct probe
         const uint32_t events = match->events & listener->compilation->file_events[number];
         const uint64_t *counts = listener->recorder->counts[number];
 
-        count += (events & FBT_ENTRY ? counts[LOG_ENTRY] : 0) +
+        count += (events & FBT_ENTRY ? counts[LOG_ENTRY] + counts[LOG_HIT] : 0) +
                  (events & FBT_RETURN ? counts[LOG_RETURN] + counts[LOG_UNWIND] : 0);
     }
     return count;
@@ -186,6 +191,40 @@ static char *check_count(const struct listener *listener, size_t index)
                                      use->spec, count);
 }
 
+static char *check_pairs(const struct listener *listener, size_t index)
+{
+    const struct compilation *compilation = listener->compilation;
+    const struct probe_use *use = scenario_probe(compilation->scenario, index);
+    const GArray *numbers = compilation_match(compilation, index)->numbers;
+
+    for (size_t i = 0; use->must_pair && i < numbers->len; i++) {
+        const uint32_t number = g_array_index(numbers, uint32_t, i);
+        const uint64_t *counts = listener->recorder->counts[number];
+
+        if (compilation_can_pair(compilation, number) &&
+            counts[LOG_ENTRY] != counts[LOG_RETURN] + counts[LOG_UNWIND]) {
+            g_autofree char *name = probe_name(system_probe(&compilation->system, number));
+
+            return complain(compilation->scenario, use->line,
+                            "Expected a return or an unwind for each entry of %s, but got: "
+                            "entry %" PRIu64 ", return %" PRIu64 ", unwind %" PRIu64 ".",
+                            name, counts[LOG_ENTRY], counts[LOG_RETURN], counts[LOG_UNWIND]);
+        }
+    }
+    return NULL;
+}
+
+static char *check_dropped(const struct scenario *scenario, uint64_t dropped)
+{
+    const struct expectations *expect = &scenario->expect;
+
+    return expect->dropped_line == 0 || dropped == expect->dropped
+               ? NULL
+               : complain(scenario, expect->dropped_line,
+                          "Expected %" PRIu64 " dropped event%s, but got %" PRIu64 ".",
+                          expect->dropped, plural(expect->dropped), dropped);
+}
+
 char *expect_check(const struct listener *listener, const struct run_result *result)
 {
     const struct scenario *scenario = listener->compilation->scenario;
@@ -196,12 +235,10 @@ char *expect_check(const struct listener *listener, const struct run_result *res
     }
     char *wrong = check_outcome(listener, result);
 
-    wrong = wrong ?: check_step_prints(listener);
-    wrong = wrong
-                ?: check_prints(scenario, scenario->expect.prints, "", listener->printed->str,
-                                listener->printed->len);
+    wrong = wrong ?: check_prints(listener);
+    wrong = wrong ?: check_dropped(scenario, result->dropped);
     for (size_t i = 0; !wrong && i < scenario->probe_uses->len; i++) {
-        wrong = check_count(listener, i);
+        wrong = check_count(listener, i) ?: check_pairs(listener, i);
     }
     return wrong;
 }

@@ -30,13 +30,42 @@ static char *describe_own_step(const struct plan_step *step, const struct module
     }
 }
 
-char *failure_locate(const struct compilation *compilation, size_t step)
+/* A step runs once in each round, so the times that it has run tell the rounds of its loops. */
+static void append_rounds(GString *text, const struct step *loop, size_t earlier_runs)
 {
+    if (loop) {
+        const uint32_t times = loop->head.operands.times;
+
+        g_string_append_printf(text, " round %zu of %u%s", earlier_runs % times + 1, times,
+                               loop->loop ? " in" : "");
+        append_rounds(text, loop->loop, earlier_runs / times);
+    }
+}
+
+char *failure_name_step(const struct listener *listener, const struct step *step, size_t visits)
+{
+    GString *text = g_string_new(step->title);
+    size_t runs = 0;
+
+    for (size_t visit = 0; visit < visits; visit = listener_end_of_step(listener, visit)) {
+        runs += listener_source(listener, visit) == step;
+    }
+    g_string_append(text, step->loop ? "," : "");
+    append_rounds(text, step->loop, runs - 1);
+    return g_string_free(text, FALSE);
+}
+
+char *failure_locate(const struct listener *listener, size_t step)
+{
+    const struct compilation *compilation = listener->compilation;
     const struct compiled_step *compiled = compilation_step(compilation, step);
     g_autofree char *path = text_printable(compilation->scenario->path);
 
     if (compiled->source) {
-        return g_strdup_printf("%s:%u: %s", path, compiled->source->line, compiled->source->title);
+        g_autofree char *name =
+            failure_name_step(listener, compiled->source, listener->visits->len);
+
+        return g_strdup_printf("%s:%u: %s", path, compiled->source->line, name);
     }
     g_autofree char *what =
         describe_own_step(compilation_plan_step(compilation, step), compiled->module);
@@ -206,6 +235,12 @@ static char *explain_answer(const struct listener *listener, const struct plan_r
     if (result->outcome == PLAN_ARMING_FAILED && module) {
         return explain_arming(&compilation->system, module, &result->tracer);
     }
+    if (plan_tracer_gave_up(step, answer->status)) {
+        return g_strdup_printf(
+            "The tracer gave up waiting for thread %u, and cannot be sure that it "
+            "has left the probes' code (STATUS_DEVICE_BUSY).",
+            result->tracer.busy_thread);
+    }
     switch (plan_judge(step, answer)) {
     case PLAN_WRONG_STATUS:
         return module && step->parts[PLAN_STATUSES].size == 0
@@ -239,6 +274,6 @@ char *failure_explain(const struct listener *listener, const struct plan_result 
     if (!compilation->scenario->path) {
         return g_steal_pointer(&sentence);
     }
-    g_autofree char *place = failure_locate(compilation, result->step);
+    g_autofree char *place = failure_locate(listener, result->step);
     return g_strdup_printf("%s: %s", place, sentence);
 }

@@ -17,7 +17,7 @@ void listener_init(struct listener *listener, struct compilation *compilation,
         .recorder = recorder,
         .missing_imports = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .printed = g_string_new(NULL),
-        .step_starts = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .visits = g_array_new(FALSE, FALSE, sizeof(struct visit)),
     };
     for (size_t i = 0; i < BOOT_MAX_FILES; i++) {
         g_ptr_array_add(listener->missing_imports, g_ptr_array_new_with_free_func(g_free));
@@ -27,9 +27,26 @@ void listener_init(struct listener *listener, struct compilation *compilation,
 void listener_clear(struct listener *listener)
 {
     g_free(listener->exception_place);
-    g_array_unref(listener->step_starts);
+    g_array_unref(listener->visits);
     g_string_free(listener->printed, TRUE);
     g_ptr_array_unref(listener->missing_imports);
+}
+
+const struct step *listener_source(const struct listener *listener, size_t visit)
+{
+    return compilation_step(listener->compilation, listener_visit(listener, visit)->step)->source;
+}
+
+size_t listener_end_of_step(const struct listener *listener, size_t visit)
+{
+    size_t end = visit + 1;
+
+    while (end < listener->visits->len &&
+           listener_visit(listener, end)->step == listener_visit(listener, end - 1)->step + 1 &&
+           listener_source(listener, end) == listener_source(listener, visit)) {
+        end++;
+    }
+    return end;
 }
 
 static struct module *module_of_file(const struct system *system, uint32_t file)
@@ -53,9 +70,11 @@ static void on_booted(const struct listener *listener, const struct notice_boote
 
 static void on_step(struct listener *listener, const struct notice_step *step)
 {
-    if (step->index == listener->step_starts->len &&
-        step->index < listener->compilation->steps->len) {
-        g_array_append_val(listener->step_starts, step->printed);
+    const struct visit visit = {step->index, step->printed};
+
+    if (step->index < listener->compilation->steps->len &&
+        listener->visits->len < listener->compilation->most_visits) {
+        g_array_append_val(listener->visits, visit);
         listener->loads_before_step = listener->compilation->system.load_count;
         listener->has_exception = false;
     }
@@ -135,6 +154,18 @@ static void on_failed_device(const struct listener *listener, const struct notic
     }
 }
 
+/* The guest waits for the receipt, and then frees the log and the shadow stacks. */
+static void on_tracer_stopped(const struct listener *listener, const struct notice_receipt *receipt)
+{
+    const struct ram *ram = &listener->machine->ram;
+
+    recorder_let_go(listener->recorder, listener->machine);
+    listener->compilation->system.tracer = (struct tracer_layout){0};
+    if (receipt->physical_address < ram->size) {
+        __atomic_store_n(&ram->bytes[receipt->physical_address], 1, __ATOMIC_RELEASE);
+    }
+}
+
 static void on_notice(struct listener *listener, enum notice_type type,
                       const union notice_body *body)
 {
@@ -156,6 +187,9 @@ static void on_notice(struct listener *listener, enum notice_type type,
         break;
     case NOTICE_TRACER:
         listener->compilation->system.tracer = body->tracer;
+        break;
+    case NOTICE_TRACER_STOPPED:
+        on_tracer_stopped(listener, &body->receipt);
         break;
     case NOTICE_USER_EXCEPTION:
         on_exception(listener, &body->user_exception);

@@ -11,6 +11,12 @@ enum {
     LISTENER_MAX_PRINTED = 64 << 20
 };
 
+/* A step of the plan has begun. One in a loop does so in each round. */
+struct visit {
+    uint32_t step;
+    uint64_t printed; /* bytes before it */
+};
+
 struct listener {
     struct compilation *compilation;
     struct recorder *recorder;
@@ -20,7 +26,7 @@ struct listener {
     GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
 
     GString *printed;           /* the first bytes, if the run is of a scenario file */
-    GArray *step_starts;        /* for each step that has begun, a uint64_t offset in that text */
+    GArray *visits;             /* of struct visit */
     unsigned loads_before_step; /* the system's count, when the current step began */
     bool has_exception;         /* A process has died during the current step, of this: */
     struct notice_user_exception exception;
@@ -35,6 +41,17 @@ struct listener {
 void listener_init(struct listener *listener, struct compilation *compilation,
                    struct recorder *recorder);
 void listener_clear(struct listener *listener);
+
+static inline const struct visit *listener_visit(const struct listener *listener, size_t index)
+{
+    return &g_array_index(listener->visits, struct visit, index);
+}
+
+/* The file's step that a visit is for, or NULL. */
+const struct step *listener_source(const struct listener *listener, size_t visit);
+
+/* One step of the file may have become several of the plan. Returns the visit after them all. */
+size_t listener_end_of_step(const struct listener *listener, size_t visit);
 
 /* A machine's on_console. Set `machine` and `console` first. */
 void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t size);

@@ -50,7 +50,7 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
     const struct step load = source ? *source : plain_step(PLAN_LOAD, operands, 0);
 
     write_with_part(writer, load, PLAN_NAME, guest_path("", module), module, source);
-    if (module->role == MODULE_TRACER || !step_allows(&load, STEP_SUCCESS)) {
+    if (!step_allows(&load, STEP_SUCCESS)) {
         return;
     }
     g_array_append_val(writer->loaded_files, file);
@@ -119,9 +119,71 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
     case PLAN_SET_EVENTS:
         write_probe_switch(writer, step);
         break;
+    case PLAN_REMOVE_PROBES:
+        write_probe_removal(writer, step);
+        break;
+    case PLAN_UNLOAD_TRACER:
+        write_tracer_unload(writer, step);
+        break;
     default:
         write_step(writer, step, NULL, step);
         break;
+    }
+}
+
+/* ---- Loops ---- */
+
+static size_t write_loop(struct writer *writer, size_t index);
+
+/* Writes the steps from `index` to the end of their list, and returns where that is. */
+static size_t write_list(struct writer *writer, size_t index)
+{
+    const GPtrArray *steps = writer->out->scenario->steps;
+
+    for (; index < steps->len; index++) {
+        const struct step *step = steps->pdata[index];
+
+        if (step->head.operation == PLAN_END_REPEAT) {
+            break;
+        }
+        if (step->head.operation == PLAN_REPEAT) {
+            index = write_loop(writer, index);
+        } else {
+            write_scenario_step(writer, step);
+        }
+    }
+    return index;
+}
+
+/*
+ * What a step becomes depends on what is loaded and armed before it. So a round that changes these
+ * is written to run once, and the first round that does not stands for all the rest. Steps only set
+ * and clear things, so that is one of the first few. Returns the index of the loop's end.
+ */
+static size_t write_loop(struct writer *writer, size_t index)
+{
+    struct compilation *out = writer->out;
+    const struct step *loop = out->scenario->steps->pdata[index];
+
+    for (uint32_t rounds = loop->head.operands.times;; rounds--) {
+        g_autoptr(GBytes) before = writer_snapshot(writer);
+        const size_t offset = out->plan->len;
+        const uint64_t visits = out->most_visits;
+
+        write_plain(writer, PLAN_REPEAT, (union plan_operands){.times = 1});
+        const size_t end = write_list(writer, index + 1);
+        write_plain(writer, PLAN_END_REPEAT, (union plan_operands){0});
+
+        g_autoptr(GBytes) after = writer_snapshot(writer);
+
+        if (out->plan->len > WRITER_MAX_SIZE) {
+            return end;
+        }
+        if (rounds == 1 || g_bytes_equal(before, after)) {
+            ((struct plan_step *)(void *)(out->plan->data + offset))->operands.times = rounds;
+            out->most_visits += (out->most_visits - visits) * (rounds - 1);
+            return end;
+        }
     }
 }
 
@@ -157,11 +219,8 @@ static void write_setup(const struct writer *writer)
 
 static void write_first_probes(const struct writer *writer)
 {
-    const uint32_t tracer = writer->out->scenario->images->len;
-
-    write_load(writer, tracer, NULL);
-    write_tracer_start(writer, writer_module(writer, tracer));
-    for (uint32_t file = 0; file < tracer; file++) {
+    write_first_tracer(writer);
+    for (uint32_t file = 0; file < writer->out->scenario->images->len; file++) {
         if (loads_at_start(writer, file)) {
             write_arming(writer, writer_module(writer, file));
         }
@@ -219,20 +278,18 @@ static void write_closing(const struct writer *writer)
 
 bool compilation_write_plan(struct compilation *compilation, GError **error)
 {
-    const GPtrArray *steps = compilation->scenario->steps;
-    g_autofree uint8_t *events = g_new0(uint8_t, compilation->system.probes->len);
+    g_autofree struct probe_state *probes =
+        g_new0(struct probe_state, compilation->system.probes->len);
     g_autoptr(GPtrArray) armed_modules = g_ptr_array_new();
     g_autoptr(GPtrArray) resident_modules = g_ptr_array_new();
     g_autoptr(GArray) loaded_files = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    struct writer writer = {compilation,      events,       armed_modules,
+    struct writer writer = {compilation,      probes,       armed_modules,
                             resident_modules, loaded_files, false};
 
     g_byte_array_set_size(compilation->plan, sizeof(struct plan_header));
     write_setup(&writer);
     write_opening(&writer);
-    for (size_t i = 0; i < steps->len; i++) {
-        write_scenario_step(&writer, steps->pdata[i]);
-    }
+    write_list(&writer, 0);
     write_closing(&writer);
 
     const struct plan_header header = {PLAN_MAGIC, compilation->steps->len};

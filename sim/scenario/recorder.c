@@ -83,6 +83,20 @@ void recorder_drain(struct recorder *recorder, const struct machine *machine)
     }
 }
 
+static void take_rest(struct recorder *recorder)
+{
+    log_reader_finish(&recorder->reader, record, recorder);
+    recorder->dropped += log_reader_lost(&recorder->reader);
+    recorder->reader.buffer = NULL;
+}
+
+void recorder_let_go(struct recorder *recorder, const struct machine *machine)
+{
+    if (attach(recorder, &machine->ram)) {
+        take_rest(recorder);
+    }
+}
+
 void recorder_finish(struct recorder *recorder, const struct machine *machine,
                      const struct physical_memory *memory)
 {
@@ -98,8 +112,6 @@ void recorder_finish(struct recorder *recorder, const struct machine *machine,
     if (memory->read(memory->context, address, copy, size)) {
         reader->buffer = copy;
     }
-    log_reader_finish(reader, record, recorder);
-    recorder->dropped += log_reader_lost(reader);
-    reader->buffer = NULL;
+    take_rest(recorder);
     g_aligned_free(copy);
 }

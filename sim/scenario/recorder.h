@@ -8,7 +8,7 @@
 struct recorder {
     const struct system *system;
     struct trace_writer *writer;        /* NULL if events are only counted */
-    struct log_reader reader;           /* its buffer is NULL until the tracer starts */
+    struct log_reader reader;           /* its buffer is NULL while no tracer runs */
     uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */
     uint64_t written;
     uint64_t dropped; /* complete after recorder_finish */
@@ -20,6 +20,9 @@ void recorder_write_module(const struct recorder *recorder, const struct module 
 
 /* Takes what the running guest has logged, once its tracer has started. */
 void recorder_drain(struct recorder *recorder, const struct machine *machine);
+
+/* Takes the rest from a tracer that has stopped, and looks at its log no more. */
+void recorder_let_go(struct recorder *recorder, const struct machine *machine);
 
 /* Takes the rest from a stopped guest. */
 void recorder_finish(struct recorder *recorder, const struct machine *machine,

@@ -62,14 +62,15 @@ static void find_outcome(struct run *run, enum machine_status status)
 static void conclude(struct run *run, enum machine_status status)
 {
     struct run_result *result = &run->result;
-    const size_t steps_begun = run->listener.step_starts->len;
+    const size_t visits = run->listener.visits->len;
 
     result->written = run->recorder.written;
     result->dropped = MIN(run->recorder.dropped, INT64_MAX);
     result->failed_allocations = run->listener.failed_allocations;
     find_outcome(run, status);
-    if (result->outcome != OUTCOME_OK && run->scenario->path && steps_begun != 0) {
-        result->last_step = failure_locate(&run->compilation, steps_begun - 1);
+    if (result->outcome != OUTCOME_OK && run->scenario->path && visits != 0) {
+        result->last_step =
+            failure_locate(&run->listener, listener_visit(&run->listener, visits - 1)->step);
     }
     char *unexpected = expect_check(&run->listener, result);
     if (unexpected) {

@@ -99,6 +99,19 @@ struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec
     return &g_array_index(scenario->probe_uses, struct probe_use, scenario->probe_uses->len - 1);
 }
 
+const struct step *scenario_find_step(const struct scenario *scenario,
+                                      enum plan_operation operation)
+{
+    for (size_t i = 0; i < scenario->steps->len; i++) {
+        const struct step *step = scenario->steps->pdata[i];
+
+        if (step->head.operation == operation) {
+            return step;
+        }
+    }
+    return NULL;
+}
+
 char **scenario_inputs(const struct scenario *scenario)
 {
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
@@ -189,18 +202,38 @@ void step_free(struct step *step)
     g_free(step);
 }
 
+static const uint32_t *expected_statuses(const struct step *step, size_t *count)
+{
+    GBytes *part = step->parts[PLAN_STATUSES];
+
+    *count = part ? g_bytes_get_size(part) / sizeof(uint32_t) : 0;
+    return part ? g_bytes_get_data(part, NULL) : NULL;
+}
+
 bool step_allows(const struct step *step, enum step_result result)
 {
-    size_t size = 0;
-    const uint32_t *statuses =
-        step->parts[PLAN_STATUSES] ? g_bytes_get_data(step->parts[PLAN_STATUSES], &size) : NULL;
+    size_t count;
+    const uint32_t *statuses = expected_statuses(step, &count);
 
-    for (size_t i = 0; i < size / sizeof(*statuses); i++) {
+    for (size_t i = 0; i < count; i++) {
         if (plan_is_failure(statuses[i]) == (result == STEP_FAILURE)) {
             return true;
         }
     }
-    return (step->head.checks & PLAN_ANY_STATUS) || (size == 0 && result == STEP_SUCCESS);
+    return (step->head.checks & PLAN_ANY_STATUS) || (count == 0 && result == STEP_SUCCESS);
+}
+
+bool step_allows_status(const struct step *step, uint32_t status)
+{
+    size_t count;
+    const uint32_t *statuses = expected_statuses(step, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (statuses[i] == status) {
+            return true;
+        }
+    }
+    return step->head.checks & PLAN_ANY_STATUS;
 }
 
 GBytes *step_text(const char *text)

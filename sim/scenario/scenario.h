@@ -36,7 +36,8 @@ enum probe_purpose {
     PROBE_FROM_OPTION, /* always on, for the events that the file itself never asks for */
     PROBE_FROM_START,
     PROBE_STARTED,
-    PROBE_STOPPED, /* These two choose among the file's other probes. */
+    PROBE_STOPPED, /* These three choose among the file's other probes. */
+    PROBE_REMOVED,
     PROBE_COUNTED,
 };
 
@@ -47,6 +48,7 @@ struct probe_use {
     unsigned line;
     uint64_t fewest; /* events, if it is counted */
     uint64_t most;
+    bool must_pair; /* Each of its probes has a return or an unwind for each entry. */
 };
 
 /* Text that the guest must print, after the one before it, or must not print at all. */
@@ -60,8 +62,9 @@ struct expected_print {
 struct step {
     struct plan_step head; /* without its size and spans */
     GBytes *parts[PLAN_PART_COUNT];
-    size_t probe_use; /* for PLAN_SET_EVENTS */
-    GArray *prints;   /* of struct expected_print */
+    size_t probe_use;        /* for PLAN_SET_EVENTS and PLAN_REMOVE_PROBES */
+    const struct step *loop; /* the innermost PLAN_REPEAT around it, or NULL */
+    GArray *prints;          /* of struct expected_print */
 
     unsigned line;
     char *title;        /* "step 2 (ioctl 0x222000)" */
@@ -75,7 +78,9 @@ struct expectations {
     uint32_t bugcheck;
     bool has_parameter[4];
     uint64_t parameters[4];
-    char *cause; /* part of the sentence, or NULL */
+    char *cause;           /* part of the sentence, or NULL */
+    unsigned dropped_line; /* 0 if any number of events may be dropped */
+    uint64_t dropped;
     GArray *prints;
 };
 
@@ -85,8 +90,8 @@ struct scenario {
     enum architecture arch;
     GArray *images;
     GArray *probe_uses;
-    GPtrArray *setup; /* steps that come before any driver loads */
-    GPtrArray *steps;
+    GPtrArray *setup;      /* steps that come before any driver loads */
+    GPtrArray *steps;      /* A loop's lie between its PLAN_REPEAT and its PLAN_END_REPEAT. */
     GPtrArray *data_paths; /* the other files that were read */
     struct expectations expect;
 
@@ -111,6 +116,10 @@ void scenario_add_image(struct scenario *scenario, const char *path, enum image_
                         unsigned line);
 struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,
                                      enum probe_purpose purpose, unsigned line);
+
+/* The first step with this operation, or NULL. */
+const struct step *scenario_find_step(const struct scenario *scenario,
+                                      enum plan_operation operation);
 
 /* The paths of all the user's files that it comes from. */
 char **scenario_inputs(const struct scenario *scenario);
@@ -151,6 +160,9 @@ enum step_result {
 
 /* True if the step expects some status of this kind. */
 bool step_allows(const struct step *step, enum step_result result);
+
+/* True if the step may end with this status, which is not a success. */
+bool step_allows_status(const struct step *step, uint32_t status);
 
 /* Valid UTF-8 as a part. */
 GBytes *step_text(const char *text);

@@ -1,5 +1,24 @@
 #include "sim/scenario/writer.h"
 
+GBytes *writer_snapshot(const struct writer *writer)
+{
+    const struct system *system = &writer->out->system;
+    GByteArray *state = g_byte_array_new();
+
+    g_byte_array_append(state, (const uint8_t *)writer->probes,
+                        system->probes->len * sizeof(*writer->probes));
+    g_byte_array_append(state, &(uint8_t){writer->has_controller}, 1);
+    for (size_t i = 0; i < system->modules->len; i++) {
+        const uint8_t flags[] = {
+            g_ptr_array_find(writer->armed_modules, system_module(system, i), NULL) != 0,
+            g_ptr_array_find(writer->resident_modules, system_module(system, i), NULL) != 0,
+        };
+
+        g_byte_array_append(state, flags, sizeof(flags));
+    }
+    return g_byte_array_free_to_bytes(state);
+}
+
 void write_step(const struct writer *writer, const struct step *step, const struct module *module,
                 const struct step *source)
 {
@@ -23,6 +42,7 @@ void write_step(const struct writer *writer, const struct step *step, const stru
     head.size = (uint32_t)(plan->len - compiled.offset);
     memcpy(plan->data + compiled.offset, &head, sizeof(head));
     g_array_append_val(writer->out->steps, compiled);
+    writer->out->most_visits++;
 }
 
 void write_with_part(const struct writer *writer, struct step step, enum plan_part part,

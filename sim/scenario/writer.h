@@ -7,12 +7,17 @@ enum {
     WRITER_MAX_SIZE = 160 << 20 /* Nothing is added to a plan that has passed it. */
 };
 
+struct probe_state {
+    uint8_t events;
+    bool is_wanted; /* It is in the code whenever its module is loaded. */
+};
+
 /* How things stand after the steps so far. */
 struct writer {
     struct compilation *out;
-    uint8_t *events;             /* for each probe */
+    struct probe_state *probes;
     GPtrArray *armed_modules;    /* at any time so far */
-    GPtrArray *resident_modules; /* armed, and not unloaded since */
+    GPtrArray *resident_modules; /* armed, and not unloaded since; and the tracer, while it runs */
     GArray *loaded_files;
     bool has_controller;
 };
@@ -28,6 +33,8 @@ static inline uint32_t writer_file_count(const struct writer *writer)
 }
 
 /* writer.c */
+/* All in the writer that decides what the next steps become. */
+GBytes *writer_snapshot(const struct writer *writer);
 struct step plain_step(enum plan_operation operation, union plan_operands operands,
                        enum plan_checks checks);
 /* The module's file name after `folder`, as a part. */
@@ -42,9 +49,12 @@ void write_plain(const struct writer *writer, enum plan_operation operation,
                  union plan_operands operands);
 
 /* arming.c */
-void write_tracer_start(const struct writer *writer, const struct module *tracer);
+/* Loads and starts the tracer, with the probes that are on from the start. */
+void write_first_tracer(const struct writer *writer);
 /* Also arms the kernel DLLs that the module brings in. */
 void write_arming(const struct writer *writer, struct module *module);
 /* The module will need arming again, and so will the DLLs that only it kept loaded. */
 void writer_note_unload(const struct writer *writer, const struct module *module);
 void write_probe_switch(const struct writer *writer, const struct step *step);
+void write_probe_removal(const struct writer *writer, const struct step *step);
+void write_tracer_unload(const struct writer *writer, const struct step *step);

@@ -153,7 +153,7 @@ static void read_bugcheck(struct reader *reader, const struct node *node,
 
 static void read_event_count(struct reader *reader, const struct node *node)
 {
-    if (!read_mapping(reader, node, "probe count at-least at-most")) {
+    if (!read_mapping(reader, node, "probe count at-least at-most paired")) {
         return;
     }
     const struct node *count = node_get(node, "count");
@@ -163,12 +163,13 @@ static void read_event_count(struct reader *reader, const struct node *node)
         reader, reader_require(reader, node, node_get(node, "probe"), "probe"), PROBE_COUNTED);
     struct probe_use *use = &g_array_index(reader->scenario->probe_uses, struct probe_use, index);
 
-    if (!count == !(fewest || most)) {
+    use->must_pair = read_flag(reader, node_get(node, "paired"), false);
+    if (count ? fewest || most : !fewest && !most && !use->must_pair) {
         reader_fail(reader, node->line, "give either 'count', or 'at-least' and/or 'at-most'");
     }
     use->fewest = read_number(reader, count ?: fewest, 0, INT64_MAX, 0);
     use->most = read_number(reader, count ?: most, use->fewest, INT64_MAX, INT64_MAX);
-    if (use->fewest == 0 && !count && !most) {
+    if (fewest && use->fewest == 0 && !most) {
         reader_fail(reader, node->line, "any count is at least 0; for none, write 'count: 0'");
     }
 }
@@ -204,13 +205,17 @@ static void read_outcome(struct reader *reader, const struct node *node,
 
 void read_expectations(struct reader *reader, const struct node *node)
 {
+    struct expectations *expect = &reader->scenario->expect;
+    const struct node *dropped = node_get(node, "dropped");
     const struct node *item;
 
     if (!read_mapping(reader, node, KEYS_OF_RUN " " KEYS_OF_PRINTS)) {
         return;
     }
-    read_outcome(reader, node, &reader->scenario->expect);
-    read_prints(reader, node, reader->scenario->expect.prints);
+    read_outcome(reader, node, expect);
+    read_prints(reader, node, expect->prints);
+    expect->dropped_line = dropped ? dropped->line : 0;
+    expect->dropped = read_number(reader, dropped, 0, INT64_MAX, 0);
     FOR_EACH_ITEM (item, reader, node_get(node, "events")) {
         read_event_count(reader, item);
     }

@@ -81,7 +81,7 @@ static void read_contents(struct reader *reader, const struct node *root)
     FOR_EACH_ITEM (item, reader, node_get(root, "probes")) {
         read_probe(reader, item, PROBE_FROM_START);
     }
-    read_steps(reader, node_get(root, "steps"));
+    read_steps(reader, node_get(root, "steps"), "");
     read_expectations(reader, node_get(root, "expect"));
     if (scenario->images->len == 0 && scenario->steps->len == 0) {
         reader_fail(reader, root->line,
@@ -107,7 +107,7 @@ static struct scenario *read_once(struct pass *pass, enum architecture arch, GEr
     }
     g_autofree char *folder = g_path_get_dirname(pass->path);
     g_autoptr(GArray) handles = g_array_new(FALSE, FALSE, sizeof(struct named_handle));
-    g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(const char *));
+    g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(struct named_request));
     struct reader reader = {
         .scenario = scenario_new(), .folder = folder, .handles = handles, .requests = requests};
 

@@ -66,6 +66,10 @@ static void fail_unknown(struct reader *reader, const struct node *node, enum im
     const struct scenario *scenario = reader->scenario;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
+    if (mode == IMAGE_KERNEL_MODE && reader_names_tracer(reader, node)) {
+        reader_fail(reader, node->line,
+                    "only 'unload' takes ntsim's tracer; 'start-probes' loads it again");
+    }
     for (size_t i = 0; i < scenario->images->len; i++) {
         if (scenario_image(scenario, i)->mode == mode) {
             g_ptr_array_add(names, g_path_get_basename(scenario_image(scenario, i)->path));
@@ -100,6 +104,23 @@ uint32_t read_image(struct reader *reader, const struct node *node, enum image_m
     }
     path = path ?: locate(reader, node);
     return add_image(reader, node, path, mode);
+}
+
+bool reader_names_tracer(const struct reader *reader, const struct node *node)
+{
+    const struct scenario *scenario = reader->scenario;
+
+    if (!node || keys_find("tracer tracer.sys ntsim-tracer ntsim-tracer.sys", node->text) < 0) {
+        return false;
+    }
+    for (size_t i = 0; i < scenario->images->len; i++) {
+        const struct image *image = scenario_image(scenario, i);
+
+        if (image->mode == IMAGE_KERNEL_MODE && is_called(image, node->text)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 size_t read_probe(struct reader *reader, const struct node *node, enum probe_purpose purpose)

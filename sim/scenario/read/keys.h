@@ -3,7 +3,7 @@
 
 #define KEYS_OF_PRINTS  "prints never-prints"
 #define KEYS_OF_RESULTS "status information out buffer"
-#define KEYS_OF_RUN     "outcome bugcheck cause events"
+#define KEYS_OF_RUN     "outcome bugcheck cause events dropped"
 #define KEYS_OF_BYTES   "text utf16 u8 u16 u32 u64 pointer file repeat times"
 
 /* The word's place in the list, whatever its case, or -1. */

@@ -12,7 +12,8 @@
 #include "sim/scenario/scenario.h"
 
 enum {
-    READER_MAX_STEPS = 10000, /* and as many files and registry values */
+    READER_MAX_STEPS = 10000,  /* and as many files and registry values */
+    READER_MAX_RUNS = 1000000, /* of steps, with each round of a loop */
     READER_MAX_PROBES = 256,
     READER_MAX_NAME = 16000,    /* bytes */
     READER_MAX_DATA = 64 << 20, /* in all */
@@ -26,13 +27,24 @@ struct reader {
     size_t data_size;
 
     GArray *handles;  /* of struct named_handle, by number */
-    GArray *requests; /* of names, by number */
+    GArray *requests; /* of struct named_request, by number */
+
+    const struct step *loop; /* the innermost that is being read, or NULL */
+    size_t step_count;
+    uint64_t run_count;
 };
 
 struct named_handle {
     const char *name; /* or NULL */
     bool is_open;
     bool is_overlapped;
+    unsigned line; /* of the step that opened or closed it last */
+};
+
+struct named_request {
+    const char *name;
+    bool has_ended; /* A step has waited for it, and cannot have given up. */
+    unsigned line;
 };
 
 /* values.c */
@@ -73,6 +85,8 @@ void read_image_list(struct reader *reader, const struct node *node, enum image_
 /* The index of an image that has been listed. With `may_add`, the node may name a new file. */
 uint32_t read_image(struct reader *reader, const struct node *node, enum image_mode mode,
                     bool may_add);
+/* True if the node names ntsim's own tracer, and none of the scenario's drivers. */
+bool reader_names_tracer(const struct reader *reader, const struct node *node);
 /* The index of the new use. */
 size_t read_probe(struct reader *reader, const struct node *node, enum probe_purpose purpose);
 
@@ -81,7 +95,8 @@ void read_files(struct reader *reader, const struct node *node);
 void read_registry(struct reader *reader, const struct node *node);
 
 /* steps.c */
-void read_steps(struct reader *reader, const struct node *node);
+/* Their numbers start with `prefix`. */
+void read_steps(struct reader *reader, const struct node *node, const char *prefix);
 
 /* expect.c */
 void read_step_expectations(struct reader *reader, const struct node *node, const char *keys,

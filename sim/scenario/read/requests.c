@@ -46,16 +46,11 @@ static GBytes *read_path(struct reader *reader, const struct node *node)
     return step_text(path ?: name);
 }
 
-static struct named_handle *handle_at(const struct reader *reader, size_t number)
-{
-    return &g_array_index(reader->handles, struct named_handle, number);
-}
-
 /* The latest that is open, and has the name if there is one. PLAN_NONE if none is. */
 static uint32_t find_handle(const struct reader *reader, const char *name)
 {
     for (uint32_t number = reader->handles->len; number-- > 0;) {
-        const struct named_handle *handle = handle_at(reader, number);
+        const struct named_handle *handle = reader_handle(reader, number);
 
         if (handle->is_open && (!name || g_strcmp0(handle->name, name) == 0)) {
             return number;
@@ -79,6 +74,7 @@ void read_open(struct reader *reader, const struct draft *draft)
     struct named_handle handle = {
         .name = name ? read_name(reader, name) : NULL,
         .is_overlapped = read_flag(reader, draft_get(draft, "overlapped"), false),
+        .line = draft->item->line,
     };
 
     step->parts[PLAN_NAME] = read_path(reader, draft_require(reader, draft, "path"));
@@ -125,7 +121,10 @@ void read_close(struct reader *reader, const struct draft *draft)
 
     step->head.operands.request.handle = read_handle(reader, draft);
     if (!reader->error) {
-        handle_at(reader, step->head.operands.request.handle)->is_open = false;
+        struct named_handle *handle = reader_handle(reader, step->head.operands.request.handle);
+
+        handle->is_open = false;
+        handle->line = draft->item->line;
     }
     draft_finish(reader, draft, step);
 }
@@ -180,7 +179,7 @@ static uint32_t read_pending(struct reader *reader, const struct draft *draft, s
     }
     if (g_ascii_strcasecmp(name, "false") == 0) {
         reader_want(reader, node, "a name for the request");
-    } else if (!handle_at(reader, step->head.operands.request.handle)->is_overlapped) {
+    } else if (!reader_handle(reader, step->head.operands.request.handle)->is_overlapped) {
         reader_fail(reader, node->line,
                     "only a handle that was opened with 'overlapped: true' can leave a request "
                     "pending");
@@ -193,7 +192,8 @@ static uint32_t read_pending(struct reader *reader, const struct draft *draft, s
                     "a pending request has no results yet; expect them of 'wait'");
     }
     expect_status(step, PLAN_STATUS_PENDING);
-    g_array_append_val(reader->requests, name);
+    g_array_append_vals(reader->requests, &(struct named_request){.name = name, .line = node->line},
+                        1);
     return reader->requests->len - 1;
 }
 
@@ -239,8 +239,7 @@ void read_wait(struct reader *reader, const struct draft *draft)
     struct step *step = step_new(draft->kind->operation);
     uint32_t count = reader->requests->len;
 
-    while (node && count != 0 &&
-           strcmp(g_array_index(reader->requests, const char *, count - 1), name) != 0) {
+    while (node && count != 0 && strcmp(reader_request(reader, count - 1)->name, name) != 0) {
         count--;
     }
     if (count == 0) {
@@ -257,4 +256,8 @@ void read_wait(struct reader *reader, const struct draft *draft)
         expect_status(step, PLAN_STATUS_CANCELLED);
     }
     draft_finish(reader, draft, step);
+    if (count != 0 &&
+        !(step->head.operands.wait.has_timeout && step_allows_status(step, PLAN_STATUS_PENDING))) {
+        reader_request(reader, count - 1)->has_ended = true;
+    }
 }

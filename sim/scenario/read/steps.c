@@ -44,10 +44,11 @@ void draft_finish(struct reader *reader, const struct draft *draft, struct step 
     g_autofree char *first_key = g_strndup(kind->keys, strcspn(kind->keys, " "));
     const struct node *subject = draft_get(draft, first_key);
     g_autofree char *title =
-        g_strdup_printf("step %zu (%s%s%.60s)", draft->number, kind->name,
+        g_strdup_printf("step %s (%s%s%.60s)", draft->number, kind->name,
                         subject && subject->length ? " " : "", subject ? subject->text : "");
 
     step->line = draft->item->line;
+    step->loop = reader->loop;
     step->title = text_printable(title);
     read_step_expectations(reader, draft->expect, kind->expectations, step);
     g_ptr_array_add(reader->scenario->steps, step);
@@ -68,6 +69,15 @@ static void read_load(struct reader *reader, const struct draft *draft)
         step->advice = "A handle is open, and a driver unloads only after its last one is closed.";
     }
     draft_finish(reader, draft, step);
+}
+
+static void read_unload(struct reader *reader, const struct draft *draft)
+{
+    if (reader_names_tracer(reader, draft_get(draft, "driver"))) {
+        draft_finish(reader, draft, step_new(PLAN_UNLOAD_TRACER));
+    } else {
+        read_load(reader, draft);
+    }
 }
 
 static void read_add_device(struct reader *reader, const struct draft *draft)
@@ -185,34 +195,6 @@ static void read_run(struct reader *reader, const struct draft *draft)
     }
 }
 
-static void add_probe_steps(struct reader *reader, const struct draft *draft,
-                            const struct node *specs, enum probe_purpose purpose)
-{
-    const struct node *item;
-
-    if (specs && !read_item(reader, specs, 0)) {
-        reader_want(reader, specs, "a probe, or a list of them");
-    }
-    FOR_EACH_ITEM (item, reader, specs) {
-        struct step *step = step_new(PLAN_SET_EVENTS);
-
-        step->probe_use = read_probe(reader, item, purpose);
-        draft_finish(reader, draft, step);
-    }
-}
-
-static void read_start_probes(struct reader *reader, const struct draft *draft)
-{
-    add_probe_steps(reader, draft, draft_require(reader, draft, "probes"), PROBE_STARTED);
-}
-
-static void read_stop_probes(struct reader *reader, const struct draft *draft)
-{
-    const struct node all = {.line = draft->item->line, .text = "::", .length = strlen("::")};
-
-    add_probe_steps(reader, draft, draft_get(draft, "probes") ?: &all, PROBE_STOPPED);
-}
-
 static void read_time(struct reader *reader, const struct draft *draft)
 {
     struct step *step = step_new(draft->kind->operation);
@@ -226,7 +208,7 @@ static void read_time(struct reader *reader, const struct draft *draft)
 
 static const struct step_kind kinds[] = {
     {"load", PLAN_LOAD, "driver expect", STATUS, read_load},
-    {"unload", PLAN_UNLOAD, "driver expect", STATUS, read_load},
+    {"unload", PLAN_UNLOAD, "driver expect", STATUS, read_unload},
     {"open", PLAN_OPEN, "path name access share disposition overlapped expect",
      "status information " PRINTS, read_open},
     {"close", PLAN_CLOSE, "handle expect", STATUS, read_close},
@@ -239,6 +221,7 @@ static const struct step_kind kinds[] = {
     {"run", PLAN_RUN, "program args expect", "exit " STATUS, read_run},
     {"start-probes", PLAN_SET_EVENTS, "probes expect", PRINTS, read_start_probes},
     {"stop-probes", PLAN_SET_EVENTS, "probes expect", PRINTS, read_stop_probes},
+    {"remove-probes", PLAN_REMOVE_PROBES, "probes expect", STATUS, read_remove_probes},
     {"advance", PLAN_SLEEP, "time expect", PRINTS, read_time},
     {"settle", PLAN_SETTLE, "time expect", PRINTS, read_time},
     {"add-device", PLAN_ADD_DEVICE, "driver hardware-id expect", STATUS, read_add_device},
@@ -246,6 +229,7 @@ static const struct step_kind kinds[] = {
     {"stop-device", PLAN_CHANGE_DEVICES, "driver expect", STATUS, read_stop_device},
     {"start-device", PLAN_CHANGE_DEVICES, "driver expect", STATUS, read_start_device},
     {"power", PLAN_SET_POWER, "state expect", STATUS, read_power},
+    {"repeat", PLAN_REPEAT, "times steps", "", read_repeat},
 };
 
 static char *list_kinds(void)
@@ -317,7 +301,23 @@ static void read_step(struct reader *reader, const char *names, struct draft dra
     draft.kind->read(reader, &draft);
 }
 
-void read_steps(struct reader *reader, const struct node *node)
+static void count_step(struct reader *reader, const struct node *item)
+{
+    uint64_t runs = 1;
+
+    for (const struct step *loop = reader->loop; loop; loop = loop->loop) {
+        runs *= loop->head.operands.times;
+    }
+    reader->run_count += runs;
+    if (++reader->step_count > READER_MAX_STEPS) {
+        reader_fail(reader, item->line, "a scenario may have %d steps", READER_MAX_STEPS);
+    } else if (reader->run_count > READER_MAX_RUNS) {
+        reader_fail(reader, item->line, "a scenario may run %d steps, with all rounds counted",
+                    READER_MAX_RUNS);
+    }
+}
+
+void read_steps(struct reader *reader, const struct node *node, const char *prefix)
 {
     g_autofree char *names = list_kinds();
     const struct node *item;
@@ -326,9 +326,9 @@ void read_steps(struct reader *reader, const struct node *node)
         reader_want(reader, node, "a list, with '- ' before each step");
     }
     FOR_EACH_ITEM (item, reader, node) {
-        if (item_index == READER_MAX_STEPS) {
-            reader_fail(reader, item->line, "a scenario may have %d steps", READER_MAX_STEPS);
-        }
-        read_step(reader, names, (struct draft){.item = item, .number = item_index + 1});
+        g_autofree char *number = g_strdup_printf("%s%zu", prefix, item_index + 1);
+
+        count_step(reader, item);
+        read_step(reader, names, (struct draft){.item = item, .number = number});
     }
 }
