@@ -65,6 +65,7 @@ static struct {
     ULONG_PTR *scratch;
     HANDLE handles[5];
     volatile int calls;
+    volatile BOOLEAN has_started;
 } mix;
 
 static ULONG_PTR draw_argument(ULONG_PTR *memory)
@@ -89,11 +90,14 @@ static ULONG_PTR draw_argument(ULONG_PTR *memory)
     }
 }
 
+/* It may be ended once it has started, so it leaves without taking the loader's lock. */
 static NTSTATUS NTAPI call_with_mixes(void *number)
 {
     /* Pointers in the scratch memory lead to a page beyond it, which a service may free. */
     ULONG_PTR *beyond = mix.scratch + PAGE_SIZE / sizeof(ULONG_PTR);
     ULONG_PTR arguments[SERVICE_MAX_ARGUMENTS];
+
+    mix.has_started = TRUE;
 
     /* How far the last service got depends on timing, so nothing that it drew may carry over. */
     mix.seed = (ULONG)(ULONG_PTR)number + 1;
@@ -107,7 +111,7 @@ static NTSTATUS NTAPI call_with_mixes(void *number)
         }
         call_with((ULONG_PTR)number, arguments);
     }
-    return STATUS_SUCCESS;
+    return NtTerminateThread(NtCurrentThread(), STATUS_SUCCESS);
 }
 
 static void open_handles(void)
@@ -139,7 +143,7 @@ static BOOLEAN obeys_nonsense(const char *name)
                name) != NULL;
 }
 
-/* Until the thread has run, and then has ended or gets no more CPU time. */
+/* Until the thread has started, and then has ended or gets no more CPU time. */
 static void wait_until_idle(HANDLE thread)
 {
     KERNEL_USER_TIMES times = {0};
@@ -148,7 +152,7 @@ static void wait_until_idle(HANDLE thread)
     do {
         before = times.UserTime.QuadPart;
         assert_success(NtQueryInformationThread(thread, ThreadTimes, &times, sizeof(times), NULL));
-    } while ((before == 0 || times.UserTime.QuadPart != before) &&
+    } while ((!mix.has_started || times.UserTime.QuadPart != before) &&
              ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(50)) == STATUS_TIMEOUT);
 }
 
@@ -165,6 +169,7 @@ static void mixed_arguments_do_no_harm(void **state)
         }
         open_handles();
         mix.calls = 0;
+        mix.has_started = FALSE;
 
         /* A call may wait for good, and is then ended with its thread. */
         HANDLE thread = start_thread(call_with_mixes, (void *)number, FALSE);

@@ -7,14 +7,29 @@ static NTSTATUS NTAPI return_argument(void *argument)
     return (NTSTATUS)(ULONG_PTR)argument;
 }
 
+static HANDLE started;
+
 static NTSTATUS NTAPI wait_plainly(void *event)
 {
+    ZwSetEvent(started, NULL);
     return wait_for(event);
 }
 
 static NTSTATUS NTAPI wait_alertably(void *event)
 {
+    ZwSetEvent(started, NULL);
     return ZwWaitForSingleObject(event, TRUE, NULL);
+}
+
+/* A thread that is still starting runs any APC at once, and may hold the loader's lock. */
+static HANDLE start_waiting(PUSER_THREAD_START_ROUTINE routine, HANDLE event)
+{
+    started = create_event();
+    HANDLE thread = start_thread(routine, event, FALSE);
+
+    assert_success(wait_for(started));
+    assert_int_equal(ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(2)), STATUS_TIMEOUT);
+    return thread;
 }
 
 static NTSTATUS NTAPI count_forever(void *counter)
@@ -73,8 +88,8 @@ static void a_thread_can_be_ended_wherever_it_is(void **state)
     volatile ULONG counter = 0;
     HANDLE event = create_event();
     const HANDLE threads[] = {
-        start_thread(wait_plainly, event, FALSE),
-        start_thread(wait_alertably, event, FALSE),
+        start_waiting(wait_plainly, event),
+        start_waiting(wait_alertably, event),
         start_thread(return_argument, NULL, TRUE),
         start_counting(&counter),
     };
@@ -135,10 +150,9 @@ static void a_new_thread_has_a_context_before_it_runs(void **state)
 static void a_suspended_thread_goes_back_to_its_wait(void **state)
 {
     HANDLE event = create_event();
-    HANDLE thread = start_thread(wait_plainly, event, FALSE);
+    HANDLE thread = start_waiting(wait_plainly, event);
     CONTEXT context = {.ContextFlags = CONTEXT_FULL};
 
-    NtDelayExecution(FALSE, &MILLISECONDS(2));
     assert_success(NtSuspendThread(thread, NULL));
     assert_success(NtGetContextThread(thread, &context));
     assert_success(NtSetContextThread(thread, &context));
@@ -171,27 +185,18 @@ static void apcs_run_in_order_when_the_thread_is_alertable(void **state)
     assert_int_equal(number, 123456);
 }
 
-static NTSTATUS NTAPI signal_and_wait_alertably(void *started)
-{
-    ZwSetEvent(started, NULL);
-    return wait_alertably(create_event());
-}
-
 static void an_apc_or_an_alert_ends_an_alertable_wait(void **state)
 {
-    HANDLE started = create_event();
-    HANDLE thread = start_thread(signal_and_wait_alertably, started, FALSE);
+    HANDLE event = create_event();
+    HANDLE thread = start_waiting(wait_alertably, event);
     ULONG_PTR number = 0;
 
-    /* An APC that came before the thread had started would run then, and the wait would follow. */
-    assert_success(wait_for(started));
-    assert_int_equal(ZwWaitForSingleObject(thread, FALSE, &MILLISECONDS(2)), STATUS_TIMEOUT);
     assert_success(NtQueueApcThread(thread, append_digits, &number, (void *)7, (void *)8));
     assert_int_equal(join(thread), STATUS_USER_APC);
     assert_int_equal(number, 78);
 
     assert_success(NtAlertThread(NtCurrentThread()));
-    assert_int_equal(poll(create_event()), STATUS_TIMEOUT);
+    assert_int_equal(poll(event), STATUS_TIMEOUT);
     assert_int_equal(NtTestAlert(), STATUS_ALERTED);
     assert_success(NtTestAlert());
 }
