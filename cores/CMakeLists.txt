@@ -6,7 +6,7 @@ set(portable_sources
     pdb/msf.c pdb/symbols.c
     pe/config.c pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
-    x86/decode.c x86/emulate.c x86/features.c x86/forms.c x86/prepare.c x86/refusal.c
+    x86/decode.c x86/emulate.c x86/features.c x86/flow.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c
     x86/actions/exchange.c x86/actions/flags.c x86/actions/move.c x86/actions/multiply.c
     x86/actions/operand.c x86/actions/shift.c x86/actions/string.c x86/actions/vector.c)

@@ -28,7 +28,7 @@ plant(emulate kprobes_jle actions/flags.c "less || equal" "less && equal")
 plant(decode kprobes_unsigned_char decode.c "(int8_t)code[field.offset]" "code[field.offset]")
 plant(emulate kprobes_call_length actions/control.c
     "return_address = run->next_ip" "return_address = run->cpu->ip + 5")
-plant(decode kprobes_ud1 decode.c "case 0xb9:" "")
+plant(decode kprobes_ud1 flow.c "case 0xb9:" "")
 
 # Faults that MinHook, Detours and frida-gum had.
 plant(decode minhook_address_prefix decode.c
@@ -38,7 +38,7 @@ plant(decode minhook_moffs decode.c
     "decoder->is_64 ? 8U : 4U >> insn->address_short")
 plant(decode detours_rex_jump decode.c
     "has_no_base && !has_sib" "has_no_base && !has_sib && !(insn->rex && insn->opcode == 0xff)")
-plant(decode detours_xbegin decode.c "== 0xf8" ">= 0xf8")
+plant(decode detours_xbegin flow.c "== 0xf8" ">= 0xf8")
 plant(decode frida_absolute_call decode.c "decoder->is_64 && has_no_base" "has_no_base")
 
 # Others that are easy to write.
