@@ -26,28 +26,22 @@ GPtrArray *providers_for(const struct probe_spec *spec, GError **error)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_autoptr(GString) names = g_string_new(NULL);
-    bool is_known = false;
 
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
         const struct provider *provider = &providers[i];
-        const bool matches = probe_spec_matches(spec->provider, provider->name);
 
-        if (matches &&
+        if (probe_spec_matches(spec->provider, provider->name) &&
             (spec->place == PROBE_AT_FUNCTION || provider->mechanism == MECHANISM_TRACEPOINT)) {
             g_ptr_array_add(found, (void *)provider);
         }
-        is_known |= matches;
+
         g_string_append_printf(names, "%s%s", i ? ", " : "", provider->name);
     }
     if (found->len != 0) {
         return g_steal_pointer(&found);
     }
-    if (is_known) {
-        set_error(error, "probe '%s': only tp can probe a place inside a function", spec->text);
-    } else {
-        set_error(error, "probe '%s': ntsim has no provider '%s'; it has %s", spec->text,
-                  spec->provider, names->str);
-    }
+    set_error(error, "probe '%s': ntsim has no provider '%s'; it has %s", spec->text,
+              spec->provider, names->str);
     return NULL;
 }
 

@@ -1,4 +1,5 @@
 /* Making the probes of a module. Specs share a probe, but no two probes share a byte of code. */
+#include "cores/probe/tp_site.h"
 #include "sim/inspect/boundaries.h"
 #include "sim/inspect/refusal.h"
 #include "sim/inspect/site.h"
@@ -129,7 +130,7 @@ static void add_probe(const struct selection *selection, const struct wish *wish
     const bool is_live = comes_and_goes(selection, &probe);
     const char *refusal = wish->kind == TRACER_FBT
                               ? site_plan(selection->module, selection->function, &probe.site)
-                              : NULL;
+                              : tp_plan(&selection->module->pe, probe.site.function, &probe.site);
 
     if (refusal) {
         skip(selection, wish, refusal);
