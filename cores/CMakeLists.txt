@@ -43,7 +43,7 @@ if(TARGET cores_probe)
 endif()
 
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
-ntsim_host_test(decode_zydis SOURCES x86/tests/zydis.c USES cores ${NTSIM_ZYDIS})
+
 include(x86/tests/planted.cmake)
 
 ntsim_guest_objects(pe_layout_check SOURCES pe/tests/layout.c ONLY x64)

@@ -23,4 +23,26 @@ ntsim_host_library(sim_fuzz
             emulate/world.c
     USES sim_sandbox PkgConfig::unicorn ${NTSIM_ZYDIS})
 
-ntsim_host_test(sandbox SOURCES tests/sandbox.c USES sim_sandbox)
+# ntsim_fuzz_test(NAME ...): as ntsim_host_test. It shows as skipped where the sandbox cannot run.
+function(ntsim_fuzz_test name)
+    ntsim_host_test(${name} ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "this host cannot run")
+endfunction()
+
+ntsim_fuzz_test(sandbox SOURCES tests/sandbox.c USES sim_sandbox)
+ntsim_fuzz_test(fuzz_emulate SOURCES tests/emulate.c USES sim_test_support)
+ntsim_host_test(fuzz_decode SOURCES tests/decode.c USES sim_test_support)
+ntsim_host_test(fuzz_leeway SOURCES tests/leeway.c USES sim_fuzz)
+
+# One program for each fault in cores/x86/tests/planted.cmake.
+foreach(target IN ITEMS decode emulate)
+    add_library(finds_${target} OBJECT tests/planted.c)
+    target_compile_definitions(finds_${target} PRIVATE
+        FUZZ_TARGET=fuzz_${target} NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}")
+    target_link_libraries(finds_${target} PUBLIC sim_fuzz sim_test_support)
+
+    get_property(faults GLOBAL PROPERTY NTSIM_PLANTED_${target})
+    foreach(fault IN LISTS faults)
+        ntsim_fuzz_test(planted_${fault} USES finds_${target} planted_${fault})
+    endforeach()
+endforeach()

@@ -125,20 +125,33 @@ static void put_vector_prefix(struct code_writer *writer, const struct space *sp
     }
 }
 
+/* Favours the opcodes whose length or flow depends on ModRM. */
+static unsigned legacy_opcode(const struct space *space, struct random *random)
+{
+    static const uint8_t groups[] = {0x8f, 0xc6, 0xc7, 0xf6, 0xf7, 0xff};
+
+    if (space->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW) {
+        return OPCODE_3DNOW;
+    }
+    return space->map == X86_MAP_PRIMARY && random_one_in(random, 4) ? RANDOM_PICK(random, groups)
+                                                                     : random_below(random, 256);
+}
+
 static struct code make_code(enum architecture arch, const struct space *space,
                              struct random *random)
 {
     static const uint8_t prefix_counts[] = {0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 14};
     struct code_writer writer = {.random = random, .arch = arch};
-    const bool is_3dnow = space->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW;
+
     const unsigned most = RANDOM_PICK(random, prefix_counts);
 
     code_put_prefixes(&writer, most - random_below(random, most / 2 + 1));
-    if (is_3dnow || space->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY) {
+    if (space->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
+        space->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY) {
         if (arch == ARCH_X64 && random_one_in(random, 2)) {
             code_put(&writer, PREFIX_REX | random_below(random, 16));
         }
-        code_put_opcode(&writer, space->map, is_3dnow ? 0x0f : random_below(random, 256));
+        code_put_opcode(&writer, space->map, legacy_opcode(space, random));
     } else {
         put_vector_prefix(&writer, space);
         code_put(&writer, random_below(random, 256));
@@ -171,9 +184,9 @@ static void decode_generate(void *context, uint64_t seed, uint64_t index, void *
 
     *code = make_code(self->arch, space, &random);
     if (random_one_in(&random, UNDEFINED_ONE_IN)) {
-        const unsigned bit = random_below(&random, 8);
+        const unsigned flipped = 1U << random_below(&random, 16); /* a bit, or none */
 
-        code->bytes[random_below(&random, 4)] ^= (uint8_t)(1U << bit);
+        code->bytes[random_below(&random, 4)] ^= (uint8_t)flipped;
         return;
     }
     for (unsigned i = 0; i < ATTEMPTS && !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(

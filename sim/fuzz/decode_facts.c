@@ -1,9 +1,5 @@
 #include "sim/fuzz/decode_facts.h"
 
-enum {
-    OPCODE_3DNOW = 0x0f
-};
-
 /* An offset means nothing without a size, which is the next fact. */
 static void set_field(struct decode_facts *facts, enum decode_fact offset_fact, unsigned offset,
                       unsigned size)
@@ -39,6 +35,7 @@ void facts_from_decoder(const struct code *code, enum x86_mode mode, uint8_t *sc
         [FACT_ADDRESS_SHORT] = insn.address_short,
         [FACT_SEGMENT] = insn.segment,
         [FACT_RIP_RELATIVE] = insn.rip_relative,
+        [FACT_RELATIVE_BRANCH] = x86_is_relative_branch(&insn),
         [FACT_RELATIVE] = insn.relative,
         [FACT_FLOW] = insn.flow,
     }};
@@ -151,6 +148,7 @@ static void take_fields(const ZydisDecodedInstruction *insn, struct decode_facts
         set_field(facts, FACT_IMMEDIATE_OFFSET, insn->length - 1U, 1);
     }
     if (raw->imm[0].is_relative) {
+        facts->values[FACT_RELATIVE_BRANCH] = true;
         facts->values[FACT_RELATIVE] = raw->imm[0].value.s;
     } else if (insn->attributes & ZYDIS_ATTRIB_IS_RELATIVE) {
         facts->values[FACT_RIP_RELATIVE] = true;
@@ -188,6 +186,8 @@ bool facts_from_zydis(const struct code *code, const ZydisDecoder *decoder,
         }
         if (status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG) {
             facts->values[FACT_STATUS] = X86_INVALID;
+        } else if (status == ZYDIS_STATUS_DECODING_ERROR) {
+            facts->values[FACT_RELATIVE_BRANCH] = false;
         }
         return false;
     }

@@ -25,6 +25,7 @@
     X(IMMEDIATE_OFFSET, "immediate offset")                                                        \
     X(IMMEDIATE_SIZE, "immediate size")                                                            \
     X(RIP_RELATIVE, "RIP-relative")                                                                \
+    X(RELATIVE_BRANCH, "relative branch")                                                          \
     X(RELATIVE, "relative distance")                                                               \
     X(FLOW, "flow")
 /* clang-format on */
@@ -32,6 +33,10 @@
 #define DECODE_FACT_ENUMERATOR(id, name) FACT_##id,
 enum decode_fact {
     DECODE_FACTS(DECODE_FACT_ENUMERATOR) FACT_COUNT
+};
+
+enum {
+    OPCODE_3DNOW = 0x0f /* after 0F */
 };
 
 #define FACT_UNKNOWN INT64_MIN
@@ -46,7 +51,8 @@ void facts_from_decoder(const struct code *code, enum x86_mode mode, uint8_t *sc
 
 /*
  * Returns false if Zydis finds no instruction. Our decoder does not promise to reject undefined
- * encodings, so all is then FACT_UNKNOWN, but for the status of one that is too long.
+ * encodings, so nearly all is then FACT_UNKNOWN. But it has to reject one that is too long, and
+ * must not take an undefined opcode for a relative branch, which the patcher would rewrite.
  */
 bool facts_from_zydis(const struct code *code, const ZydisDecoder *decoder,
                       ZydisDecodedInstruction *insn, struct decode_facts *facts);

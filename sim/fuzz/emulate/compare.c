@@ -56,14 +56,16 @@ static void allow_for_fault(const struct subject *subject, const struct emulate_
         leeway->memory = host->vector == VECTOR_GP;
         leeway->target_fault = true;
     }
-    if (subject->is_repeated && iterations > 0) {
+    if (subject->is_repeated) {
         const uint64_t done = (item->state.general[X86_RCX] - host->after.general[X86_RCX]) &
                               subject->accesses[0].mask;
 
-        /* Intel puts the flags back, and AMD does not. Fast strings may stop short of the fault. */
-        leeway->flags |= subject->insn.cpu_flags->modified;
+        /* Intel puts the flags back, and AMD does not. */
+        leeway->flags |= iterations ? subject->insn.cpu_flags->modified : 0;
+
+        /* Fast strings move whole cache lines, in any order, and may report less than they did. */
+        leeway->fault = leeway->memory = true;
         leeway->state = done < iterations;
-        leeway->fault |= leeway->state;
     }
 }
 

@@ -4,7 +4,7 @@
 #include "sim/fuzz/emulate/subject.h"
 
 enum {
-    GENERATE_STATES = 32 /* Unicorn takes as long to translate as to run this many. */
+    GENERATE_STATES = 32 /* to spread the cost of decoding, and of Unicorn's translation */
 };
 
 struct generator {

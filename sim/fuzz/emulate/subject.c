@@ -185,8 +185,9 @@ const char *subject_obstacle(const struct subject *subject, const struct sandbox
         if (subject->is_locked && address / CACHE_LINE_SIZE != last / CACHE_LINE_SIZE) {
             return "a locked access across cache lines would stall the whole host";
         }
-        if (subject_count(subject, state) == 0 && world_allows(last, false) &&
-            !world_allows(last, true)) {
+        if (subject_count(subject, state) == 0 &&
+            (access->segment == X86_CS ||
+             (world_allows(last, false) && !world_allows(last, true)))) {
             return "no manual says whether a shift by 0 needs to write";
         }
     }

@@ -1,0 +1,35 @@
+/* What the tests of `ntsim fuzz` share. */
+#pragma once
+
+#include "sim/base/outcome.h"
+#include "sim/cli/tests/ntsim.h"
+
+#define assert_refused(result, message)                                                            \
+    do {                                                                                           \
+        const struct output *refusal = (result);                                                   \
+        assert_status(refusal, OUTCOME_BAD_INPUT);                                                 \
+        assert_contains(refusal->err, message);                                                    \
+        assert_string_equal(refusal->out, "");                                                     \
+    } while (0)
+
+/* A short run on both architectures finds nothing and reaches every form. */
+static inline void assert_clean_run(const char *target, const char *cases)
+{
+    const struct output *output = NTSIM("fuzz", target, "--seed", "1", "--cases", cases);
+
+    assert_status(output, OUTCOME_OK);
+    assert_true(g_pattern_match_simple("* x64, seed 1: *no finding* x86, seed 1: *no finding*",
+                                       output->out));
+    assert_contains(output->out, "forms reached");
+    assert_null(strstr(output->out, "never reached"));
+}
+
+static inline void assert_seed_decides(const char *target)
+{
+    g_autofree char *first = g_strdup(NTSIM("fuzz", target, "--cases", "2000", "--forms")->out);
+
+    assert_string_equal(NTSIM("fuzz", target, "--cases", "2000", "--forms")->out, first);
+    assert_string_not_equal(
+        strchr(first, '\n'),
+        strchr(NTSIM("fuzz", target, "--cases", "2000", "--forms", "--seed", "1")->out, '\n'));
+}
