@@ -9,10 +9,6 @@
 
 #include "cores/ports/nt/ddk/seh.h"
 
-enum {
-    EFLAGS_INTERRUPTS = 0x200
-};
-
 EXCEPTION_DISPOSITION fbt_unwind_handler(PEXCEPTION_RECORD record, void *frame, PCONTEXT context,
                                          PDISPATCHER_CONTEXT dispatcher);
 
@@ -24,15 +20,14 @@ static EXCEPTION_DISPOSITION NTAPI no_handler(PEXCEPTION_RECORD record, void *fr
 
 static uintptr_t real_caller(const EXCEPTION_RECORD *record, uintptr_t slot)
 {
-    const bool had_interrupts = __builtin_ia32_readeflags_u64() & EFLAGS_INTERRUPTS;
+    const uint64_t flags = __builtin_ia32_readeflags_u64();
     const uintptr_t address =
         record->ExceptionFlags & EXCEPTION_UNWINDING
             ? fbt_unwind(&fbt_thunk_engine, slot, (uint32_t)record->ExceptionCode)
             : fbt_real_return_address(&fbt_thunk_engine, slot);
 
-    if (had_interrupts) { /* The port turned them off. */
-        __asm__ volatile("sti" : : : "memory");
-    }
+    /* The port may have turned interrupts off. Unlike sti, this is also allowed in user mode. */
+    __builtin_ia32_writeeflags_u64(flags);
     return address;
 }
 
