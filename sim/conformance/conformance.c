@@ -1,5 +1,6 @@
 /* The conformance driver prints the same on both architectures and machines, and under Wine. */
 #include "sim/cli/tests/ntsim.h"
+#include "sim/tests/wine.h"
 
 #define DRIVER_X64 BUILT("fixtures/conformance.sys")
 #define DRIVER_X86 BUILT("fixtures/x86/conformance.sys")
@@ -75,23 +76,17 @@ static void it_prints_the_same_everywhere(void **state)
 static GStrv run_under_wine(void)
 {
     static const char script[] =
-        "export WINEPREFIX=$PWD/prefix WINEDEBUG=-all,+debugstr\n"
-        "export WINEDLLOVERRIDES=mscoree,mshtml,winedbg.exe=\n"
-        "unset DISPLAY WAYLAND_DISPLAY\n"
         "exec >wine.log 2>&1\n"
-        "trap 'wineserver -k; wineserver -w; rm -rf prefix' EXIT\n"
-        "timeout 240 wine sc create conformance type= kernel binPath= \"Z:$PWD/conformance.sys\" "
-        "&&\n"
-        "timeout 240 wine sc start conformance\n";
+        "wine sc create conformance type= kernel binPath= \"Z:$PWD/conformance.sys\" &&\n"
+        "wine sc start conformance\n";
     g_autoptr(GRegex) printed = g_regex_new(":debugstr:\\S+ [0-9a-f:]+ (.*)", 0, 0, NULL);
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *log = NULL;
 
-    RUN("wine", "--version"); /* which fails the test if there is no Wine */
     scratch_copy(DRIVER_X64, "conformance.sys");
 
-    const int status = RUN("sh", "-c", script)->status;
+    const int status = run_with_wine(script)->status;
     assert_true(g_file_get_contents("wine.log", &log, NULL, NULL));
     if (status != 0) {
         fail_msg("Wine did not start the driver:\n%s", log);
