@@ -40,8 +40,8 @@ static bool is_expected(const struct log_event *event, uint64_t index)
     if (index % 2 != 0) {
         return event->kind == LOG_RETURN && event->value == 3 * call + 3;
     }
-    return event->kind == LOG_ENTRY && event->argument_count <= ARGUMENT_COUNT &&
-           memcmp(event->arguments, arguments, event->argument_count * sizeof(uint64_t)) == 0;
+    return event->kind == LOG_ENTRY && event->argument_count == ARGUMENT_COUNT &&
+           memcmp(event->arguments, arguments, sizeof(arguments)) == 0;
 }
 
 static bool check_trace(unsigned calls, GError **error)
@@ -102,19 +102,14 @@ static bool print_row(const char *arch, bool *is_in_budget, GError **error)
     double fbt;
     double tp;
 
-    if (!count_call(arch, NULL, &untraced, error) || !count_call(arch, "fbt", &fbt, error)) {
+    if (!count_call(arch, NULL, &untraced, error) || !count_call(arch, "fbt", &fbt, error) ||
+        !count_call(arch, "tp", &tp, error)) {
         return false;
     }
     fbt -= untraced;
-    *is_in_budget &= fbt <= (double)FBT_BUDGET;
-    printf("%-4s %8.1f", arch, fbt);
-    if (!count_call(arch, "tp", &tp, error)) {
-        printf("\n");
-        g_clear_error(error);
-        return true;
-    }
     tp -= untraced;
-    printf(" %8.1f %8.1f\n", tp, tp / fbt);
+    *is_in_budget &= fbt <= (double)FBT_BUDGET;
+    printf("%-4s %8.0f %8.0f %8.1f\n", arch, fbt, tp, tp / fbt);
     return true;
 }
 
