@@ -3,8 +3,8 @@ set(portable_sources
     control/plan.c control/step.c
     log/reader.c log/record.c log/writer.c
     patch/edit.c patch/move.c patch/plan.c patch/site.c patch/status.c
-    pdb/msf.c pdb/symbols.c
-    pe/config.c pe/image.c pe/linkage.c pe/map.c pe/unwind.c pe/unwind_info.c
+    pdb/msf.c pdb/symbols.c pdb/types.c
+    pe/config.c pe/image.c pe/linkage.c pe/map.c pe/symbols.c pe/unwind.c pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
     x86/decode.c x86/emulate.c x86/features.c x86/flow.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c

@@ -3,7 +3,7 @@ ntsim_host_library(sim_base
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_trace
-    SOURCES trace/reader.c trace/writer.c
+    SOURCES trace/print.c trace/reader.c trace/writer.c
     USES sim_base PkgConfig::libzstd)
 
 ntsim_host_library(sim_views
@@ -25,8 +25,8 @@ ntsim_host_library(sim_scenario
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 add_executable(ntsim
-    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/run.c cli/settings.c cli/show.c
-    cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
+    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/probes.c cli/run.c
+    cli/settings.c cli/show.c cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE sim_fuzz sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,7 +2,8 @@
 
 /* A record's first byte. */
 enum {
-    TAG_KIND_MASK = 0x3f,
+    TAG_KIND_MASK = 0x1f,
+    TAG_HAS_ARGUMENTS = 0x20,
     TAG_HAS_VALUE = 0x40,
     TAG_HAS_THREAD = 0x80,
 };
@@ -35,7 +36,14 @@ size_t log_record_encode(struct log_event *previous, const struct log_event *eve
         record[0] |= TAG_HAS_VALUE;
         out = put_number(out, event->value);
     }
-    *previous = *event;
+    if (event->argument_count != 0) {
+        record[0] |= TAG_HAS_ARGUMENTS;
+        out = put_number(out, event->argument_count);
+        for (unsigned i = 0; i < event->argument_count; i++) {
+            out = put_number(out, event->arguments[i]);
+        }
+    }
+    __builtin_memcpy(previous, event, offsetof(struct log_event, arguments));
     return (size_t)(out - record);
 }
 
@@ -78,5 +86,10 @@ size_t log_record_decode(struct log_event *event, const uint8_t *record, size_t 
     event->time += take_number(&cursor, UINT64_MAX - event->time);
     event->probe = (uint32_t)take_number(&cursor, LOG_MAX_PROBES - 1);
     event->value = record[0] & TAG_HAS_VALUE ? take_number(&cursor, UINT64_MAX) : 0;
+    event->argument_count =
+        record[0] & TAG_HAS_ARGUMENTS ? (uint8_t)take_number(&cursor, LOG_MAX_ARGUMENTS) : 0;
+    for (unsigned i = 0; i < event->argument_count && !cursor.damaged; i++) {
+        event->arguments[i] = take_number(&cursor, UINT64_MAX);
+    }
     return cursor.damaged ? 0 : (size_t)(cursor.next - record);
 }

@@ -8,7 +8,7 @@
 #include "cores/log/event.h"
 
 enum {
-    LOG_MAX_RECORD_SIZE = 48
+    LOG_MAX_RECORD_SIZE = 48 + 10 * LOG_MAX_ARGUMENTS
 };
 
 /* Writes the record for `event`, updates `previous`, and returns the record's size. */

@@ -137,22 +137,42 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size)
     return has_omap(&stream, &dbi) ? PDB_REARRANGED : PDB_OK;
 }
 
-char *pdb_undecorate(char *name, bool is_export)
+/* Where the name's `@8` starts, or 0. C++ has its own scheme. */
+static size_t find_suffix(const char *name)
 {
-    char *suffix = NULL;
+    size_t suffix = 0;
 
-    if (name[0] == '?' || name[0] == '\0') { /* C++ has its own scheme. */
-        return name;
-    }
-    for (char *next = name + 1; *next; next++) {
-        if (*next == '@' && next[1] != '\0') {
-            suffix = next;
-        } else if (*next < '0' || *next > '9') {
-            suffix = NULL;
+    for (size_t i = 1; name[0] != '?' && name[0] != '\0' && name[i] != '\0'; i++) {
+        if (name[i] == '@' && name[i + 1] != '\0') {
+            suffix = i;
+        } else if (name[i] < '0' || name[i] > '9') {
+            suffix = 0;
         }
     }
+    return suffix;
+}
+
+struct pdb_decoration pdb_decoration_of(const char *name)
+{
+    const size_t suffix = find_suffix(name);
+    struct pdb_decoration decoration = {PDB_CDECL, 0};
+
+    if (suffix == 0 || name[suffix - 1] == '@') { /* `Name@@8` is __vectorcall. */
+        return decoration;
+    }
+    decoration.convention = name[0] == '@' ? PDB_FASTCALL : PDB_STDCALL;
+    for (const char *digit = name + suffix + 1; *digit && decoration.bytes <= UINT16_MAX; digit++) {
+        decoration.bytes = decoration.bytes * 10 + (uint32_t)(*digit - '0');
+    }
+    return decoration;
+}
+
+char *pdb_undecorate(char *name, bool is_export)
+{
+    const size_t suffix = find_suffix(name);
+
     if (suffix) {
-        *suffix = '\0';
+        name[suffix] = '\0';
     }
     return name + ((name[0] == '@' && suffix) || (name[0] == '_' && (suffix || !is_export)));
 }
@@ -172,7 +192,8 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
         if (!(record.flags & PUBLIC_IS_FUNCTION)) {
             return true;
         }
-        symbol = (struct pdb_symbol){PDB_PUBLIC, name, record.section, record.offset, 0};
+        symbol = (struct pdb_symbol){
+            .kind = PDB_PUBLIC, .name = name, .section = record.section, .offset = record.offset};
         offset += sizeof(record);
     } else if (kind == S_LPROC32 || kind == S_GPROC32 || kind == S_LPROC32_ID ||
                kind == S_GPROC32_ID) {
@@ -180,8 +201,15 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
         if (!msf_stream_read(stream, offset, &record, sizeof(record))) {
             return false;
         }
-        symbol =
-            (struct pdb_symbol){PDB_PROCEDURE, name, record.section, record.offset, record.size};
+        symbol = (struct pdb_symbol){
+            .kind = PDB_PROCEDURE,
+            .name = name,
+            .section = record.section,
+            .offset = record.offset,
+            .size = record.size,
+            .type = kind == S_LPROC32 || kind == S_GPROC32 ? record.type : 0, /* not an id */
+            .is_static = kind == S_LPROC32 || kind == S_LPROC32_ID,
+        };
         offset += sizeof(record);
     } else {
         return true;
@@ -193,6 +221,7 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
     }
     name[length] = '\0';
     if (walk->is_x86 && symbol.kind == PDB_PUBLIC) {
+        symbol.decoration = pdb_decoration_of(name);
         symbol.name = pdb_undecorate(name, false);
     }
     walk->visit(walk->context, &symbol);
@@ -270,13 +299,14 @@ enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visit
         return PDB_DAMAGED;
     }
     walk.is_x86 = header.machine == MACHINE_X86;
-    if (!visit_modules(&walk, &stream, sizeof(header) + (uint64_t)header.modules_size)) {
-        return PDB_DAMAGED;
-    }
+    const bool has_all_procedures =
+        visit_modules(&walk, &stream, sizeof(header) + (uint64_t)header.modules_size);
+
+    walk.bytes_left = pdb->msf.size;
     if (header.records_stream != NO_STREAM &&
         (!msf_stream_open(&pdb->msf, header.records_stream, &stream) ||
          !visit_records(&walk, &stream, 0, stream.size))) {
         return PDB_DAMAGED;
     }
-    return PDB_OK;
+    return has_all_procedures ? PDB_OK : PDB_DAMAGED;
 }

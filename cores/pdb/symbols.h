@@ -1,7 +1,7 @@
 /* The function symbols of a PDB. The bytes may be hostile. */
 #pragma once
 
-#include "cores/pdb/msf.h"
+#include "cores/pdb/types.h"
 
 enum {
     PDB_MAX_NAME = 1024 /* longer names are cut */
@@ -25,12 +25,21 @@ enum pdb_symbol_kind {
     PDB_PUBLIC,    /* from the linker: marked as a function, with no size */
 };
 
+/* What an x86 name says. If it says nothing, that is PDB_CDECL and 0. */
+struct pdb_decoration {
+    enum pdb_convention convention;
+    uint32_t bytes; /* of all arguments, also those in registers */
+};
+
 struct pdb_symbol {
     enum pdb_symbol_kind kind;
     const char *name; /* valid during the visit */
     uint16_t section; /* 1 for the image's first section */
     uint32_t offset;
     uint32_t size;
+    uint32_t type; /* a procedure's, for pdb_types_signature; or 0 */
+    bool is_static;
+    struct pdb_decoration decoration; /* which a public symbol's name had */
 };
 
 typedef void pdb_symbol_visitor(void *context, const struct pdb_symbol *symbol);
@@ -41,7 +50,8 @@ const char *pdb_status_text(enum pdb_status status);
 /* Points `pdb` into `data`. Fails with any status. */
 enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
 
-/* Visits all procedures, then all public functions. Fails with PDB_DAMAGED. */
+/* Visits all procedures, then all public functions. Fails with PDB_DAMAGED, having visited what it
+ * could. */
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context);
 
@@ -51,3 +61,5 @@ enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visit
  * into `name`, which it may shorten.
  */
 char *pdb_undecorate(char *name, bool is_export);
+
+struct pdb_decoration pdb_decoration_of(const char *name);

@@ -29,6 +29,7 @@ enum pe_directory_index {
     PE_DIRECTORY_RELOCATION = 5,
     PE_DIRECTORY_DEBUG = 6,
     PE_DIRECTORY_LOAD_CONFIG = 10,
+    PE_DIRECTORY_CLR = 14,
     PE_DIRECTORY_COUNT = 16,
 };
 
@@ -151,6 +152,18 @@ struct pe_codeview {
     uint32_t age;
     char path[];
 } WIRE_FORMAT;
+
+/* The start of a .NET assembly's CLI header. */
+struct pe_clr_header {
+    uint32_t size;
+    uint16_t version[2];
+    struct pe_directory metadata;
+    uint32_t flags;
+} WIRE_FORMAT;
+
+enum {
+    PE_CLR_IL_ONLY = 1
+};
 
 /* Offsets of SecurityCookie in the load configuration. */
 enum {

@@ -209,6 +209,14 @@ const struct pe_codeview *pe_image_codeview(const struct pe_image *image)
     return NULL;
 }
 
+bool pe_image_is_only_managed(const struct pe_image *image)
+{
+    const uint32_t rva = pe_image_directory(image, PE_DIRECTORY_CLR).rva;
+    const struct pe_clr_header *header = rva ? pe_image_at(image, rva, sizeof(*header)) : NULL;
+
+    return header && (header->flags & PE_CLR_IL_ONLY);
+}
+
 bool pe_section_name_starts(const struct pe_section *section, const char *prefix)
 {
     for (size_t i = 0; prefix[i] != '\0'; i++) {

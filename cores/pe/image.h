@@ -78,6 +78,9 @@ bool pe_image_is_code(const struct pe_image *image, uint64_t rva);
 /* The record that names the image's PDB, or NULL. */
 const struct pe_codeview *pe_image_codeview(const struct pe_image *image);
 
+/* True for a .NET assembly whose code is all intermediate language. */
+bool pe_image_is_only_managed(const struct pe_image *image);
+
 /* The address of the /GS cookie as the load configuration gives it, or 0. */
 uint64_t pe_image_security_cookie(const struct pe_image *image);
 

@@ -26,6 +26,7 @@ struct command {
 command_main command_run;
 command_main command_test;
 command_main command_show;
+command_main command_probes;
 command_main command_exports;
 command_main command_fuzz;
 

@@ -10,6 +10,8 @@ static const struct command commands[] = {
     {"test", "PATH...", "Run the scenarios in files and folders, in parallel",
      "ntsim test scenarios --junit results.xml", command_test},
     {"show", "TRACE", "Print a trace", "ntsim show run.trace --format summary", command_show},
+    {"probes", "IMAGE", "List what can be probed in a PE file, or in the kernel (nt), and why not",
+     "ntsim probes mydriver.sys", command_probes},
     {"exports", "[FILE...]", "List the kernel's exports, or the imports that files would miss",
      "ntsim exports mydriver.sys", command_exports},
     {"fuzz", "TARGET", "Check the decoder, the emulator or the patcher on generated cases",

@@ -9,10 +9,10 @@ endforeach()
 
 ntsim_host_library(sim_inspect
     SOURCES arguments.c boundaries.c bugcheck.c cause.c chain.c code_map.c code_search.c flow.c
-            fold.c functions.c refusal.c
-            instruction.c module.c names.c path.c pdb_file.c postmortem.c print.c report.c site.c
-            stack.c system.c track.c walk_trap.c walk_x64.c walk_x86.c
-    USES sim_machine)
+            fold.c functions.c inputs.c instruction.c module.c names.c path.c pdb_file.c
+            postmortem.c print.c refusal.c report.c site.c stack.c system.c track.c walk_trap.c
+            walk_x64.c walk_x86.c
+    USES sim_machine sim_trace)
 target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 ntsim_host_test(module SOURCES tests/module.c USES sim_inspect sim_test_support)

@@ -60,7 +60,7 @@ static void note_pointer(void *context, uint32_t rva, enum pe_relocation_type ty
     map->marks[rva] |= MARK_RELOCATED;
     if ((type == PE_RELOCATION_32) == is_x86(map)) {
         add_reference(map, pointee(map, rva), false);
-        map->marks[pointee(map, rva)] |= MARK_REFERENCED;
+        map->marks[pointee(map, rva)] |= MARK_REFERENCED | MARK_POINTED_TO;
     }
 }
 
@@ -185,12 +185,20 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
         if (insn.flow == X86_FLOW_CALL || insn.flow == X86_FLOW_JUMP ||
             (insn.rip_relative && x86_has_opcode(&insn, X86_MAP_PRIMARY, OPCODE_LEA))) {
             add_reference(map, target, insn.flow == X86_FLOW_CALL);
+            if (insn.rip_relative && code_limit(map, target) != 0) {
+                map->marks[target] |= MARK_POINTED_TO;
+            }
         } else if (x86_is_relative_branch(&insn) && code_limit(map, target) != 0) {
             map->marks[target] |= PATCH_MARK_TARGET;
         }
         rva += insn.length;
     }
     mark_padding_after(map, end, limit);
+}
+
+bool code_map_is_pointed_to(const struct code_map *map, uint32_t rva)
+{
+    return map->marks[rva] & MARK_POINTED_TO;
 }
 
 bool code_map_reads_idt(const struct code_map *map)

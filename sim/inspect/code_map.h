@@ -35,6 +35,9 @@ bool code_map_is_import_thunk(const struct code_map *map, uint32_t rva);
 /* Adds and visits the functions that known code or a relocation refers to. */
 void code_map_find_functions(struct code_map *map, code_map_visitor *visit, void *context);
 
+/* True if a relocation or a `lea` takes the address. */
+bool code_map_is_pointed_to(const struct code_map *map, uint32_t rva);
+
 /* True if the code has a `sidt`, as a driver that hooks interrupts does. */
 bool code_map_reads_idt(const struct code_map *map);
 

@@ -15,6 +15,7 @@ enum {
     MARK_REFERENCED = 0x80,
     MARK_ENTRY = 0x100, /* A function starts here, though it may not be found yet. */
     MARK_CASE = 0x200,  /* A jump table leads here. */
+    MARK_POINTED_TO = 0x400,
     PATCH_MARKS = 0x07,
 };
 

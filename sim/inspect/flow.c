@@ -118,8 +118,7 @@ static void follow_call(struct follower *follower, struct path *path,
                         const struct instruction *insn)
 {
     const struct flow_state *state = &path->track.state;
-    struct track callee = track_start(follower->reader.image->pointer_size);
-    unsigned popped = 0;
+    const int32_t word = path->track.word;
 
     follower->calls = true;
     if (is_x86(follower)) {
@@ -130,12 +129,9 @@ static void follow_call(struct follower *follower, struct path *path,
             !is_direct(insn) || path->track.is_unsure ||
             pe_image_is_code(follower->reader.image, target_of(path, insn));
     } else {
-        follower->calls_with_frame |= state->above[X86_RSP] % (2 * callee.word) == callee.word;
+        follower->calls_with_frame |= state->above[X86_RSP] % (2 * word) == word;
     }
-    const bool is_known = is_x86(follower) && is_direct(insn) &&
-                          target_of(path, insn) != path->rva &&
-                          path_glance(&follower->reader, target_of(path, insn), &callee, &popped);
-    track_call(&path->track, is_known ? &callee : NULL, popped);
+    path_call(&follower->reader, path, insn);
 }
 
 /* Code that is not reached, such as an __except block, has the deepest frame that is. */

@@ -2,6 +2,7 @@
 
 #include "cores/pe/config.h"
 #include "cores/pe/linkage.h"
+#include "cores/pe/symbols.h"
 #include "cores/pe/unwind_info.h"
 #include "sim/base/text.h"
 #include "sim/inspect/code_map.h"
@@ -19,6 +20,7 @@ static void free_function(void *data)
     struct function *function = data;
 
     g_ptr_array_unref(function->names);
+    g_free(function->signature);
     g_free(function);
 }
 
@@ -50,7 +52,37 @@ static void add_name(struct function *function, const char *name)
     }
 }
 
-static void add_pdb_symbol(void *context, const struct pdb_symbol *symbol)
+/* An x86 name also tells how the function is called. */
+static void add_linker_name(const struct builder *builder, struct function *function,
+                            const char *name, bool is_export)
+{
+    g_autofree char *copy = g_strdup(name);
+
+    if (pe_image_mode(builder->image) != X86_MODE_32) {
+        add_name(function, name);
+        return;
+    }
+    if (function->decoration.convention == PDB_CDECL) {
+        function->decoration = pdb_decoration_of(name);
+    }
+    add_name(function, pdb_undecorate(copy, is_export));
+}
+
+static void add_procedure(struct function *function, const struct pdb_symbol *symbol,
+                          const struct pdb_signature *signature)
+{
+    if (function->procedure_count++ == 0) {
+        function->signature = signature ? g_memdup2(signature, sizeof(*signature)) : NULL;
+    } else if (function->signature &&
+               (!signature || !pdb_signatures_equal(signature, function->signature))) {
+        g_clear_pointer(&function->signature, g_free);
+    }
+    function->is_static |= symbol->is_static;
+    function->size = MAX(function->size, symbol->size);
+}
+
+static void add_pdb_symbol(void *context, const struct pdb_symbol *symbol,
+                           const struct pdb_signature *signature)
 {
     const struct builder *builder = context;
     const struct pe_image *image = builder->image;
@@ -63,7 +95,11 @@ static void add_pdb_symbol(void *context, const struct pdb_symbol *symbol)
         (symbol->kind == PDB_PROCEDURE || !code_map_is_import_thunk(builder->map, (uint32_t)rva))) {
         struct function *function = function_at(builder, (uint32_t)rva);
 
-        function->size = MAX(function->size, symbol->size);
+        if (symbol->kind == PDB_PROCEDURE) {
+            add_procedure(function, symbol, signature);
+        } else {
+            function->decoration = symbol->decoration;
+        }
         add_name(function, symbol->name);
     }
 }
@@ -73,10 +109,31 @@ static void add_export(void *context, const struct pe_export *export)
     const struct builder *builder = context;
 
     if (!export->forwarded && pe_image_is_code(builder->image, export->rva)) {
-        g_autofree char *name = g_strdup(export->name);
-        const bool is_x86 = pe_image_mode(builder->image) == X86_MODE_32;
+        add_linker_name(builder, function_at(builder, export->rva), export->name, true);
+    }
+}
 
-        add_name(function_at(builder, export->rva), is_x86 ? pdb_undecorate(name, true) : name);
+static void add_address_name(struct function *function)
+{
+    g_autofree char *name = g_strdup_printf("sub_%x", function->rva);
+
+    add_name(function, name);
+}
+
+/* GCC's `Name.cold` is a part of Name. A function keeps the name that it has when it is stripped.
+ */
+static void add_coff_symbol(void *context, const char *name, uint32_t rva)
+{
+    const struct builder *builder = context;
+
+    if (!strstr(name, ".cold") && !code_map_is_import_thunk(builder->map, rva)) {
+        struct function *function = function_at(builder, rva);
+        const bool is_nameless = function->names->len == 0;
+
+        add_linker_name(builder, function, name, false);
+        if (is_nameless) {
+            add_address_name(function);
+        }
     }
 }
 
@@ -172,7 +229,8 @@ static void stretch_trap_code(const struct builder *builder)
     }
 }
 
-struct function_table *function_table_build(const struct pe_image *image, const char *path,
+struct function_table *function_table_build(const struct pe_image *image,
+                                            const struct pe_image *file, const char *path,
                                             const char *entry_name)
 {
     g_autoptr(GHashTable) by_rva = g_hash_table_new(NULL, NULL);
@@ -186,6 +244,7 @@ struct function_table *function_table_build(const struct pe_image *image, const 
     pdb_file_visit(image, path, add_pdb_symbol, &builder);
     pe_exports_visit(image, add_export, &builder);
     add_entry_point(&builder, entry_name);
+    pe_function_symbols_visit(file, add_coff_symbol, &builder);
     add_unwind_entries(&builder);
     code_map_find_hotpatch_prologues(builder.map);
     pe_listed_functions_visit(image, PE_SAFE_HANDLERS, add_listed_function, &builder);
@@ -194,10 +253,11 @@ struct function_table *function_table_build(const struct pe_image *image, const 
     code_map_find_functions(builder.map, add_found_function, &builder);
 
     for (size_t i = 0; i < builder.functions->len; i++) {
-        const struct function *function = builder.functions->pdata[i];
+        struct function *function = builder.functions->pdata[i];
 
+        function->has_address_taken = code_map_is_pointed_to(builder.map, function->rva);
         if (function->names->len == 0) {
-            g_ptr_array_add(function->names, g_strdup_printf("sub_%x", function->rva));
+            add_address_name(function);
         }
     }
     g_ptr_array_sort(builder.functions, by_address);
@@ -207,12 +267,14 @@ struct function_table *function_table_build(const struct pe_image *image, const 
     table->functions = builder.functions;
     table->reads_idt = code_map_reads_idt(builder.map);
     table->marks = code_map_finish(builder.map);
+    table->input_summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return table;
 }
 
 void function_table_free(struct function_table *table)
 {
     g_ptr_array_unref(table->functions);
+    g_hash_table_unref(table->input_summaries);
     g_free(table->marks);
     g_free(table);
 }

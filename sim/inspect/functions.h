@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "cores/pdb/symbols.h"
 #include "sim/inspect/flow.h"
 
 enum function_kind {
@@ -17,19 +18,27 @@ struct function {
     uint32_t size;
     enum function_kind kind;
     GPtrArray *names; /* printable, the best first; a linker may fold several functions into one */
+
+    struct pdb_signature *signature; /* NULL unless its names all have the same */
+    struct pdb_decoration decoration;
+    unsigned procedure_count; /* in the PDB */
+    bool is_static;
+    bool has_address_taken;
 };
 
 struct function_table {
     GPtrArray *functions; /* by rising address */
     uint8_t *marks;       /* enum patch_mark, for each byte of the image */
     bool reads_idt;
+    GHashTable *input_summaries; /* by function; inputs.c fills it as it needs them */
 };
 
 /*
- * `path` is the image's, beside which its PDB may be. A PDB that does not fit gets a warning.
- * `entry_name` is for an entry point that has no other name.
+ * `image` is `file` mapped. `path` is the file's, beside which its PDB may be. A PDB that does not
+ * fit gets a warning. `entry_name` is for an entry point that has no other name.
  */
-struct function_table *function_table_build(const struct pe_image *image, const char *path,
+struct function_table *function_table_build(const struct pe_image *image,
+                                            const struct pe_image *file, const char *path,
                                             const char *entry_name);
 void function_table_free(struct function_table *table);
 

@@ -133,7 +133,7 @@ static bool check_can_start(const struct module *module, GError **error)
     return true;
 }
 
-struct module *module_open(const char *path, enum module_role role, GError **error)
+static struct module *read_module(const char *path, enum module_role role, GError **error)
 {
     struct module *module = g_new0(struct module, 1);
     g_autofree char *file_name = g_path_get_basename(path);
@@ -151,12 +151,38 @@ struct module *module_open(const char *path, enum module_role role, GError **err
                                                          : strlen(module->file_name));
     module->file =
         file_read(path, MODULE_MAX_SIZE, module_is_user(module) ? "a program" : "a driver", error);
-    if (!module->file || !map_image(module, error) || !check_role(module, error) ||
-        !check_can_start(module, error)) {
+    if (!module->file || !map_image(module, error) || !check_role(module, error)) {
         module_free(module);
         return NULL;
     }
-    module->base = role == MODULE_KERNEL ? module->pe.preferred_base : 0;
+    return module;
+}
+
+struct module *module_open(const char *path, enum module_role role, GError **error)
+{
+    struct module *module = read_module(path, role, error);
+
+    if (module && !check_can_start(module, error)) {
+        g_clear_pointer(&module, module_free);
+    }
+    if (module && role == MODULE_KERNEL) {
+        module->base = module->pe.preferred_base;
+    }
+    return module;
+}
+
+struct module *module_examine(const char *path, GError **error)
+{
+    struct module *module = read_module(path, MODULE_ANY, error);
+
+    if (module && pe_image_is_only_managed(&module->pe)) {
+        refuse(error, "%s: it is a .NET assembly, with no machine code of its own", path);
+        g_clear_pointer(&module, module_free);
+    }
+    if (module && !module_is_user(module) && pe_export_by_name(&module->pe, "KeBugCheckEx") &&
+        !module_imports_from(module, "ntoskrnl.exe")) {
+        module->role = MODULE_KERNEL;
+    }
     return module;
 }
 
@@ -184,8 +210,13 @@ static const char *entry_point_name(const struct module *module)
 struct function_table *module_functions(struct module *module)
 {
     if (!module->functions) {
+        size_t size;
+        const void *data = g_bytes_get_data(module->file, &size);
+        struct pe_image file;
+
+        pe_image_open(&file, data, size, PE_LAYOUT_FILE); /* as it did before */
         module->functions =
-            function_table_build(&module->pe, module->path, entry_point_name(module));
+            function_table_build(&module->pe, &file, module->path, entry_point_name(module));
     }
     return module->functions;
 }

@@ -36,6 +36,11 @@ struct module {
 
 /* Fails unless the file is a sound x86 or x64 image that can take this role. */
 struct module *module_open(const char *path, enum module_role role, GError **error);
+
+/* Opens any x86 or x64 image that has machine code, even one that cannot start. It knows a kernel.
+ */
+struct module *module_examine(const char *path, GError **error);
+
 void module_free(struct module *module);
 
 static inline bool module_is_user(const struct module *module)

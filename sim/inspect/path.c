@@ -79,3 +79,16 @@ bool path_glance(const struct code_reader *reader, uint32_t rva, struct track *t
     }
     return false;
 }
+
+unsigned path_call(const struct code_reader *reader, struct path *path,
+                   const struct instruction *insn)
+{
+    struct track callee = track_start(reader->image->pointer_size);
+    unsigned popped = 0;
+    const bool is_known = pe_image_mode(reader->image) == X86_MODE_32 && is_direct(insn) &&
+                          target_of(path, insn) != path->rva &&
+                          path_glance(reader, target_of(path, insn), &callee, &popped);
+
+    track_call(&path->track, is_known ? &callee : NULL, popped);
+    return is_known ? callee.habits : 0;
+}

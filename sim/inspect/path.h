@@ -28,6 +28,10 @@ void path_fork(GArray *paths, const struct path *path, uint32_t rva);
 bool path_glance(const struct code_reader *reader, uint32_t rva, struct track *track,
                  unsigned *popped);
 
+/* Tracks the call that the path has just passed. Returns the callee's habits, if they are known. */
+unsigned path_call(const struct code_reader *reader, struct path *path,
+                   const struct instruction *insn);
+
 static inline bool is_direct(const struct instruction *insn)
 {
     return insn->info.raw.imm[0].is_relative;

@@ -29,9 +29,37 @@ static char *recorded_pdb_name(const struct pe_codeview *record)
     return fold_name(name);
 }
 
+struct typed_visit {
+    struct pdb_types types;
+    pdb_file_visitor *visit;
+    void *context;
+};
+
+static void visit_with_type(void *context, const struct pdb_symbol *symbol)
+{
+    struct typed_visit *typed = context;
+    struct pdb_signature signature;
+
+    typed->visit(typed->context, symbol,
+                 pdb_types_signature(&typed->types, symbol->type, &signature) ? &signature : NULL);
+}
+
+static enum pdb_status visit_functions(const struct pdb_file *pdb, pdb_file_visitor *visit,
+                                       void *context)
+{
+    struct typed_visit typed = {.visit = visit, .context = context};
+    g_autofree struct pdb_type_entry *entries = NULL;
+
+    if (pdb_types_open(&typed.types, &pdb->msf)) {
+        entries = g_new(struct pdb_type_entry, typed.types.count);
+        pdb_types_index(&typed.types, entries);
+    }
+    return pdb_functions_visit(pdb, visit_with_type, &typed);
+}
+
 /* Returns NULL if the file was used, and otherwise why not. */
 static const char *try_file(const char *path, const struct pe_codeview *record,
-                            pdb_symbol_visitor *visit, void *context)
+                            pdb_file_visitor *visit, void *context)
 {
     g_autoptr(GMappedFile) file =
         g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
@@ -46,11 +74,13 @@ static const char *try_file(const char *path, const struct pe_codeview *record,
         (memcmp(pdb.guid, record->guid, sizeof(pdb.guid)) != 0 || pdb.age != record->age)) {
         return "it belongs to another build";
     }
-    status = status ?: pdb_functions_visit(&pdb, visit, context);
+    if (status == PDB_OK && visit_functions(&pdb, visit, context) != PDB_OK) {
+        warn("%s: some names may be missing: %s", path, pdb_status_text(PDB_DAMAGED));
+    }
     return status == PDB_OK ? NULL : pdb_status_text(status);
 }
 
-void pdb_file_visit(const struct pe_image *image, const char *image_path, pdb_symbol_visitor *visit,
+void pdb_file_visit(const struct pe_image *image, const char *image_path, pdb_file_visitor *visit,
                     void *context)
 {
     const struct pe_codeview *record = pe_image_codeview(image);

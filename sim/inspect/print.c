@@ -3,7 +3,7 @@
 
 #include "sim/inspect/names.h"
 #include "sim/inspect/postmortem.h"
-#include "sim/trace/format.h"
+#include "sim/trace/print.h"
 
 typedef void item_printer(const struct postmortem *postmortem, const GArray *items, size_t index,
                           FILE *out);
@@ -99,11 +99,12 @@ static void print_last_events(const struct postmortem *postmortem, FILE *out)
     for (size_t i = 0; i < postmortem->last_events->len; i++) {
         const struct log_event *event =
             &g_array_index(postmortem->last_events, struct log_event, i);
-        const struct probe *probe = system_probe(postmortem->evidence.system, event->probe);
+        const struct trace_probe probe =
+            probe_describe(system_probe(postmortem->evidence.system, event->probe));
 
-        fprintf(out, "    thread %-4u %-6s %s!%s", event->tid, trace_kind_name(event->kind),
-                probe->module->name, probe->function);
-        if (event->kind != LOG_ENTRY) {
+        fprintf(out, "    thread %-4u %-6s ", event->tid, trace_kind_name(event->kind));
+        trace_print_call(out, &probe, event);
+        if (trace_ends_call(event)) {
             fprintf(out, " = 0x%" PRIx64, event->value);
         }
         fputc('\n', out);

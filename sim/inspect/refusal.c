@@ -1,7 +1,10 @@
 #include "sim/inspect/refusal.h"
 
 #include "cores/probe/returns.h"
+#include "cores/probe/tp_site.h"
 #include "sim/inspect/boundaries.h"
+
+#define NOT_CODE "its bytes do not look like code"
 
 /* A probe swaps the return address, so the function must come by it and leave by it as usual. */
 static const char *refusal_by_flow(struct module *module, const struct function *function)
@@ -45,22 +48,27 @@ const char *refusal_of_return(struct module *module, const struct function *func
         return "it is a place inside another function";
     }
     if (!refusal && function->kind == FUNCTION_UNDECODABLE) {
-        return "its bytes do not look like code";
+        return NOT_CODE;
     }
     return refusal;
 }
 
 const char *refusal_of_tracepoint(const struct module *module, uint32_t rva)
 {
-    if (module->role == MODULE_KERNEL && is_trap_section(pe_image_section(&module->pe, rva))) {
-        return "it is in the trap entry section";
-    }
-    return NULL;
+    struct x86_prepared instruction;
+
+    return tp_prepare(&module->pe, rva, &instruction);
 }
 
 const char *refusal_of_offset(struct module *module, const struct function *function,
                               uint32_t offset)
 {
+    if (function->kind == FUNCTION_UNDECODABLE) {
+        return NOT_CODE;
+    }
+    if (offset == 0) {
+        return refusal_of_tracepoint(module, function->rva);
+    }
     g_autoptr(GArray) boundaries = function_boundaries(module, function);
 
     for (size_t i = 0; i < boundaries->len; i++) {

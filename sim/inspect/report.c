@@ -1,7 +1,7 @@
 /* The post-mortem as JSON. docs/post-mortem.md lists the members. */
 #include "sim/inspect/names.h"
 #include "sim/inspect/postmortem.h"
-#include "sim/trace/format.h"
+#include "sim/trace/print.h"
 
 /* Takes `text`. */
 static json_t *json_from_text(char *text)
@@ -76,16 +76,18 @@ static json_t *describe_stack(const struct system *system, const struct folded_s
     return json_pack("{ss so}", "owner", stack->owner, "frames", frames);
 }
 
-static json_t *describe_event(const struct system *system, const struct log_event *event)
+static json_t *describe_event(const struct system *system, struct log_event event)
 {
-    const struct probe *probe = system_probe(system, event->probe);
+    const struct trace_probe probe = probe_describe(system_probe(system, event.probe));
+    g_autofree char *members = trace_json_members(&probe);
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
 
-    return json_pack("{sI si sI sI ss ss ss ss so*}", "ts", (json_int_t)MIN(event->time, INT64_MAX),
-                     "cpu", event->cpu, "pid", (json_int_t)event->pid, "tid",
-                     (json_int_t)event->tid, "provider", probe_provider(probe), "module",
-                     probe->module->name, "function", probe->function, "kind",
-                     trace_kind_name(event->kind), "value",
-                     event->kind != LOG_ENTRY ? json_hex(event->value) : NULL);
+    event.time = MIN(event.time, INT64_MAX); /* jansson's numbers are signed. */
+    trace_print_json(out, &probe, members, &event);
+    fclose(out);
+    return json_loads(text, 0, NULL);
 }
 
 void postmortem_add_to_report(const struct postmortem *postmortem, json_t *report)
@@ -102,8 +104,8 @@ void postmortem_add_to_report(const struct postmortem *postmortem, json_t *repor
         json_array_append_new(stacks, describe_stack(system, postmortem_stack(postmortem, i)));
     }
     for (size_t i = 0; i < postmortem->last_events->len; i++) {
-        json_array_append_new(events, describe_event(system, &g_array_index(postmortem->last_events,
-                                                                            struct log_event, i)));
+        json_array_append_new(events, describe_event(system, g_array_index(postmortem->last_events,
+                                                                           struct log_event, i)));
     }
     json_object_update_new(
         report,

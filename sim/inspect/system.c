@@ -124,7 +124,32 @@ char *system_symbol(const struct system *system, uint64_t address, bool is_retur
     return g_string_free(text, FALSE);
 }
 
+struct trace_probe probe_describe(const struct probe *probe)
+{
+    const bool is_place = probe->kind == TRACER_TP_PLACE;
+    struct trace_probe described = {
+        .provider = probe_provider(probe),
+        .module = probe->module->name,
+        .function = probe->function,
+        .rva = probe->site.function,
+        .has_entry = probe->events & FBT_ENTRY,
+        .has_return = !is_place && (probe->events & FBT_RETURN),
+        .has_arguments = !is_place,
+        .is_place = is_place,
+        .offset = probe->offset,
+    };
+
+    for (unsigned i = 0; i < probe->arguments.count; i++) {
+        described.unknown_arguments |= probe->arguments.arguments[i].size == 0 ? 1U << i : 0;
+    }
+    return described;
+}
+
 char *probe_name(const struct probe *probe)
 {
-    return g_strdup_printf("%s:%s:%s", probe_provider(probe), probe->module->name, probe->function);
+    g_autofree char *place =
+        probe->kind == TRACER_TP_PLACE ? g_strdup_printf("+0x%x", probe->offset) : NULL;
+
+    return g_strconcat(probe_provider(probe), ":", probe->module->name, ":", probe->function, place,
+                       NULL);
 }

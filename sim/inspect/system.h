@@ -4,6 +4,7 @@
 #include "cores/control/notice.h"
 #include "cores/probe/returns.h"
 #include "sim/inspect/arguments.h"
+#include "sim/trace/format.h"
 
 struct probe {
     const char *provider; /* NULL stands for fbt */
@@ -94,5 +95,8 @@ static inline const char *probe_provider(const struct probe *probe)
     return probe->provider ?: "fbt";
 }
 
-/* "fbt:demo:Fib" */
+/* It points into the probe's names. */
+struct trace_probe probe_describe(const struct probe *probe);
+
+/* "fbt:demo:Fib", or "tp:demo:Fib+0x1c" */
 char *probe_name(const struct probe *probe);

@@ -19,7 +19,7 @@ static int32_t plus(int32_t distance, int64_t amount)
                : (int32_t)(distance + amount);
 }
 
-static unsigned number_of(ZydisRegister name)
+unsigned track_register_number(ZydisRegister name)
 {
     const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
 
@@ -30,7 +30,7 @@ static unsigned number_of(ZydisRegister name)
 
 static unsigned register_in(const ZydisDecodedOperand *operand)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value)
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? track_register_number(operand->reg.value)
                                                         : NO_REGISTER;
 }
 
@@ -39,10 +39,11 @@ static int32_t above_register(const struct track *track, unsigned number)
     return number == NO_REGISTER ? FLOW_UNKNOWN : track->state.above[number];
 }
 
-static int32_t above_memory(const struct track *track, const ZydisDecodedOperand *operand)
+int32_t track_above_memory(const struct track *track, const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.index == ZYDIS_REGISTER_NONE
-               ? plus(above_register(track, number_of(operand->mem.base)), -operand->mem.disp.value)
+               ? plus(above_register(track, track_register_number(operand->mem.base)),
+                      -operand->mem.disp.value)
                : FLOW_UNKNOWN;
 }
 
@@ -112,7 +113,7 @@ static int32_t new_distance(const struct track *track, const struct instruction 
     case ZYDIS_MNEMONIC_MOV:
         return above_register(track, register_in(source));
     case ZYDIS_MNEMONIC_LEA:
-        return above_memory(track, source);
+        return track_above_memory(track, source);
     case ZYDIS_MNEMONIC_ADD:
         return is_immediate ? plus(old, -source->imm.value.s) : FLOW_UNKNOWN;
     case ZYDIS_MNEMONIC_SUB:
@@ -169,8 +170,8 @@ static void track_writes(struct track *track, const struct instruction *insn)
         source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         track->last_ax = source->imm.value.s;
     }
-    if (is_move && above_memory(track, &insn->operands[0]) > 0) {
-        save(track, register_in(source), above_memory(track, &insn->operands[0]));
+    if (is_move && track_above_memory(track, &insn->operands[0]) > 0) {
+        save(track, register_in(source), track_above_memory(track, &insn->operands[0]));
     }
 }
 
@@ -194,10 +195,11 @@ static void note_memory_habits(struct track *track, const struct instruction *in
         if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || has_saved(track, X86_RBP)) {
             continue;
         }
-        if (number_of(operand->mem.base) == X86_RBP) {
+        if (track_register_number(operand->mem.base) == X86_RBP) {
             note_habit(track, FLOW_IS_NO_START);
         }
-        if (operand->actions == ZYDIS_OPERAND_ACTION_READ && above_memory(track, operand) == 0) {
+        if (operand->actions == ZYDIS_OPERAND_ACTION_READ &&
+            track_above_memory(track, operand) == 0) {
             note_habit(track, FLOW_READS_RETURN_ADDRESS);
         }
     }
@@ -276,6 +278,12 @@ static void track_frame_helper(struct track *track, const struct track *helper)
 void track_call(struct track *track, const struct track *callee, unsigned popped)
 {
     const bool may_pop = track->word == sizeof(uint32_t);
+    static const enum x86_register volatiles[] = {X86_RAX, X86_RCX, X86_RDX, X86_R8,
+                                                  X86_R9,  X86_R10, X86_R11};
+
+    for (size_t i = 0; i < COUNT_OF(volatiles); i++) {
+        track->state.above[volatiles[i]] = FLOW_UNKNOWN;
+    }
 
     track->is_unsure |= !callee || callee->is_unsure || callee->habits != 0;
     if (!callee) {

@@ -21,6 +21,12 @@ struct track {
 
 struct track track_start(unsigned pointer_size);
 
+/* An enum x86_register, or X86_REGISTER_COUNT if it is no part of a general register. */
+unsigned track_register_number(ZydisRegister name);
+
+/* How far the return address lies above a memory operand, or FLOW_UNKNOWN. */
+int32_t track_above_memory(const struct track *track, const ZydisDecodedOperand *operand);
+
 /* For any instruction that does not branch. */
 void track_instruction(struct track *track, const struct instruction *insn);
 

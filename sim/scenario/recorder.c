@@ -1,7 +1,5 @@
 #include "sim/scenario/recorder.h"
 
-#include "cores/probe/fbt.h"
-
 #define NANOSECONDS_PER_SECOND 1000000000U
 #define PATIENCE               2000000000U /* several seconds of a guest's spinning */
 
@@ -11,12 +9,7 @@ void recorder_write_probes(const struct recorder *recorder)
     g_autofree struct trace_probe *probes = g_new(struct trace_probe, count);
 
     for (size_t i = 0; i < count; i++) {
-        const struct probe *probe = system_probe(recorder->system, i);
-
-        probes[i] = (struct trace_probe){
-            probe_provider(probe), probe->module->name,       probe->function,
-            probe->site.function,  probe->events & FBT_ENTRY, probe->events & FBT_RETURN,
-        };
+        probes[i] = probe_describe(system_probe(recorder->system, i));
     }
     if (recorder->writer) {
         trace_writer_add_probes(recorder->writer, probes, count);
@@ -50,6 +43,12 @@ static void record(void *context, const struct log_event *logged)
         const unsigned __int128 time =
             (unsigned __int128)event.time * NANOSECONDS_PER_SECOND / frequency;
         event.time = (uint64_t)MIN(time, UINT64_MAX);
+    }
+    if (event.kind == LOG_ENTRY) {
+        arguments_decode(&system_probe(recorder->system, event.probe)->arguments,
+                         system_pointer_size(recorder->system), &event);
+    } else {
+        event.argument_count = 0;
     }
     struct recent_events *recent = &recorder->recent[event.cpu];
 

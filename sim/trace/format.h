@@ -6,7 +6,8 @@
 #define TRACE_MAGIC "\x89NTTRC\r\n"
 
 enum {
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
+    TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits */
     TRACE_MAX_CHUNK = 64 << 20, /* bytes, compressed or not */
 };
 
@@ -33,9 +34,19 @@ struct trace_probe {
     const char *module;
     const char *function;
     uint32_t rva;
-    bool has_entry;
+    bool has_entry; /* or hits */
     bool has_return;
+    bool has_arguments;
+    bool is_place; /* It logs hits, at `offset` in its function. */
+    uint32_t offset;
+    uint32_t unknown_arguments; /* a bit for each that is not recorded */
 };
+
+/* Such an event has a value. */
+static inline bool trace_ends_call(const struct log_event *event)
+{
+    return event->kind == LOG_RETURN || event->kind == LOG_UNWIND;
+}
 
 static inline const char *trace_kind_name(enum log_kind kind)
 {

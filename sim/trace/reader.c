@@ -29,9 +29,9 @@ static bool check_header(FILE *file, const char *path, GError **error)
         return refuse(error, "%s: %s; `ntsim run -o FILE` writes a trace", path,
                       size == 0 ? "it is empty" : "it is not an ntsim trace");
     }
-    if (header.version != TRACE_VERSION) {
-        return refuse(error, "%s: it has trace format %u, and this ntsim reads format %u", path,
-                      header.version, TRACE_VERSION);
+    if (header.version < TRACE_FIRST_VERSION || header.version > TRACE_VERSION) {
+        return refuse(error, "%s: it has trace format %u, and this ntsim reads formats %u to %u",
+                      path, header.version, TRACE_FIRST_VERSION, TRACE_VERSION);
     }
     return true;
 }
@@ -78,30 +78,40 @@ static const char *keep_text(const struct trace_reader *reader, const char *text
     return g_string_chunk_insert_const(reader->strings, printable);
 }
 
+static bool take_probe(struct trace_reader *reader, json_t *object)
+{
+    struct trace_probe probe = {0};
+    const char *rva;
+    const char *offset = NULL;
+    int has_entry;
+    int has_return;
+    int unknown = -1;
+
+    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i}", "provider", &probe.provider, "module",
+                    &probe.module, "function", &probe.function, "rva", &rva, "entry", &has_entry,
+                    "return", &has_return, "offset", &offset, "unknown_args", &unknown) != 0) {
+        return false;
+    }
+    probe.provider = keep_text(reader, probe.provider);
+    probe.module = keep_text(reader, probe.module);
+    probe.function = keep_text(reader, probe.function);
+    probe.rva = (uint32_t)g_ascii_strtoull(rva, NULL, 16);
+    probe.has_entry = has_entry;
+    probe.has_return = has_return && !offset;
+    probe.has_arguments = unknown >= 0;
+    probe.unknown_arguments = (uint32_t)MAX(unknown, 0);
+    probe.is_place = offset != NULL;
+    probe.offset = offset ? (uint32_t)g_ascii_strtoull(offset, NULL, 16) : 0;
+    g_array_append_val(reader->facts.probes, probe);
+    return true;
+}
+
 static bool take_probes(struct trace_reader *reader, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *provider;
-        const char *module;
-        const char *function;
-        const char *rva;
-        int has_entry;
-        int has_return;
-
-        if (json_unpack(json_array_get(list, i), "{ss ss ss ss sb sb}", "provider", &provider,
-                        "module", &module, "function", &function, "rva", &rva, "entry", &has_entry,
-                        "return", &has_return) != 0) {
+        if (!take_probe(reader, json_array_get(list, i))) {
             return false;
         }
-        const struct trace_probe probe = {
-            keep_text(reader, provider),
-            keep_text(reader, module),
-            keep_text(reader, function),
-            (uint32_t)g_ascii_strtoull(rva, NULL, 16),
-            has_entry,
-            has_return,
-        };
-        g_array_append_val(reader->facts.probes, probe);
     }
     return json_is_array(list);
 }

@@ -79,6 +79,15 @@ struct trace_writer *trace_writer_create(const char *path, const json_t *info, G
     return writer;
 }
 
+static json_t *describe_probe(const struct trace_probe *probe)
+{
+    return json_pack("{ss ss ss so sb sb so* so*}", "provider", probe->provider, "module",
+                     probe->module, "function", probe->function, "rva", json_hex(probe->rva),
+                     "entry", probe->has_entry, "return", probe->has_return, "offset",
+                     probe->is_place ? json_hex(probe->offset) : NULL, "unknown_args",
+                     probe->has_arguments ? json_integer(probe->unknown_arguments) : NULL);
+}
+
 void trace_writer_add_probes(struct trace_writer *writer, const struct trace_probe *probes,
                              size_t count)
 {
@@ -90,13 +99,7 @@ void trace_writer_add_probes(struct trace_writer *writer, const struct trace_pro
         g_autoptr(json_t) list = json_array();
 
         for (size_t i = first; i < MIN(count, first + PROBES_PER_CHUNK); i++) {
-            const struct trace_probe *probe = &probes[i];
-
-            json_array_append_new(list,
-                                  json_pack("{ss ss ss so sb sb}", "provider", probe->provider,
-                                            "module", probe->module, "function", probe->function,
-                                            "rva", json_hex(probe->rva), "entry", probe->has_entry,
-                                            "return", probe->has_return));
+            json_array_append_new(list, describe_probe(&probes[i]));
         }
         write_json(writer, TRACE_CHUNK_PROBES, list);
     }

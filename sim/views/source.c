@@ -17,6 +17,16 @@ void view_source_clear(struct view_source *source)
     g_array_unref(source->probes);
 }
 
+/* A filter without a place also keeps the places in its functions. */
+static bool matches(const struct probe_spec *spec, const struct trace_probe *probe)
+{
+    return (spec->place == PROBE_AT_FUNCTION || probe->is_place) &&
+           (spec->place != PROBE_AT_OFFSET || spec->offset == probe->offset) &&
+           probe_spec_matches(spec->provider, probe->provider) &&
+           probe_spec_matches(spec->module, probe->module) &&
+           probe_spec_matches(spec->function, probe->function);
+}
+
 static void filter_new_probes(struct view_source *source)
 {
     while (source->probes->len < source->facts->probes->len) {
@@ -27,9 +37,7 @@ static void filter_new_probes(struct view_source *source)
         for (size_t i = 0; i < source->filters->len; i++) {
             const struct probe_spec *spec = source->filters->pdata[i];
 
-            if (probe_spec_matches(spec->provider, probe.provider) &&
-                probe_spec_matches(spec->module, probe.module) &&
-                probe_spec_matches(spec->function, probe.function)) {
+            if (matches(spec, &probe)) {
                 wants_entry |= spec->wants_entry;
                 wants_return |= spec->wants_return;
             }
@@ -47,7 +55,7 @@ const struct log_event *view_source_next(struct view_source *source)
             filter_new_probes(source);
         }
         const struct trace_probe *probe = view_probe(source, event->probe);
-        if (event->kind == LOG_ENTRY ? probe->has_entry : probe->has_return) {
+        if (trace_ends_call(event) ? probe->has_return : probe->has_entry) {
             return event;
         }
     }

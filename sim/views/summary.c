@@ -1,6 +1,7 @@
 /* A line for each function: how often it was called, and for how long. */
 #include <inttypes.h>
 
+#include "sim/trace/print.h"
 #include "sim/views/calls.h"
 #include "sim/views/view.h"
 
@@ -35,12 +36,12 @@ static uint32_t end_newest_call(GArray *rows, struct call_stack *stack, uint64_t
 static void count_event(GArray *rows, struct call_stack *stack, const struct trace_probe *probe,
                         const struct log_event *event)
 {
-    row_of(rows, event->probe)->calls += event->kind == LOG_ENTRY || !probe->has_entry;
+    row_of(rows, event->probe)->calls += !trace_ends_call(event) || !probe->has_entry;
     if (event->kind == LOG_ENTRY) {
         if (probe->has_return) {
             call_stack_push(stack, event);
         }
-    } else if (call_stack_has(stack, event->probe)) {
+    } else if (trace_ends_call(event) && call_stack_has(stack, event->probe)) {
         while (end_newest_call(rows, stack, event->time) != event->probe) {
         }
     }
@@ -74,7 +75,9 @@ static void print_rows(const struct view_source *source, GArray *rows, FILE *out
         } else {
             fprintf(out, " %15s %15s", "-", "-");
         }
-        fprintf(out, "  %s!%s\n", probe->module, probe->function);
+        fputs("  ", out);
+        trace_print_name(out, probe);
+        fputc('\n', out);
     }
 }
 

@@ -1,6 +1,7 @@
 /* The call tree, in time order, with a heading wherever the thread changes. */
 #include <inttypes.h>
 
+#include "sim/trace/print.h"
 #include "sim/views/calls.h"
 #include "sim/views/view.h"
 
@@ -61,8 +62,12 @@ static void begin_line(struct tree *tree, const struct call_stack *stack,
 
 static void print_name(const struct tree *tree, uint32_t number)
 {
-    const struct trace_probe *probe = view_probe(tree->source, number);
-    fprintf(tree->out, "%s!%s", probe->module, probe->function);
+    trace_print_name(tree->out, view_probe(tree->source, number));
+}
+
+static void print_call(const struct tree *tree, const struct log_event *entry)
+{
+    trace_print_call(tree->out, view_probe(tree->source, entry->probe), entry);
 }
 
 static void print_result(const struct tree *tree, const struct log_event *event)
@@ -80,7 +85,7 @@ static void open_held_call(struct tree *tree)
 {
     if (tree->holder) {
         begin_line(tree, tree->holder, &tree->held, NO_DURATION);
-        print_name(tree, tree->held.probe);
+        print_call(tree, &tree->held);
         fputs(" {\n", tree->out);
         call_stack_push(tree->holder, &tree->held);
         tree->holder = NULL;
@@ -118,22 +123,22 @@ static void show_event(struct tree *tree, const struct log_event *event)
 {
     struct call_stack *stack = call_stacks_of(&tree->stacks, event);
 
-    if (tree->holder == stack && event->kind != LOG_ENTRY && event->probe == tree->held.probe) {
+    if (tree->holder == stack && trace_ends_call(event) && event->probe == tree->held.probe) {
         begin_line(tree, stack, &tree->held, event->time - tree->held.time);
-        print_name(tree, event->probe);
+        print_call(tree, &tree->held);
         print_result(tree, event);
         tree->holder = NULL;
         return;
     }
     open_held_call(tree);
-    if (event->kind != LOG_ENTRY) {
+    if (trace_ends_call(event)) {
         show_end_of_call(tree, stack, event);
-    } else if (view_probe(tree->source, event->probe)->has_return) {
+    } else if (event->kind == LOG_ENTRY && view_probe(tree->source, event->probe)->has_return) {
         tree->holder = stack;
         tree->held = *event;
     } else {
         begin_line(tree, stack, event, NO_DURATION);
-        print_name(tree, event->probe);
+        print_call(tree, event);
         fputc('\n', tree->out);
     }
 }

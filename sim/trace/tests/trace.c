@@ -19,7 +19,8 @@ static GBytes *write_sample(void)
     g_autoptr(json_t) end = json_pack("{ss s{si}}", "outcome", "ok", "events", "dropped", 3);
     struct trace_writer *writer = trace_writer_create("sample", info, NULL);
 
-    trace_writer_add_probes(writer, &(struct trace_probe){"fbt", "m", "f", 0x10, true, true}, 1);
+    trace_writer_add_probes(writer, &(struct trace_probe){"fbt", "m", "f", 0x10, .has_entry = true},
+                            1);
     for (uint64_t i = 0; i < EVENT_COUNT; i++) {
         const struct log_event event = event_number(i);
         trace_writer_add_event(writer, &event);

@@ -12,8 +12,8 @@ enum {
 static void write_trace(void)
 {
     static const struct trace_probe probes[] = {
-        {"fbt", "m", "Outer", 0x10, true, true},
-        {"fbt", "m", "In\"ner", 0x20, true, true},
+        {"fbt", "m", "Outer", 0x10, .has_entry = true, .has_return = true},
+        {"fbt", "m", "In\"ner", 0x20, .has_entry = true, .has_return = true},
     };
     static const struct log_event events[] = {
         {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
