@@ -159,13 +159,15 @@ static enum outcome search(const struct session *session, const struct fuzz_opti
 static void summarize(const struct session *session, const struct fuzz_options *options,
                       enum outcome outcome, uint64_t done)
 {
+    static const char *const endings[] = {
+        [OUTCOME_OK] = ", no finding",
+        [OUTCOME_FAILED] = " passed, and then came a finding",
+        [OUTCOME_INTERRUPTED] = " before the interruption, no finding",
+    };
     const struct fuzz_target *target = session->target;
 
     fprintf(options->out, "%s %s, seed %" PRIu64 ": %" PRIu64 " case%s%s\n", target->name,
-            arch_name(session->arch), options->seed, done, plural(done),
-            outcome == OUTCOME_FAILED        ? " passed, and then came a finding"
-            : outcome == OUTCOME_INTERRUPTED ? " before the interruption, no finding"
-                                             : ", no finding");
+            arch_name(session->arch), options->seed, done, plural(done), endings[outcome]);
     if (outcome != OUTCOME_FAILED) {
         if (target->summarize) {
             target->summarize(session->self, options->out);

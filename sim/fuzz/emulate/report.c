@@ -80,8 +80,9 @@ static void name_flags(uint64_t flags, uint64_t open, char cell[CELL_SIZE])
 
     for (size_t bit = strlen(letters); bit-- > 0;) {
         if (letters[bit] != '.') {
-            cell[length] = flags >> bit & 1 ? letters[bit] : '-';
-            cell[length] = open >> bit & 1 ? '?' : cell[length];
+            const char states[] = {'-', letters[bit], '?', '?'};
+
+            cell[length] = states[(open >> bit & 1) * 2 + (flags >> bit & 1)];
             length++;
         }
     }

@@ -1,5 +1,7 @@
 #include "sim/fuzz/emulate/unicorn.h"
 
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <unicorn/unicorn.h>
 
@@ -31,7 +33,10 @@ enum {
     MOST_REGISTERS = 2 + X86_REGISTER_COUNT + SANDBOX_VECTOR_COUNT,
 };
 
+static const int crash_signals[] = {SIGABRT, SIGFPE, SIGILL, SIGSEGV};
+
 struct unicorn {
+
     enum architecture arch;
     uc_engine *engine;
     uc_context *pristine;
@@ -40,8 +45,10 @@ struct unicorn {
     size_t ram_used;
     struct code code; /* what stands at `ip` */
     uint64_t ip;
+    uint64_t hlt;
     unsigned translations;
     int vector;
+    struct sigaction old_actions[COUNT_OF(crash_signals)];
 
     /* Registers pass through `state`. The vector registers come last, since few cases need them. */
     struct sandbox_state state;
@@ -155,19 +162,12 @@ static uc_err start_cpu(struct unicorn *unicorn)
     return result ?: uc_context_save(unicorn->engine, unicorn->pristine);
 }
 
-struct unicorn *unicorn_open(enum architecture arch, GError **error)
+static uc_err open_engine(struct unicorn *unicorn)
 {
-    struct unicorn *unicorn = g_new0(struct unicorn, 1);
     uc_err result =
-        uc_open(UC_ARCH_X86, arch == ARCH_X86 ? UC_MODE_32 : UC_MODE_64, &unicorn->engine);
+        uc_open(UC_ARCH_X86, unicorn->arch == ARCH_X86 ? UC_MODE_32 : UC_MODE_64, &unicorn->engine);
     uc_engine *engine = unicorn->engine;
     uc_hook hook;
-
-    unicorn->arch = arch;
-    unicorn->memory = world_memory_new();
-    unicorn->ram = g_aligned_alloc0(1, RAM_SIZE, SANDBOX_PAGE_SIZE);
-    map_world(unicorn);
-    name_registers(unicorn);
 
     /* Each step runs only if those before it succeeded. */
     result = result ?: uc_ctl_set_cpu_model(engine, UC_CPU_X86_BROADWELL);
@@ -179,7 +179,43 @@ struct unicorn *unicorn_open(enum architecture arch, GError **error)
                                    UC_PROT_READ | UC_PROT_WRITE, unicorn->memory->bytes);
     result =
         result ?: uc_hook_add(engine, &hook, UC_HOOK_INTR, (void *)on_exception, unicorn, 1, 0);
-    result = result ?: start_cpu(unicorn);
+    return result ?: start_cpu(unicorn);
+}
+
+static void close_engine(struct unicorn *unicorn)
+{
+    g_clear_pointer(&unicorn->pristine, uc_context_free);
+    g_clear_pointer(&unicorn->engine, uc_close);
+}
+
+/* Unicorn can crash. It does on a 32-bit idiv of the least dividend by -1. */
+static sigjmp_buf crash_recovery;
+static volatile sig_atomic_t is_in_unicorn;
+
+static void on_crash(int number)
+{
+    if (!is_in_unicorn) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    siglongjmp(crash_recovery, 1);
+}
+
+struct unicorn *unicorn_open(enum architecture arch, GError **error)
+{
+    const struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_NODEFER};
+    struct unicorn *unicorn = g_new0(struct unicorn, 1);
+
+    unicorn->arch = arch;
+    unicorn->memory = world_memory_new();
+    unicorn->ram = g_aligned_alloc0(1, RAM_SIZE, SANDBOX_PAGE_SIZE);
+    map_world(unicorn);
+    name_registers(unicorn);
+    for (size_t i = 0; i < COUNT_OF(crash_signals); i++) {
+        sigaction(crash_signals[i], &action, &unicorn->old_actions[i]);
+    }
+
+    const uc_err result = open_engine(unicorn);
     if (result != UC_ERR_OK) {
         refuse(error, "Unicorn cannot be set up: %s; use Unicorn 2.1.2", uc_strerror(result));
         g_clear_pointer(&unicorn, unicorn_close);
@@ -189,8 +225,10 @@ struct unicorn *unicorn_open(enum architecture arch, GError **error)
 
 void unicorn_close(struct unicorn *unicorn)
 {
-    g_clear_pointer(&unicorn->pristine, uc_context_free);
-    g_clear_pointer(&unicorn->engine, uc_close);
+    for (size_t i = 0; i < COUNT_OF(crash_signals); i++) {
+        sigaction(crash_signals[i], &unicorn->old_actions[i], NULL);
+    }
+    close_engine(unicorn);
     g_aligned_free(unicorn->memory);
     g_aligned_free(unicorn->ram);
     g_free(unicorn);
@@ -213,16 +251,38 @@ static void place_code(struct unicorn *unicorn, const struct subject *subject, u
     if (++unicorn->translations % MOST_TRANSLATIONS == 0) {
         uc_ctl_flush_tb(unicorn->engine);
     }
-    uc_ctl_remove_cache(unicorn->engine, ip, ip + 1);
-    uc_ctl_remove_cache(unicorn->engine, ip + subject->length, ip + subject->length + 1);
+    /* Dropping the last instruction's blocks keeps Unicorn's lists for each page short. */
+    if (unicorn->ip) {
+        uc_ctl_remove_cache(unicorn->engine, unicorn->ip, unicorn->ip + 1);
+        uc_ctl_remove_cache(unicorn->engine, unicorn->hlt, unicorn->hlt + 1);
+    }
+    unicorn->hlt = ip + subject->length;
+
     unicorn->code = subject->code;
     unicorn->ip = ip;
+}
+
+/* After a crash, a new engine takes over. */
+static uc_err emulate(struct unicorn *unicorn, uint64_t ip)
+{
+    if (sigsetjmp(crash_recovery, false) != 0) {
+        is_in_unicorn = false;
+        close_engine(unicorn);
+        if (open_engine(unicorn) != UC_ERR_OK) {
+            g_error("out of memory");
+        }
+        unicorn->ip = 0;
+        return UC_ERR_EXCEPTION;
+    }
+    is_in_unicorn = true;
+    const uc_err status = uc_emu_start(unicorn->engine, ip, 0, 0, 0);
+    is_in_unicorn = false;
+    return status;
 }
 
 void unicorn_run(struct unicorn *unicorn, const struct subject *subject,
                  const struct emulate_case *item, struct sandbox_result *result)
 {
-    uc_engine *engine = unicorn->engine;
     const int count = 2 + (int)arch_register_count(unicorn->arch) * (subject->has_vectors ? 2 : 1);
 
     place_code(unicorn, subject, item->state.ip);
@@ -230,9 +290,9 @@ void unicorn_run(struct unicorn *unicorn, const struct subject *subject,
     unicorn->state = item->state;
     unicorn->state.flags |= subject->is_stepped ? RFLAGS_TF : 0;
     unicorn->vector = NO_VECTOR;
-    uc_reg_write_batch(engine, unicorn->names + 1, unicorn->places + 1, count - 1);
-    const uc_err status = uc_emu_start(engine, item->state.ip, 0, 0, 0);
-    uc_reg_read_batch(engine, unicorn->names, unicorn->places, count);
+    uc_reg_write_batch(unicorn->engine, unicorn->names + 1, unicorn->places + 1, count - 1);
+    const uc_err status = emulate(unicorn, item->state.ip);
+    uc_reg_read_batch(unicorn->engine, unicorn->names, unicorn->places, count);
     world_end(unicorn->memory, item->stores, 0, SANDBOX_PAGE_SIZE, &result->changes);
 
     const int vector = status == UC_ERR_INSN_INVALID ? VECTOR_UD : unicorn->vector;
@@ -247,8 +307,8 @@ void unicorn_run(struct unicorn *unicorn, const struct subject *subject,
     }
     result->ending = vector == NO_VECTOR ? SANDBOX_LOST : SANDBOX_EXCEPTION;
     if (vector == VECTOR_PF) {
-        uc_reg_read(engine, UC_X86_REG_CR2, &result->address);
+        uc_reg_read(unicorn->engine, UC_X86_REG_CR2, &result->address);
     }
     /* Unicorn would take the next exception for a double fault. */
-    uc_context_restore(engine, unicorn->pristine);
+    uc_context_restore(unicorn->engine, unicorn->pristine);
 }

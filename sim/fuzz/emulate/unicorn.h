@@ -9,8 +9,8 @@ struct unicorn *unicorn_open(enum architecture arch, GError **error);
 void unicorn_close(struct unicorn *unicorn);
 
 /*
- * Zydis must know the instruction: some undefined encodings make Unicorn abort. A page fault comes
- * without its error code. A run that Unicorn gives up on is SANDBOX_LOST.
+ * Zydis must know the instruction, since Unicorn mistranslates some undefined encodings. A page
+ * fault comes without its error code. A run in which Unicorn crashes or gives up is SANDBOX_LOST.
  */
 void unicorn_run(struct unicorn *unicorn, const struct subject *subject,
                  const struct emulate_case *item, struct sandbox_result *result);

@@ -42,6 +42,12 @@ static void lets_the_hardware_win(void **state)
     assert_contains(NTSIM("fuzz", "emulate", "--cases", "20000")->out, "disputed cases by form:");
 }
 
+/* Unicorn 2.1.2 passes this division on to the host. */
+static void survives_unicorn(void **state)
+{
+    assert_row("x86:f7f9,ecx=ffffffff,edx=80000000", "ending +#DE +#DE ");
+}
+
 static void refuses_bad_cases(void **state)
 {
     assert_refused(REPLAY("x64:"), "pairs of hex digits");
@@ -61,9 +67,9 @@ static void refuses_bad_cases(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(finds_nothing),     cmocka_unit_test(depends_only_on_the_seed),
-        cmocka_unit_test(shows_every_side),  cmocka_unit_test(lets_the_hardware_win),
-        cmocka_unit_test(refuses_bad_cases),
+        cmocka_unit_test(finds_nothing),    cmocka_unit_test(depends_only_on_the_seed),
+        cmocka_unit_test(shows_every_side), cmocka_unit_test(lets_the_hardware_win),
+        cmocka_unit_test(survives_unicorn), cmocka_unit_test(refuses_bad_cases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

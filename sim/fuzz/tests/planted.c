@@ -3,8 +3,8 @@
 #include "sim/fuzz/fuzz.h"
 
 enum {
-    MOST_CASES = 500000,       /* for each architecture */
-    ROUND_CASES = 20000,       /* Some faults show in only one, so the two take turns. */
+    ROUNDS = 50, /* Some faults show in only one architecture, so the two take turns. */
+    ROUND_CASES = 20000,
     LONGEST_SHRUNK_CASE = 120, /* characters; a generated emulate case has over 400 */
 };
 
@@ -12,7 +12,7 @@ static char *find_fault(void)
 {
     g_autoptr(GError) error = NULL;
 
-    for (uint64_t seed = 0; seed < MOST_CASES / ROUND_CASES * ARCH_COUNT; seed++) {
+    for (uint64_t seed = 0; seed < ROUNDS; seed++) {
         g_autofree char *text = NULL;
         size_t size = 0;
         const struct fuzz_options options = {
