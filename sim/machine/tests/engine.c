@@ -160,6 +160,17 @@ static void an_abort_in_the_emulator_only_stops_the_machine(void **state)
     engine_destroy(engine);
 }
 
+/* `idiv ecx` of the most negative edx:eax by -1, which Unicorn hands to the host's CPU. */
+static void a_division_that_traps_on_the_host_only_stops_the_machine(void **state)
+{
+    struct engine *engine = create();
+    const struct engine_exit exit =
+        engine_run(load(engine, BYTES("\xba\0\0\0\x80\x31\xc0\x83\xc9\xff\xf7\xf9\xf4")), 10, 0);
+
+    assert_int_equal(exit.stop, ENGINE_INCAPABLE);
+    engine_destroy(engine);
+}
+
 /* A failure here is a crash or a hang of the test itself. */
 static void no_bytes_take_the_host_down(void **state)
 {
@@ -204,6 +215,7 @@ int main(void)
         cmocka_unit_test(the_time_stamp_is_the_machines),
         cmocka_unit_test(sysenter_stops_the_machine_at_the_instruction),
         cmocka_unit_test(an_abort_in_the_emulator_only_stops_the_machine),
+        cmocka_unit_test(a_division_that_traps_on_the_host_only_stops_the_machine),
         cmocka_unit_test(no_bytes_take_the_host_down),
     };
 
