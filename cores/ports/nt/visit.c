@@ -4,8 +4,7 @@
 
 enum {
     INSERT_APC_ENVIRONMENT = 3,
-    /* A thread on another CPU moves on by itself. One that shares ours needs us to sleep. */
-    TRIES_BETWEEN_SLEEPS = 8,
+    PAUSE_STEP = 100, /* in units of 100 ns */
 };
 
 /* A visit that was given up stays queued, and the next must wait for it. */
@@ -78,9 +77,9 @@ static bool begin_visit(PETHREAD thread, tracer_thread_check *check)
 static bool visit_until_passed(PETHREAD thread, tracer_thread_check *check)
 {
     const ULONGLONG deadline = KeQueryInterruptTime() + TRACER_PATIENCE;
-    LARGE_INTEGER moment = {.QuadPart = -1};
+    LARGE_INTEGER pause = {0};
 
-    for (unsigned tries = 1; KeQueryInterruptTime() < deadline; tries++) {
+    while (KeQueryInterruptTime() < deadline) {
         if (!begin_visit(thread, check)) {
             return wait_until(thread, deadline);
         }
@@ -90,9 +89,9 @@ static bool visit_until_passed(PETHREAD thread, tracer_thread_check *check)
         if (visit.has_passed) {
             return true;
         }
-        if (tries % TRIES_BETWEEN_SLEEPS == 0) {
-            KeDelayExecutionThread(KernelMode, FALSE, &moment);
-        }
+        /* It may share our CPU, and must get out of the APC and move on before the next. */
+        pause.QuadPart -= PAUSE_STEP;
+        KeDelayExecutionThread(KernelMode, FALSE, &pause);
     }
     return false;
 }
