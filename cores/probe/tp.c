@@ -1,8 +1,7 @@
 #include "cores/probe/tp.h"
 
 enum {
-    OPCODE_INT = 0xcd,
-    BREAKPOINT_VECTOR = 3,
+
     TRAP_FLAG = 1 << 8,
     NO_FAULT = 0, /* as the note of a retry */
 };
@@ -47,21 +46,28 @@ void tp_remove(struct tp_engine *engine, const struct tracepoint *point)
 /* The address has no tracepoint now, but it may have had one when the CPU trapped. */
 static enum tp_verdict judge_stranger(const struct tp_engine *engine, uintptr_t address)
 {
+    static const uint8_t short_form[] = {TP_INT3};
+    static const uint8_t long_form[] = {0xcd, 0x03};
     const uint32_t registrations = engine->registrations;
-    uint8_t byte;
 
     if (address_table_find(&engine->table, address)) {
         return TP_RESUME;
     }
-    if (!engine->port->read_code(address, &byte)) {
-        return TP_PASS_ON;
-    }
-    if (byte == TP_INT3) { /* It may be a newer tracepoint's. If so, trap again. */
+    if (engine->port->compare_code(address, short_form, sizeof(short_form)) != TP_DIFFERENT) {
+        /* It may be a newer tracepoint's. If so, trap again. */
         return engine->registrations == registrations ? TP_PASS_ON : TP_RESUME;
     }
-    const bool is_long_form = byte == BREAKPOINT_VECTOR &&
-                              engine->port->read_code(address - 1, &byte) && byte == OPCODE_INT;
-    return is_long_form ? TP_PASS_ON : TP_RESUME;
+    return engine->port->compare_code(address - 1, long_form, sizeof(long_form)) == TP_SAME
+               ? TP_PASS_ON
+               : TP_RESUME;
+}
+
+static bool has_changed(const struct tp_engine *engine, const struct tracepoint *point)
+{
+    const size_t rest = point->instruction.insn.length - 1U;
+
+    return rest != 0 && engine->port->compare_code(point->address + 1, point->instruction.code + 1,
+                                                   rest) == TP_DIFFERENT;
 }
 
 static void expect_retry(struct tp_engine *engine, struct tracepoint *point,
@@ -130,7 +136,7 @@ enum tp_verdict tp_handle_trap(struct tp_engine *engine, struct tp_trap *trap,
 
     if (!point) {
         verdict = judge_stranger(engine, address);
-    } else if (chance == TP_SECOND_CHANCE) {
+    } else if (chance == TP_SECOND_CHANCE || has_changed(engine, point)) {
         tp_disable(engine, point); /* If that fails, the CPU traps again. */
     } else {
         verdict = run(engine, point, trap);

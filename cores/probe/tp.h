@@ -40,10 +40,16 @@ struct tracepoint {
     _Atomic bool was_interrupted;
 };
 
+enum tp_match {
+    TP_SAME,
+    TP_DIFFERENT,
+    TP_UNREADABLE,
+};
+
+/* Traps call all but the last. */
 struct tp_port {
-    /* These two fail if they cannot reach the byte. Traps call them too. */
-    bool (*read_code)(uintptr_t address, uint8_t *byte);
-    bool (*write_code)(uintptr_t address, uint8_t byte);
+    enum tp_match (*compare_code)(uintptr_t address, const uint8_t *bytes, size_t size);
+    bool (*write_code)(uintptr_t address, uint8_t byte); /* fails if it cannot reach the byte */
     /* Fills `trap->cpu->xmm`, or gives the fault that an SSE instruction would raise now. */
     bool (*fetch_vectors)(struct tp_trap *trap);
     /* Lets other CPUs get on while tp_remove waits. */
@@ -98,5 +104,6 @@ enum tp_verdict {
     TP_PASS_ON, /* the breakpoint is for someone else */
 };
 
+/* An instruction whose other bytes have been changed since also gets a second chance. */
 enum tp_verdict tp_handle_trap(struct tp_engine *engine, struct tp_trap *trap,
                                enum tp_chance chance);

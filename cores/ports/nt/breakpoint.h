@@ -13,12 +13,12 @@
 #define BREAKPOINT_PREVIOUS         464
 
 /* The members of a struct breakpoint_access, in words. */
-#define ACCESS_ROUTINE    0
-#define ACCESS_ADDRESS    1
-#define ACCESS_SELECTOR   2
-#define ACCESS_VALUE      3
-#define ACCESS_DESIRED    4
-#define ACCESS_ERROR_CODE 5
+#define ACCESS_ROUTINE  0
+#define ACCESS_ADDRESS  1
+#define ACCESS_SELECTOR 2
+#define ACCESS_VALUE    3
+#define ACCESS_EXTRA    4
+#define ACCESS_RESULT   5
 
 #ifndef __ASSEMBLER__
 #include <ntifs.h>
@@ -120,7 +120,7 @@ bool breakpoint_write(void *context, const struct x86_access *access, const void
                       struct x86_fault *fault);
 bool breakpoint_compare_exchange(void *context, const struct x86_access *access, void *expected,
                                  const void *desired, struct x86_fault *fault);
-bool breakpoint_read_code(uintptr_t address, uint8_t *byte);
+enum tp_match breakpoint_compare_code(uintptr_t address, const uint8_t *bytes, size_t size);
 bool breakpoint_write_code(uintptr_t address, uint8_t byte);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is assembly text. */

@@ -36,7 +36,7 @@ FUNCTION NAME(breakpoint_guard)
     mov [R(bp) + SAVED_ACCESS], R(ax)
     mov R(si), [R(ax) + MEMBER(ADDRESS)]
     mov R(di), [R(ax) + MEMBER(VALUE)]
-    mov R(cx), [R(ax) + MEMBER(DESIRED)]
+    mov R(cx), [R(ax) + MEMBER(EXTRA)]
 #ifndef _WIN64
     mov es, word ptr [eax + MEMBER(SELECTOR)]
 #endif
@@ -64,7 +64,7 @@ FUNCTION \name
     UNWIND_DATA(.seh_pushframe @code)
     END_PROLOGUE
     mov R(ax), [R(bp) + SAVED_ACCESS]
-    pop WORD [R(ax) + MEMBER(ERROR_CODE)]
+    pop WORD [R(ax) + MEMBER(RESULT)]
     mov R(sp), R(bp)
     mov eax, \vector
     jmp .Lended
@@ -90,8 +90,9 @@ END_FUNCTION
     FORWARDER NAME(breakpoint_on_machine_check), 18
 
 /*
- * The routines, each with one access of its size. The address is in si, the value at di, and the
- * desired value at cx. Loads and stores wider than a word are SSE instructions', so xmm0 is free.
+ * The routines, each with one access of its size. The request is at ax, the address in si,
+ * the value at di, and an exchange's new value at cx. Loads and stores wider than a word are SSE
+ * instructions', so xmm0 is free.
  */
 .macro MOVES size, move, register
 .Lload\size:
@@ -140,6 +141,20 @@ FUNCTION NAME(breakpoint_access_memory)
     MOVES 16, movups, xmm0
     .set .Lexchange16, 0
 #endif
+END_FUNCTION
+
+/* The number of bytes is in cx. */
+FUNCTION NAME(breakpoint_compare)
+    END_PROLOGUE
+    repe cmpsb
+    setne byte ptr [R(ax) + MEMBER(RESULT)]
+    ret
+END_FUNCTION
+
+FUNCTION NAME(breakpoint_modify)
+    END_PROLOGUE
+    add byte ptr TARGET, 0
+    ret
 END_FUNCTION
 
     .section .rdata, "dr"

@@ -9,7 +9,6 @@ enum operation {
 };
 
 enum {
-    ERROR_WAS_WRITE = 0x02,
     GUARD_STACK_SIZE = 256, /* more than an access needs below its caller */
 };
 
@@ -18,15 +17,16 @@ struct breakpoint_access {
     uintptr_t address;
     uintptr_t selector; /* on x86 */
     const void *value;
-    const void *desired;
-    uintptr_t error_code;
+    uintptr_t extra;  /* what the routine gets in cx */
+    uintptr_t result; /* the routine's, or the error code of its fault */
 };
-_Static_assert(offsetof(struct breakpoint_access, error_code) == ACCESS_ERROR_CODE * sizeof(void *),
+_Static_assert(offsetof(struct breakpoint_access, result) == ACCESS_RESULT * sizeof(void *),
                "access");
 
 /* breakpoint_guard.S */
 unsigned breakpoint_guard(struct breakpoint_access *access);
 extern const void *const breakpoint_routines[][OPERATION_COUNT]; /* by the size's logarithm */
+extern const uint8_t breakpoint_compare[], breakpoint_modify[];
 extern const uint8_t breakpoint_on_debug[], breakpoint_on_nmi[], breakpoint_on_machine_check[],
     breakpoint_on_stack_fault[], breakpoint_on_protection_fault[], breakpoint_on_page_fault[];
 
@@ -63,6 +63,18 @@ static bool would_overwrite_trap(const struct breakpoint *breakpoint,
            access->segment != X86_FS && access->segment != X86_GS;
 }
 
+/*
+ * The read of an operand that is then written has faulted. The error code is to be what this CPU
+ * gives such an instruction: hardware calls it a write, and QEMU's translator a read.
+ */
+static void fault_again_as_modification(struct breakpoint_access *guarded, uintptr_t address)
+{
+    guarded->routine = breakpoint_modify;
+    guarded->address = address;
+    guarded->selector = READ_REGISTER(ss);
+    breakpoint_guard(guarded);
+}
+
 static inline bool perform(struct breakpoint *breakpoint, enum operation operation,
                            const struct x86_access *access, const void *value, const void *desired,
                            struct x86_fault *fault)
@@ -71,7 +83,7 @@ static inline bool perform(struct breakpoint *breakpoint, enum operation operati
         .routine = breakpoint_routines[__builtin_ctz(access->size)][operation],
         .address = (uintptr_t)access->address,
         .value = value,
-        .desired = desired,
+        .extra = (uintptr_t)desired,
     };
 
     if (operation != LOAD && would_overwrite_trap(breakpoint, access, &guarded)) {
@@ -92,9 +104,11 @@ static inline bool perform(struct breakpoint *breakpoint, enum operation operati
     fault->vector = vector;
     if (vector == X86_VECTOR_PF) {
         fault->address = READ_REGISTER(cr2);
-        guarded.error_code |= access->kind == X86_ACCESS_WRITE ? ERROR_WAS_WRITE : 0;
+        if (operation == LOAD && access->kind == X86_ACCESS_WRITE) {
+            fault_again_as_modification(&guarded, (uintptr_t)fault->address);
+        }
     }
-    breakpoint->trap.error_code = (uint32_t)guarded.error_code;
+    breakpoint->trap.error_code = (uint32_t)guarded.result;
     return false;
 }
 
@@ -117,32 +131,35 @@ bool breakpoint_compare_exchange(void *context, const struct x86_access *access,
 }
 
 /* Nobody is to hear of a fault here, and an interrupted handler may not have read CR2 yet. */
-static bool access_code(enum operation operation, uintptr_t address, uint8_t *byte)
+static bool access_code(struct breakpoint_access *guarded)
 {
     const uintptr_t cr2 = READ_REGISTER(cr2);
-    struct breakpoint_access guarded = {
-        .routine = breakpoint_routines[0][operation],
-        .address = address,
-        .selector = READ_REGISTER(ss),
-        .value = byte,
-    };
 
-    if (breakpoint_guard(&guarded) != 0) {
+    guarded->selector = READ_REGISTER(ss);
+    if (breakpoint_guard(guarded) != 0) {
         WRITE_REGISTER(cr2, cr2);
         return false;
     }
     return true;
 }
 
-bool breakpoint_read_code(uintptr_t address, uint8_t *byte)
+enum tp_match breakpoint_compare_code(uintptr_t address, const uint8_t *bytes, size_t size)
 {
-    return access_code(LOAD, address, byte);
+    struct breakpoint_access guarded = {
+        .routine = breakpoint_compare, .address = address, .value = bytes, .extra = size};
+
+    if (!access_code(&guarded)) {
+        return TP_UNREADABLE;
+    }
+    return guarded.result == 0 ? TP_SAME : TP_DIFFERENT;
 }
 
 bool breakpoint_write_code(uintptr_t address, uint8_t byte)
 {
+    struct breakpoint_access guarded = {
+        .routine = breakpoint_routines[0][STORE], .address = address, .value = &byte};
     const uintptr_t cr0 = lift_write_protection();
-    const bool is_written = access_code(STORE, address, &byte);
+    const bool is_written = access_code(&guarded);
 
     WRITE_REGISTER(cr0, cr0);
     return is_written;

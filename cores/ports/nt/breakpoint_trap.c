@@ -30,8 +30,8 @@ static void pause(void)
     YieldProcessor();
 }
 
-const struct tp_port breakpoint_port = {breakpoint_read_code, breakpoint_write_code, fetch_vectors,
-                                        pause};
+const struct tp_port breakpoint_port = {breakpoint_compare_code, breakpoint_write_code,
+                                        fetch_vectors, pause};
 
 /* Sets the registers as an interrupt gate does. The handler's frame is at `sp`. */
 static void enter_handler(struct x86_cpu *cpu, uintptr_t handler, const void *sp)

@@ -28,22 +28,25 @@ static struct {
     bool is_code_gone;
     bool has_no_sse;
     bool passes_on;
-    struct tracepoint *newcomer; /* registers itself while the next byte of code is read */
+    struct tracepoint *newcomer; /* registers itself while code is next compared */
     unsigned hits;
     unsigned retries;
     unsigned active_in_callback;
     unsigned pauses;
 } world;
 
-static bool read_code(uintptr_t address, uint8_t *byte)
+static enum tp_match compare_code(uintptr_t address, const uint8_t *bytes, size_t size)
 {
     if (world.newcomer) {
         assert_int_equal(tp_register(&engine, world.newcomer), TP_OK);
         assert_true(tp_enable(&engine, world.newcomer));
         world.newcomer = NULL;
     }
-    *byte = world.code[address - CODE + 1];
-    return !world.is_code_gone;
+    if (world.is_code_gone) {
+        return TP_UNREADABLE;
+    }
+    return __builtin_memcmp(&world.code[address - CODE + 1], bytes, size) == 0 ? TP_SAME
+                                                                               : TP_DIFFERENT;
 }
 
 static bool write_code(uintptr_t address, uint8_t byte)
@@ -98,7 +101,7 @@ static bool count_hit(struct tracepoint *hit, struct tp_trap *at, bool is_retry)
 /* Starts afresh, with an enabled tracepoint on the instruction. */
 static void place(const uint8_t *code, size_t size)
 {
-    static const struct tp_port port = {read_code, write_code, fetch_vectors, let_a_trap_end};
+    static const struct tp_port port = {compare_code, write_code, fetch_vectors, let_a_trap_end};
 
     __builtin_memset(&world, 0, sizeof(world));
     __builtin_memset(&engine, 0, sizeof(engine));
@@ -217,6 +220,14 @@ static void a_second_chance_restores_the_byte(void **state)
     assert_int_equal(world.hits, 1);
 }
 
+static void an_instruction_that_has_changed_goes_back_to_the_cpu(void **state)
+{
+    place(BYTES("\xb0\x01")); /* mov al, 1 */
+    world.code[2] = 2;
+    expect_trap(TP_RESUME, CODE, 0);
+    assert_memory_equal(world.code + 1, "\xb0\x02", 2);
+}
+
 static void the_retry_after_a_page_fault_is_no_new_hit(void **state)
 {
     place(BYTES(LOAD_EAX_FROM_RCX));
@@ -320,6 +331,7 @@ int main(void)
         cmocka_unit_test(foreign_breakpoints_are_passed_on),
         cmocka_unit_test(a_trap_that_comes_late_is_not_foreign),
         cmocka_unit_test(a_second_chance_restores_the_byte),
+        cmocka_unit_test(an_instruction_that_has_changed_goes_back_to_the_cpu),
         cmocka_unit_test(the_retry_after_a_page_fault_is_no_new_hit),
         cmocka_unit_test(the_same_fault_again_is_a_new_hit_only_in_user_memory),
         cmocka_unit_test(faults_that_are_never_retried_make_room),
