@@ -50,7 +50,9 @@ static struct machine_frame *place_fault_frame(struct breakpoint_frame *frame,
 
     if (stack != 0) {
         const uint8_t *tss = (const uint8_t *)KeGetPcr()->TssBase;
-        return (struct machine_frame *)(load64(tss + TSS_STACKS + 8 * stack) & ~15ULL) - 1;
+        return (struct machine_frame *)(load64(tss + TSS_STACKS + sizeof(uint64_t) * stack) &
+                                        ~15ULL) -
+               1;
     }
 #endif
     return &frame->machine;
