@@ -25,7 +25,7 @@ ntsim_host_library(sim_scenario
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 add_executable(ntsim
-    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/probes.c cli/run.c
+    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/places.c cli/probes.c cli/run.c
     cli/settings.c cli/show.c cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE sim_fuzz sim_scenario sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
@@ -41,7 +41,7 @@ ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
-foreach(name IN ITEMS exports faults input scenarios suite tracing)
+foreach(name IN ITEMS arguments exports faults input probes scenarios suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
 
@@ -71,9 +71,13 @@ ntsim_suite(samples_sim_probed fixtures/scenarios --cpus 4 --seed 1 --probe fbt:
 ntsim_suite(samples_qemu fixtures/scenarios --machine qemu)
 
 # The tools that tests check against. A test that does not find its tool fails.
-target_compile_definitions(test_tracing PRIVATE
-    NTSIM_CLANG="${CMAKE_C_COMPILER}" NTSIM_LLD_LINK="${NTSIM_LLD_LINK}"
-    NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}")
+find_path(NTSIM_WINE_DLLS kernelbase.dll
+    PATHS /usr/lib/x86_64-linux-gnu /usr/lib64 /usr/lib PATH_SUFFIXES wine/x86_64-windows)
+foreach(name IN ITEMS arguments probes tracing)
+    target_compile_definitions(test_${name} PRIVATE
+        NTSIM_CLANG="${CMAKE_C_COMPILER}" NTSIM_LLD_LINK="${NTSIM_LLD_LINK}"
+        NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}" NTSIM_WINE_DLLS="${NTSIM_WINE_DLLS}")
+endforeach()
 
 add_subdirectory(machine)
 add_subdirectory(inspect)

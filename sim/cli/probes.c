@@ -1,6 +1,6 @@
 /* ntsim probes */
 #include "sim/base/text.h"
-#include "sim/cli/exports.h"
+#include "sim/cli/places.h"
 #include "sim/inspect/arguments.h"
 #include "sim/inspect/refusal.h"
 #include "sim/inspect/site.h"
@@ -182,9 +182,12 @@ enum outcome command_probes(const struct command *command, int argc, const char 
 {
     g_auto(GStrv) formats = NULL;
     g_auto(GStrv) archs = NULL;
+    g_auto(GStrv) globs = NULL;
     struct poptOption options[] = {
         {"format", 'f', POPT_ARG_ARGV, &formats, 0, "table (default) or jsonl", "NAME"},
         {"arch", 0, POPT_ARG_ARGV, &archs, 0, "which kernel nt is: x64 (default) or x86", "NAME"},
+        {"instructions", 0, POPT_ARG_ARGV, &globs, 0, "list the places in these functions for tp",
+         "GLOB"},
         POPT_TABLEEND,
     };
     g_auto(GStrv) paths = cli_parse(command, argc, argv, options, error);
@@ -203,7 +206,11 @@ enum outcome command_probes(const struct command *command, int argc, const char 
     if (!module) {
         return OUTCOME_BAD_INPUT;
     }
-    list_probes(module, format);
+    if (!globs) {
+        list_probes(module, format);
+    }
+    const bool listed = !globs || places_list(module, cli_last(globs), format, error);
+
     module_free(module);
-    return OUTCOME_OK;
+    return listed ? OUTCOME_OK : OUTCOME_BAD_INPUT;
 }

@@ -7,16 +7,18 @@ enum {
     X64_WORD = sizeof(uint64_t),
 };
 
+struct placed_argument {
+    unsigned index; /* among the registers, or on the stack */
+    unsigned size;
+    bool is_in_register;
+};
+
 /* A layout that may be longer than an event holds. */
 struct placement {
     unsigned registers;
     unsigned stack;
     unsigned count;
-    struct {
-        unsigned index; /* among the registers, or on the stack */
-        unsigned size;
-        bool is_in_register;
-    } arguments[LOG_MAX_ARGUMENTS];
+    struct placed_argument arguments[LOG_MAX_ARGUMENTS];
 };
 
 static void add_argument(struct placement *placement, bool is_in_register, unsigned index,
@@ -24,7 +26,7 @@ static void add_argument(struct placement *placement, bool is_in_register, unsig
 {
     if (placement->count < LOG_MAX_ARGUMENTS) {
         placement->arguments[placement->count++] =
-            (typeof(placement->arguments[0])){index, size, is_in_register};
+            (struct placed_argument){index, size, is_in_register};
     }
 }
 
@@ -88,17 +90,17 @@ static struct placement place(enum architecture arch, const struct pdb_signature
 /* A compiler may drop or move the arguments of a function whose callers it knows all of. */
 static bool agrees(const struct placement *placement, const struct inputs *inputs, bool is_private)
 {
+    /* One that uses its last stack word has them all, even if a callee such as RtlCaptureContext
+     * reads every register. */
+    if (placement->stack != 0 && inputs->stack == placement->stack) {
+        return true;
+    }
     if (inputs->reads_eax || inputs->registers > placement->registers ||
         inputs->stack > placement->stack) {
         return false;
     }
-    if (!is_private) {
-        return true;
-    }
-    return placement->stack != 0 && inputs->stack == placement->stack
-               ? true
-               : placement->registers <= inputs->most_registers &&
-                     (placement->stack == 0 || inputs->may_read_more_stack);
+    return !is_private || (placement->registers <= inputs->most_registers &&
+                           (placement->stack == 0 || inputs->may_read_more_stack));
 }
 
 static bool place_by_type(enum architecture arch, const struct function *function,
@@ -108,7 +110,7 @@ static bool place_by_type(enum architecture arch, const struct function *functio
     const bool is_private = function->is_static && !function->has_address_taken;
 
     *placement = place(arch, signature, signature->convention);
-    if (signature->is_variadic) {
+    if (signature->is_variadic || (!is_private && (arch == ARCH_X64 || placement->count == 0))) {
         return true;
     }
     /* On x86, clang gives a private function ecx and edx, and MSVC may do so with any. */
@@ -166,7 +168,7 @@ struct argument_layout function_arguments(struct module *module, const struct fu
         .stack = (uint8_t)MIN(placement.stack, LOG_MAX_ARGUMENTS - placement.registers),
     };
     for (; layout.count < placement.count; layout.count++) {
-        const typeof(placement.arguments[0]) argument = placement.arguments[layout.count];
+        const struct placed_argument argument = placement.arguments[layout.count];
         const unsigned word = argument.index + (argument.is_in_register ? 0 : layout.registers);
 
         if (word + (argument.size > word_size) >= LOG_MAX_ARGUMENTS) {

@@ -74,20 +74,8 @@ static uint64_t find_saved_task(const struct guest *guest, const struct cpu_regi
 
 static bool is_tracepoint(const struct system *system, const struct fault *fault)
 {
-    if (fault->event.source != EVENT_INSTRUCTION || fault->event.vector != VECTOR_BP) {
-        return false;
-    }
-    const struct module *module = system_module_at(system, fault->registers.ip);
-
-    for (size_t i = 0; module && i < system->probes->len; i++) {
-        const struct probe *probe = system_probe(system, i);
-
-        if (probe->module == module && probe->kind != TRACER_FBT &&
-            module->base + probe->site.function == fault->registers.ip) {
-            return true;
-        }
-    }
-    return false;
+    return fault->event.source == EVENT_INSTRUCTION && fault->event.vector == VECTOR_BP &&
+           system_tracepoint_at(system, fault->registers.ip);
 }
 
 /*

@@ -101,6 +101,20 @@ static void note_stack_read(struct search *search, const struct track *track,
     }
 }
 
+/* Compilers push eax or ecx only to make room, and a variadic x64 function stores all four. */
+static bool may_be_idle(const struct search *search, const struct track *track,
+                        const struct instruction *insn)
+{
+    const ZydisDecodedOperand *first = &insn->operands[0];
+
+    if (insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        return track_register_number(first->reg.value) <= X86_RCX;
+    }
+    const int32_t above = track_above_memory(track, first);
+    return !is_x86(search) && insn->info.mnemonic == ZYDIS_MNEMONIC_MOV && above < 0 &&
+           above >= -HOME_WORDS * track->word;
+}
+
 static void note_operands(struct search *search, struct trail *trail,
                           const struct instruction *insn)
 {
@@ -123,13 +137,9 @@ static void note_operands(struct search *search, struct trail *trail,
             }
         }
     }
-    /* Compilers also push eax or ecx only to make room. */
-    const bool may_be_idle = insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH &&
-                             insn->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                             (read & (EAX_BIT | bit_of(search, ZYDIS_REGISTER_ECX)));
-
     search->summary.maybe_read |= read & trail->intact;
-    search->summary.read |= may_be_idle ? 0 : read & trail->intact;
+    search->summary.read |=
+        may_be_idle(search, &trail->path.track, insn) ? 0 : read & trail->intact;
     trail->intact &= ~written;
 }
 
@@ -219,7 +229,8 @@ static bool follow_instruction(struct search *search, struct trail *trail)
     }
     switch (insn.info.meta.category) {
     case ZYDIS_CATEGORY_RET:
-        inputs->stack = MAX(inputs->stack, is_x86(search) ? popped_by(&insn) / 4 : 0);
+        inputs->stack =
+            MAX(inputs->stack, is_x86(search) ? popped_by(&insn) / (unsigned)sizeof(uint32_t) : 0);
         return false;
     case ZYDIS_CATEGORY_UNCOND_BR:
     case ZYDIS_CATEGORY_COND_BR:

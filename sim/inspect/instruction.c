@@ -2,6 +2,7 @@
 #include <Zydis/Zydis.h>
 
 #include "cores/pe/map.h"
+#include "cores/probe/tp.h"
 #include "sim/inspect/postmortem.h"
 
 /* Code that is paged out comes from its file. Returns how many bytes there are. */
@@ -24,6 +25,16 @@ static size_t read_code(const struct guest *guest, uint64_t ip, uint8_t code[X86
     return size;
 }
 
+/* Puts back the byte that a tracepoint's INT3 covers. No relocation changes an opcode. */
+static void uncover(const struct system *system, uint64_t ip, uint8_t *first)
+{
+    const struct probe *probe = system_tracepoint_at(system, ip);
+
+    if (probe && *first == TP_INT3) {
+        *first = probe->module->pe.data[probe->site.function];
+    }
+}
+
 void postmortem_disassemble(struct postmortem *postmortem, const struct guest *guest)
 {
     const struct cpu_registers *registers = &postmortem->registers;
@@ -34,6 +45,8 @@ void postmortem_disassemble(struct postmortem *postmortem, const struct guest *g
     if (size == 0) {
         return;
     }
+    uncover(guest->system, registers->ip, code);
+
     const ZydisMachineMode mode =
         cpu_in_64_bit_code(registers) ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
     const bool decodes =

@@ -124,7 +124,8 @@ static bool unwind(struct walker *walker)
     const struct walk_code code = find_code(walk);
     const bool on_user_stack = system_is_user_address(guest->system, walk->general[X86_RSP]);
 
-    if (!(system_arch(guest->system) == ARCH_X86 ? walk_x86 : walk_x64)(walk, &code)) {
+    if (!walk_leave_hook(walk, &code) &&
+        !(system_arch(guest->system) == ARCH_X86 ? walk_x86 : walk_x64)(walk, &code)) {
         return false;
     }
     skip_return_thunk(walker);

@@ -50,6 +50,21 @@ struct module *system_module_at(const struct system *system, uint64_t address)
     return latest;
 }
 
+const struct probe *system_tracepoint_at(const struct system *system, uint64_t address)
+{
+    const struct module *module = system_module_at(system, address);
+
+    for (size_t i = 0; module && i < system->probes->len; i++) {
+        const struct probe *probe = system_probe(system, i);
+
+        if (probe->module == module && module->base + probe->site.function == address &&
+            (probe->kind == TRACER_TP_CALL || probe->kind == TRACER_TP_PLACE)) {
+            return probe;
+        }
+    }
+    return NULL;
+}
+
 static const struct probe *probe_with_stub_at(const struct system *system, uint64_t address)
 {
     const uint64_t number = (address - system->tracer.stubs) / sizeof(struct fbt_stub);

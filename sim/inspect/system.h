@@ -80,6 +80,9 @@ void system_add_missing_import(struct system *system, uint64_t address, const ch
 /* The module that was last loaded there, even if it has been unloaded. */
 struct module *system_module_at(const struct system *system, uint64_t address);
 
+/* The tp probe whose instruction starts there, or NULL. */
+const struct probe *system_tracepoint_at(const struct system *system, uint64_t address);
+
 /* For an address among a stub's displaced instructions, their original one. Otherwise `address`. */
 uint64_t system_original_address(const struct system *system, uint64_t address);
 

@@ -29,6 +29,15 @@ bool walk_x86(struct walk *walk, const struct walk_code *code);
 /* Moves to the interrupted code, if the words at `address` look like the CPU's frame. */
 bool walk_through_cpu_frame(struct walk *walk, uint64_t address);
 
+/* Does so from the tracer's breakpoint hook. Returns false in any other code. */
+bool walk_leave_hook(struct walk *walk, const struct walk_code *code);
+
+static inline bool walk_is_in_tracer_assembly(const struct walk_code *code)
+{
+    return code->module && code->function && code->module->role == MODULE_TRACER &&
+           !code->function->signature;
+}
+
 static inline bool walk_is_in_trap_code(const struct walk_code *code)
 {
     return code->module && code->function && code->module->role == MODULE_KERNEL &&

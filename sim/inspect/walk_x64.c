@@ -54,6 +54,10 @@ bool walk_x64(struct walk *walk, const struct walk_code *code)
     if (walk_is_in_trap_code(code) && !walk->frame.is_return_address && leave_trap_stub(walk)) {
         return true;
     }
+    /* A thunk may restore flags, or leave by a jump, in ways that no epilogue does. */
+    if (walk_is_in_tracer_assembly(code) && !walk->frame.is_return_address) {
+        entry = NULL;
+    }
     if (!entry && code->function) {
         skip_undescribed_frame(walk, code);
     }

@@ -122,7 +122,7 @@ static void records_round_trip_and_reject_truncation(void **state)
 
     for (unsigned i = 0; i < 2000; i++) {
         const uint64_t bits = test_random(&random);
-        const struct log_event event = {
+        struct log_event event = {
             .time = previous.time + (bits >> (16 + i % 48)),
             .value = i % 3 ? bits >> i % 64 : 0,
             .probe = (uint32_t)bits % LOG_MAX_PROBES,
@@ -131,13 +131,20 @@ static void records_round_trip_and_reject_truncation(void **state)
             .cpu = (uint8_t)(i / 11 % LOG_MAX_CPUS),
             .kind = (uint8_t)(i % LOG_KIND_COUNT),
         };
+
+        while (event.argument_count < i % (LOG_MAX_ARGUMENTS + 1)) {
+            event.arguments[event.argument_count++] = test_random(&random) >> i % 64;
+        }
         uint8_t record[LOG_MAX_RECORD_SIZE];
         const size_t size = log_record_encode(&previous, &event, record);
         struct log_event scratch = decoded;
 
         assert_int_equal(log_record_decode(&scratch, record, size - 1), 0);
         assert_int_equal(log_record_decode(&decoded, record, size), size);
-        assert_memory_equal(&decoded, &event, offsetof(struct log_event, kind) + 1);
+        assert_memory_equal(&decoded, &event, offsetof(struct log_event, argument_count) + 1);
+        for (unsigned j = 0; j < event.argument_count; j++) {
+            assert_true(decoded.arguments[j] == event.arguments[j]);
+        }
     }
 }
 

@@ -274,23 +274,22 @@ static void stacks_go_on_into_user_mode(void **state)
 }
 
 /* With a probe on everything, most of the instructions are the thunks' own. */
-static void a_walk_from_any_instruction_reaches_the_threads_start(void **state)
+static void walk_from_random_instructions(const char *probe, unsigned count)
 {
     g_autofree char *driver = copy_case_for_arch("workloads", "threads");
     uint64_t random = 5;
 
-    assert_status(NTSIM("run", driver, "--probe=fbt::", "--report=report.json"), OUTCOME_OK);
+    assert_status(NTSIM("run", driver, probe, "--report=report.json"), OUTCOME_OK);
 
     g_autoptr(json_t) whole = read_report("report.json");
     const uint64_t total = (uint64_t)json_integer_value(json_object_get(whole, "instructions"));
 
-    for (unsigned i = 0; i < 12; i++) {
+    for (unsigned i = 0; i < count; i++) {
         g_autofree char *budget =
             g_strdup_printf("--max-instructions=%" G_GUINT64_FORMAT,
                             total * 9 / 10 - test_random(&random) % (total / 4));
 
-        assert_status(NTSIM("run", driver, "--probe=fbt::", "--report=report.json", budget),
-                      OUTCOME_HANG);
+        assert_status(NTSIM("run", driver, probe, "--report=report.json", budget), OUTCOME_HANG);
 
         g_autoptr(json_t) report = read_report("report.json");
         const json_t *frames =
@@ -301,6 +300,31 @@ static void a_walk_from_any_instruction_reaches_the_threads_start(void **state)
             assert_matches(last, "nt!KiThreadStartup*");
         }
     }
+}
+
+static void a_walk_from_any_instruction_reaches_the_threads_start(void **state)
+{
+    walk_from_random_instructions("--probe=fbt::", 12);
+    walk_from_random_instructions("--probe=tp:threads:*+*", 8);
+}
+
+static void a_fault_under_a_tracepoint_is_told_as_without_it(void **state)
+{
+    g_autofree char *driver = copy_case_for_arch(CPU, "divide_by_zero");
+
+    assert_status(NTSIM("run", driver, "--report=plain.json"), OUTCOME_BUGCHECK);
+    assert_contains(NTSIM("run", driver, "--report=probed.json", "--probe=tp:div*:div*+*")->err,
+                    "hit    divide_by_zero!divide_by_zero+0x");
+
+    g_autoptr(json_t) plain = read_report("plain.json");
+    g_autoptr(json_t) probed = read_report("probed.json");
+    const json_t *last = json_object_get(probed, "last_calls");
+
+    assert_string_equal(text_of(json_object_get(probed, "instruction"), "text"),
+                        text_of(json_object_get(plain, "instruction"), "text"));
+    assert_true(
+        g_str_has_suffix(text_of(json_array_get(json_object_get(plain, "faults"), 0), "symbol"),
+                         text_of(json_array_get(last, json_array_size(last) - 1), "offset")));
 }
 
 int main(int count, char **arguments)
@@ -317,6 +341,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(registers_have_the_architectures_names_and_width),
         cmocka_unit_test(an_instruction_that_is_paged_out_comes_from_its_file),
         cmocka_unit_test(stacks_go_on_into_user_mode),
+        cmocka_unit_test(a_fault_under_a_tracepoint_is_told_as_without_it),
         cmocka_unit_test(a_walk_from_any_instruction_reaches_the_threads_start),
     };
 

@@ -19,19 +19,31 @@ json_t *read_report(const char *path)
     return report;
 }
 
+json_t *parse_lines(const char *text)
+{
+    json_t *objects = json_array();
+
+    for (const char *end; (end = strchr(text, '\n')) != NULL; text = end + 1) {
+        assert_int_equal(
+            json_array_append_new(objects, json_loadb(text, (size_t)(end - text), 0, NULL)), 0);
+    }
+    return objects;
+}
+
 json_t *read_events(const char *trace)
 {
     const struct output *output = NTSIM("show", trace, "--format", "jsonl");
-    json_t *events = json_array();
-    json_int_t time = 0;
+    json_int_t time = 1;
 
     assert_status(output, 0);
-    for (const char *line = output->out, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
-        json_t *event = json_loadb(line, (size_t)(end - line), 0, NULL);
 
-        assert_true(json_integer_value(json_object_get(event, "ts")) >= MAX(time, 1));
-        time = json_integer_value(json_object_get(event, "ts"));
-        json_array_append_new(events, event);
+    json_t *events = parse_lines(output->out);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_int_t next =
+            json_integer_value(json_object_get(json_array_get(events, i), "ts"));
+
+        assert_true(next >= time);
+        time = next;
     }
     return events;
 }

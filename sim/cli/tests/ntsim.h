@@ -24,6 +24,9 @@ char *copy_case(const char *fixture, const char *name);
 
 json_t *read_report(const char *path);
 
+/* An array with the JSON value on each line. */
+json_t *parse_lines(const char *text);
+
 /* The trace's events, as `show --format jsonl` gives them. It checks their order in time. */
 json_t *read_events(const char *trace);
 

@@ -5,6 +5,8 @@
 #include "cores/pe/linkage.h"
 #include "cores/pe/unwind_info.h"
 #include "cores/x86/decode.h"
+#include "sim/inspect/arguments.h"
+#include "sim/inspect/boundaries.h"
 #include "sim/inspect/flow.h"
 #include "sim/inspect/site.h"
 #include "sim/tests/scratch.h"
@@ -212,6 +214,10 @@ static void damaged_images_are_read_safely_or_refused(void **state)
         const struct function_table *table = module_functions(module);
         for (size_t j = 0; j < table->functions->len; j++) {
             site_plan(module, table->functions->pdata[j], &site);
+            if (i % 8 == 0) {
+                function_arguments(module, table->functions->pdata[j]);
+                g_array_unref(function_boundaries(module, table->functions->pdata[j]));
+            }
         }
         opened++;
         module_free(module);
@@ -224,6 +230,23 @@ static void count_symbol(void *context, const struct pdb_symbol *symbol)
     *(size_t *)context += strlen(symbol->name) != 0;
 }
 
+static size_t count_signatures(const struct pdb_file *pdb)
+{
+    struct pdb_types types;
+    struct pdb_signature signature;
+    size_t count = 0;
+
+    if (pdb_types_open(&types, &pdb->msf)) {
+        g_autofree struct pdb_type_entry *entries = g_new(struct pdb_type_entry, types.count);
+
+        pdb_types_index(&types, entries);
+        for (uint32_t i = 0; i < types.count; i++) {
+            count += pdb_types_signature(&types, types.first + i, &signature);
+        }
+    }
+    return count;
+}
+
 static void damaged_pdbs_are_read_safely_or_refused(void **state)
 {
     size_t size;
@@ -232,6 +255,7 @@ static void damaged_pdbs_are_read_safely_or_refused(void **state)
     uint64_t random = 13;
     unsigned refused = 0;
     size_t symbols = 0;
+    size_t signatures = 0;
 
     for (unsigned i = 0; i < 3000; i++) {
         const size_t kept = i % 10 ? size : 1 + test_random(&random) % size;
@@ -245,8 +269,9 @@ static void damaged_pdbs_are_read_safely_or_refused(void **state)
         }
         refused += pdb_open(&pdb, copy, kept) != PDB_OK ||
                    pdb_functions_visit(&pdb, count_symbol, &symbols) != PDB_OK;
+        signatures += pdb_open(&pdb, copy, kept) == PDB_OK ? count_signatures(&pdb) : 0;
     }
-    assert_true(refused > 100 && symbols > 1000);
+    assert_true(refused > 100 && symbols > 1000 && signatures > 1000);
 }
 
 static void check_popped(struct module *module, char **groups)

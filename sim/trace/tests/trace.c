@@ -1,5 +1,6 @@
 #include "sim/tests/scratch.h"
 #include "sim/tests/test.h"
+#include "sim/trace/print.h"
 #include "sim/trace/reader.h"
 #include "sim/trace/writer.h"
 
@@ -89,17 +90,23 @@ static void damage_never_yields_a_wrong_event(void **state)
     assert_true(noticed > 40);
 }
 
-/* Every later release must read this. Never write it again from the current code. */
-static void format_1_stays_readable(void **state)
+/* Every later release must read these samples. Never write them again from the current code. */
+static struct trace_reader *open_frozen(const char *path)
 {
-    g_autoptr(GBytes) text = scratch_read(SOURCE("sim/trace/tests/format-1.base64"));
+    g_autoptr(GBytes) text = scratch_read(path);
     size_t size;
     g_autofree uint8_t *data = g_base64_decode(g_bytes_get_data(text, NULL), &size);
+
+    scratch_write("old", data, size);
+    return trace_reader_open("old", NULL);
+}
+
+static void format_1_stays_readable(void **state)
+{
+    struct trace_reader *reader = open_frozen(SOURCE("sim/trace/tests/format-1.base64"));
     unsigned count = 0;
     uint64_t fib_results = 0;
 
-    scratch_write("old", data, size);
-    struct trace_reader *reader = trace_reader_open("old", NULL);
     const struct trace_facts *facts = trace_reader_facts(reader);
     for (const struct log_event *event; (event = trace_reader_next(reader)) != NULL; count++) {
         fib_results +=
@@ -111,12 +118,35 @@ static void format_1_stays_readable(void **state)
     trace_reader_close(reader);
 }
 
+static void format_2_stays_readable(void **state)
+{
+    struct trace_reader *reader = open_frozen(SOURCE("sim/trace/tests/format-2.base64"));
+    const struct trace_facts *facts = trace_reader_facts(reader);
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    for (const struct log_event *event; (event = trace_reader_next(reader)) != NULL;) {
+        fprintf(out, "%s ", trace_kind_name(event->kind));
+        trace_print_call(out, trace_probe_of(facts, event->probe), event);
+        fputc('\n', out);
+    }
+    fclose(out);
+    assert_string_equal(text, "hit callers!Narrow+0x0\n"
+                              "entry callers!Fast(0x100000002, 0x3, 0x4, 0x5)\n"
+                              "return callers!Fast\n"
+                              "entry callers!Real(0x1, ?, 0x3)\n");
+    assert_int_equal(facts->ending, TRACE_COMPLETE);
+    trace_reader_close(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_trace_reads_up_to_its_last_whole_chunk),
         cmocka_unit_test(damage_never_yields_a_wrong_event),
         cmocka_unit_test(format_1_stays_readable),
+        cmocka_unit_test(format_2_stays_readable),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

@@ -7,17 +7,21 @@
 enum {
     OUTER,
     INNER,
+    PLACE,
 };
 
 static void write_trace(void)
 {
     static const struct trace_probe probes[] = {
-        {"fbt", "m", "Outer", 0x10, .has_entry = true, .has_return = true},
+        {"fbt", "m", "Outer", 0x10, .has_entry = true, .has_return = true, .has_arguments = true,
+         .unknown_arguments = 2},
         {"fbt", "m", "In\"ner", 0x20, .has_entry = true, .has_return = true},
+        {"tp", "m", "Outer", 0x1c, .has_entry = true, .is_place = true, .offset = 0xc},
     };
     static const struct log_event events[] = {
         {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
-        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
+        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 3, {10, 0, UINT64_MAX}},
+        {2500, 0, PLACE, 4, 8, 0, LOG_HIT, 0, {0}},
         {3000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}},
         {3500, 0xc0000005, INNER, 4, 8, 0, LOG_UNWIND, 0, {0}},
         {4000, 0, INNER, 0, 0, 1, LOG_ENTRY, 0, {0}}, /* It never returns. */
@@ -59,7 +63,8 @@ static void the_tree_nests_calls_by_thread(void **state)
                  "    time (us) cpu      duration\n"
                  "thread 8, process 4\n"
                  "        1.000   0                m!Outer {\n"
-                 "        2.000   0                  m!Outer {\n"
+                 "        2.000   0                  m!Outer(0xa, ?, 0xffffffffffffffff) {\n"
+                 "        2.500   0                    m!Outer+0xc\n"
                  "        3.000   0         0.500      m!In\"ner unwound by exception 0xc0000005\n"
                  "idle thread of CPU 1\n"
                  "        4.000   1                m!In\"ner {\n"
@@ -72,11 +77,11 @@ static void the_tree_nests_calls_by_thread(void **state)
 
 static void entries_alone_make_a_flat_list(void **state)
 {
-    assert_shows(view_tree, "::outer:entry",
+    assert_shows(view_tree, "fbt::outer:entry",
                  "    time (us) cpu      duration\n"
                  "thread 8, process 4\n"
                  "        1.000   0                m!Outer\n"
-                 "        2.000   0                m!Outer\n");
+                 "        2.000   0                m!Outer(0xa, ?, 0xffffffffffffffff)\n");
 }
 
 static void the_summary_counts_recursive_time_once(void **state)
@@ -84,7 +89,8 @@ static void the_summary_counts_recursive_time_once(void **state)
     assert_shows(view_summary, NULL,
                  "     calls      total (us)       self (us)  function\n"
                  "         3           6.500           6.500  m!In\"ner\n"
-                 "         2           8.000           6.500  m!Outer\n");
+                 "         2           8.000           6.500  m!Outer\n"
+                 "         1               -               -  m!Outer+0xc\n");
 }
 
 static void jsonl_quotes_names_and_keeps_values_as_text(void **state)
@@ -95,6 +101,18 @@ static void jsonl_quotes_names_and_keeps_values_as_text(void **state)
                  "\"value\": \"0xc0000005\"}\n");
 }
 
+static void a_filter_picks_places_by_their_offsets(void **state)
+{
+    static const char hit[] =
+        "{\"ts\": 2500, \"cpu\": 0, \"pid\": 4, \"tid\": 8, \"provider\": \"tp\", "
+        "\"module\": \"m\", \"function\": \"Outer\", \"offset\": \"0xc\", \"kind\": \"hit\"}\n";
+
+    assert_shows(view_jsonl, "::Outer+0xc", hit);
+    assert_shows(view_jsonl, "::Outer+*", hit);
+    assert_shows(view_jsonl, "tp::Outer", hit);
+    assert_shows(view_jsonl, "::Outer+0x0", "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -102,6 +120,7 @@ int main(void)
         cmocka_unit_test(entries_alone_make_a_flat_list),
         cmocka_unit_test(the_summary_counts_recursive_time_once),
         cmocka_unit_test(jsonl_quotes_names_and_keeps_values_as_text),
+        cmocka_unit_test(a_filter_picks_places_by_their_offsets),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
