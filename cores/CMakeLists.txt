@@ -2,7 +2,8 @@
 set(portable_sources
     control/plan.c control/step.c
     log/reader.c log/record.c log/writer.c
-    patch/edit.c patch/move.c patch/plan.c patch/site.c patch/status.c
+    patch/edit.c patch/far_operand.c patch/faults.c patch/gateway.c patch/move.c patch/plan.c
+    patch/site.c patch/status.c patch/writer.c
     pdb/msf.c pdb/symbols.c pdb/types.c
     pe/config.c pe/image.c pe/linkage.c pe/map.c pe/symbols.c pe/unwind.c pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
@@ -18,7 +19,8 @@ ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-    ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/thunk_x64.S USES cores)
+    ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/far_x64.c probe/thunk_x64.S
+        USES cores)
     target_compile_options(cores_probe PRIVATE -ffreestanding ${NTSIM_NO_VECTORS})
 endif()
 
@@ -28,7 +30,8 @@ ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch
     ALL_OF probe/*_<arch>.c COMPILE ${NTSIM_NO_VECTORS})
 
 # These tests run natively and inside the kernel.
-foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/patch
+foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/gateway
+        patch/tests/move patch/tests/patch
         pe/tests/unwind probe/tests/addresses probe/tests/tp probe/tests/tp_site x86/tests/decode
         x86/tests/emulate x86/tests/prepare)
     cmake_path(GET test FILENAME name)

@@ -55,3 +55,12 @@ bool patch_edit_all(const struct patch_edit *edits, size_t count)
     }
     return true;
 }
+
+struct patch_edit patch_edit_at(const uint8_t *code, const uint8_t *after, uint8_t size)
+{
+    struct patch_edit edit = {.code = (uint8_t *)code, .size = size};
+
+    __builtin_memcpy(edit.before, code, size);
+    __builtin_memcpy(edit.after, after, size);
+    return edit;
+}

@@ -25,6 +25,9 @@ struct patch_edit {
  */
 bool patch_edit_all(const struct patch_edit *edits, size_t count);
 
+/* The edit that replaces the `size` bytes which are at `code` now. */
+struct patch_edit patch_edit_at(const uint8_t *code, const uint8_t *after, uint8_t size);
+
 /* The edit that undoes `edit`. */
 static inline struct patch_edit patch_edit_reversed(const struct patch_edit *edit)
 {

@@ -1,178 +1,260 @@
-#include "cores/patch/move.h"
+#include "cores/patch/moved.h"
 
 enum {
-    OPCODE_CALL = 0xe8,
-    OPCODE_JUMP = 0xe9,
-    MODRM_REG_MASK = 0x38,
-    MODRM_REG_JUMP = 4 << 3,
-    REX_B = 1,
+    PREFIX_ADDRESS_SIZE = 0x67,
+    OPCODE_SYSCALL = 0x05,
+    OPCODE_SHORT_BRANCH = 0x70,
+    OPCODE_NEAR_BRANCH = 0x80,
+    OPCODE_FAR_CALL = 0x9a,
+    OPCODE_XBEGIN = 0xc7,
+    OPCODE_FAR_JUMP = 0xea,
+    CONDITION_MASK = 0x0f,
+    NEAR_BRANCH_SIZE = 6,
 };
 
-static void fail(struct patch_writer *writer, enum patch_status status)
+/* How many bytes of the instruction pointer a near branch keeps, and a near call pushes. */
+static size_t branch_width(enum x86_mode mode, const struct x86_insn *insn)
 {
-    if (writer->status == PATCH_OK) {
-        writer->status = status;
+    if (mode == X86_MODE_64) {
+        return sizeof(uint64_t);
+    }
+    return insn->operand_16 && insn->opcode != OPCODE_XBEGIN ? sizeof(uint16_t) : sizeof(uint32_t);
+}
+
+bool moved_decode(struct moved *moved, enum x86_mode mode, const uint8_t *code, size_t size,
+                  uint64_t address)
+{
+    const struct x86_insn *insn = &moved->insn;
+
+    /* No branch can be locked. */
+    if (x86_decode(code, size, mode, &moved->insn) != X86_OK ||
+        (insn->lock && insn->flow != X86_FLOW_NEXT)) {
+        return false;
+    }
+    __builtin_memcpy(moved->code, code, insn->length);
+    moved->next = address + insn->length;
+    moved->target = moved->next + (uint64_t)(int64_t)insn->relative;
+    if (mode == X86_MODE_32) {
+        moved->target &= branch_width(mode, insn) == sizeof(uint16_t) ? UINT16_MAX : UINT32_MAX;
+    }
+    return true;
+}
+
+static void write_copy(struct patch_writer *writer, struct moved *moved)
+{
+    const struct x86_insn *insn = &moved->insn;
+
+    /* An EIP-relative address wraps round at 4 GB, so it is in reach from anywhere. */
+    if (insn->rip_relative && !insn->address_short &&
+        !patch_reaches(writer, insn->length, moved->target)) {
+        moved_write_with_far_operand(writer, moved);
+        return;
+    }
+    if (insn->rip_relative) {
+        const uint64_t end = writer->address + writer->size + insn->length;
+        store32(moved->code + insn->displacement.offset, (uint32_t)(moved->target - end));
+    }
+    patch_write(writer, moved->code, insn->length);
+}
+
+/* Writes a jump to `target`, and before it a short branch with `opcode` that leads past it. */
+static void write_skipped_jump(struct patch_writer *writer, uint8_t opcode, uint64_t target)
+{
+    uint8_t *skip = PATCH_WRITE(writer, opcode, 0);
+    const size_t start = writer->size;
+
+    patch_write_any_jump(writer, target);
+    if (skip) {
+        skip[1] = (uint8_t)(writer->size - start);
     }
 }
 
-/* Returns where the bytes went, or NULL after a failure. */
-static uint8_t *append(struct patch_writer *writer, const uint8_t *bytes, size_t size)
+static void write_branch(struct patch_writer *writer, const struct moved *moved)
 {
-    if (!range_fits(writer->size, size, writer->capacity)) {
-        fail(writer, PATCH_NO_ROOM);
-    }
-    if (writer->status != PATCH_OK) {
-        return NULL;
-    }
-    uint8_t *place = writer->bytes + writer->size;
-    __builtin_memcpy(place, bytes, size);
-    writer->size += size;
-    return place;
-}
+    const uint8_t condition = moved->insn.opcode & CONDITION_MASK;
+    const uint64_t end = writer->address + writer->size + NEAR_BRANCH_SIZE;
 
-/* Points a 32-bit field of the instruction that was appended last at `target`. */
-static void aim(struct patch_writer *writer, uint8_t *field, uint64_t target)
-{
-    const int64_t distance = (int64_t)(target - (writer->address + writer->size));
-
-    if (writer->mode == X86_MODE_64 && distance != (int32_t)distance) {
-        fail(writer, PATCH_OUT_OF_REACH);
-    }
-    store32(field, (uint32_t)distance);
-}
-
-/* `branch` ends in a rel32. */
-static void write_branch(struct patch_writer *writer, const uint8_t *branch, size_t size,
-                         uint64_t target)
-{
-    uint8_t *copy = append(writer, branch, size);
-
-    if (copy) {
-        aim(writer, copy + size - sizeof(uint32_t), target);
+    if (patch_reaches(writer, NEAR_BRANCH_SIZE, moved->target)) {
+        PATCH_WRITE(writer, 0x0f, OPCODE_NEAR_BRANCH | condition);
+        patch_write_value(writer, moved->target - end, sizeof(uint32_t));
+    } else { /* The lowest bit negates a condition. */
+        write_skipped_jump(writer, OPCODE_SHORT_BRANCH | (condition ^ 1), moved->target);
     }
 }
 
-void patch_write_jump(struct patch_writer *writer, uint64_t target)
+/*
+ * These have no opposite.
+ *
+ *          loop  taken
+ *          jmp   onward
+ *   taken: jmp   target
+ */
+static void write_loop(struct patch_writer *writer, const struct moved *moved)
 {
-    static const uint8_t jump[PATCH_JUMP_SIZE] = {OPCODE_JUMP};
-    write_branch(writer, jump, sizeof(jump), target);
+    const struct x86_insn *insn = &moved->insn;
+
+    if (insn->repeat) { /* Its effect here is not defined, so it stays. */
+        PATCH_WRITE(writer, insn->repeat);
+    }
+    if (insn->opcode == OPCODE_XBEGIN) {
+        PATCH_WRITE(writer, OPCODE_XBEGIN, 0xf8, PATCH_SHORT_JUMP_SIZE, 0, 0, 0);
+    } else if (insn->address_short) { /* It counts in a shorter register. */
+        PATCH_WRITE(writer, PREFIX_ADDRESS_SIZE, insn->opcode, PATCH_SHORT_JUMP_SIZE);
+    } else {
+        PATCH_WRITE(writer, insn->opcode, PATCH_SHORT_JUMP_SIZE);
+    }
+    write_skipped_jump(writer, PATCH_OPCODE_SHORT_JUMP, moved->target);
 }
 
-void patch_write_call(struct patch_writer *writer, uint64_t target)
+/* Writes a jump through memory that the stack pointer addressed, before `pushed` more bytes. */
+static void write_jump_through_stack(struct patch_writer *writer, struct moved *moved,
+                                     size_t pushed)
 {
-    static const uint8_t call[PATCH_JUMP_SIZE] = {OPCODE_CALL};
-    write_branch(writer, call, sizeof(call), target);
+    const struct x86_insn *insn = &moved->insn;
+    const int64_t displacement = x86_field_value(moved->code, insn->displacement) + (int64_t)pushed;
+    const size_t head = insn->modrm.offset + insn->modrm.size;
+    struct modrm modrm = moved_modrm(moved);
+
+    if (displacement > INT32_MAX || head + sizeof(uint32_t) > X86_MAX_LENGTH) {
+        patch_fail(writer, PATCH_IMMOVABLE);
+    }
+    modrm.mod = MOD_DISPLACEMENT_32;
+    moved->code[insn->modrm.offset] = modrm_byte(modrm);
+    patch_write(writer, moved->code, head);
+    patch_write_value(writer, (uint64_t)displacement, sizeof(uint32_t));
 }
 
-/* Pushes an address without touching a register or a flag. */
-static void write_push(struct patch_writer *writer, uint64_t value)
+/* Jumps to where the stack pointer was, before one more word. */
+static void write_jump_to_stack(struct patch_writer *writer, const struct moved *moved)
 {
-    uint8_t push_low[] = {0x68, 0, 0, 0, 0};                   /* push imm32 */
-    uint8_t set_high[] = {0xc7, 0x44, 0x24, 0x04, 0, 0, 0, 0}; /* mov dword [rsp + 4], imm32 */
-
-    store32(push_low + sizeof(push_low) - sizeof(uint32_t), (uint32_t)value);
-    store32(set_high + sizeof(set_high) - sizeof(uint32_t), (uint32_t)(value >> 32));
-    append(writer, push_low, sizeof(push_low));
+    if (moved->insn.operand_16) {
+        patch_fail(writer, PATCH_IMMOVABLE);
+    }
+    PATCH_WRITE(writer, 0x50); /* push rax */
     if (writer->mode == X86_MODE_64) {
-        append(writer, set_high, sizeof(set_high));
+        PATCH_WRITE(writer, 0x48, 0x8d, 0x44, 0x24, 16); /* lea rax, [rsp + 16] */
+        PATCH_WRITE(writer, 0x48, 0x87, 0x04, 0x24);     /* xchg rax, [rsp] */
+    } else {
+        PATCH_WRITE(writer, 0x8d, 0x44, 0x24, 8); /* lea eax, [esp + 8] */
+        PATCH_WRITE(writer, 0x87, 0x04, 0x24);    /* xchg eax, [esp] */
+    }
+    PATCH_WRITE(writer, OPCODE_RETURN);
+}
+
+/*
+ * The rest of an indirect call, once `pushed` bytes are on the stack. If the operand faults, an
+ * unwinder finds the return address on top, as it would in the callee.
+ */
+static void write_call_as_jump(struct patch_writer *writer, struct moved *moved, unsigned operation,
+                               size_t pushed)
+{
+    const bool is_register = moved_modrm(moved).mod == MOD_REGISTER;
+    const bool has_sib = moved->insn.modrm.size > 1;
+
+    moved_set_reg(moved, operation);
+    if (moved_base(moved) == X86_RSP && is_register) {
+        write_jump_to_stack(writer, moved);
+    } else if (moved_base(moved) == X86_RSP && has_sib) {
+        write_jump_through_stack(writer, moved, pushed);
+    } else {
+        write_copy(writer, moved);
     }
 }
 
-static bool operand_uses_rsp(const uint8_t *code, const struct x86_insn *insn)
+static bool is_far_call(const struct moved *moved)
 {
-    const uint8_t base = code[insn->modrm.offset + insn->modrm.size - 1] & 7;
-    return base == X86_RSP && !(insn->rex & REX_B);
+    return x86_has_opcode(&moved->insn, X86_MAP_PRIMARY, OPCODE_FAR_CALL) ||
+           moved_is_group_5(moved, GROUP_5_FAR_CALL);
 }
 
-static uint8_t *write_copy(struct patch_writer *writer, const uint8_t *code,
-                           const struct x86_insn *insn, uint64_t target)
+/* On x64, Intel's and AMD's CPUs push different things for the same bytes. */
+static void write_far_call(struct patch_writer *writer, struct moved *moved)
 {
-    if (insn->rip_relative && insn->address_short) {
-        fail(writer, PATCH_IMMOVABLE);
+    if (writer->mode == X86_MODE_64 || moved->insn.operand_16) {
+        patch_fail(writer, PATCH_IMMOVABLE);
     }
-    uint8_t *copy = append(writer, code, insn->length);
-    if (copy && insn->rip_relative) {
-        aim(writer, copy + insn->displacement.offset, target);
-    }
-    return copy;
-}
-
-static void write_indirect_call(struct patch_writer *writer, const uint8_t *code,
-                                const struct x86_insn *insn, uint64_t next, uint64_t target)
-{
-    if (operand_uses_rsp(code, insn)) {
-        fail(writer, PATCH_IMMOVABLE);
-    }
-    write_push(writer, next);
-
-    uint8_t *copy = write_copy(writer, code, insn, target);
-    if (copy) {
-        uint8_t *modrm = copy + insn->modrm.offset;
-        *modrm = (uint8_t)((*modrm & ~MODRM_REG_MASK) | MODRM_REG_JUMP);
+    patch_write_push(writer, 0, sizeof(uint32_t));
+    PATCH_WRITE(writer, 0x8c, 0x0c, 0x24); /* mov [esp], cs */
+    patch_write_push(writer, moved->next, sizeof(uint32_t));
+    if (moved->insn.opcode == OPCODE_FAR_CALL) {
+        moved->code[moved->insn.immediate.offset - 1] = OPCODE_FAR_JUMP;
+        write_copy(writer, moved);
+    } else {
+        write_call_as_jump(writer, moved, GROUP_5_FAR_JUMP, 2 * sizeof(uint32_t));
     }
 }
 
-static void move_one(struct patch_writer *writer, const uint8_t *code, const struct x86_insn *insn,
-                     uint64_t next, uint64_t target)
+static void write_far_transfer(struct patch_writer *writer, struct moved *moved)
 {
-    /* In 32-bit code, a branch with a 66 prefix cuts the instruction pointer to 16 bits. */
-    if (writer->mode == X86_MODE_32 && insn->operand_16 && insn->flow != X86_FLOW_NEXT) {
-        fail(writer, PATCH_IMMOVABLE);
+    if (is_far_call(moved)) {
+        write_far_call(writer, moved);
+        return;
     }
-    switch (insn->flow) {
+    write_copy(writer, moved);
+
+    /* It comes back with its return address in rcx. */
+    if (writer->mode == X86_MODE_64 && x86_has_opcode(&moved->insn, X86_MAP_0F, OPCODE_SYSCALL)) {
+        patch_write_load(writer, X86_RCX, moved->next);
+    }
+}
+
+static void move_one(struct patch_writer *writer, struct moved *moved)
+{
+    const size_t width = branch_width(writer->mode, &moved->insn);
+
+    switch (moved->insn.flow) {
     case X86_FLOW_NEXT:
     case X86_FLOW_JUMP_INDIRECT:
     case X86_FLOW_RETURN:
-        write_copy(writer, code, insn, target);
+        write_copy(writer, moved);
         break;
     case X86_FLOW_JUMP:
-        patch_write_jump(writer, target);
+        patch_write_any_jump(writer, moved->target);
         break;
-    case X86_FLOW_BRANCH: {
-        const uint8_t near_branch[6] = {0x0f, (uint8_t)(0x80 | (insn->opcode & 0xf))};
-        write_branch(writer, near_branch, sizeof(near_branch), target);
-        break;
-    }
-    case X86_FLOW_CALL:
-        write_push(writer, next);
-        patch_write_jump(writer, target);
-        break;
-    case X86_FLOW_CALL_INDIRECT:
-        write_indirect_call(writer, code, insn, next, target);
-        break;
-    case X86_FLOW_TRAP:
-        fail(writer, PATCH_STARTS_WITH_TRAP);
+    case X86_FLOW_BRANCH:
+        write_branch(writer, moved);
         break;
     case X86_FLOW_LOOP:
+        write_loop(writer, moved);
+        break;
+    case X86_FLOW_CALL:
+        patch_write_push(writer, moved->next, width);
+        patch_write_any_jump(writer, moved->target);
+        break;
+    case X86_FLOW_CALL_INDIRECT:
+        patch_write_push(writer, moved->next, width);
+        write_call_as_jump(writer, moved, GROUP_5_JUMP, width);
+        break;
     case X86_FLOW_FAR:
-        fail(writer, PATCH_IMMOVABLE);
+        write_far_transfer(writer, moved);
+        break;
+    case X86_FLOW_TRAP:
+        patch_fail(writer, PATCH_STARTS_WITH_TRAP);
         break;
     }
 }
 
 void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, uint64_t address)
 {
-    for (size_t offset = 0; offset < size;) {
-        struct x86_insn insn;
+    struct moved moved;
 
-        if (x86_decode(code + offset, size - offset, writer->mode, &insn) != X86_OK) {
-            fail(writer, PATCH_UNDECODABLE);
+    for (size_t offset = 0; offset < size; offset += moved.insn.length) {
+        if (!moved_decode(&moved, writer->mode, code + offset, size - offset, address + offset)) {
+            patch_fail(writer, PATCH_UNDECODABLE);
             return;
         }
-        const uint64_t next = address + offset + insn.length;
-        const uint64_t target = next + (uint64_t)(int64_t)insn.relative;
-        const bool branches_inside =
-            x86_is_relative_branch(&insn) && target != address && target - address < size;
-        const bool returns_inside = x86_is_call(&insn) && next != address + size;
+        /* A branch to the very start passes the patch again, as any other would. */
+        const bool branches_inside = x86_is_relative_branch(&moved.insn) &&
+                                     moved.target != address && moved.target - address < size;
+        const bool calls = x86_is_call(&moved.insn) || is_far_call(&moved);
 
-        if (branches_inside || returns_inside) {
-            fail(writer, PATCH_BRANCH_INTO_PATCH);
+        if (branches_inside || (calls && moved.next != address + size)) {
+            patch_fail(writer, PATCH_BRANCH_INTO_PATCH);
         }
-        move_one(writer, code + offset, &insn, next, target);
-        if (patch_ends_flow(&insn) || x86_is_call(&insn)) {
+        move_one(writer, &moved);
+        if (calls || patch_ends_flow(&moved.insn)) {
             return;
         }
-        offset += insn.length;
     }
-    patch_write_jump(writer, address + size);
+    patch_write_any_jump(writer, address + size);
 }

@@ -1,38 +1,41 @@
 /* Moving instructions, so that they have the same effect at another address. */
 #pragma once
 
-#include "cores/patch/status.h"
-#include "cores/x86/decode.h"
+#include "cores/patch/writer.h"
 
 enum {
-    PATCH_JUMP_SIZE = 5,       /* E9 rel32 */
-    PATCH_SHORT_JUMP_SIZE = 2, /* EB rel8 */
-    PATCH_MAX_MOVED = 43,      /* the most that patch_move can write for one site */
+    PATCH_MAX_MOVED = 111 /* the most that patch_move can write for one site */
 };
 
-/* Code being written, which will run at `address`. */
-struct patch_writer {
-    enum x86_mode mode;
-    uint8_t *bytes;
-    size_t capacity;
-    size_t size;
-    uint64_t address;
-    enum patch_status status; /* the first failure; nothing is written after it */
+/*
+ * What lies on the stack while a moved instruction borrows registers to reach an operand. Should it
+ * fault, an unwinder takes `marker` for its return address. The embedder's unwind data for that
+ * address describes the rest, as if a prologue had pushed it.
+ */
+struct patch_far_frame {
+    uint64_t marker;
+    uint64_t rdi;
+    uint64_t rsi;
+    uint64_t rbx;
+    uint64_t top; /* the stack pointer to go on with, or a word that is pushed */
 };
-
-/* Append a jump or a call. They fail with PATCH_OUT_OF_REACH or PATCH_NO_ROOM. */
-void patch_write_jump(struct patch_writer *writer, uint64_t target);
-void patch_write_call(struct patch_writer *writer, uint64_t target);
 
 /*
  * Appends code that acts as the `size` bytes of `code` do at `address`, and then goes on after
  * them. Registers, flags and the stack come out the same: a moved call pushes the original return
- * address. Bytes after a jump or a return are not looked at.
+ * address. Memory below the stack pointer may change. Bytes after a jump or a return are not looked
+ * at.
  *
  * Fails with PATCH_UNDECODABLE, PATCH_STARTS_WITH_TRAP, PATCH_IMMOVABLE, PATCH_BRANCH_INTO_PATCH,
  * PATCH_OUT_OF_REACH or PATCH_NO_ROOM.
  */
 void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, uint64_t address);
+
+/*
+ * For the first `size` bytes of an x64 function. Moved code has no unwind data, so an unwinder
+ * takes it for a leaf. False if it could raise an exception after it has changed the stack pointer.
+ */
+bool patch_can_unwind(const uint8_t *code, size_t size);
 
 /* True if the instruction after this one is never reached from it. */
 static inline bool patch_ends_flow(const struct x86_insn *insn)

@@ -46,23 +46,33 @@ static enum patch_status measure(const struct patch_planner *planner, uint32_t o
     return PATCH_OK;
 }
 
+/* Moves the code onto itself, only to see whether that works. */
+static enum patch_status check_moving(enum x86_mode mode, const uint8_t *code, size_t size)
+{
+    const uint64_t address = INT32_MAX; /* No 16-bit branch leads here. */
+    uint8_t scratch[PATCH_MAX_MOVED];
+    struct patch_writer trial = {mode, scratch, sizeof(scratch), 0, address, PATCH_OK, address};
+
+    patch_move(&trial, code, size, address);
+    if (mode == X86_MODE_64 && !patch_can_unwind(code, size)) {
+        patch_fail(&trial, PATCH_CANNOT_UNWIND);
+    }
+    return trial.status;
+}
+
 /* Fills in what the site displaces, if that can be moved. */
 static enum patch_status displace(const struct patch_planner *planner, size_t needed,
                                   struct patch_site *site)
 {
     const uint8_t *code = planner->image + site->function;
-    uint8_t scratch[PATCH_MAX_MOVED];
-    struct patch_writer trial = {planner->mode,  scratch, sizeof(scratch), 0,
-                                 site->function, PATCH_OK};
     size_t displaced;
 
-    const enum patch_status status = measure(planner, site->function, needed, &displaced);
+    enum patch_status status = measure(planner, site->function, needed, &displaced);
+    if (status == PATCH_OK) {
+        status = check_moving(planner->mode, code, displaced);
+    }
     if (status != PATCH_OK) {
         return status;
-    }
-    patch_move(&trial, code, displaced, site->function);
-    if (trial.status != PATCH_OK) {
-        return trial.status;
     }
     for (size_t i = 0; i < displaced; i++) {
         const uint8_t mark = planner->marks[site->function + i];

@@ -1,9 +1,5 @@
 #include "cores/patch/site.h"
 
-enum {
-    OPCODE_SHORT_JUMP = 0xeb
-};
-
 static int island_offset(int8_t displacement)
 {
     return PATCH_SHORT_JUMP_SIZE + displacement;
@@ -31,51 +27,76 @@ uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size)
     return (uint8_t)sum;
 }
 
-static enum patch_status write_jump(enum x86_mode mode, uint8_t *bytes, uint64_t address,
-                                    uint64_t target)
+/* Where the five bytes lie that leave the image. */
+static uint64_t exit_address(const struct patch_site *site, uint64_t address)
 {
-    struct patch_writer writer = {
-        .mode = mode, .bytes = bytes, .capacity = PATCH_JUMP_SIZE, .address = address};
+    return address + (uint64_t)(int64_t)(site->is_hotpatch ? island_offset(site->island) : 0);
+}
 
-    patch_write_jump(&writer, target);
-    return writer.status;
+/* Fills in all but those five bytes, and returns a writer for them. */
+static struct patch_writer begin(enum x86_mode mode, const struct patch_site *site,
+                                 const uint8_t *function, uint64_t address, struct patch *patch)
+{
+    *patch = (struct patch){
+        .entry = {PATCH_OPCODE_SHORT_JUMP, (uint8_t)site->island},
+        .entry_size = site->is_hotpatch ? PATCH_SHORT_JUMP_SIZE : PATCH_JUMP_SIZE,
+        .island_displacement = site->island,
+        .has_island = site->is_hotpatch,
+    };
+    const bool is_as_planned = site->displaced >= patch->entry_size &&
+                               site->checksum == patch_checksum(mode, function, site->displaced);
+
+    return (struct patch_writer){
+        .mode = mode,
+        .bytes = site->is_hotpatch ? patch->island : patch->entry,
+        .capacity = PATCH_JUMP_SIZE,
+        .address = exit_address(site, address),
+        .status = is_as_planned ? PATCH_OK : PATCH_CODE_DIFFERS,
+    };
 }
 
 enum patch_status patch_prepare(enum x86_mode mode, const struct patch_site *site,
                                 const uint8_t *function, uint64_t address, uint64_t stub,
                                 struct patch *patch)
 {
-    *patch = (struct patch){
-        .entry_size = site->is_hotpatch ? PATCH_SHORT_JUMP_SIZE : PATCH_JUMP_SIZE,
-        .island_displacement = site->island,
-        .has_island = site->is_hotpatch,
-    };
-    if (site->displaced < patch->entry_size ||
-        site->checksum != patch_checksum(mode, function, site->displaced)) {
-        return PATCH_CODE_DIFFERS;
-    }
-    if (!site->is_hotpatch) {
-        return write_jump(mode, patch->entry, address, stub);
-    }
-    patch->entry[0] = OPCODE_SHORT_JUMP;
-    patch->entry[1] = (uint8_t)site->island;
-    return write_jump(mode, patch->island, address + (uint64_t)(int64_t)island_offset(site->island),
-                      stub);
+    struct patch_writer writer = begin(mode, site, function, address, patch);
+
+    patch_write_jump(&writer, stub);
+    return writer.status;
 }
 
-/* Not memcpy, which may be the very function that is half patched. */
-static void write_code(volatile uint8_t *code, const uint8_t *bytes, size_t size)
+enum patch_status patch_prepare_far(const struct patch_site *site, const uint8_t *function,
+                                    uint64_t address, uint64_t gateway, struct patch *patch)
 {
-    for (size_t i = 0; i < size; i++) {
-        code[i] = bytes[i];
+    struct patch_writer writer = begin(X86_MODE_64, site, function, address, patch);
+
+    patch_write_call(&writer, gateway);
+    return writer.status;
+}
+
+uint64_t patch_far_return_address(const struct patch_site *site, uint64_t address)
+{
+    return exit_address(site, address) + PATCH_JUMP_SIZE;
+}
+
+struct patch_edit patch_island_edit(const struct patch *patch, const uint8_t *function)
+{
+    if (!patch->has_island) {
+        return (struct patch_edit){0};
     }
+    return patch_edit_at(function + island_offset(patch->island_displacement), patch->island,
+                         sizeof(patch->island));
+}
+
+struct patch_edit patch_entry_edit(const struct patch *patch, const uint8_t *function)
+{
+    return patch_edit_at(function, patch->entry, patch->entry_size);
 }
 
 void patch_apply(const struct patch *patch, uint8_t *function)
 {
-    if (patch->has_island) {
-        write_code(function + island_offset(patch->island_displacement), patch->island,
-                   sizeof(patch->island));
-    }
-    write_code(function, patch->entry, patch->entry_size);
+    const struct patch_edit edits[] = {patch_island_edit(patch, function),
+                                       patch_entry_edit(patch, function)};
+
+    patch_edit_all(edits + !patch->has_island, 1 + patch->has_island);
 }

@@ -5,9 +5,13 @@
  *              function:  jmp island
  *
  * The island is five bytes of padding. The stub runs the displaced instructions and jumps back.
+ *
+ * In a far patch, `jmp stub` is `call gateway` instead, and its return address tells the sites
+ * apart.
  */
 #pragma once
 
+#include "cores/patch/edit.h"
 #include "cores/patch/move.h"
 
 enum {
@@ -47,8 +51,17 @@ enum patch_status patch_prepare(enum x86_mode mode, const struct patch_site *sit
                                 const uint8_t *function, uint64_t address, uint64_t stub,
                                 struct patch *patch);
 
-/*
- * Writes a patch through `function`, a writable view of the code. No other CPU may run during the
- * call, and each must serialize afterwards.
- */
+/* For x64, with a call to `gateway` in the place of the jump. It fails in the same ways. */
+enum patch_status patch_prepare_far(const struct patch_site *site, const uint8_t *function,
+                                    uint64_t address, uint64_t gateway, struct patch *patch);
+
+/* What that call pushes, for a function at `address`. */
+uint64_t patch_far_return_address(const struct patch_site *site, uint64_t address);
+
+/* The edits for the function at `function`. Make the island's first; its size is 0 if there is
+ * none. */
+struct patch_edit patch_island_edit(const struct patch *patch, const uint8_t *function);
+struct patch_edit patch_entry_edit(const struct patch *patch, const uint8_t *function);
+
+/* Makes both through `function`, a writable view of the code, as patch_edit_all does. */
 void patch_apply(const struct patch *patch, uint8_t *function);

@@ -10,6 +10,7 @@
 
 #include "cores/log/writer.h"
 #include "cores/patch/site.h"
+#include "cores/probe/addresses.h"
 #include "cores/probe/returns.h"
 #include "cores/probe/shadow.h"
 
@@ -75,6 +76,7 @@ struct fbt_engine {
     void (*identify)(struct fbt_caller *caller);
     struct log_buffer *log;
     struct shadow_table *shadow;
+    struct address_table far_stubs; /* by patch_far_return_address */
 };
 
 /* The embedder defines the engine that the thunks use: a return brings no context with it. */
@@ -96,6 +98,14 @@ _Static_assert(PATCH_JUMP_SIZE + PATCH_MAX_MOVED <= offsetof(struct fbt_stub, pr
 enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               const struct patch_site *site, const uint8_t *function,
                               struct patch *patch);
+
+/*
+ * For an x64 function that finds its stub out of reach. `gateway` is the address of a long jump to
+ * FBT_FAR_THUNK. The stub must be among the engine's `far_stubs` while a thread may take that way.
+ */
+enum patch_status fbt_prepare_far(struct fbt_stub *stub, uintptr_t stub_address,
+                                  const struct patch_site *site, const uint8_t *function,
+                                  uintptr_t gateway, struct patch *patch);
 
 /*
  * Begins a traced call whose return address is at `slot`: logs its entry, and swaps that address.

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#define FBT_STUB_SIZE       64
+#define FBT_STUB_SIZE       128
 #define FBT_RETURN_SPACING  8
 #define FBT_RETURN_COUNT_32 256
 

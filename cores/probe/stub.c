@@ -1,19 +1,38 @@
-/* The stub that a patched function jumps to. */
+/* Making a probe's stub. It is apart from the probe's path, which needs no other core. */
 #include "cores/probe/thunk.h"
+
+static enum patch_status write_stub(struct fbt_stub *stub, uintptr_t stub_address,
+                                    const struct patch_site *site, const uint8_t *function)
+{
+    struct patch_writer writer = {
+        .mode = x86_mode_for(sizeof(uintptr_t)),
+        .bytes = stub->code,
+        .capacity = sizeof(stub->code),
+        .address = stub_address,
+        .far_frame_marker = FBT_FAR_FRAME_MARKER,
+    };
+
+    patch_write_call(&writer, (uintptr_t)fbt_entry_thunk);
+    patch_move(&writer, function, site->displaced, (uintptr_t)function);
+    return writer.status;
+}
 
 enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               const struct patch_site *site, const uint8_t *function,
                               struct patch *patch)
 {
-    const enum x86_mode mode = x86_mode_for(sizeof(uintptr_t));
-    struct patch_writer writer = {mode, stub->code, sizeof(stub->code), 0, stub_address, PATCH_OK};
-    const enum patch_status status =
-        patch_prepare(mode, site, function, (uintptr_t)function, stub_address, patch);
+    const enum patch_status status = patch_prepare(x86_mode_for(sizeof(uintptr_t)), site, function,
+                                                   (uintptr_t)function, stub_address, patch);
 
-    if (status != PATCH_OK) {
-        return status;
-    }
-    patch_write_call(&writer, (uintptr_t)fbt_entry_thunk);
-    patch_move(&writer, function, site->displaced, (uintptr_t)function);
-    return writer.status;
+    return status == PATCH_OK ? write_stub(stub, stub_address, site, function) : status;
+}
+
+enum patch_status fbt_prepare_far(struct fbt_stub *stub, uintptr_t stub_address,
+                                  const struct patch_site *site, const uint8_t *function,
+                                  uintptr_t gateway, struct patch *patch)
+{
+    const enum patch_status status =
+        patch_prepare_far(site, function, (uintptr_t)function, gateway, patch);
+
+    return status == PATCH_OK ? write_stub(stub, stub_address, site, function) : status;
 }

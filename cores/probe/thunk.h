@@ -23,6 +23,19 @@ extern const uint8_t fbt_entry_thunk[];
 extern const uint8_t fbt_general_entry_thunk[];
 extern const uint8_t fbt_thunks_end[];
 
+#ifdef __x86_64__
+extern const uint8_t fbt_far_thunk[];
+extern const uint8_t fbt_far_frame_marker[];
+#define FBT_FAR_THUNK        ((uintptr_t)fbt_far_thunk)
+#define FBT_FAR_FRAME_MARKER ((uintptr_t)fbt_far_frame_marker)
+
+/* `*place` is the return address of a far patch's call, and gets the address of its stub. */
+void fbt_on_far_entry(uintptr_t *place);
+#else /* Nothing is out of reach. */
+#define FBT_FAR_THUNK        0
+#define FBT_FAR_FRAME_MARKER 0
+#endif
+
 static inline bool fbt_is_in_general_thunks(uintptr_t address)
 {
     return address >= (uintptr_t)fbt_general_entry_thunk && address < (uintptr_t)fbt_thunks_end;

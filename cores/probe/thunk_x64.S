@@ -88,6 +88,35 @@ FUNCTION fbt_general_finish_return
     ret
 END_FUNCTION
 
+/*
+ * A far patch has called its gateway, which has jumped here. This returns into the stub.
+ *
+ *   the slot
+ *   return address behind the patch's call, which gets the stub's address
+ *   flags and saved registers
+ *   home space                                        <- rsp
+ */
+FUNCTION fbt_far_thunk
+    SAVE_STATE 32
+    lea ARGUMENT_1, [rsp + 32 + SAVED_SIZE]
+    call fbt_on_far_entry
+    RESTORE_STATE 32
+    ret
+END_FUNCTION
+
+/* It never runs. Its unwind data describes a struct patch_far_frame. */
+FUNCTION fbt_far_frame
+    ALLOCATE 8
+    .irp register, rbx, rsi, rdi
+    PUSH_REGISTER \register
+    .endr
+    END_PROLOGUE
+    nop
+    .globl fbt_far_frame_marker
+fbt_far_frame_marker:
+    int3
+END_FUNCTION
+
 WEAK_JUMP fbt_entry_thunk, fbt_general_entry_thunk
 WEAK_JUMP fbt_finish_return, fbt_general_finish_return
 

@@ -25,14 +25,18 @@ static bool MiHasRealCaller(const struct shadow_frame *Frame, uintptr_t Slot)
     return Frame->slot == Slot && !MiIsReturnThunk(Frame->return_address);
 }
 
+/* With interrupts off, so that the tracer cannot stop and free its table during the search. */
 const VOID *MiCallerAt(const ULONG_PTR *Slot)
 {
+    const BOOLEAN InterruptsEnabled = KiDisableInterrupts();
     const struct shadow_frame *Frame =
         MiIsReturnThunk(*Slot)
             ? shadow_search_slot(MiShadowTable, (ULONG_PTR)KeGetCurrentThread(),
                                  !KeIsExecutingDpc(), MiHasRealCaller, (ULONG_PTR)Slot)
                   .frame
             : NULL;
+    const ULONG_PTR Caller = Frame ? Frame->return_address : *Slot;
 
-    return (const VOID *)(Frame ? Frame->return_address : *Slot);
+    KiRestoreInterrupts(InterruptsEnabled);
+    return (const VOID *)Caller;
 }

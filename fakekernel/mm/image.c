@@ -59,12 +59,12 @@ static NTSTATUS MiMapImage(MM_IMAGE *Image, const struct pe_image *File)
 static NTSTATUS MiLoadImage(const struct pe_image *Pe, ULONG File, PCUNICODE_STRING Name,
                             MM_IMAGE **Loaded)
 {
-    MM_IMAGE *Image = MiCreateImage(Name, Pe->optional->image_size);
+    MM_IMAGE *Image = MiCreateImage(Name, File, Pe->optional->image_size);
 
     if (!Image || !MiCommitPages(Image->Base, Image->Size / PAGE_SIZE, PTE_DATA)) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    Image->File = File;
+
     Image->IsVerified = TRUE;
 
     const NTSTATUS Status = MiMapImage(Image, Pe);

@@ -10,7 +10,7 @@
 VOID MiLockLoader(VOID);
 VOID MiUnlockLoader(VOID);
 /* An entry with addresses of its own, or NULL. It is never freed. */
-MM_IMAGE *MiCreateImage(PCUNICODE_STRING Name, ULONG Size);
+MM_IMAGE *MiCreateImage(PCUNICODE_STRING Name, ULONG File, ULONG Size);
 BOOLEAN MiPublishImage(MM_IMAGE *Image);
 VOID MiWithdrawImage(MM_IMAGE *Image);
 

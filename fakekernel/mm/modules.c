@@ -1,9 +1,13 @@
 /* The list of loaded images. */
+#include "fakekernel/mm/caller.h"
 #include "fakekernel/mm/loader.h"
 
 enum {
     ImageAlignment = 0x10000
 };
+
+/* On x64 that is under the same entry of the root table, which every process has copied. */
+#define FAR_DISTANCE (256ULL << 30)
 
 /*
  * An entry is never freed, and keeps its forward link when it is removed, so the kernel reads the
@@ -14,7 +18,26 @@ ERESOURCE PsLoadedModuleResource;
 static KMUTEX MiLoaderLock;
 
 /* Addresses are not used twice, so a pointer into an unloaded driver always faults. */
-static PUCHAR MiNextImageBase = (PUCHAR)ARCH_IMAGE_SPACE;
+typedef struct _MI_IMAGE_SPACE {
+    ULONG_PTR Start;
+    SIZE_T Used;
+} MI_IMAGE_SPACE;
+
+static MI_IMAGE_SPACE MiNearSpace = {.Start = ARCH_IMAGE_SPACE};
+static MI_IMAGE_SPACE MiFarSpace = {.Start = (ULONG_PTR)(ARCH_IMAGE_SPACE + FAR_DISTANCE)};
+static ULONG MiTracerFile = MAXULONG;
+static BOOLEAN MiIsTracerFar;
+
+VOID MmExpectTracer(ULONG File, BOOLEAN IsFar)
+{
+    MiTracerFile = File;
+    MiIsTracerFar = IsFar && sizeof(PVOID) == sizeof(ULONG64);
+}
+
+BOOLEAN MiIsTracer(const MM_IMAGE *Image)
+{
+    return Image->File == MiTracerFile;
+}
 
 VOID MiLockLoader(VOID)
 {
@@ -41,24 +64,27 @@ MM_IMAGE *MmFindImage(const VOID *Address)
     return NULL;
 }
 
-MM_IMAGE *MiCreateImage(PCUNICODE_STRING Name, ULONG Size)
+MM_IMAGE *MiCreateImage(PCUNICODE_STRING Name, ULONG File, ULONG Size)
 {
     static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"" MM_DRIVER_FOLDER);
     const USHORT NameSize = (USHORT)(Folder.Length + Name->Length + sizeof(WCHAR));
     const SIZE_T Span = (SIZE_T)align_up(Size + PAGE_SIZE, ImageAlignment);
+    MI_IMAGE_SPACE *Space = File == MiTracerFile && MiIsTracerFar ? &MiFarSpace : &MiNearSpace;
 
-    if (!range_fits((ULONG_PTR)MiNextImageBase - ARCH_IMAGE_SPACE, Span, ARCH_IMAGE_SPACE_SIZE)) {
+    if (!range_fits(Space->Used, Span, ARCH_IMAGE_SPACE_SIZE)) {
         return NULL;
     }
     MM_IMAGE *Image = MmAllocateZeroed(sizeof(*Image) + NameSize, "MmLd");
     if (!Image) {
         return NULL;
     }
-    Image->Base = MiNextImageBase;
+    Image->Base = (PUCHAR)(Space->Start + Space->Used);
+    Image->File = File;
+
     Image->Size = (ULONG)ROUND_TO_PAGES(Size);
     Image->References = 1;
     InitializeListHead(&Image->Claims);
-    MiNextImageBase += Span;
+    Space->Used += Span;
 
     RtlInitEmptyUnicodeString(&Image->FullName, Image->NameBuffer, NameSize);
     RtlAppendUnicodeStringToString(&Image->FullName, &Folder);
@@ -107,9 +133,9 @@ VOID MmInitializeImages(VOID)
 
     KeInitializeMutex(&MiLoaderLock, 0);
     ExInitializeResourceLite(&PsLoadedModuleResource);
-    pe_image_open(&Kernel, MiNextImageBase, ARCH_IMAGE_SPACE_SIZE, PE_LAYOUT_MAPPED);
+    pe_image_open(&Kernel, (PVOID)ARCH_IMAGE_SPACE, ARCH_IMAGE_SPACE_SIZE, PE_LAYOUT_MAPPED);
 
-    MM_IMAGE *Image = MiCreateImage(&Name, Kernel.optional->image_size);
+    MM_IMAGE *Image = MiCreateImage(&Name, 0, Kernel.optional->image_size);
     if (!Image || !MiOpenMappedImage(Image)) {
         KeBugCheck(PHASE0_INITIALIZATION_FAILED);
     }

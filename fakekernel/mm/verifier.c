@@ -1,6 +1,7 @@
 #include "fakekernel/mm/verifier.h"
 
 #include "fakekernel/kd/kd.h"
+#include "fakekernel/mm/caller.h"
 
 enum {
     Million = 1000000,
@@ -93,7 +94,11 @@ static ULONG MiDraw(ULONG Number)
 
 BOOLEAN MmShouldFailRequest(const VOID *Caller)
 {
-    if ((MiFailuresPerMillion == 0 && MiRequestToFail == 0) || !MiVerifiedImage(Caller)) {
+    if (MiFailuresPerMillion == 0 && MiRequestToFail == 0) {
+        return FALSE;
+    }
+    const MM_IMAGE *Image = MiVerifiedImage(Caller);
+    if (!Image || MiIsTracer(Image)) {
         return FALSE;
     }
     const ULONG Number = ++MiRequestCount;

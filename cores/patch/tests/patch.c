@@ -1,4 +1,4 @@
-/* Planning and moving. cores/probe's tests run the results. */
+/* Planning. */
 #include "cores/patch/plan.h"
 #include "cores/tests/test.h"
 
@@ -7,7 +7,7 @@ enum {
     START = 256,
 };
 
-static uint8_t image[SIZE];
+static _Alignas(uint64_t) uint8_t image[SIZE];
 static uint8_t marks[SIZE];
 static struct patch_site site;
 static enum x86_mode mode;
@@ -79,18 +79,26 @@ static void a_short_function_may_use_the_padding_behind_it_once(void **state)
     assert_int_equal(plan(true), PATCH_NO_ROOM);
 }
 
+struct planning_case {
+    const uint8_t *code;
+    size_t size;
+    enum patch_status status;
+};
+
 static void what_cannot_move_is_refused_with_its_reason(void **state)
 {
-    static const struct {
-        const uint8_t *code;
-        size_t size;
-        enum patch_status status;
-    } cases[] = {
-        {BYTES("\xcc\x90"), PATCH_STARTS_WITH_TRAP},  {BYTES("\xcd\x29"), PATCH_STARTS_WITH_TRAP},
-        {BYTES("\xf1\x90"), PATCH_STARTS_WITH_TRAP},  {BYTES("\x0f\x0b"), PATCH_STARTS_WITH_TRAP},
-        {BYTES("\xe3\x10"), PATCH_IMMOVABLE},         /* jrcxz */
-        {BYTES("\xff\x54\x24\x08"), PATCH_IMMOVABLE}, /* call [rsp + 8] */
+    static const struct planning_case cases[] = {
+        {BYTES("\xcc\x90"), PATCH_STARTS_WITH_TRAP},
+        {BYTES("\xcd\x29"), PATCH_STARTS_WITH_TRAP},
+        {BYTES("\xf1\x90"), PATCH_STARTS_WITH_TRAP},
+        {BYTES("\x0f\x0b"), PATCH_STARTS_WITH_TRAP},
+        {BYTES("\x0f\xb9\xc0"), PATCH_STARTS_WITH_TRAP},
+        {BYTES("\x0f\xff\xc0"), PATCH_STARTS_WITH_TRAP},
         {BYTES("\x06\x06"), PATCH_UNDECODABLE},
+        {BYTES("\xf0\xeb\x10"), PATCH_UNDECODABLE},       /* lock jmp */
+        {BYTES("\xff\x18"), PATCH_IMMOVABLE},             /* call far [rax] */
+        {BYTES("\xeb\xff\xc0"), PATCH_BRANCH_INTO_PATCH}, /* into its own second byte */
+        {BYTES("\x53\x8b\x01"), PATCH_CANNOT_UNWIND},     /* push rbx; mov eax, [rcx] */
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -99,17 +107,51 @@ static void what_cannot_move_is_refused_with_its_reason(void **state)
     }
 }
 
-static void targets_beyond_two_gigabytes_are_out_of_reach(void **state)
-{
-    uint8_t moved[PATCH_MAX_MOVED];
-    struct patch_writer near = {X86_MODE_64, moved, sizeof(moved), 0, 0x7fff0000, PATCH_OK};
-    struct patch_writer far = {X86_MODE_64, moved, sizeof(moved), 0, 0x80002000, PATCH_OK};
+#define SUB_RSP "\x48\x83\xec\x28"
 
-    patch_move(&near, BYTES("\x48\x8d\x05\x10\0\0\0"), 0x1000);
-    assert_int_equal(near.status, PATCH_OK);
-    assert_int_equal(0x7fff0007 + (int32_t)load32(moved + 3), 0x1017);
-    patch_move(&far, BYTES("\x48\x8d\x05\x10\0\0\0"), 0x1000);
-    assert_int_equal(far.status, PATCH_OUT_OF_REACH);
+/* There is no padding, so a short jump is no way out. */
+static void nothing_that_may_fault_moves_behind_a_change_of_the_stack(void **state)
+{
+    static const struct planning_case cases[] = {
+        {BYTES(SUB_RSP "\x8b\x01"), PATCH_NO_PADDING},           /* mov eax, [rcx] */
+        {BYTES(SUB_RSP "\x8b\x04\x0c"), PATCH_NO_PADDING},       /* mov eax, [rsp + rcx] */
+        {BYTES(SUB_RSP "\x8b\x45\x10"), PATCH_NO_PADDING},       /* mov eax, [rbp + 16] */
+        {BYTES(SUB_RSP "\xf7\xf1"), PATCH_NO_PADDING},           /* div ecx */
+        {BYTES(SUB_RSP "\x0f\x32"), PATCH_NO_PADDING},           /* rdmsr */
+        {BYTES(SUB_RSP "\xf3\xa4"), PATCH_NO_PADDING},           /* rep movsb */
+        {BYTES(SUB_RSP "\x8d\x41\x01"), PATCH_OK},               /* lea eax, [rcx + 1] */
+        {BYTES(SUB_RSP "\x89\x4c\x24\x30"), PATCH_OK},           /* mov [rsp + 48], ecx */
+        {BYTES(SUB_RSP "\x8b\x05\0\1\0\0"), PATCH_OK},           /* mov eax, [rip + 256] */
+        {BYTES(SUB_RSP "\x65\x8b\x04\x25\x88\1\0\0"), PATCH_OK}, /* mov eax, gs:[0x188] */
+        {BYTES(SUB_RSP "\xff\x51\x08"), PATCH_OK},               /* call [rcx + 8] */
+        {BYTES("\x55\x48\x89\xe5\x89\x4d\x10"), PATCH_OK},       /* into a new frame */
+        {BYTES("\x48\x8b\xc4\x8b\x01"), PATCH_OK},               /* mov rax, rsp; mov eax, [rcx] */
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        lay_out(0, cases[i].code, cases[i].size, 0);
+        assert_int_equal(plan(false), cases[i].status);
+    }
+    lay_out(0, cases[0].code, cases[0].size, PATCH_JUMP_SIZE);
+    assert_int_equal(plan(false), PATCH_OK);
+    assert_true(site.is_hotpatch && site.displaced == 4);
+}
+
+static void a_far_patch_calls_its_gateway(void **state)
+{
+    const uint64_t address = 0xfffff80000001000;
+    struct patch patch;
+
+    lay_out(5, BYTES(SUB_RSP "\xc3"), 0);
+    assert_int_equal(plan(true), PATCH_OK);
+    assert_int_equal(
+        patch_prepare(mode, &site, image + START, address, address + 0x80000000, &patch),
+        PATCH_OUT_OF_REACH);
+    assert_int_equal(patch_prepare_far(&site, image + START, address, address + 0xff2, &patch),
+                     PATCH_OK);
+    patch_apply(&patch, image + START);
+    assert_memory_equal(image + START - 5, "\xe8\xf2\x0f\x00\x00\xeb\xf9\xec\x28", 9);
+    assert_int_equal(patch_far_return_address(&site, address), address);
 }
 
 static void an_x86_hotpatch_displaces_only_its_no_op(void **state)
@@ -126,35 +168,6 @@ static void an_x86_hotpatch_displaces_only_its_no_op(void **state)
     assert_memory_equal(image + START - 5, "\xe9\x00\x00\x00\xf0\xeb\xf9\x55", 8);
 }
 
-static void x86_code_moves_by_its_own_rules(void **state)
-{
-    static const struct {
-        const uint8_t *code;
-        size_t size;
-        const uint8_t *moved; /* from 0x1000 to 0xf0001000 */
-        size_t moved_size;
-    } cases[] = {
-        /* inc eax, which is no prefix; then the jump back */
-        {BYTES("\x40"), BYTES("\x40\xe9\xfb\xff\xff\x0f")},
-        /* call [0x2000], which is absolute */
-        {BYTES("\xff\x15\x00\x20\0\0"), BYTES("\x68\x06\x10\0\0\xff\x25\x00\x20\0\0")},
-        /* call to the next instruction, to learn its address */
-        {BYTES("\xe8\0\0\0\0"), BYTES("\x68\x05\x10\0\0\xe9\xfb\xff\xff\x0f")},
-        /* jmp rel16 */
-        {BYTES("\x66\xe9\x10\x00"), BYTES("")},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        uint8_t moved[PATCH_MAX_MOVED];
-        struct patch_writer writer = {X86_MODE_32, moved, sizeof(moved), 0, 0xf0001000, PATCH_OK};
-
-        patch_move(&writer, cases[i].code, cases[i].size, 0x1000);
-        assert_int_equal(writer.status, cases[i].moved_size ? PATCH_OK : PATCH_IMMOVABLE);
-        assert_int_equal(writer.size, cases[i].moved_size);
-        assert_memory_equal(moved, cases[i].moved, writer.size);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,9 +176,10 @@ int main(void)
         cmocka_unit_test(a_branch_target_is_never_overwritten),
         cmocka_unit_test(a_short_function_may_use_the_padding_behind_it_once),
         cmocka_unit_test(what_cannot_move_is_refused_with_its_reason),
-        cmocka_unit_test(targets_beyond_two_gigabytes_are_out_of_reach),
+        cmocka_unit_test(nothing_that_may_fault_moves_behind_a_change_of_the_stack),
+        cmocka_unit_test(a_far_patch_calls_its_gateway),
         cmocka_unit_test(an_x86_hotpatch_displaces_only_its_no_op),
-        cmocka_unit_test(x86_code_moves_by_its_own_rules),
+
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@ ntsim_guest_driver(tracer
     SOURCES caller.c code.c driver.c engine.c events.c images.c install.c leavers.c modules.c
             probes.c quick.S quick_layout.c remove.c stubs.S survey.c system.c tracepoints.c unsafe.c visit.c
             breakpoint_entry.S breakpoint_guard.S breakpoint_hook.c breakpoint_memory.c
-            breakpoint_trap.c
+            breakpoint_trap.c far.c
     ALL_OF *_<arch>.c *_<arch>.S
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}

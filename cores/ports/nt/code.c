@@ -116,13 +116,14 @@ NTSTATUS tracer_edit_code(const struct pe_image *image, struct patch_edit *edits
     /* One for each section, since a discarded one may lie between two others. */
     for (; has_aliases && section_count < image->file->section_count; section_count++) {
         const struct pe_section *section = &image->sections[section_count];
-        const uintptr_t start = (uintptr_t)image->data + section->rva;
+        const uintptr_t base = (uintptr_t)image->data;
+        const uint32_t end = section_count + 1 < image->file->section_count
+                                 ? section[1].rva
+                                 : image->optional->image_size;
 
         aliases[section_count] = NULL;
-        has_aliases = alias_edits(
-            start,
-            start + ALIGN_UP_BY(pe_section_size(section), image->optional->section_alignment),
-            edits, count, &aliases[section_count]);
+        has_aliases =
+            alias_edits(base + section->rva, base + end, edits, count, &aliases[section_count]);
     }
     if (has_aliases) {
         KeIpiGenericCall(meet, (ULONG_PTR)&rendezvous);

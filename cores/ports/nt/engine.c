@@ -62,6 +62,9 @@ void tracer_free_engine(void)
     if (fbt_thunk_engine.shadow) {
         MmFreeContiguousMemory(fbt_thunk_engine.shadow);
     }
+    if (fbt_thunk_engine.far_stubs.slots) {
+        tracer_free(fbt_thunk_engine.far_stubs.slots);
+    }
     tracer_free_unsafe();
     fbt_thunk_engine = (struct fbt_engine){0};
 }

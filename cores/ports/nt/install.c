@@ -1,5 +1,6 @@
 /* Writing probes into a module: all of them or none. */
-#include "cores/ports/nt/probes.h"
+#include "cores/patch/gateway.h"
+#include "cores/ports/nt/far.h"
 #include "cores/ports/nt/tracepoints.h"
 
 _Static_assert(TRACER_MAX_PROBES == 16384, "stubs.S");
@@ -13,6 +14,7 @@ struct installation {
     struct batch *batch;
     struct fbt_stub *stubs; /* writable, and only from the request's lowest number to its highest */
     uint32_t lowest;
+    struct gateway_offer offer;
     struct patch_edit *edits; /* two for each probe */
     size_t edit_count;
 };
@@ -20,36 +22,46 @@ struct installation {
 static bool is_sound(const struct tracer_probe *probe)
 {
     return probe->number < TRACER_MAX_PROBES && probe->events <= (FBT_ENTRY | FBT_RETURN) &&
-           probe->kind < TRACER_GATEWAY && probe->register_arguments <= FBT_ARGUMENT_REGISTERS &&
+           probe->kind < TRACER_KIND_COUNT && probe->register_arguments <= FBT_ARGUMENT_REGISTERS &&
            probe->register_arguments + probe->stack_arguments <= LOG_MAX_ARGUMENTS;
 }
 
-static struct patch_edit edit_at(const uint8_t *code, const uint8_t *bytes, uint8_t size)
+static enum patch_status prepare_far(const struct installation *installation,
+                                     const struct tracer_probe *request, struct fbt_stub *stub,
+                                     struct patch *patch)
 {
-    struct patch_edit edit = {.code = (uint8_t *)code, .size = size};
+    const struct pe_image *image = &installation->image;
+    const struct gateway_offer *offer = &installation->offer;
 
-    RtlCopyMemory(edit.before, code, size);
-    RtlCopyMemory(edit.after, bytes, size);
-    return edit;
+    if (!offer->section ||
+        !patch_gateway_serves(offer->section, pe_image_section(image, request->site.function))) {
+        return PATCH_NO_GATEWAY;
+    }
+    return fbt_prepare_far(stub, (uintptr_t)&tracer_stubs[request->number], &request->site,
+                           image->data + request->site.function, (uintptr_t)offer->code, patch);
 }
 
-static NTSTATUS prepare_fbt(const struct tracer_probe *request, const uint8_t *function,
-                            struct fbt_stub *stub, struct armed_probe *probe)
+static NTSTATUS prepare_fbt(const struct installation *installation,
+                            const struct tracer_probe *request, struct fbt_stub *stub,
+                            struct armed_probe *probe)
 {
+    const uint8_t *function = installation->image.data + request->site.function;
     struct patch patch;
-    const enum patch_status status = fbt_prepare(stub, (uintptr_t)&tracer_stubs[request->number],
-                                                 &request->site, function, &patch);
+    enum patch_status status = fbt_prepare(stub, (uintptr_t)&tracer_stubs[request->number],
+                                           &request->site, function, &patch);
 
+    if (status == PATCH_OUT_OF_REACH) {
+        probe->far_return =
+            (uintptr_t)patch_far_return_address(&request->site, (uintptr_t)function);
+        status = prepare_far(installation, request, stub, &patch);
+    }
     if (status != PATCH_OK) {
         tracer_state.patch_status = status;
         return STATUS_NOT_SUPPORTED;
     }
-    probe->entry = edit_at(function, patch.entry, patch.entry_size);
-    if (patch.has_island) {
-        probe->island = edit_at(function + PATCH_SHORT_JUMP_SIZE + patch.island_displacement,
-                                patch.island, sizeof(patch.island));
-    }
-    return STATUS_SUCCESS;
+    probe->entry = patch_entry_edit(&patch, function);
+    probe->island = patch_island_edit(&patch, function);
+    return probe->far_return ? tracer_note_far_probe(probe) : STATUS_SUCCESS;
 }
 
 static NTSTATUS prepare(struct installation *installation, const struct tracer_probe *request,
@@ -65,28 +77,42 @@ static NTSTATUS prepare(struct installation *installation, const struct tracer_p
     if (tracer_probes[request->number] || !tracer_code_section(image, first, end)) {
         return STATUS_INVALID_PARAMETER;
     }
+    probe->number = request->number;
     fbt_probe_init(&stub->probe, request->number, request->events, request->register_arguments,
                    request->stack_arguments);
     if (request->kind == TRACER_FBT) {
-        return prepare_fbt(request, code, stub, probe);
+        return prepare_fbt(installation, request, stub, probe);
     }
     const NTSTATUS status =
         tracer_add_tracepoint(request, &tracer_stubs[request->number].probe, image);
-    probe->entry = edit_at(code, &(uint8_t){OPCODE_INT3}, 1);
+    probe->entry = patch_edit_at(code, &(uint8_t){OPCODE_INT3}, 1);
     return status;
+}
+
+static void add_gateway(struct installation *installation)
+{
+    const struct armed_probe *gateway =
+        tracer_make_gateway(&installation->image, &installation->offer);
+
+    if (gateway) {
+        installation->batch->in_use++;
+        installation->edits[installation->edit_count++] = gateway->island;
+    }
 }
 
 static void add(struct installation *installation, const struct tracer_probe *request,
                 struct armed_probe *probe)
 {
-    probe->number = request->number;
     probe->kind = request->kind;
     probe->phase = PROBE_ARMED;
     tracer_probes[probe->number] = probe;
     installation->batch->in_use++;
     tracer_state.armed++;
 
-    /* The island comes first, for an NMI that runs the code in between. */
+    /* The entry comes last, for an NMI that runs the code in between. */
+    if (probe->far_return) {
+        add_gateway(installation);
+    }
     if (probe->island.size != 0) {
         installation->edits[installation->edit_count++] = probe->island;
     }
@@ -102,11 +128,19 @@ static NTSTATUS prepare_all(struct installation *installation, const struct trac
 
     installation->lowest = TRACER_MAX_PROBES;
     for (uint32_t i = 0; i < request->probe_count; i++) {
+        if (request->probes[i].kind == TRACER_GATEWAY) {
+            continue;
+        }
         if (!is_sound(&request->probes[i])) {
             return STATUS_INVALID_PARAMETER;
         }
         installation->lowest = min(installation->lowest, request->probes[i].number);
         highest = max(highest, request->probes[i].number);
+    }
+    if (highest < installation->lowest ||
+        !tracer_read_offer(&installation->image, request, installation->batch,
+                           &installation->offer)) {
+        return STATUS_INVALID_PARAMETER;
     }
     installation->stubs =
         tracer_open_alias(&tracer_stubs[installation->lowest],
@@ -114,6 +148,9 @@ static NTSTATUS prepare_all(struct installation *installation, const struct trac
 
     NTSTATUS status = installation->stubs ? STATUS_SUCCESS : STATUS_INSUFFICIENT_RESOURCES;
     for (uint32_t i = 0; NT_SUCCESS(status) && i < request->probe_count; i++) {
+        if (request->probes[i].kind == TRACER_GATEWAY) {
+            continue;
+        }
         status = prepare(installation, &request->probes[i], &installation->batch->probes[i]);
         if (NT_SUCCESS(status)) {
             add(installation, &request->probes[i], &installation->batch->probes[i]);

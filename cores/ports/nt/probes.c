@@ -1,5 +1,6 @@
 #include "cores/ports/nt/probes.h"
 
+#include "cores/ports/nt/far.h"
 #include "cores/ports/nt/tracepoints.h"
 
 enum {
@@ -20,11 +21,16 @@ void tracer_free_probe(struct batch *batch, struct armed_probe *probe)
     if (tracer_is_tracepoint(probe->kind)) {
         tracer_remove_tracepoint(probe->number);
     }
-    tracer_probes[probe->number] = NULL;
+    if (probe->far_return) {
+        tracer_forget_far_probe(probe);
+    }
+    if (probe->kind != TRACER_GATEWAY) {
+        tracer_probes[probe->number] = NULL;
+        tracer_state.armed--;
+    }
     probe->phase = PROBE_FREE;
     probe->is_chosen = false;
     batch->in_use--;
-    tracer_state.armed--;
 }
 
 static void forget(struct batch *batch)

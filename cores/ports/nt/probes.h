@@ -20,6 +20,7 @@ struct armed_probe {
 
     struct patch_edit entry;
     struct patch_edit island;
+    uintptr_t far_return; /* what its call to a gateway pushes, or 0 */
 };
 
 /* The probes of one request. */

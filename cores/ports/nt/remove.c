@@ -4,7 +4,7 @@
  *
  * What a failed removal leaves half done, the next one finishes.
  */
-#include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/far.h"
 #include "cores/ports/nt/survey.h"
 #include "cores/ports/nt/tracepoints.h"
 
@@ -45,7 +45,7 @@ static bool is_any_draining(void)
     return false;
 }
 
-/* It runs on other threads, for the holder of the lock. */
+/* It runs on other threads, for the holder of the lock. Any gateway may lead to a draining stub. */
 static bool is_in_draining_island(uintptr_t address)
 {
     FOR_EACH_BATCH (batch) {
@@ -53,7 +53,7 @@ static bool is_in_draining_island(uintptr_t address)
             continue;
         }
         FOR_EACH_PROBE (probe, batch) {
-            if (probe->phase == PROBE_DRAINING &&
+            if ((probe->phase == PROBE_DRAINING || probe->kind == TRACER_GATEWAY) &&
                 address - (uintptr_t)probe->island.code < probe->island.size) {
                 return true;
             }
@@ -86,6 +86,7 @@ static NTSTATUS remove_chosen(void)
 {
     NTSTATUS status = close_entries();
 
+    tracer_review_gateways();
     if (NT_SUCCESS(status) && is_any_draining()) {
         status = tracer_wait_for_drain(is_in_draining_island);
         if (NT_SUCCESS(status)) {

@@ -90,7 +90,8 @@ static void reset(void)
     __builtin_memset(marks, 0, sizeof(marks));
     probe_count = 0;
     current_thread = 0x1000;
-    fbt_thunk_engine = (struct fbt_engine){identify, (void *)log_memory, &shadows[0].table};
+    fbt_thunk_engine = (struct fbt_engine){
+        .identify = identify, .log = (void *)log_memory, .shadow = &shadows[0].table};
     for (size_t i = 0; i < COUNT_OF(shadows); i++) {
         shadows[i].table = (struct shadow_table){.stack_count = STACKS, .frame_count = DEPTH};
         shadow_table_init(&shadows[i].table);

@@ -213,7 +213,7 @@ static void damaged_images_are_read_safely_or_refused(void **state)
         }
         const struct function_table *table = module_functions(module);
         for (size_t j = 0; j < table->functions->len; j++) {
-            site_plan(module, table->functions->pdata[j], &site);
+            site_plan(module, table->functions->pdata[j], false, &site);
             if (i % 8 == 0) {
                 function_arguments(module, table->functions->pdata[j]);
                 g_array_unref(function_boundaries(module, table->functions->pdata[j]));

@@ -128,9 +128,10 @@ static void add_probe(const struct selection *selection, const struct wish *wish
         .site.function = selection->function->rva + wish->offset,
     };
     const bool is_live = comes_and_goes(selection, &probe);
-    const char *refusal = wish->kind == TRACER_FBT
-                              ? site_plan(selection->module, selection->function, &probe.site)
-                              : tp_plan(&selection->module->pe, probe.site.function, &probe.site);
+    const char *refusal =
+        wish->kind == TRACER_FBT
+            ? site_plan(selection->module, selection->function, is_live, &probe.site)
+            : tp_plan(&selection->module->pe, probe.site.function, &probe.site);
 
     if (refusal) {
         skip(selection, wish, refusal);
