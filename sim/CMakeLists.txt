@@ -41,9 +41,12 @@ ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
-foreach(name IN ITEMS arguments exports faults input probes scenarios suite tracing)
+foreach(name IN ITEMS arguments exports faults input probes scenarios selection steps suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
+
+ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c
+    OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys LINK /debug /functionpadmin)
 
 # ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events,
 # which only the verbose output tells.

@@ -84,15 +84,12 @@ static bool query_tracer(const struct plan_port *port, struct tracer_state *stat
 
 /* Probes are also armed during a load, where the tracer has nobody to return an error to. */
 static bool arming_failed(const struct plan_port *port, const struct plan_step *step,
-                          struct plan_result *result)
+                          struct tracer_state *state)
 {
-    struct tracer_state *state = &result->tracer;
     const bool arms =
         step->operation == PLAN_ARM || (step->operation == PLAN_LOAD && state->waiting != 0);
 
-    /* A removal that has given up, as was expected of it, also leaves its status there. */
-    return arms && query_tracer(port, state) && plan_is_failure(state->status) &&
-           state->status != PLAN_STATUS_BUSY;
+    return arms && query_tracer(port, state) && plan_is_failure(state->status);
 }
 
 static enum plan_outcome perform(const struct plan_port *port, const struct plan_step *step,
@@ -101,10 +98,7 @@ static enum plan_outcome perform(const struct plan_port *port, const struct plan
     port->step_begins(result->step);
     result->answer = (struct plan_answer){0};
     result->answer.status = run_step(port, step, &result->answer);
-    if (step->operation == PLAN_UNLOAD_TRACER && !plan_is_failure(result->answer.status)) {
-        result->tracer = (struct tracer_state){0};
-    }
-    if (arming_failed(port, step, result)) {
+    if (arming_failed(port, step, &result->tracer)) {
         return PLAN_ARMING_FAILED;
     }
     if (plan_judge(step, &result->answer) == PLAN_AS_EXPECTED) {

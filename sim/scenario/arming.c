@@ -202,9 +202,10 @@ void write_tracer_unload(const struct writer *writer, const struct step *step)
     write_step(writer, &unload, tracer, step);
     if (step_allows(step, STEP_SUCCESS)) {
         g_ptr_array_remove(writer->resident_modules, tracer);
-        for (size_t number = 0; number < writer->out->system.probes->len; number++) {
-            writer->probes[number] = (struct probe_state){0};
-        }
+    }
+    /* They are switched off before the wait, so even if that gives up. */
+    for (size_t number = 0; number < writer->out->system.probes->len; number++) {
+        writer->probes[number] = (struct probe_state){0};
     }
 }
 

@@ -17,12 +17,14 @@ static struct {
     struct sample_step arm;
     struct sample_step load;
     struct sample_step read;
+    struct sample_step more[5];
 } plan;
 
-static char calls[16];
+static char calls[64];
 static size_t call_count;
 static uint32_t load_status;
 static uint32_t arming_status; /* as the tracer has it once the driver has loaded */
+static uint32_t tracer_status; /* of requests other than a query */
 static uint8_t buffer[64];
 static uint32_t bytes_read;
 
@@ -46,11 +48,22 @@ static uint32_t control_tracer(uint32_t request, const void *input, uint32_t inp
     const bool is_loaded = calls[call_count - 1] == 'L';
 
     if (request == TRACER_QUERY) {
-        *(struct tracer_state *)output =
-            (struct tracer_state){.waiting = !is_loaded, .status = is_loaded ? arming_status : 0};
-    } else {
-        calls[call_count++] = 'A';
+        *(struct tracer_state *)output = (struct tracer_state){
+            .waiting = !is_loaded, .status = is_loaded ? arming_status : 0, .busy_thread = 8};
+        return 0;
     }
+    calls[call_count++] = request == TRACER_STOP ? 'S' : 'A';
+    return tracer_status;
+}
+
+static void tracer_stopped(void)
+{
+    calls[call_count++] = 'G';
+}
+
+static uint32_t unload_driver(const struct plan_step *step, struct plan_answer *answer)
+{
+    calls[call_count++] = 'U';
     return 0;
 }
 
@@ -62,8 +75,10 @@ static void step_begins(uint32_t index)
 static struct plan_result run_part(size_t size)
 {
     static const struct plan_port port = {
-        .actions = {[PLAN_LOAD] = load_driver, [PLAN_READ] = read_buffer},
+        .actions =
+            {[PLAN_LOAD] = load_driver, [PLAN_UNLOAD] = unload_driver, [PLAN_READ] = read_buffer},
         .control_tracer = control_tracer,
+        .tracer_stopped = tracer_stopped,
         .step_begins = step_begins,
     };
 
@@ -87,6 +102,7 @@ static struct sample_step make_step(enum plan_operation operation)
             .parts =
                 {
                     [PLAN_NAME] = {offsetof(struct sample_step, name), sizeof(plan.load.name)},
+                    [PLAN_INPUT] = {offsetof(struct sample_step, name), sizeof(plan.load.name)},
                     [PLAN_STATUSES] = {offsetof(struct sample_step, statuses), 0},
                     [PLAN_EXPECTED] = {offsetof(struct sample_step, expected), 0},
                     [PLAN_MASK] = {offsetof(struct sample_step, mask), 0},
@@ -100,7 +116,7 @@ static void reset(void)
     plan.arm = make_step(PLAN_ARM);
     plan.load = make_step(PLAN_LOAD);
     plan.read = make_step(PLAN_READ);
-    load_status = arming_status = 0;
+    load_status = arming_status = tracer_status = 0;
 }
 
 /* The read gives, and expects, 40 bytes that count up. */
@@ -196,10 +212,64 @@ static void probes_that_fail_during_a_load_end_the_plan(void **state)
     assert_string_equal(calls, "0A1L");
 }
 
+/* Adds steps after the three: a digit begins a loop, a dot ends one, and R reads. */
+static struct plan_result run_with(const char *more)
+{
+    reset();
+    for (struct sample_step *next = plan.more; *more; more++, next++) {
+        *next = make_step(*more == 'R' ? PLAN_READ : PLAN_END_REPEAT);
+        if (*more >= '0' && *more <= '9') {
+            next->step.operation = PLAN_REPEAT;
+            next->step.operands.times = (uint32_t)(*more - '0');
+        }
+        plan.header.step_count++;
+    }
+    return run();
+}
+
+static void loops_repeat_their_steps(void **state)
+{
+    assert_int_equal(run_with("3R.R").outcome, PLAN_DONE);
+    assert_string_equal(calls, "0A1L2R4R4R4R6R");
+    assert_int_equal(run_with("23R..").outcome, PLAN_DONE);
+    assert_string_equal(calls, "0A1L2R5R5R5R5R5R5R");
+}
+
+static void a_malformed_loop_is_refused(void **state)
+{
+    assert_int_equal(run_with("0R.").outcome, PLAN_MALFORMED);
+    assert_int_equal(run_with("2R").outcome, PLAN_MALFORMED);
+    assert_int_equal(run_with("R.").outcome, PLAN_MALFORMED);
+    assert_int_equal(run_with("2222R").outcome, PLAN_MALFORMED);
+    assert_string_equal(calls, "0A1L2R");
+}
+
+static void the_tracer_unloads_only_once_it_has_stopped_and_is_let_go(void **state)
+{
+    reset();
+    plan.arm.step.operation = PLAN_UNLOAD_TRACER;
+    assert_int_equal(run().outcome, PLAN_DONE);
+    assert_string_equal(calls, "0SGU1L2R");
+
+    tracer_status = PLAN_STATUS_BUSY;
+    const struct plan_result result = run();
+    assert_true(result.outcome == PLAN_STEP_FAILED && result.tracer.busy_thread == 8);
+    assert_string_equal(calls, "0S");
+}
+
+static void a_module_may_be_missing_only_if_the_step_says_so(void **state)
+{
+    reset();
+    tracer_status = PLAN_STATUS_NO_MODULE;
+    assert_int_equal(run().outcome, PLAN_STEP_FAILED);
+    plan.arm.step.checks = PLAN_IF_LOADED;
+    assert_int_equal(run().outcome, PLAN_DONE);
+}
+
 static void a_malformed_plan_is_refused(void **state)
 {
     reset();
-    for (size_t size = 0; size < sizeof(plan); size++) {
+    for (size_t size = 0; size < sizeof(plan) - sizeof(plan.more); size++) {
         assert_int_equal(run_part(size).outcome, PLAN_MALFORMED);
     }
     plan.load.name[COUNT_OF(plan.load.name) - 1] = 'x';
@@ -225,6 +295,10 @@ int main(void)
         cmocka_unit_test(a_wrong_byte_comes_back_with_its_neighbours),
         cmocka_unit_test(output_has_the_length_that_the_information_gives),
         cmocka_unit_test(probes_that_fail_during_a_load_end_the_plan),
+        cmocka_unit_test(loops_repeat_their_steps),
+        cmocka_unit_test(a_malformed_loop_is_refused),
+        cmocka_unit_test(the_tracer_unloads_only_once_it_has_stopped_and_is_let_go),
+        cmocka_unit_test(a_module_may_be_missing_only_if_the_step_says_so),
         cmocka_unit_test(a_malformed_plan_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,40 +1,15 @@
 /* Scenarios whose expectations fail, and what `ntsim run` says. Those that pass are fixtures. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/cli/tests/cases.h"
 
 #define SAMPLE    BUILT("fixtures/scenarios/echo.yaml")
 #define LIBRARIES BUILT("tests/memory/")
 #define CLIENT    BUILT("fixtures/scenarios/client.exe")
-#define DRIVER    "drivers: " BUILT("fixtures/echo.sys") "\n"
-#define STEPS     DRIVER "steps:\n"
-#define OPENED    STEPS "- open: {path: \\Device\\Echo, overlapped: true}\n"
 #define ADD       OPENED "- ioctl:\n    code: 0x222000\n    in: 29000000\n    out-length: 4\n"
 #define CRASH     OPENED "- ioctl: 0x222010\n"
 
-struct failure {
-    const char *text;
-    int status;
-    const char *message;
-};
-
-static void write_scenario(const char *text)
-{
-    scratch_write("s.yaml", text, strlen(text));
-}
-
-static void check_all(const struct failure *cases, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        write_scenario(cases[i].text);
-
-        const struct output *output = NTSIM("run", "s.yaml", "--arch", i % 2 ? "x86" : "x64");
-        assert_contains(output->err, cases[i].message);
-        assert_status(output, cases[i].status);
-    }
-}
-
 static void a_step_says_what_was_expected_and_what_came(void **state)
 {
-    static const struct failure cases[] = {
+    static const struct scenario_case cases[] = {
         {STEPS "- open: \\Device\\Absent", 1,
          "s.yaml:3: step 1 (open \\Device\\Absent): Expected a success, but got "
          "STATUS_OBJECT_NAME_NOT_FOUND (0xc0000034)."},
@@ -75,7 +50,7 @@ static void a_step_says_what_was_expected_and_what_came(void **state)
 
 static void the_run_says_what_was_expected_and_what_came(void **state)
 {
-    static const struct failure cases[] = {
+    static const struct scenario_case cases[] = {
         {DRIVER "expect:\n  prints: [unloaded, adding]", 1,
          "s.yaml:3: Expected a print of \"adding\" after the one before, but got \"\\n\"."},
         {DRIVER "expect: {never-prints: adding}", 1, "Expected no print of \"adding\""},
@@ -98,7 +73,7 @@ static void the_run_says_what_was_expected_and_what_came(void **state)
 
 static void what_only_the_images_can_tell_gets_its_line_too(void **state)
 {
-    static const struct failure cases[] = {
+    static const struct scenario_case cases[] = {
         {DRIVER "probes:\n- fbt:echo:EchoContrl", 2,
          "s.yaml:3: probe 'fbt:echo:EchoContrl' matches no function; near names: EchoControl"},
         {DRIVER "probes: [Fib]", 2, "s.yaml:2: 'Fib' is not a probe"},
@@ -114,7 +89,7 @@ static void what_only_the_images_can_tell_gets_its_line_too(void **state)
 
 static void a_program_that_fails_is_named(void **state)
 {
-    static const struct failure cases[] = {
+    static const struct scenario_case cases[] = {
         {"programs: " CLIENT, 1,
          "s.yaml: the run of client.exe: client.exe exited with status "
          "STATUS_OBJECT_NAME_NOT_FOUND"},
@@ -250,7 +225,7 @@ static void only_a_device_that_a_step_asks_for_has_to_start(void **state)
 {
 #define FAILING_LAMP                                                                               \
     "drivers: " BUILT("fixtures/lamp.sys") "\nregistry: {lamp: {Fail: {dword: 0}}}\n"
-    static const struct failure cases[] = {
+    static const struct scenario_case cases[] = {
         {FAILING_LAMP, 0, "lamp.sys runs without a device"},
         {FAILING_LAMP, 0, "failed with STATUS_DEVICE_BUSY"},
         {FAILING_LAMP "steps:\n- add-device: lamp", 1, "STATUS_DEVICE_BUSY"},

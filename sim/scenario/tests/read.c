@@ -375,6 +375,63 @@ static void what_could_never_fail_or_act_is_refused(void **state)
     assert_all_bad(cases, COUNT_OF(cases));
 }
 
+#define OVERLAPPED STEPS "- open: {path: \\A, overlapped: true}\n"
+#define LOOP       "- repeat:\n    times: 2\n    steps:\n"
+
+static void a_loop_must_leave_things_as_it_found_them(void **state)
+{
+    static const struct mistake cases[] = {
+        {STEPS LOOP "    - open: \\A", 6, "close it inside 'repeat'"},
+        {OPENED LOOP "    - settle\n    - close", 8, "open it inside 'repeat'"},
+        {OPENED LOOP "    - close\n    - open: \\A", 7, "open it inside 'repeat'"},
+        {OVERLAPPED LOOP "    - read: {length: 1, pending: a}\n- wait", 7, "'a' may still be"},
+        {OVERLAPPED LOOP "    - read: {length: 1, pending: a}\n"
+                         "    - wait: {timeout: 1s, expect: {status: any}}",
+         7, "'a' may still be"},
+    };
+
+    assert_all_bad(cases, COUNT_OF(cases));
+    read_good(STEPS LOOP "    - {open: \\A, expect: {status: STATUS_ACCESS_DENIED}}");
+    read_good(OVERLAPPED LOOP "    - read: {length: 1, pending: a}\n    - wait: {timeout: 1s}");
+}
+
+static void mistakes_in_loops_and_about_the_tracer_get_their_cause(void **state)
+{
+    static const struct mistake cases[] = {
+        {STEPS "- repeat: 3", 3, "'steps' is missing"},
+        {STEPS "- repeat: 3\n  steps: [settle]", 4, "'steps' belongs inside 'repeat'"},
+        {STEPS "- repeat: [settle]", 3, "a whole number"},
+        {STEPS "- repeat: {steps: [settle]}", 3, "'times' is missing"},
+        {STEPS "- repeat: {count: 2, steps: [settle]}", 3, "key is 'times'"},
+        {STEPS "- repeat: {times: 0, steps: [settle]}", 3, "from 1 to 1000000"},
+        {STEPS "- repeat: {times: 2, steps: []}", 3, "one step or more"},
+        {STEPS "- repeat: {times: 2, steps: settle}", 3, "a list"},
+        {STEPS LOOP "    - settle\n  expect: {prints: a}", 7, "inside one of its steps"},
+        {STEPS LOOP "    - sttle", 6, "one of load"},
+        {STEPS "- loop: 2", 3, "key is 'repeat'"},
+        {STEPS "- remove: a", 3, "key is 'remove-probes'"},
+        {STEPS "- remove-probes: []", 3, "a probe"},
+        {STEPS "- load: tracer", 3, "'start-probes' loads it again"},
+        {DRIVER "dropped: 0", 2, "inside 'expect'"},
+        {DRIVER "expect: {dropped: none}", 2, "a whole number"},
+        {DRIVER "expect: {events: {probe: a, paired: false}}", 2, "give either"},
+        {DRIVER "expect: {events: {probe: a, balanced: true}}", 2, "key is 'paired'"},
+    };
+
+    assert_all_bad(cases, COUNT_OF(cases));
+}
+
+#define REPEAT(times, step) "repeat: {times: " #times ", steps: [" step "]}"
+
+static void loops_have_limits(void **state)
+{
+    read_good(STEPS "- " REPEAT(2, REPEAT(2, REPEAT(2, "settle"))));
+    assert_bad(STEPS "- " REPEAT(2, REPEAT(2, REPEAT(2, REPEAT(2, "settle")))), 3, "nest 3 deep");
+    read_good(STEPS "- " REPEAT(999999, "settle"));
+    assert_bad(STEPS "- " REPEAT(999999, "settle") "\n- settle", 4, "run 1000000 steps");
+    assert_bad(STEPS "- " REPEAT(65536, REPEAT(65536, "settle")), 3, "run 1000000 steps");
+}
+
 static void assert_too_many(const char *start, const char *item, size_t count, unsigned line,
                             const char *cause)
 {
@@ -459,6 +516,9 @@ int main(void)
         cmocka_unit_test(so_does_one_in_a_step_or_an_expectation),
         cmocka_unit_test(a_guess_at_a_key_gets_the_right_one),
         cmocka_unit_test(what_could_never_fail_or_act_is_refused),
+        cmocka_unit_test(a_loop_must_leave_things_as_it_found_them),
+        cmocka_unit_test(mistakes_in_loops_and_about_the_tracer_get_their_cause),
+        cmocka_unit_test(loops_have_limits),
         cmocka_unit_test(limits_are_kept),
         cmocka_unit_test(damaged_files_do_no_harm),
     };
