@@ -66,6 +66,7 @@ VOID ExpRunPlan(const struct boot_info *Boot)
                 [PLAN_RUN] = ExpRunProgram,
                 [PLAN_SLEEP] = ExpSleep,
                 [PLAN_SETTLE] = ExpSettle,
+                [PLAN_EXPECT_TRACER] = ExpExpectTracer,
                 [PLAN_BEGIN_REQUESTS] = ExpBeginRequests,
                 [PLAN_OPEN] = ExpMakeRequest,
                 [PLAN_CLOSE] = ExpMakeRequest,

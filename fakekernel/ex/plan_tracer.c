@@ -7,6 +7,12 @@
 static PFILE_OBJECT ExpTracerFile;
 static PDEVICE_OBJECT ExpTracer;
 
+uint32_t ExpExpectTracer(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    MmExpectTracer(Step->operands.tracer.file, Step->operands.tracer.is_far != 0);
+    return STATUS_SUCCESS;
+}
+
 /* It makes no system call, so that a scenario's count of those has only its own. */
 uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t InputSize, void *Output,
                           uint32_t OutputSize)

@@ -1,5 +1,7 @@
 #include "sim/cli/settings.h"
 
+#define FAR_TRACER "far-tracer"
+
 static const struct {
     const char *name;
     char letter;
@@ -36,6 +38,12 @@ void settings_init(struct settings *settings)
             .argDescrip = descriptions[i].value,
         };
     }
+    settings->options[SETTING_COUNT] = (struct poptOption){
+        .longName = FAR_TRACER,
+        .argInfo = POPT_ARG_NONE,
+        .arg = &settings->far_tracer,
+        .descrip = "load the tracer more than 2 GB from all other code",
+    };
 }
 
 void settings_clear(struct settings *settings)
@@ -86,6 +94,7 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     scenario->has_arch |= values[SETTING_ARCH] != NULL;
     scenario->machine = (enum machine_kind)machine;
     scenario->cpu_count = (unsigned)cpus;
+    scenario->far_tracer |= settings->far_tracer;
     if (values[SETTING_SETTLE]) {
         scenario->settle = settle * TIME_UNITS_PER_MILLISECOND;
     }
@@ -103,5 +112,8 @@ void settings_add_arguments(const struct settings *settings, GStrvBuilder *argum
         for (char **value = settings->values[i]; i != SETTING_ARCH && value && *value; value++) {
             g_strv_builder_add_many(arguments, option, *value, NULL);
         }
+    }
+    if (settings->far_tracer) {
+        g_strv_builder_add(arguments, "--" FAR_TRACER);
     }
 }

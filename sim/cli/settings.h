@@ -19,7 +19,8 @@ enum setting {
 
 struct settings {
     char **values[SETTING_COUNT]; /* NULL where the option was not given */
-    struct poptOption options[SETTING_COUNT + 1];
+    int far_tracer;
+    struct poptOption options[SETTING_COUNT + 2]; /* with that flag, and the table's end */
 };
 
 /* Makes `options`, for POPT_ARG_INCLUDE_TABLE. */

@@ -46,13 +46,25 @@ static bool is_discarded(const struct probe *probe)
             PE_SECTION_DISCARDABLE);
 }
 
+/* Only the tracer knows whether it is out of reach. A tracepoint needs no jump. */
+static void add_gateway(struct tracer_arm *request, const struct patch_site *gateway)
+{
+    for (uint32_t i = 0; gateway && i < request->probe_count; i++) {
+        if (request->probes[i].kind == TRACER_FBT) {
+            request->probes[request->probe_count++] =
+                (struct tracer_probe){.kind = TRACER_GATEWAY, .site = *gateway};
+            return;
+        }
+    }
+}
+
 /* Arms those of the probes that are in the module. */
 static void write_arm(const struct writer *writer, struct module *module, const GArray *numbers,
                       enum tracer_when when, const struct step *source)
 {
     g_autoptr(GBytes) name = guest_path("", module);
     g_autofree struct tracer_arm *request =
-        g_malloc0(sizeof(*request) + numbers->len * sizeof(struct tracer_probe));
+        g_malloc0(sizeof(*request) + (numbers->len + 1) * sizeof(struct tracer_probe));
 
     memcpy(request->module, g_bytes_get_data(name, NULL), g_bytes_get_size(name));
     request->timestamp = module->pe.file->timestamp;
@@ -73,6 +85,7 @@ static void write_arm(const struct writer *writer, struct module *module, const 
             };
         }
     }
+    add_gateway(request, g_hash_table_lookup(writer->out->gateways, module));
     if (request->probe_count != 0) {
         /* A driver's unload may still be waiting for a handle to close. */
         const struct step arm = plain_step(PLAN_ARM, (union plan_operands){0},
@@ -177,6 +190,8 @@ void write_first_tracer(const struct writer *writer)
 {
     const struct compilation *out = writer->out;
 
+    write_plain(writer, PLAN_EXPECT_TRACER,
+                (union plan_operands){.tracer = {tracer_file(writer), out->scenario->far_tracer}});
     write_tracer_load(writer);
     for (size_t use = 0; use < out->scenario->probe_uses->len; use++) {
         if (scenario_probe(out->scenario, use)->purpose <= PROBE_FROM_START) {

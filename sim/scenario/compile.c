@@ -48,6 +48,7 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
         .scenario = scenario,
         .matches = g_array_new(FALSE, FALSE, sizeof(struct probe_match)),
         .is_live = g_array_new(FALSE, FALSE, sizeof(bool)),
+        .gateways = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .plan = g_byte_array_new(),
         .steps = g_array_new(FALSE, FALSE, sizeof(struct compiled_step)),
     };
@@ -63,6 +64,7 @@ void compilation_clear(struct compilation *compilation)
 {
     g_array_unref(compilation->steps);
     g_byte_array_unref(compilation->plan);
+    g_hash_table_unref(compilation->gateways);
     g_array_unref(compilation->is_live);
     g_free(compilation->file_events);
     g_array_unref(compilation->matches);

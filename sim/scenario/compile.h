@@ -28,6 +28,7 @@ struct compilation {
     /* For each probe, whether steps arm it while its code runs. Others go in as their module loads.
      */
     GArray *is_live;
+    GHashTable *gateways; /* a struct patch_site for each module that has probes, and room */
     GByteArray *plan;
     GArray *steps;        /* of struct compiled_step */
     uint64_t most_visits; /* to those, with each round of a loop */

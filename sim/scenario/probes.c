@@ -1,10 +1,12 @@
 /* From probe specs to probes. */
+#include "sim/inspect/site.h"
 #include "sim/scenario/select/tally.h"
 
 static void select_in_module(struct compilation *compilation, struct module *module,
                              const GPtrArray *tallies)
 {
     g_autoptr(GPtrArray) interested = g_ptr_array_new();
+    struct patch_site gateway;
 
     for (size_t i = 0; i < tallies->len; i++) {
         struct tally *tally = tallies->pdata[i];
@@ -14,8 +16,12 @@ static void select_in_module(struct compilation *compilation, struct module *mod
             g_ptr_array_add(interested, tally);
         }
     }
-    if (interested->len != 0) {
-        select_sites(compilation, module, interested);
+    if (interested->len == 0) {
+        return;
+    }
+    select_sites(compilation, module, interested);
+    if (site_plan_gateway(module, &gateway)) {
+        g_hash_table_insert(compilation->gateways, module, g_memdup2(&gateway, sizeof(gateway)));
     }
 }
 

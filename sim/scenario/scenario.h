@@ -97,6 +97,7 @@ struct scenario {
 
     bool debug;
     bool unsafe_thunk;
+    bool far_tracer;
     struct plan_failures failures; /* less the seed */
     uint64_t settle;               /* in units of 100 ns */
     enum machine_kind machine;

@@ -187,6 +187,31 @@ static void a_wait_that_gives_up_names_the_thread(void **state)
     assert_status(output, 1);
 }
 
+static void the_tracer_can_be_far_away(void **state)
+{
+    check_everywhere("far-tracer: true\n" PROBED OPENED "- " CONTROL "\n- remove-probes\n"
+                     "- start-probes: ['fbt:echo:*', 'fbt:nt:Iof*']\n- " CONTROL "\n"
+                     "- unload: tracer\n- start-probes: 'fbt:echo:*'\n- " CONTROL "\n" CALLS(6));
+}
+
+/* The driver prints how far its caller is, which a probe on it makes one of the tracer's thunks. */
+static bool is_tracer_far(const struct output *output)
+{
+    assert_status(output, 0);
+    assert_contains(output->out, "the caller is ");
+    return strstr(output->out, "the caller is far") != NULL;
+}
+
+static void the_key_and_the_option_move_the_tracer(void **state)
+{
+    write_scenario(STUBBORN);
+    assert_false(is_tracer_far(NTSIM("run", "s.yaml")));
+    assert_true(is_tracer_far(NTSIM("run", "s.yaml", "--far-tracer")));
+    assert_true(is_tracer_far(NTSIM("test", "s.yaml", "--far-tracer", "--verbose")));
+    write_scenario("far-tracer: true\n" STUBBORN);
+    assert_true(is_tracer_far(NTSIM("run", "s.yaml")));
+}
+
 static void pairs_and_drops_can_be_expected(void **state)
 {
     static const struct scenario_case cases[] = {
@@ -217,6 +242,8 @@ int main(void)
         cmocka_unit_test(the_tracer_unloads_and_loads_again_and_loses_nothing),
         cmocka_unit_test(the_tracer_is_unloaded_as_a_driver_is),
         cmocka_unit_test(a_wait_that_gives_up_names_the_thread),
+        cmocka_unit_test(the_tracer_can_be_far_away),
+        cmocka_unit_test(the_key_and_the_option_move_the_tracer),
         cmocka_unit_test(pairs_and_drops_can_be_expected),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

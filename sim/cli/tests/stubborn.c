@@ -18,6 +18,9 @@ static VOID NTAPI Guard(PVOID Context)
 
 static VOID NTAPI Unload(PDRIVER_OBJECT Driver)
 {
+    const LONG_PTR Distance = (LONG_PTR)__builtin_return_address(0) - (LONG_PTR)Unload;
+
+    DbgPrint("\nthe caller is %s\n", Distance == (LONG)Distance ? "near" : "far");
     KeSetEvent(&MayEnd, IO_NO_INCREMENT, FALSE);
     ZwWaitForSingleObject(Thread, FALSE, NULL);
     ZwClose(Thread);

@@ -10,7 +10,7 @@ enum {
 
 static const char keys[] =
     "description arch machine cpus seed debug max-instructions timeout settle "
-    "fail-allocations unsafe-thunk drivers programs files registry probes "
+    "fail-allocations unsafe-thunk far-tracer drivers programs files registry probes "
     "steps expect";
 
 bool scenario_is_file(const char *path)
@@ -58,6 +58,7 @@ static void read_settings(struct reader *reader, const struct node *root)
     scenario->seed = read_number(reader, node_get(root, "seed"), 0, INT64_MAX, scenario->seed);
     scenario->debug = read_flag(reader, node_get(root, "debug"), scenario->debug);
     scenario->unsafe_thunk = read_flag(reader, node_get(root, "unsafe-thunk"), false);
+    scenario->far_tracer = read_flag(reader, node_get(root, "far-tracer"), false);
     scenario->max_instructions = read_number(reader, node_get(root, "max-instructions"), 1,
                                              INT64_MAX, scenario->max_instructions);
     scenario->max_seconds = (timeout + TIME_UNITS_PER_SECOND - 1) / TIME_UNITS_PER_SECOND;
