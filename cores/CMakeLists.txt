@@ -47,6 +47,6 @@ endif()
 
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
 
-include(x86/tests/planted.cmake)
+include(tests/planted.cmake)
 
 ntsim_guest_objects(pe_layout_check SOURCES pe/tests/layout.c ONLY x64)

@@ -5,6 +5,7 @@
 static const struct fuzz_target *const targets[] = {
     &fuzz_decode,
     &fuzz_emulate,
+    &fuzz_patch,
 };
 
 static const struct fuzz_target *find_target(char *const *operands, GError **error)

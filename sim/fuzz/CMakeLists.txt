@@ -17,10 +17,11 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 ntsim_host_library(sim_fuzz
-    SOURCES code.c coverage.c decode.c decode_facts.c fuzz.c
+    SOURCES any_code.c code.c coverage.c decode.c decode_facts.c fuzz.c
             emulate/case.c emulate/compare.c emulate/generate_code.c emulate/generate_state.c
             emulate/model.c emulate/report.c emulate/subject.c emulate/target.c emulate/unicorn.c
             emulate/world.c
+            patch/case.c patch/function.c patch/generate.c patch/judge.c patch/target.c
     USES sim_sandbox PkgConfig::unicorn ${NTSIM_ZYDIS})
 
 # ntsim_fuzz_test(NAME ...): as ntsim_host_test. It shows as skipped where the sandbox cannot run.
@@ -31,11 +32,12 @@ endfunction()
 
 ntsim_fuzz_test(sandbox SOURCES tests/sandbox.c USES sim_sandbox)
 ntsim_fuzz_test(fuzz_emulate SOURCES tests/emulate.c USES sim_test_support)
+ntsim_fuzz_test(fuzz_patch SOURCES tests/patch.c USES sim_test_support)
 ntsim_host_test(fuzz_decode SOURCES tests/decode.c USES sim_test_support)
 ntsim_host_test(fuzz_leeway SOURCES tests/leeway.c USES sim_fuzz)
 
-# One program for each fault in cores/x86/tests/planted.cmake.
-foreach(target IN ITEMS decode emulate)
+# One program for each fault in cores/tests/planted.cmake.
+foreach(target IN ITEMS decode emulate patch)
     add_library(finds_${target} OBJECT tests/planted.c)
     target_compile_definitions(finds_${target} PRIVATE
         FUZZ_TARGET=fuzz_${target} NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}")

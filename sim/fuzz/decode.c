@@ -1,41 +1,12 @@
 /* The decode target: cores/x86's decoder against Zydis. */
 #include <inttypes.h>
 
+#include "sim/fuzz/any_code.h"
 #include "sim/fuzz/decode_facts.h"
 #include "sim/fuzz/fuzz.h"
 
 enum {
-    VEX_2 = 0xc5,
-    VEX_3 = 0xc4,
-    EVEX = 0x62,
-    XOP = 0x8f,
-    UNDEFINED_ONE_IN = 16, /* the share of cases that need not be instructions */
-    ATTEMPTS = 64,
-};
-
-/* An opcode map in one encoding. Each is two forms: with a memory operand in ModRM, and without. */
-static const struct space {
-    const char *name;
-    ZydisInstructionEncoding encoding;
-    uint8_t map;
-    uint8_t weight;
-} spaces[] = {
-    {"one-byte", ZYDIS_INSTRUCTION_ENCODING_LEGACY, X86_MAP_PRIMARY, 16},
-    {"0F", ZYDIS_INSTRUCTION_ENCODING_LEGACY, X86_MAP_0F, 10},
-    {"0F 38", ZYDIS_INSTRUCTION_ENCODING_LEGACY, X86_MAP_0F38, 2},
-    {"0F 3A", ZYDIS_INSTRUCTION_ENCODING_LEGACY, X86_MAP_0F3A, 1},
-    {"3DNow!", ZYDIS_INSTRUCTION_ENCODING_3DNOW, X86_MAP_0F, 1},
-    {"VEX 0F", ZYDIS_INSTRUCTION_ENCODING_VEX, X86_MAP_0F, 3},
-    {"VEX 0F 38", ZYDIS_INSTRUCTION_ENCODING_VEX, X86_MAP_0F38, 2},
-    {"VEX 0F 3A", ZYDIS_INSTRUCTION_ENCODING_VEX, X86_MAP_0F3A, 1},
-    {"EVEX 0F", ZYDIS_INSTRUCTION_ENCODING_EVEX, X86_MAP_0F, 3},
-    {"EVEX 0F 38", ZYDIS_INSTRUCTION_ENCODING_EVEX, X86_MAP_0F38, 2},
-    {"EVEX 0F 3A", ZYDIS_INSTRUCTION_ENCODING_EVEX, X86_MAP_0F3A, 1},
-    {"EVEX map 5", ZYDIS_INSTRUCTION_ENCODING_EVEX, 5, 1},
-    {"EVEX map 6", ZYDIS_INSTRUCTION_ENCODING_EVEX, 6, 1},
-    {"XOP map 8", ZYDIS_INSTRUCTION_ENCODING_XOP, 8, 1},
-    {"XOP map 9", ZYDIS_INSTRUCTION_ENCODING_XOP, 9, 1},
-    {"XOP map A", ZYDIS_INSTRUCTION_ENCODING_XOP, 10, 1},
+    UNDEFINED_ONE_IN = 16 /* the share of cases that need not be instructions */
 };
 
 /* An instruction that changes the flow counts under that, and not under its map. */
@@ -57,7 +28,8 @@ struct decode {
     ZydisDecoder zydis;
     uint8_t *scratch;
     struct decode_facts ours, theirs; /* of the last case */
-    struct coverage_form *by_space[COUNT_OF(spaces)][2];
+    struct coverage_form
+        *by_space[CODE_SPACE_COUNT][2]; /* without a memory operand, and with one */
     struct coverage_form *by_flow[COUNT_OF(flow_names)];
     struct coverage_form *too_long;
     uint64_t undefined;
@@ -71,9 +43,9 @@ static void *decode_open(enum architecture arch, struct coverage *coverage, GErr
     self->arch = arch;
     self->scratch = g_malloc(X86_MAX_LENGTH);
     code_init_zydis(&self->zydis, arch);
-    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
-        self->by_space[i][false] = coverage_form(coverage, "%s", spaces[i].name);
-        self->by_space[i][true] = coverage_form(coverage, "%s with memory", spaces[i].name);
+    for (size_t i = 0; i < CODE_SPACE_COUNT; i++) {
+        self->by_space[i][false] = coverage_form(coverage, "%s", code_spaces[i].name);
+        self->by_space[i][true] = coverage_form(coverage, "%s with memory", code_spaces[i].name);
     }
     for (size_t i = X86_FLOW_NEXT + 1; i < COUNT_OF(flow_names); i++) {
         self->by_flow[i] = coverage_form(coverage, "%s", flow_names[i]);
@@ -90,110 +62,15 @@ static void decode_close(void *context)
     g_free(self);
 }
 
-/* ---- Generating ---- */
-
-/* Random bits, of which those in `ones` are mostly set and those in `zeros` mostly clear. */
-static unsigned biased_byte(struct random *random, unsigned ones, unsigned zeros)
-{
-    const unsigned byte = random_below(random, 256);
-
-    return random_one_in(random, 4) ? byte : (byte | ones) & ~zeros;
-}
-
-/* The biases are what most instructions demand: no extra register, no mask and no rounding. */
-static void put_vector_prefix(struct code_writer *writer, const struct space *space)
-{
-    const unsigned unused_register = 0x78;
-    const unsigned low_registers = writer->arch == ARCH_X86 ? 0xc0 : 0;
-    struct random *random = writer->random;
-    const unsigned extensions = random_below(random, 8) << 5 | low_registers;
-
-    if (space->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX) {
-        code_put(writer, EVEX);
-        code_put(writer, extensions | random_below(random, 2) << 4 | space->map);
-        code_put(writer, biased_byte(random, unused_register, 0) | 0x04);
-        code_put(writer, biased_byte(random, 0x08, 0x90));
-    } else if (space->map == X86_MAP_0F && random_one_in(random, 2)) {
-        code_put(writer, VEX_2);
-        code_put(writer, biased_byte(random, unused_register, 0) | low_registers);
-    } else {
-        const bool is_xop = space->encoding == ZYDIS_INSTRUCTION_ENCODING_XOP;
-
-        code_put(writer, is_xop ? XOP : VEX_3);
-        code_put(writer, extensions | space->map);
-        code_put(writer, biased_byte(random, unused_register, is_xop ? 0x03 : 0));
-    }
-}
-
-/* Favours the opcodes whose length or flow depends on ModRM. */
-static unsigned legacy_opcode(const struct space *space, struct random *random)
-{
-    static const uint8_t groups[] = {0x8f, 0xc6, 0xc7, 0xf6, 0xf7, 0xff};
-
-    if (space->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW) {
-        return OPCODE_3DNOW;
-    }
-    return space->map == X86_MAP_PRIMARY && random_one_in(random, 4) ? RANDOM_PICK(random, groups)
-                                                                     : random_below(random, 256);
-}
-
-static struct code make_code(enum architecture arch, const struct space *space,
-                             struct random *random)
-{
-    static const uint8_t prefix_counts[] = {0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 14};
-    struct code_writer writer = {.random = random, .arch = arch};
-
-    const unsigned most = RANDOM_PICK(random, prefix_counts);
-
-    code_put_prefixes(&writer, most - random_below(random, most / 2 + 1));
-    if (space->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
-        space->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY) {
-        if (arch == ARCH_X64 && random_one_in(random, 2)) {
-            code_put(&writer, PREFIX_REX | random_below(random, 16));
-        }
-        code_put_opcode(&writer, space->map, legacy_opcode(space, random));
-    } else {
-        put_vector_prefix(&writer, space);
-        code_put(&writer, random_below(random, 256));
-    }
-    const bool is_memory = random_one_in(random, 2);
-
-    code_put_modrm(&writer, is_memory, random_below(random, 8));
-    code_put_tail(&writer);
-    return writer.code;
-}
-
-static const struct space *pick_space(struct random *random)
-{
-    for (;;) {
-        const struct space *space = &RANDOM_PICK(random, spaces);
-
-        if (random_below(random, spaces[0].weight) < space->weight) {
-            return space;
-        }
-    }
-}
-
 static void decode_generate(void *context, uint64_t seed, uint64_t index, void *item)
 {
     const struct decode *self = context;
     struct random random = random_for(seed, index);
-    const struct space *space = pick_space(&random);
     struct code *code = item;
-    ZydisDecodedInstruction insn;
 
-    *code = make_code(self->arch, space, &random);
-    if (random_one_in(&random, UNDEFINED_ONE_IN)) {
-        const unsigned flipped = 1U << random_below(&random, 16); /* a bit, or none */
-
-        code->bytes[random_below(&random, 4)] ^= (uint8_t)flipped;
-        return;
-    }
-    for (unsigned i = 0; i < ATTEMPTS && !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-                                             &self->zydis, NULL, code, sizeof(*code), &insn));
-         i++) {
-        *code = make_code(self->arch, space, &random);
-    }
+    *code = random_one_in(&random, UNDEFINED_ONE_IN)
+                ? code_generate_shape(self->arch, &random)
+                : code_generate_defined(self->arch, &self->zydis, &random);
 }
 
 /* ---- Checking ---- */
@@ -214,8 +91,8 @@ static void count_instruction(struct decode *self, const ZydisDecodedInstruction
         self->by_flow[facts[FACT_FLOW]]->cases++;
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
-        if (spaces[i].encoding == insn->encoding && spaces[i].map == facts[FACT_MAP]) {
+    for (size_t i = 0; i < CODE_SPACE_COUNT; i++) {
+        if (code_spaces[i].encoding == insn->encoding && code_spaces[i].map == facts[FACT_MAP]) {
             self->by_space[i][has_memory]->cases++;
         }
     }

@@ -48,6 +48,7 @@ struct fuzz_target {
 
 extern const struct fuzz_target fuzz_decode;
 extern const struct fuzz_target fuzz_emulate;
+extern const struct fuzz_target fuzz_patch;
 
 struct fuzz_options {
     enum architecture arch;

@@ -107,6 +107,16 @@ static void aim_displacement(const struct subject *subject, struct random *rando
            subject->insn.raw.disp.size / 8U);
 }
 
+void generate_finish(struct subject *subject, struct random *random, uint64_t ip)
+{
+    const size_t length = MAX(subject->length, subject->prepared.insn.length);
+    struct code code = subject->code;
+
+    memset(code.bytes + length, 0, sizeof(code.bytes) - length);
+    aim_displacement(subject, random, ip, &code);
+    subject_set(subject, &code);
+}
+
 void generate_instruction(struct subject *subject, struct random *random, uint64_t ip)
 {
     for (;;) {
@@ -115,15 +125,11 @@ void generate_instruction(struct subject *subject, struct random *random, uint64
         if (random_one_in(random, NEAR_MISS_ONE_IN)) {
             form = near_miss(form, random);
         }
-        struct code code = encode(subject->arch, &form, random);
+        const struct code code = encode(subject->arch, &form, random);
 
         subject_set(subject, &code);
         if (subject->refusal == X86_ACCEPTED) {
-            const size_t length = MAX(subject->length, subject->prepared.insn.length);
-
-            memset(code.bytes + length, 0, sizeof(code.bytes) - length);
-            aim_displacement(subject, random, ip, &code);
-            subject_set(subject, &code);
+            generate_finish(subject, random, ip);
             return;
         }
     }

@@ -196,9 +196,8 @@ static void make_state(const struct generator *generator, struct values *values,
     }
 }
 
-/* False if every attempt met an obstacle. */
-static bool find_state(const struct generator *generator, struct random random,
-                       struct emulate_case *item)
+bool generate_state(const struct generator *generator, struct random random,
+                    struct emulate_case *item)
 {
     struct values values = {.random = random};
 
@@ -211,6 +210,14 @@ static bool find_state(const struct generator *generator, struct random random,
     return false;
 }
 
+void generate_registers(enum architecture arch, struct random *random, struct sandbox_state *state)
+{
+    for (unsigned i = 0; i < arch_register_count(arch); i++) {
+        state->general[i] = world_wrap(arch, random_next(random));
+        random_fill(random, (uint8_t *)state->xmm[i], sizeof(state->xmm[i]));
+    }
+}
+
 static void start_group(struct generator *generator, uint64_t seed, uint64_t group)
 {
     const enum architecture arch = generator->subject.arch;
@@ -220,16 +227,14 @@ static void start_group(struct generator *generator, uint64_t seed, uint64_t gro
     generator->has_instruction = true;
     generator->seed = seed;
     generator->group = group;
-    for (unsigned i = 0; i < arch_register_count(arch); i++) {
-        state->general[i] = world_wrap(arch, random_next(&random));
-        random_fill(&random, (uint8_t *)state->xmm[i], sizeof(state->xmm[i]));
-    }
+    generate_registers(arch, &random, state);
     do {
         /* Half are in the first area, from which a RIP-relative operand reaches the data. */
-        state->ip = world_code_area(arch, random_one_in(&random, 2) ? 0 : random_below(&random, 4));
+        state->ip = world_code_area(
+            arch, random_one_in(&random, 2) ? 0 : random_below(&random, WORLD_CODE_AREAS));
         state->ip += random_below(&random, WORLD_CODE_SIZE - SANDBOX_STORE_SIZE);
         generate_instruction(&generator->subject, &random, state->ip);
-    } while (!find_state(generator, random, &generator->spare));
+    } while (!generate_state(generator, random, &generator->spare));
 }
 
 void generate_case(struct generator *generator, uint64_t seed, uint64_t index,
@@ -240,7 +245,7 @@ void generate_case(struct generator *generator, uint64_t seed, uint64_t index,
     if (!generator->has_instruction || generator->seed != seed || generator->group != group) {
         start_group(generator, seed, group);
     }
-    if (!find_state(generator, random_for(seed, index), item)) {
+    if (!generate_state(generator, random_for(seed, index), item)) {
         *item = generator->spare;
     }
 }

@@ -159,21 +159,24 @@ static void print_memory(const struct table *table, const struct trial *trial,
     }
 }
 
-void report_trial(const struct subject *subject, const struct emulate_case *item,
+void report_trial(enum architecture arch, const struct emulate_case *item,
                   const struct trial *trial, struct world_memory *memory, FILE *out)
 {
     const struct table table = {out, trial->has_unicorn ? SIDE_COUNT : SIDE_UNICORN};
     const bool ends_alike =
         compare_endings(&trial->leeway, &trial->results[SIDE_EMULATOR], &trial->results[SIDE_HOST]);
-    char cells[SIDE_COUNT][CELL_SIZE] = {"emulator", "host CPU", "Unicorn"};
+    char cells[SIDE_COUNT][CELL_SIZE];
 
+    for (size_t side = 0; side < table.sides; side++) {
+        g_strlcpy(cells[side], trial->names[side], CELL_SIZE);
+    }
     print_row(&table, true, "", "before", cells);
     for (size_t side = 0; side < table.sides; side++) {
         name_ending(&trial->results[side], side != SIDE_UNICORN, cells[side]);
     }
     print_row(&table, ends_alike, "ending", "", cells);
     print_words(&table, ends_alike, "cr2", 0, OF_EACH_SIDE(trial, address));
-    print_registers(&table, subject->arch, &item->state, trial);
+    print_registers(&table, arch, &item->state, trial);
     world_begin(memory, item->stores);
     print_memory(&table, trial, memory);
     world_end(memory, item->stores, 0, 0, &(struct sandbox_changes){0});

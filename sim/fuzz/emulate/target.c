@@ -44,11 +44,13 @@ static void emulate_close(void *context)
 
 static void *emulate_open(enum architecture arch, struct coverage *coverage, GError **error)
 {
+    static const char *const names[SIDE_COUNT] = {"emulator", "host CPU", "Unicorn"};
     struct emulate *self = g_new0(struct emulate, 1);
     struct sandbox_region regions[SANDBOX_MAX_REGIONS];
     const size_t region_count = world_regions(arch, regions);
 
     self->arch = arch;
+    self->trial.names = names;
     self->memory = world_memory_new();
     self->instructions = g_hash_table_new(NULL, NULL);
     self->sandbox = sandbox_open(arch, regions, region_count, error);
@@ -57,10 +59,7 @@ static void *emulate_open(enum architecture arch, struct coverage *coverage, GEr
         emulate_close(self);
         return NULL;
     }
-    for (uint64_t page = WORLD_DATA; page < WORLD_DATA_END; page += SANDBOX_PAGE_SIZE) {
-        memcpy(sandbox_memory(self->sandbox, page), self->memory->bytes + (page - WORLD_DATA),
-               SANDBOX_PAGE_SIZE);
-    }
+    world_fill(self->sandbox, self->memory);
     self->features = x86_native_features();
     subject_init(&self->generator.subject, arch, self->features);
     for (size_t i = 0; i < COUNT_OF(self->subjects); i++) {
@@ -227,7 +226,7 @@ static void emulate_print(void *context, const void *untyped, FILE *out)
         code_describe(&item->code, shown_length(subject), self->arch, item->state.ip);
 
     fprintf(out, "  %s\n  the emulator's form: %s\n\n", description, subject->prepared.form->name);
-    report_trial(subject, item, &self->trial, self->memory, out);
+    report_trial(self->arch, item, &self->trial, self->memory, out);
 }
 
 static void emulate_encode(void *context, const void *item, GString *text)

@@ -8,7 +8,8 @@
 #define VSYSCALL_PAGE 0xffffffffff600000
 
 /* Across 2 GB; just below 4 GB; above it; and within a jump of the first non-canonical address. */
-static const uint64_t code_areas[] = {0x7ffff000, 0xffff0000, 0x160000000, 0x7fffffff0000};
+static const uint64_t code_areas[WORLD_CODE_AREAS] = {0x7ffff000, 0xffff0000, 0x160000000,
+                                                      0x7fffffff0000};
 
 static size_t code_area_count(enum architecture arch)
 {
@@ -45,20 +46,15 @@ bool world_holds_code(enum architecture arch, uint64_t ip)
     return false;
 }
 
-static bool overlaps(uint64_t address, unsigned size, uint64_t start, uint64_t length)
-{
-    return address + size - 1 - start < length + size - 1;
-}
-
 bool world_is_private(enum architecture arch, uint64_t address, unsigned size)
 {
     for (size_t i = 0; i < code_area_count(arch); i++) {
-        if (overlaps(address, size, code_areas[i], WORLD_CODE_SIZE)) {
+        if (world_overlaps(address, size, code_areas[i], WORLD_CODE_SIZE)) {
             return true;
         }
     }
-    return overlaps(address, size, SANDBOX_OWN_START, SANDBOX_OWN_END - SANDBOX_OWN_START) ||
-           overlaps(address, size, VSYSCALL_PAGE, SANDBOX_PAGE_SIZE);
+    return world_overlaps(address, size, SANDBOX_OWN_START, SANDBOX_OWN_END - SANDBOX_OWN_START) ||
+           world_overlaps(address, size, VSYSCALL_PAGE, SANDBOX_PAGE_SIZE);
 }
 
 struct world_memory *world_memory_new(void)
@@ -69,6 +65,14 @@ struct world_memory *world_memory_new(void)
     memcpy(memory->original, memory->bytes, SANDBOX_PAGE_SIZE);
     memcpy(memory->background, memory->bytes, SANDBOX_PAGE_SIZE);
     return memory;
+}
+
+void world_fill(const struct sandbox *sandbox, const struct world_memory *memory)
+{
+    for (uint64_t page = WORLD_DATA; page < WORLD_DATA_END; page += SANDBOX_PAGE_SIZE) {
+        memcpy(sandbox_memory(sandbox, page), memory->bytes + (page - WORLD_DATA),
+               SANDBOX_PAGE_SIZE);
+    }
 }
 
 static void put(struct world_memory *memory, const struct sandbox_store *store, const uint8_t *from)

@@ -1,8 +1,7 @@
-/* The address space in which every side runs a case of the emulate target. */
+/* The address space in which every side runs a case. */
 #pragma once
 
-#include "sim/fuzz/sandbox/run.h"
-#include "sim/inspect/arch.h"
+#include "sim/fuzz/sandbox/sandbox.h"
 
 /* A writable page and then a read-only one, with nothing mapped on either side. */
 #define WORLD_DATA      0x70000000ULL
@@ -16,6 +15,7 @@
 
 enum {
     WORLD_STORES = 2,
+    WORLD_CODE_AREAS = 4, /* x86 has the first two */
 };
 
 /* The data and the constants. `original` is the data as the current case found it. */
@@ -37,6 +37,11 @@ bool world_holds_code(enum architecture arch, uint64_t ip);
 /* True if the host has something there that the other sides have not. */
 bool world_is_private(enum architecture arch, uint64_t address, unsigned size);
 
+static inline bool world_overlaps(uint64_t address, unsigned size, uint64_t start, uint64_t length)
+{
+    return address + size - 1 - start < length + size - 1;
+}
+
 static inline bool world_allows(uint64_t address, bool is_write)
 {
     return address >= WORLD_DATA && address < (is_write ? WORLD_CONSTANTS : WORLD_DATA_END);
@@ -54,6 +59,9 @@ static inline uint64_t world_segment_base(enum x86_segment segment)
 
 /* Holds the same noise every time. Free it with g_aligned_free. */
 struct world_memory *world_memory_new(void);
+
+/* Gives the data and the constants to a sandbox that has the regions. */
+void world_fill(const struct sandbox *sandbox, const struct world_memory *memory);
 
 void world_begin(struct world_memory *memory, const struct sandbox_store stores[WORLD_STORES]);
 

@@ -1,17 +1,8 @@
 /* ntsim fuzz emulate */
 #include "sim/fuzz/tests/fuzzer.h"
 
-#define REPLAY(text) NTSIM("fuzz", "emulate", "--replay", text)
-
-static void assert_row(const char *text, const char *pattern)
-{
-    const struct output *output = REPLAY(text);
-
-    assert_status(output, OUTCOME_OK);
-    if (!g_regex_match_simple(pattern, output->out, 0, 0)) {
-        fail_msg("no \"%s\" in: %s", pattern, output->out);
-    }
-}
+#define REPLAY(text)              NTSIM("fuzz", "emulate", "--replay", text)
+#define assert_row(text, pattern) assert_replay_shows("emulate", text, pattern)
 
 static void finds_nothing(void **state)
 {

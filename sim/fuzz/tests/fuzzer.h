@@ -33,3 +33,14 @@ static inline void assert_seed_decides(const char *target)
         strchr(first, '\n'),
         strchr(NTSIM("fuzz", target, "--cases", "2000", "--forms", "--seed", "1")->out, '\n'));
 }
+
+/* The case is no finding, and what is printed of it matches a regular expression. */
+static inline void assert_replay_shows(const char *target, const char *text, const char *pattern)
+{
+    const struct output *output = NTSIM("fuzz", target, "--replay", text);
+
+    assert_status(output, OUTCOME_OK);
+    if (!g_regex_match_simple(pattern, output->out, 0, 0)) {
+        fail_msg("no \"%s\" in: %s", pattern, output->out);
+    }
+}
