@@ -36,7 +36,7 @@ void seh_give_back_record(const struct shadow_frame *frame);
 /* For a call in progress on any thread. */
 void seh_let_go(const struct shadow_frame *frame);
 
-/* True while the proxy has called the record's handler, which may return to it. */
+/* True while the proxy has called the record's handler, which may return to it or unwind. */
 static inline bool seh_is_deciding(const struct shadow_frame *frame)
 {
     return frame->record != 0 && (frame->tag & SHADOW_DECIDING);

@@ -4,6 +4,7 @@
 enum {
     EXCEPTION_IS_UNWINDING = 0x2 | 0x4, /* towards a target, or to the chain's end */
     CONTINUE_SEARCH = 1,
+    COLLIDED_UNWIND = 3,
 };
 
 /* How an EXCEPTION_RECORD starts. */
@@ -12,10 +13,12 @@ struct seh_exception {
     uint32_t flags;
 };
 
-/* Lies on the chain while a borrowed record's own handler decides. */
+/* Lies on the chain while the proxy has called a handler that may never return to it. */
 struct lookout {
     struct seh_record record;
-    const struct seh_record *borrowed;
+    struct seh_record *borrowed;
+    bool is_outermost;    /* of those for this record */
+    bool has_been_passed; /* by an exception that left the filter */
 };
 
 int fbt_call_handler(seh_handler *handler, const struct seh_exception *exception,
@@ -72,32 +75,80 @@ static void end_calls_in_lower_regions(struct shadow_place borrower, uint32_t co
 }
 
 /*
- * Ends the calls under `record`. The newest are the unwinder's own, and some of those will still
- * return, so each gets its real return address back.
+ * Ends the calls under the borrower's record. The newest are the unwinder's own, and some of those
+ * will still return, so each gets its real return address back.
  */
-static void end_calls_under(const struct seh_record *record, const struct seh_exception *exception)
+static void end_calls(struct shadow_place borrower, const struct seh_exception *exception)
 {
-    const struct shadow_place borrower = find_borrower(record);
+    const uint32_t flags = __builtin_ia32_readeflags_u32();
+    /* An unwind need not carry the exception's code. */
+    const uint32_t code =
+        borrower.frame->tag & SHADOW_HAS_EXCEPTION ? borrower.frame->exception : exception->code;
 
-    if (borrower.frame) {
-        const uint32_t flags = __builtin_ia32_readeflags_u32();
-        /* An unwind need not carry the exception's code. */
-        const uint32_t code = borrower.frame->tag & SHADOW_HAS_EXCEPTION ? borrower.frame->exception
-                                                                         : exception->code;
+    if (borrower.table != fbt_thunk_engine.shadow) {
+        end_calls_in_lower_regions(borrower, code);
+    }
+    fbt_abandon_calls(&fbt_thunk_engine, borrower, code);
+    __builtin_ia32_writeeflags_u32(flags);
+}
 
-        if (borrower.table != fbt_thunk_engine.shadow) {
-            end_calls_in_lower_regions(borrower, code);
-        }
-        fbt_abandon_calls(&fbt_thunk_engine, borrower, code);
-        __builtin_ia32_writeeflags_u32(flags);
+static void borrow(struct shadow_frame *frame, struct seh_record *record)
+{
+    frame->handler = (uintptr_t)record->handler;
+    frame->record = (uintptr_t)record;
+    atomic_signal_fence(memory_order_seq_cst);
+    record->handler = seh_proxy;
+}
+
+/*
+ * The handler of the record that `taker` has borrowed is unwinding, and comes to `next`. Nothing is
+ * called when an unwind arrives, and the calls must not end before their __finally blocks have run.
+ * So the proxy follows it from record to record. Where no call has borrowed one, a frame that logs
+ * nothing does.
+ */
+static void follow_unwind(struct shadow_place taker, struct seh_record *next,
+                          const struct seh_exception *exception)
+{
+    struct shadow_stack *stack = shadow_find(taker.table, taker.stack->owner);
+
+    if ((uintptr_t)next >= taker.frame->record || taker.table != fbt_thunk_engine.shadow ||
+        stack->depth == taker.table->frame_count) {
+        end_calls(taker, exception);
+        return;
+    }
+    taker.frame->tag |= SHADOW_UNWINDING;
+    if (next->handler != seh_proxy) {
+        borrow(shadow_push(stack, (uintptr_t)next, 0, 0), next);
     }
 }
 
+static void stop_deciding(const struct lookout *lookout, struct shadow_frame *borrower)
+{
+    if (lookout->is_outermost) {
+        borrower->tag &= ~(uint32_t)SHADOW_DECIDING;
+    }
+}
+
+/*
+ * An unwind here means that the handler has taken the exception, unless another has left its
+ * filter. That one may end under the borrowed record as well as above it, so the proxy has to see.
+ */
 static int on_lookout(const struct seh_exception *exception, struct seh_record *record,
                       void *context, void *dispatcher)
 {
-    if (exception->flags & EXCEPTION_IS_UNWINDING) {
-        end_calls_under(((const struct lookout *)record)->borrowed, exception);
+    struct lookout *lookout = (struct lookout *)record;
+    const struct shadow_place borrower = find_borrower(lookout->borrowed);
+
+    if (!borrower.frame) {
+        return CONTINUE_SEARCH;
+    }
+    lookout->borrowed->handler = seh_proxy;
+    if (!(exception->flags & EXCEPTION_IS_UNWINDING)) {
+        lookout->has_been_passed = true;
+    } else if (lookout->has_been_passed) {
+        stop_deciding(lookout, borrower.frame);
+    } else {
+        follow_unwind(borrower, record->next, exception);
     }
     return CONTINUE_SEARCH;
 }
@@ -107,7 +158,11 @@ static int ask_handler(struct shadow_frame *borrower, const struct seh_exception
                        struct seh_record *record, void *context, void *dispatcher)
 {
     seh_handler *handler = (seh_handler *)borrower->handler;
-    struct lookout lookout = {{first_record(), on_lookout}, record};
+    struct lookout lookout = {
+        .record = {first_record(), on_lookout},
+        .borrowed = record,
+        .is_outermost = !(borrower->tag & SHADOW_DECIDING),
+    };
 
     borrower->exception = exception->code;
     borrower->tag |= SHADOW_HAS_EXCEPTION | SHADOW_DECIDING;
@@ -116,27 +171,59 @@ static int ask_handler(struct shadow_frame *borrower, const struct seh_exception
     record->handler = handler; /* It may look for itself there. */
     const int disposition = fbt_call_handler(handler, exception, record, context, dispatcher);
     if (first_record() == &lookout.record) {
+        borrower->exception = exception->code; /* The filter may have raised another. */
         record->handler = seh_proxy;
         set_first_record(lookout.record.next);
-        borrower->tag &= ~(uint32_t)SHADOW_DECIDING;
+        stop_deciding(&lookout, borrower);
     }
     return disposition;
+}
+
+/* Runs a record's __finally blocks. If one raises an exception, `taker`'s unwind is over. */
+static int unwind_record(struct shadow_place taker, seh_handler *handler,
+                         const struct seh_exception *exception, struct seh_record *record,
+                         void *context, struct seh_record **dispatcher)
+{
+    struct lookout lookout = {
+        .record = {first_record(), on_lookout},
+        .borrowed = (struct seh_record *)taker.frame->record,
+        .is_outermost = true,
+        .has_been_passed = true,
+    };
+
+    taker.frame->tag &= ~(uint32_t)SHADOW_UNWINDING;
+    set_first_record(&lookout.record);
+    const int disposition = fbt_call_handler(handler, exception, record, context, dispatcher);
+    set_first_record(lookout.record.next);
+    follow_unwind(taker, (disposition == COLLIDED_UNWIND ? *dispatcher : record)->next, exception);
+    return disposition;
+}
+
+static bool is_unwinding_past(const struct shadow_frame *frame, uintptr_t record)
+{
+    return frame->slot != SHADOW_NO_SLOT && (frame->tag & SHADOW_UNWINDING) &&
+           frame->record > record;
 }
 
 int seh_proxy(const struct seh_exception *exception, struct seh_record *record, void *context,
               void *dispatcher)
 {
-    struct shadow_frame *borrower = find_borrower(record).frame;
+    const struct shadow_place borrower = find_borrower(record);
 
-    if (!borrower) {
+    if (!borrower.frame) {
         __builtin_trap(); /* The record has been copied or moved, and its handler is lost. */
     }
     if (!(exception->flags & EXCEPTION_IS_UNWINDING)) {
-        return ask_handler(borrower, exception, record, context, dispatcher);
+        return ask_handler(borrower.frame, exception, record, context, dispatcher);
     }
-    seh_handler *handler = (seh_handler *)borrower->handler;
+    seh_handler *handler = (seh_handler *)borrower.frame->handler;
+    const struct shadow_place taker =
+        shadow_search(borrower.table, borrower.stack->owner, is_unwinding_past, (uintptr_t)record);
 
-    end_calls_under(record, exception);
+    end_calls(borrower, exception);
+    if (taker.frame) {
+        return unwind_record(taker, handler, exception, record, context, dispatcher);
+    }
     /* A __finally block may outlast the tracer. */
     __attribute__((musttail)) return handler(exception, record, context, dispatcher);
 }
@@ -147,10 +234,7 @@ void seh_borrow_record(struct shadow_frame *frame)
 
     frame->record = 0;
     if ((uintptr_t)record - frame->slot < SEH_MAX_DISTANCE && record->handler != seh_proxy) {
-        frame->handler = (uintptr_t)record->handler;
-        frame->record = (uintptr_t)record;
-        atomic_signal_fence(memory_order_seq_cst);
-        record->handler = seh_proxy;
+        borrow(frame, record);
     }
 }
 

@@ -26,8 +26,9 @@ enum {
 /* The bits of a frame's tag that are not its probe's. */
 enum {
     SHADOW_CLAIM = 0x80,    /* This call claimed the stack, and releases it. */
-    SHADOW_DECIDING = 0x40, /* These two are for seh.h. */
+    SHADOW_DECIDING = 0x40, /* These three are for seh.h. */
     SHADOW_HAS_EXCEPTION = 0x20,
+    SHADOW_UNWINDING = 0x10,
 };
 
 #define SHADOW_NO_SLOT    UINTPTR_MAX

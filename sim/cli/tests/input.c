@@ -113,7 +113,7 @@ static void a_disk_that_fills_leaves_a_readable_trace(void **state)
 {
     g_autofree char *driver = copy_case("workloads", "flood");
 
-    assert_refused(RUN("sh", "-c", "ulimit -f 16; \"$0\" run \"$1\" --probe fbt:flood: -o trace",
+    assert_refused(RUN("sh", "-c", "ulimit -f 4; \"$0\" run \"$1\" --probe fbt:flood: -o trace",
                        NTSIM_PATH, driver),
                    "trace", "File too large");
 

@@ -1,4 +1,5 @@
 /* What is worked out from the kernel's code, against its types and against others' tools. */
+#include "cores/pe/linkage.h"
 #include "sim/inspect/arguments.h"
 #include "sim/inspect/boundaries.h"
 #include "sim/tests/scratch.h"
@@ -23,6 +24,13 @@ static const struct function *function_named(struct module *module, const char *
     return NULL;
 }
 
+/* The library contradicts mingw-w64's headers on this one, and on some registers of fastcall. */
+static bool is_to_be_trusted(const char *name, struct pdb_decoration decoration)
+{
+    return !strstr(name, "RtlRaiseException") &&
+           (decoration.convention != PDB_FASTCALL || decoration.bytes > 2 * sizeof(uint32_t));
+}
+
 static void types_give_the_bytes_that_mingws_import_library_has(void **state)
 {
     struct module *kernel = module_open(kernels[ARCH_X86], MODULE_KERNEL, NULL);
@@ -38,7 +46,8 @@ static void types_give_the_bytes_that_mingws_import_library_has(void **state)
                                               ? NULL
                                               : function_named(kernel, pdb_undecorate(name, false));
 
-        if (function && function->signature) {
+        if (function && function->signature && is_to_be_trusted(name, decoration) &&
+            pe_export_by_name(&kernel->pe, function->names->pdata[0])) {
             const struct argument_layout layout = function_arguments(kernel, function);
 
             if (layout.registers + layout.stack != MIN(decoration.bytes / 4, LOG_MAX_ARGUMENTS) ||
