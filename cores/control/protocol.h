@@ -14,13 +14,13 @@
 #define TRACER_START TRACER_REQUEST(0) /* struct tracer_start in, struct tracer_layout out */
 #define TRACER_ARM   TRACER_REQUEST(1) /* struct tracer_arm in */
 #define TRACER_QUERY TRACER_REQUEST(2) /* struct tracer_state out */
-/* An array of struct tracer_events in. Numbers that are not armed are ignored. */
+/* An array of struct tracer_events in. Numbers that are neither armed nor waiting are ignored. */
 #define TRACER_SET_EVENTS TRACER_REQUEST(3)
 
 /*
  * An array of 32-bit probe numbers in. It ends when the code is as it was and no thread stands in
- * what the probes added. Calls in progress still log their returns. Numbers that are not armed, as
- * after their module has unloaded, are ignored.
+ * what the probes added. Calls in progress still log their returns. Probes that wait for a load are
+ * withdrawn. Other numbers, as after their module has unloaded, are ignored.
  */
 #define TRACER_REMOVE TRACER_REQUEST(4)
 /*
@@ -89,7 +89,7 @@ enum tracer_when {
     TRACER_ON_LOAD, /* when it next loads, before its entry point runs */
 };
 
-/* Arms all of the probes or none. */
+/* Arms all of the probes or none. They take the place of any with their numbers that still wait. */
 struct tracer_arm {
     uint16_t module[TRACER_NAME_LENGTH]; /* the file's name, in UTF-16, padded with zeros */
     uint32_t timestamp;                  /* these two identify the build, as for a symbol server */

@@ -4,11 +4,10 @@
  * It holds no pointers and describes itself, so a reader outside the machine can drain it from
  * physical memory, even after a crash. Writers take no lock and may interrupt one another.
  *
-  *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
+ *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
  *
  * An event takes one slot, and an entry's arguments fill the slots after it. An event never wraps:
  * it runs on into spare slots behind the ring's last.
-
  */
 #pragma once
 
@@ -52,10 +51,11 @@ struct log_buffer {
     uint64_t magic;
     uint32_t cpu_count;
     uint32_t slot_count; /* in each ring; a power of two */
-                         /*
-                          * How many times a writer looks again at a full ring before it drops its event. A reader that
-                          * runs beside the writers may set it, to trade their speed for a complete trace.
-                          */
+
+    /*
+     * How many times a writer looks again at a full ring before it drops its event. A reader that
+     * runs beside the writers may set it, to trade their speed for a complete trace.
+     */
     _Atomic uint32_t patience;
     uint32_t word_size; /* of an argument */
 

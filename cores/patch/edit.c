@@ -16,15 +16,16 @@ static bool finds_before(const struct patch_edit *edit)
 }
 
 /* Every access is volatile, so that the compiler cannot turn the loop into a call. */
-static void write_bytes(volatile uint8_t *place, const struct patch_edit *edit)
+static void write_bytes(volatile uint8_t *place, const uint8_t *bytes, size_t size)
 {
-    for (size_t i = 0; i < edit->size; i++) {
-        place[i] = edit->after[i];
+    for (size_t i = 0; i < size; i++) {
+        place[i] = bytes[i];
     }
 }
 
 /* The word is aligned if one holds the edit. x86 locks any other too, even across two pages. */
-__attribute__((no_sanitize("alignment"))) static void write_at_once(const struct patch_edit *edit)
+__attribute__((no_sanitize("alignment"))) static void write_at_once(const struct patch_edit *edit,
+                                                                    const uint8_t *bytes)
 {
     const size_t misalignment = (uintptr_t)edit->code % sizeof(union word);
     const size_t offset = misalignment + edit->size <= sizeof(union word) ? misalignment : 0;
@@ -35,25 +36,35 @@ __attribute__((no_sanitize("alignment"))) static void write_at_once(const struct
     do {
         found = *place;
         changed.value = found;
-        write_bytes(changed.bytes + offset, edit);
+        write_bytes(changed.bytes + offset, bytes, edit->size);
     } while (!__sync_bool_compare_and_swap(place, found, changed.value));
+}
+
+static void write_edit(const struct patch_edit *edit, const uint8_t *bytes)
+{
+    if (edit->size <= PATCH_MAX_ATOMIC_EDIT) {
+        write_at_once(edit, bytes);
+    } else {
+        write_bytes(edit->code, bytes, edit->size);
+    }
 }
 
 bool patch_edit_all(const struct patch_edit *edits, size_t count)
 {
+    size_t done = 0;
+
     for (size_t i = 0; i < count; i++) {
         if (!finds_before(&edits[i])) {
             return false;
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (edits[i].size <= PATCH_MAX_ATOMIC_EDIT) {
-            write_at_once(&edits[i]);
-        } else {
-            write_bytes(edits[i].code, &edits[i]);
-        }
+    for (; done < count && finds_before(&edits[done]); done++) {
+        write_edit(&edits[done], edits[done].after);
     }
-    return true;
+    for (size_t left = done; done < count && left > 0; left--) {
+        write_edit(&edits[left - 1], edits[left - 1].before);
+    }
+    return done == count;
 }
 
 struct patch_edit patch_edit_at(const uint8_t *code, const uint8_t *after, uint8_t size)

@@ -17,7 +17,8 @@ struct patch_edit {
 
 /*
  * Makes all of the edits, in order, if each finds its `before` in place. If not, it makes none and
- * returns false. Edits must not overlap, and every CPU must serialize afterwards.
+ * returns false. If one changes another's bytes, it takes back what it has made, and returns false
+ * too. Every CPU must serialize afterwards.
  *
  * An edit of up to PATCH_MAX_ATOMIC_EDIT bytes is one locked write, so not even an NMI sees half
  * of it. That write may cover the rest of the aligned 8-byte words that the edit touches, which

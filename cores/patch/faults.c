@@ -1,6 +1,6 @@
 /*
- * Whether the first instructions of an x64 function can raise an exception once they have changed
- * the stack pointer. A fault in the stack, the image or the CPU's own block raises none: the kernel
+ * Whether the first instructions of an x64 function can raise an exception that needs its unwind
+ * data. A fault in the stack, the image or the CPU's own block raises none: the kernel
  * resolves it or stops.
  */
 #include "cores/patch/moved.h"
@@ -118,8 +118,7 @@ static bool may_raise(const struct moved *moved, unsigned frame)
         (has_opcode(moved, OPCODE_GROUP_3_BYTE) || has_opcode(moved, OPCODE_GROUP_3)) &&
         moved_modrm(moved).reg >= GROUP_3_DIV;
 
-    /* A moved call pushes its return address first, and that leads to the function's unwind data.
-     */
+    /* A moved call first pushes its return address, which leads to the function's unwind data. */
     if (x86_is_call(&moved->insn)) {
         return false;
     }
@@ -132,22 +131,22 @@ static bool may_raise(const struct moved *moved, unsigned frame)
            operand_may_raise(moved, frame);
 }
 
-bool patch_can_unwind(const uint8_t *code, size_t size)
+bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler)
 {
-    bool has_changed_stack = false;
+    bool needs_unwind_data = has_handler;
     unsigned frame = X86_RSP;
     struct moved moved;
 
     for (size_t offset = 0;
          offset < size && moved_decode(&moved, X86_MODE_64, code + offset, size - offset, offset);
          offset += moved.insn.length) {
-        if (has_changed_stack && may_raise(&moved, frame)) {
+        if (needs_unwind_data && may_raise(&moved, frame)) {
             return false;
         }
         if (patch_ends_flow(&moved.insn)) {
             break;
         }
-        has_changed_stack |= may_change_stack_pointer(&moved);
+        needs_unwind_data |= may_change_stack_pointer(&moved);
         frame = copy_of_stack_pointer(&moved);
     }
     return true;

@@ -25,5 +25,5 @@ const struct pe_section *patch_gateway_section(const struct pe_image *image, uin
 /* True if a gateway in `home` is in memory whenever code in `section` runs. */
 bool patch_gateway_serves(const struct pe_section *home, const struct pe_section *section);
 
-/* The edit that makes a gateway to `target`  at `code`. */
+/* The edit that makes a gateway to `target` at `code`. */
 struct patch_edit patch_gateway_edit(const uint8_t *code, uint64_t target);

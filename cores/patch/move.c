@@ -234,14 +234,15 @@ static void move_one(struct patch_writer *writer, struct moved *moved)
     }
 }
 
-void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, uint64_t address)
+size_t patch_moved_origin(struct patch_writer *writer, const uint8_t *code, size_t size,
+                          uint64_t address, size_t moved_offset)
 {
     struct moved moved;
 
     for (size_t offset = 0; offset < size; offset += moved.insn.length) {
         if (!moved_decode(&moved, writer->mode, code + offset, size - offset, address + offset)) {
             patch_fail(writer, PATCH_UNDECODABLE);
-            return;
+            return offset;
         }
         /* A branch to the very start passes the patch again, as any other would. */
         const bool branches_inside = x86_is_relative_branch(&moved.insn) &&
@@ -252,9 +253,15 @@ void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, u
             patch_fail(writer, PATCH_BRANCH_INTO_PATCH);
         }
         move_one(writer, &moved);
-        if (calls || patch_ends_flow(&moved.insn)) {
-            return;
+        if (calls || patch_ends_flow(&moved.insn) || writer->size > moved_offset) {
+            return offset;
         }
     }
     patch_write_any_jump(writer, address + size);
+    return size;
+}
+
+void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, uint64_t address)
+{
+    patch_moved_origin(writer, code, size, address, SIZE_MAX);
 }

@@ -32,10 +32,18 @@ struct patch_far_frame {
 void patch_move(struct patch_writer *writer, const uint8_t *code, size_t size, uint64_t address);
 
 /*
- * For the first `size` bytes of an x64 function. Moved code has no unwind data, so an unwinder
- * takes it for a leaf. False if it could raise an exception after it has changed the stack pointer.
+ * Which instruction the byte at `moved_offset` of patch_move's output stands for: its offset in
+ * `code`, or `size` for the jump back. It writes to `writer`, which is as patch_move got it.
  */
-bool patch_can_unwind(const uint8_t *code, size_t size);
+size_t patch_moved_origin(struct patch_writer *writer, const uint8_t *code, size_t size,
+                          uint64_t address, size_t moved_offset);
+
+/*
+ * For the first `size` bytes of an x64 function. Moved code has no unwind data, so an unwinder
+ * takes it for a leaf. False if it could raise an exception after it has changed the stack pointer,
+ * or at all if the function has a handler of its own.
+ */
+bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler);
 
 /* True if the instruction after this one is never reached from it. */
 static inline bool patch_ends_flow(const struct x86_insn *insn)

@@ -46,15 +46,22 @@ static enum patch_status measure(const struct patch_planner *planner, uint32_t o
     return PATCH_OK;
 }
 
-/* Moves the code onto itself, only to see whether that works. */
-static enum patch_status check_moving(enum x86_mode mode, const uint8_t *code, size_t size)
+/* Moves the code, only to see whether that works. */
+static enum patch_status check_moving(const struct patch_planner *planner, const uint8_t *code,
+                                      size_t size)
 {
     const uint64_t address = INT32_MAX; /* No 16-bit branch leads here. */
     uint8_t scratch[PATCH_MAX_MOVED];
-    struct patch_writer trial = {mode, scratch, sizeof(scratch), 0, address, PATCH_OK, address};
+    struct patch_writer trial = {
+        .mode = planner->mode,
+        .bytes = scratch,
+        .capacity = sizeof(scratch),
+        .address = planner->is_far ? INT64_MAX : address,
+        .far_frame_marker = address,
+    };
 
     patch_move(&trial, code, size, address);
-    if (mode == X86_MODE_64 && !patch_can_unwind(code, size)) {
+    if (planner->mode == X86_MODE_64 && !patch_can_unwind(code, size, planner->has_handler)) {
         patch_fail(&trial, PATCH_CANNOT_UNWIND);
     }
     return trial.status;
@@ -69,7 +76,7 @@ static enum patch_status displace(const struct patch_planner *planner, size_t ne
 
     enum patch_status status = measure(planner, site->function, needed, &displaced);
     if (status == PATCH_OK) {
-        status = check_moving(planner->mode, code, displaced);
+        status = check_moving(planner, code, displaced);
     }
     if (status != PATCH_OK) {
         return status;

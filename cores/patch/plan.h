@@ -20,6 +20,8 @@ struct patch_planner {
      * displaced, since a thread could resume at the second.
      */
     bool may_be_running;
+    bool has_handler; /* The x64 function at hand has one in its unwind data. */
+    bool is_far;      /* The stubs are known to lie more than 2 GB away. */
 };
 
 /*

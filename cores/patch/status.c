@@ -15,10 +15,10 @@ const char *patch_status_text(enum patch_status status)
         [PATCH_BRANCH_INTO_PATCH] = "a branch leads into its first bytes",
         [PATCH_NO_PADDING] = "there is no padding within reach of a two-byte jump",
         [PATCH_CODE_DIFFERS] = "its code in memory differs from the file",
-        [PATCH_CANNOT_UNWIND] = "its first bytes change the stack pointer and then may fault, and "
-                                "the fault would not unwind from a stub",
-        [PATCH_NO_GATEWAY] = "it lies more than 2 GB from the tracer, and its module has no 14 "
-                             "unused bytes of code that stay in memory with it",
+        [PATCH_CANNOT_UNWIND] =
+            "its first bytes may fault where that takes its unwind data, which a stub lacks",
+        [PATCH_NO_GATEWAY] = ("it lies more than 2 GB from the tracer, and its module has no 14 "
+                              "unused bytes of code that stay in memory with it"),
     };
     return texts[status];
 }

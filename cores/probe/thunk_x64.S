@@ -57,7 +57,6 @@ FUNCTION fbt_general_entry_thunk
     call fbt_on_entry
     RESTORE_STATE 32
     ret
-    
 END_FUNCTION
 
 /* The probed function has returned here. The call takes its slot again. */
@@ -80,8 +79,7 @@ END_FUNCTION
  */
 FUNCTION fbt_general_finish_return
     SAVE_STATE 40
-        mov ARGUMENT_1, rax
-
+    mov ARGUMENT_1, rax
     lea ARGUMENT_2, [rsp + 40 + SAVED_SIZE]
     call fbt_on_return
     RESTORE_STATE 40

@@ -1,7 +1,6 @@
 #include "cores/probe/tp.h"
 
 enum {
-
     TRAP_FLAG = 1 << 8,
     NO_FAULT = 0, /* as the note of a retry */
 };

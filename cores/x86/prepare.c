@@ -95,6 +95,10 @@ static enum x86_refusal check_prefixes(const struct x86_prepared *prepared)
         prepared->mode == X86_MODE_64) {
         return X86_REFUSED_MODEL;
     }
+    /* With both size prefixes, Intel's Skylake splits the store and obeys an SS prefix. */
+    if (prepared->form->action == X86_MOVBE && insn->operand_16 && (insn->rex & X86_REX_W)) {
+        return X86_REFUSED_MODEL;
+    }
     return X86_ACCEPTED;
 }
 

@@ -25,7 +25,7 @@ static struct verdict judge(struct module *module, const struct function *functi
     struct patch_site site;
     struct verdict verdict = {
         .function = function,
-        .fbt = site_plan(module, function, false, &site),
+        .fbt = site_plan(module, function, (struct site_conditions){0}, &site),
         .tp = refusal_of_offset(module, function, 0),
         .argument_count = function_arguments(module, function).count,
     };

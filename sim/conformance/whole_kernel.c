@@ -9,6 +9,7 @@ struct configuration {
     const char *driver;
     const char *machine;
     const char *cpus;
+    const char *option; /* or NULL */
 };
 
 /* Each of these must be seen to return. */
@@ -123,7 +124,7 @@ static void it_prints_the_same(void **state)
 
     g_autofree char *reference = g_strdup(output->out);
     output = NTSIM("run", run->driver, "--machine", run->machine, "--cpus", run->cpus, "--probe",
-                   "fbt:nt:*", "-o", "trace");
+                   "fbt:nt:*", "-o", "trace", run->option);
     assert_status(output, 0);
     assert_string_equal(output->out, reference);
     check_trace();
@@ -192,7 +193,7 @@ static void all_but_a_hundredth_of_the_c_functions_are_armed(void **state)
     {                                                                                              \
         #arch "_" #machine "_" #cpus, it_prints_the_same, NULL, NULL, &(struct configuration)      \
         {                                                                                          \
-            DRIVER_##arch, #machine, #cpus                                                         \
+            DRIVER_##arch, #machine, #cpus, NULL                                                   \
         }                                                                                          \
     }
 
@@ -207,6 +208,8 @@ int main(void)
         ON(x86, sim, 4),
         ON(x86, qemu, 1),
         ON(x86, qemu, 4),
+        {"x64_sim_4_far", it_prints_the_same, NULL, NULL,
+         &(struct configuration){DRIVER_x64, "sim", "4", "--far-tracer"}},
         cmocka_unit_test(all_but_a_hundredth_of_the_c_functions_are_armed),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

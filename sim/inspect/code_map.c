@@ -16,6 +16,7 @@ enum {
     OPCODE_GROUP_7 = 0x01,
     GROUP_7_SIDT = 1,
     LONGEST_OPERAND = 4, /* Unknown code may end in this many bytes that look like padding. */
+    LONGEST_CONSTANT = 16,
 };
 
 static void add_reference(struct code_map *map, uint64_t rva, bool is_call)
@@ -188,7 +189,8 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
             if (insn.rip_relative && code_limit(map, target) != 0) {
                 map->marks[target] |= MARK_POINTED_TO;
             }
-        } else if (x86_is_relative_branch(&insn) && code_limit(map, target) != 0) {
+        } else if ((x86_is_relative_branch(&insn) || insn.rip_relative) &&
+                   code_limit(map, target) != 0) {
             map->marks[target] |= PATCH_MARK_TARGET;
         }
         rva += insn.length;
@@ -222,6 +224,16 @@ static void mark_padding_before(struct code_map *map, uint32_t rva)
     mark_padding(map, first, rva - first);
 }
 
+/* Something refers to `rva`, which is neither code nor a table of pointers. */
+static void unmark_constant(struct code_map *map, uint32_t rva)
+{
+    const uint32_t end = MIN(rva + LONGEST_CONSTANT, code_limit(map, rva));
+
+    for (; rva < end && !(map->marks[rva] & (MARK_CODE | MARK_START)); rva++) {
+        map->marks[rva] &= (uint16_t)~PATCH_MARK_PADDING;
+    }
+}
+
 uint8_t *code_map_finish(struct code_map *map)
 {
     const uint32_t size = map->image->optional->image_size;
@@ -233,6 +245,10 @@ uint8_t *code_map_finish(struct code_map *map)
         }
     }
     for (uint32_t rva = 0; rva < size; rva++) {
+        if ((map->marks[rva] & (PATCH_MARK_TARGET | MARK_CODE | MARK_RELOCATED)) ==
+            PATCH_MARK_TARGET) {
+            unmark_constant(map, rva);
+        }
         marks[rva] = map->marks[rva] & PATCH_MARKS;
     }
     g_array_unref(map->references);

@@ -34,6 +34,9 @@ static const char *refusal_by_flow(struct module *module, const struct function 
     if (flow.habits & FLOW_LOOKS_AT_HANDLERS) {
         return "it looks at its caller's exception handler, which a probe replaces";
     }
+    if (flow.popped != 0 && module->arch == ARCH_X64) {
+        return "it pops its arguments, which no x64 convention does";
+    }
     if (flow.popped > FBT_MAX_POPPED) {
         return "it pops 1 KiB of arguments or more";
     }

@@ -2,24 +2,42 @@
 
 #include "cores/patch/gateway.h"
 #include "cores/patch/plan.h"
+#include "cores/pe/unwind_info.h"
 #include "sim/inspect/refusal.h"
 
-const char *site_plan(struct module *module, const struct function *function, bool may_be_running,
-                      struct patch_site *site)
+static bool has_handler(const struct pe_image *image, uint32_t rva)
 {
-    const struct pe_section *section = pe_image_section(&module->pe, function->rva);
+    const struct pe_function *entry = pe_function_at(image, rva);
+    struct pe_unwind_info info;
+
+    return entry && pe_unwind_info_read(image, entry, &info) &&
+           (info.flags & (PE_UNWIND_EXCEPTION_HANDLER | PE_UNWIND_TERMINATION_HANDLER));
+}
+
+const char *site_plan(struct module *module, const struct function *function,
+                      struct site_conditions conditions, struct patch_site *site)
+{
+    const struct pe_image *image = &module->pe;
+    const struct pe_section *section = pe_image_section(image, function->rva);
+    const bool is_far = conditions.is_far && module->arch == ARCH_X64;
     const char *refusal = refusal_of_return(module, function);
 
     if (refusal) {
         return refusal;
     }
-
+    if (is_far && !(conditions.gateway &&
+                    patch_gateway_serves(patch_gateway_section(image, conditions.gateway->function),
+                                         section))) {
+        return patch_status_text(PATCH_NO_GATEWAY);
+    }
     const struct patch_planner planner = {
-        .mode = pe_image_mode(&module->pe),
-        .image = module->pe.data + section->rva,
+        .mode = pe_image_mode(image),
+        .image = image->data + section->rva,
         .marks = module_functions(module)->marks + section->rva,
         .size = pe_section_size(section),
-        .may_be_running = may_be_running || module->role == MODULE_KERNEL,
+        .may_be_running = conditions.may_be_running || module->role == MODULE_KERNEL,
+        .has_handler = has_handler(image, function->rva),
+        .is_far = is_far,
     };
     const enum patch_status status = patch_plan(&planner, function->rva - section->rva, site);
 
@@ -29,7 +47,12 @@ const char *site_plan(struct module *module, const struct function *function, bo
 
 bool site_plan_gateway(struct module *module, struct patch_site *site)
 {
+    uint8_t *marks = module_functions(module)->marks;
+
     *site = (struct patch_site){.displaced = PATCH_GATEWAY_SIZE};
-    return pe_image_mode(&module->pe) == X86_MODE_64 &&
-           patch_gateway_plan(&module->pe, module_functions(module)->marks, &site->function);
+    if (module->arch != ARCH_X64 || !patch_gateway_plan(&module->pe, marks, &site->function)) {
+        return false;
+    }
+    memset(marks + site->function, PATCH_MARK_TAKEN, PATCH_GATEWAY_SIZE);
+    return true;
 }

@@ -80,8 +80,19 @@ uint64_t system_original_address(const struct system *system, uint64_t address)
     if (!probe || offset < PATCH_JUMP_SIZE) {
         return address;
     }
-    return probe->module->base + probe->site.function +
-           MIN(offset - PATCH_JUMP_SIZE, probe->site.displaced);
+    const struct pe_image *image = &probe->module->pe;
+    const uint64_t function = probe->module->base + probe->site.function;
+    uint8_t moved[PATCH_MAX_MOVED];
+    struct patch_writer writer = {
+        .mode = pe_image_mode(image),
+        .bytes = moved,
+        .capacity = sizeof(moved),
+        .address = address - offset + PATCH_JUMP_SIZE,
+        .far_frame_marker = address, /* Only its size matters. */
+    };
+
+    return function + patch_moved_origin(&writer, image->data + probe->site.function,
+                                         probe->site.displaced, function, offset - PATCH_JUMP_SIZE);
 }
 
 struct location system_locate(const struct system *system, uint64_t address, bool is_return_address)

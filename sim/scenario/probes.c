@@ -2,11 +2,19 @@
 #include "sim/inspect/site.h"
 #include "sim/scenario/select/tally.h"
 
+static void plan_gateway(struct compilation *compilation, struct module *module)
+{
+    struct patch_site gateway;
+
+    if (site_plan_gateway(module, &gateway)) {
+        g_hash_table_insert(compilation->gateways, module, g_memdup2(&gateway, sizeof(gateway)));
+    }
+}
+
 static void select_in_module(struct compilation *compilation, struct module *module,
                              const GPtrArray *tallies)
 {
     g_autoptr(GPtrArray) interested = g_ptr_array_new();
-    struct patch_site gateway;
 
     for (size_t i = 0; i < tallies->len; i++) {
         struct tally *tally = tallies->pdata[i];
@@ -19,9 +27,13 @@ static void select_in_module(struct compilation *compilation, struct module *mod
     if (interested->len == 0) {
         return;
     }
+    /* Unless the gateway is known to be needed, it gets only the padding that is left. */
+    if (compilation->scenario->far_tracer) {
+        plan_gateway(compilation, module);
+    }
     select_sites(compilation, module, interested);
-    if (site_plan_gateway(module, &gateway)) {
-        g_hash_table_insert(compilation->gateways, module, g_memdup2(&gateway, sizeof(gateway)));
+    if (!compilation->scenario->far_tracer) {
+        plan_gateway(compilation, module);
     }
 }
 

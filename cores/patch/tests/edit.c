@@ -66,11 +66,22 @@ static void one_stale_edit_stops_them_all(void **state)
     check_changed(3, 21);
 }
 
+static void edits_that_overlap_leave_nothing(void **state)
+{
+    const struct patch_edit edits[] = {edit_at(3, 5), edit_at(10, 14), edit_at(7, 2)};
+
+    (void)state;
+    reset();
+    assert_false(patch_edit_all(edits, COUNT_OF(edits)));
+    check_changed(0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edits_of_every_size_and_alignment_change_only_their_bytes),
         cmocka_unit_test(one_stale_edit_stops_them_all),
+        cmocka_unit_test(edits_that_overlap_leave_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

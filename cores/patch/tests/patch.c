@@ -26,8 +26,9 @@ static void lay_out(size_t before, const uint8_t *code, size_t size, size_t afte
 
 static enum patch_status plan(bool may_be_running)
 {
-    return patch_plan(&(struct patch_planner){mode, image, marks, SIZE, may_be_running}, START,
-                      &site);
+    return patch_plan(
+        &(struct patch_planner){mode, image, marks, SIZE, may_be_running, false, false}, START,
+        &site);
 }
 
 #define GCC_PROLOGUE BYTES("\x55\x48\x89\xe5\x48\x83\xec\x20\xc3")
@@ -137,6 +138,25 @@ static void nothing_that_may_fault_moves_behind_a_change_of_the_stack(void **sta
     assert_true(site.is_hotpatch && site.displaced == 4);
 }
 
+static void nothing_that_may_fault_moves_away_from_its_handler(void **state)
+{
+    const struct patch_planner planner = {X86_MODE_64, image, marks, SIZE, false, true, false};
+
+    lay_out(8, BYTES("\x8b\x01\xc3"), 8); /* mov eax, [rcx] */
+    assert_int_equal(patch_plan(&planner, START, &site), PATCH_CANNOT_UNWIND);
+    lay_out(8, BYTES("\x48\x89\x5c\x24\x08\xc3"), 8); /* mov [rsp + 8], rbx */
+    assert_int_equal(patch_plan(&planner, START, &site), PATCH_OK);
+}
+
+static void what_cannot_run_far_away_is_refused_only_there(void **state)
+{
+    const struct patch_planner planner = {X86_MODE_64, image, marks, SIZE, false, false, true};
+
+    lay_out(8, BYTES("\x66\xff\x35\0\1\0\0"), 8); /* push word [rip + 256] */
+    assert_int_equal(patch_plan(&planner, START, &site), PATCH_OUT_OF_REACH);
+    assert_int_equal(plan(false), PATCH_OK);
+}
+
 static void a_far_patch_calls_its_gateway(void **state)
 {
     const uint64_t address = 0xfffff80000001000;
@@ -177,9 +197,10 @@ int main(void)
         cmocka_unit_test(a_short_function_may_use_the_padding_behind_it_once),
         cmocka_unit_test(what_cannot_move_is_refused_with_its_reason),
         cmocka_unit_test(nothing_that_may_fault_moves_behind_a_change_of_the_stack),
+        cmocka_unit_test(nothing_that_may_fault_moves_away_from_its_handler),
+        cmocka_unit_test(what_cannot_run_far_away_is_refused_only_there),
         cmocka_unit_test(a_far_patch_calls_its_gateway),
         cmocka_unit_test(an_x86_hotpatch_displaces_only_its_no_op),
-
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,8 @@ void *tracer_open_alias(const void *start, size_t size, PMDL *mdl)
 void tracer_close_alias(PMDL mdl)
 {
     if (mdl && (mdl->MdlFlags & MDL_PAGES_LOCKED)) {
+        /* Code can be locked only for reading. Its pages must not pass for clean when trimmed. */
+        mdl->MdlFlags |= MDL_WRITE_OPERATION;
         MmUnlockPages(mdl);
     }
     if (mdl) {

@@ -14,7 +14,6 @@ struct fbt_engine fbt_thunk_engine;
 static enum {
     NOT_STARTED,
     RUNNING,
-    STOPPING,
     STOPPED
 } phase;
 
@@ -119,21 +118,21 @@ bool tracer_is_running(void)
     return phase == RUNNING;
 }
 
+/* If it fails, the tracer runs on without the probes that it has removed. */
 NTSTATUS tracer_stop(void)
 {
-    if (phase == NOT_STARTED || phase == STOPPED) {
-        return STATUS_SUCCESS;
-    }
-    phase = STOPPING;
-    tracer_unwatch_images();
+    NTSTATUS status = phase == RUNNING ? tracer_remove_all() : STATUS_SUCCESS;
 
-    NTSTATUS status = tracer_remove_all();
-    if (NT_SUCCESS(status)) {
-        status = tracer_evacuate();
+    if (phase != RUNNING || !NT_SUCCESS(status)) {
+        return status;
     }
-    if (NT_SUCCESS(status)) {
-        tracer_unwatch_threads();
-        phase = STOPPED;
+    tracer_unwatch_images();
+    status = tracer_evacuate();
+    if (!NT_SUCCESS(status)) {
+        tracer_watch_images();
+        return status;
     }
-    return status;
+    tracer_unwatch_threads();
+    phase = STOPPED;
+    return STATUS_SUCCESS;
 }

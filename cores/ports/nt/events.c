@@ -7,8 +7,7 @@ static bool make_switch(const struct armed_probe *probe, struct patch_edit *edit
         return tracer_make_entry_undo(probe, edit);
     }
     *edit = probe->entry;
-    edit->before[0] = edit->code[0];
-    return edit->before[0] != edit->after[0];
+    return edit->code[0] != edit->after[0];
 }
 
 static NTSTATUS set_events(const struct tracer_events *changes, size_t count)
@@ -20,6 +19,7 @@ static NTSTATUS set_events(const struct tracer_events *changes, size_t count)
     for (size_t i = 0; stubs && i < count; i++) {
         struct armed_probe *probe = tracer_probes[changes[i].number];
 
+        tracer_set_waiting_events(&changes[i]);
         if (probe && probe->phase == PROBE_ARMED) {
             fbt_probe_set_events(&stubs[probe->number].probe, changes[i].events);
             probe->is_chosen = tracer_is_tracepoint(probe->kind);

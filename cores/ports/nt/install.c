@@ -167,6 +167,9 @@ static NTSTATUS install(struct installation *installation, const struct tracer_a
     struct batch *batch = installation->batch;
     NTSTATUS status = STATUS_INVALID_IMAGE_FORMAT;
 
+    if (batch->module.base == tracer_driver->DriverStart) {
+        return STATUS_NOT_SUPPORTED; /* Its probes would fire without end. */
+    }
     if (pe_image_open(&installation->image, batch->module.base, batch->module.size,
                       PE_LAYOUT_MAPPED) == PE_OK) {
         status = prepare_all(installation, request);

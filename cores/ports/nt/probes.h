@@ -7,7 +7,6 @@
 enum probe_phase {
     PROBE_FREE,
     PROBE_ARMED,
-
     PROBE_DRAINING, /* its entry is restored, but a thread may stand in its island or its stub */
 };
 
@@ -69,6 +68,11 @@ NTSTATUS tracer_edit_batch(struct batch *batch, tracer_edit_maker *make);
 
 /* Gives no edit for a tracepoint that is off, or that a second chance has taken out. */
 bool tracer_make_entry_undo(const struct armed_probe *probe, struct patch_edit *edit);
+
+/* images.c, with the lock: for probes whose module has yet to load. */
+void tracer_set_waiting_events(const struct tracer_events *change);
+void tracer_withdraw_waiting(uint32_t number);
+void tracer_withdraw_all_waiting(void);
 
 /* install.c, with the lock. On failure nothing is patched, and tracer_state tells more. */
 NTSTATUS tracer_install(const struct tracer_arm *request, const struct tracer_module *module);

@@ -111,6 +111,7 @@ NTSTATUS tracer_remove(const uint32_t *numbers, size_t count)
 {
     tracer_acquire(&tracer_lock);
     for (size_t i = 0; i < count; i++) {
+        tracer_withdraw_waiting(numbers[i]);
         choose(numbers[i]);
     }
     return remove_chosen();
@@ -119,6 +120,7 @@ NTSTATUS tracer_remove(const uint32_t *numbers, size_t count)
 NTSTATUS tracer_remove_all(void)
 {
     tracer_acquire(&tracer_lock);
+    tracer_withdraw_all_waiting();
     for (uint32_t number = 0; number < TRACER_MAX_PROBES; number++) {
         choose(number);
     }

@@ -38,12 +38,22 @@ static bool is_in_thunks(uintptr_t address)
            (address >= (uintptr_t)fbt_entry_thunk && address < (uintptr_t)tracer_quick_end);
 }
 
-/* Any stub or thunk counts, since the walk cannot be trusted to get through one. */
+static bool is_outside_tracer(uintptr_t address, bool was_interrupted)
+{
+    return address - (uintptr_t)tracer_driver->DriverStart >= tracer_driver->DriverSize;
+}
+
+/*
+ * Any stub or thunk counts, and any of our code that was interrupted, since the walk cannot be
+ * trusted to get through those. A return address in padding does not: a call that never returns may
+ * be the last thing before it.
+ */
 static bool is_outside_probes(uintptr_t address, bool was_interrupted)
 {
-    /* A call that never returns may be the last thing before padding. */
-    return address - (uintptr_t)tracer_stubs >= sizeof(tracer_stubs) && !is_in_thunks(address) &&
-           !(was_interrupted && is_in_draining_island(address));
+    if (was_interrupted) {
+        return is_outside_tracer(address, true) && !is_in_draining_island(address);
+    }
+    return address - (uintptr_t)tracer_stubs >= sizeof(tracer_stubs) && !is_in_thunks(address);
 }
 
 static bool has_left_probes(void)
@@ -55,11 +65,6 @@ NTSTATUS tracer_wait_for_drain(tracer_address_test *is_in_island)
 {
     is_in_draining_island = is_in_island;
     return tracer_visit_threads(has_left_probes, &tracer_state.busy_thread);
-}
-
-static bool is_outside_tracer(uintptr_t address, bool was_interrupted)
-{
-    return address - (uintptr_t)tracer_driver->DriverStart >= tracer_driver->DriverSize;
 }
 
 /*

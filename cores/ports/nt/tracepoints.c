@@ -40,7 +40,10 @@ static const struct fbt_probe *probe_of(const struct tracepoint *point)
     return CONTAINING_RECORD(point, struct logged_point, point)->probe;
 }
 
-/* fbt_enter knows a retry by itself, and for certain: the return address is swapped already. */
+/*
+ * fbt_enter knows a retry by itself: the return address is swapped already. A call that it has
+ * dropped is counted again.
+ */
 static bool log_call(struct tracepoint *point, struct tp_trap *trap, bool is_retry)
 {
     const uint64_t *registers = trap->cpu->registers;
@@ -111,9 +114,7 @@ static NTSTATUS prepare(const struct tracer_probe *request, const struct pe_imag
     if (tracepoints && address_table_find(&tracepoints->engine.table, point->address)) {
         return STATUS_CONFLICTING_ADDRESSES;
     }
-    /* A trap in the tracer could trap again without end. */
-    if ((uintptr_t)breakpoint_stubs - (uintptr_t)image->data < image->size ||
-        tp_prepare(image, site->function, &point->instruction) != NULL) {
+    if (tp_prepare(image, site->function, &point->instruction) != NULL) {
         return STATUS_NOT_SUPPORTED;
     }
     return site->displaced == instruction->insn.length &&

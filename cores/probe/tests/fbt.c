@@ -109,8 +109,8 @@ static void probe(const uint8_t *subject, uint32_t events)
 {
     const uint32_t offset = (uint32_t)(subject - subjects_start);
     struct fbt_stub *stub = &arena.stubs[probe_count];
-    const struct patch_planner planner = {x86_mode_for(sizeof(void *)), arena.code, marks,
-                                          CODE_SIZE, false};
+    const struct patch_planner planner = {
+        x86_mode_for(sizeof(void *)), arena.code, marks, CODE_SIZE, false, false, false};
     struct patch_site site;
     struct patch patch;
 

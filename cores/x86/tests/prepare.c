@@ -59,8 +59,9 @@ static void what_differs_between_cpus_is_refused(void **state)
 {
     assert_int_equal(CHECK_64("\x66\xeb\x00"), X86_REFUSED_MODEL);
     assert_int_equal(CHECK_32("\x66\xeb\x00"), X86_ACCEPTED);
-    assert_int_equal(CHECK_64("\x66\x66\x48\xe8\0\0\0\0"), X86_ACCEPTED);  /* REX.W overrules 66 */
-    assert_int_equal(CHECK_64("\x66\x63\x00"), X86_REFUSED_MODEL);         /* movsxd ax, [rax] */
+    assert_int_equal(CHECK_64("\x66\x66\x48\xe8\0\0\0\0"), X86_ACCEPTED); /* REX.W overrules 66 */
+    assert_int_equal(CHECK_64("\x66\x63\x00"), X86_REFUSED_MODEL);        /* movsxd ax, [rax] */
+    assert_int_equal(CHECK_64("\x66\x48\x0f\x38\xf1\x06"), X86_REFUSED_MODEL); /* movbe */
     assert_int_equal(CHECK_64("\x67\xf3\xa4"), X86_REFUSED_MODEL);         /* rep movsb with ecx */
     assert_int_equal(CHECK_64("\x66\x0f\xc8"), X86_REFUSED_UNDEFINED);     /* bswap ax */
     assert_int_equal(CHECK_64("\x66\x0f\xa5\xd8"), X86_REFUSED_UNDEFINED); /* shld ax, bx, cl */

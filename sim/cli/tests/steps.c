@@ -93,6 +93,16 @@ static void removal_goes_with_every_other_change(void **state)
         {PROBED OPENED "- remove-probes\n- start-probes: 'fbt:echo:*:return'\n- " CONTROL "\n"
                        "expect: {events: {probe: '::EchoControl', count: 1}}",
          0, ""},
+        /* The first load fails, since the unload still waits, and leaves its probes waiting. */
+        {PROBED OPENED "- unload: echo\n- load: {driver: echo, expect: {status: any}}\n"
+                       "- close\n- settle\n- remove-probes\n- load: echo\n"
+                       "- open: \\Device\\Echo\n- " CONTROL "\n" CALLS(0),
+         0, ""},
+        {PROBED OPENED "- unload: echo\n"
+                       "- load: {driver: echo, expect: {status: STATUS_IMAGE_ALREADY_LOADED}}\n"
+                       "- close\n- settle\n- load: echo\n"
+                       "- open: \\Device\\Echo\n- " CONTROL "\n" CALLS(2),
+         0, ""},
         {PROBED STEPS "- remove-probes: 'fbt:echo:*:entry'", 2,
          "s.yaml:4: probe 'fbt:echo:*:entry': a probe is removed as a whole"},
         {PROBED STEPS "- remove-probes: 'fbt:nt:*'", 2, "matches nothing that"},
@@ -170,6 +180,10 @@ static void a_wait_that_gives_up_names_the_thread(void **state)
         {STUBBORN "- unload: tracer", 1, "step 1 (unload tracer): The tracer gave up waiting"},
         {STUBBORN "- {unload: tracer, expect: {status: STATUS_DEVICE_BUSY}}\n"
                   "- unload: stubborn\n- unload: tracer",
+         0, ""},
+        {STUBBORN "- {unload: tracer, expect: {status: STATUS_DEVICE_BUSY}}\n- unload: stubborn\n"
+                  "- start-probes: '::Unload'\n- load: stubborn\n"
+                  "expect: {events: {probe: '::Unload', count: 2}}",
          0, ""},
         {STUBBORN "- remove-probes: {expect: {status: STATUS_DEVICE_BUSY}}\n- unload: stubborn\n"
                   "- start-probes: '::Unload'\n- load: stubborn\n"

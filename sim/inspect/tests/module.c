@@ -213,7 +213,7 @@ static void damaged_images_are_read_safely_or_refused(void **state)
         }
         const struct function_table *table = module_functions(module);
         for (size_t j = 0; j < table->functions->len; j++) {
-            site_plan(module, table->functions->pdata[j], false, &site);
+            site_plan(module, table->functions->pdata[j], (struct site_conditions){0}, &site);
             if (i % 8 == 0) {
                 function_arguments(module, table->functions->pdata[j]);
                 g_array_unref(function_boundaries(module, table->functions->pdata[j]));
@@ -223,6 +223,21 @@ static void damaged_images_are_read_safely_or_refused(void **state)
         module_free(module);
     }
     assert_in_range(opened, 1000, 2900);
+}
+
+static void a_far_site_needs_a_gateway(void **state)
+{
+    struct module *module = module_open(BUILT("fixtures/demo.sys"), MODULE_DRIVER, NULL);
+    const struct function *function = module_functions(module)->functions->pdata[0];
+    struct site_conditions conditions = {.is_far = true};
+    struct patch_site gateway;
+    struct patch_site site;
+
+    assert_contains(site_plan(module, function, conditions, &site), "more than 2 GB");
+    assert_true(site_plan_gateway(module, &gateway));
+    conditions.gateway = &gateway;
+    assert_null(site_plan(module, function, conditions, &site));
+    module_free(module);
 }
 
 static void count_symbol(void *context, const struct pdb_symbol *symbol)
@@ -364,6 +379,7 @@ int main(void)
         cmocka_unit_test(following_code_gives_the_frame_that_the_compiler_describes),
         ON_BOTH(without_symbols_or_unwind_data_only_true_functions_are_found),
         ON_BOTH(damaged_images_are_read_safely_or_refused),
+        cmocka_unit_test(a_far_site_needs_a_gateway),
         cmocka_unit_test(damaged_pdbs_are_read_safely_or_refused),
         cmocka_unit_test(following_x86_code_finds_what_a_function_pops),
         cmocka_unit_test(x86_names_lose_their_decoration),

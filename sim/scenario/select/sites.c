@@ -128,9 +128,14 @@ static void add_probe(const struct selection *selection, const struct wish *wish
         .site.function = selection->function->rva + wish->offset,
     };
     const bool is_live = comes_and_goes(selection, &probe);
+    const struct site_conditions conditions = {
+        .may_be_running = is_live,
+        .is_far = compilation->scenario->far_tracer,
+        .gateway = g_hash_table_lookup(compilation->gateways, selection->module),
+    };
     const char *refusal =
         wish->kind == TRACER_FBT
-            ? site_plan(selection->module, selection->function, is_live, &probe.site)
+            ? site_plan(selection->module, selection->function, conditions, &probe.site)
             : tp_plan(&selection->module->pe, probe.site.function, &probe.site);
 
     if (refusal) {

@@ -206,14 +206,50 @@ static void padding_stays_until_every_thread_has_been_seen(void **state)
         assert_int_equal(remove_probes(), STATUS_DEVICE_BUSY);
         assert_int_equal(query().busy_thread, HandleToULong(PsGetThreadId(thread)));
         assert_true(!is_entry_patched(0) && is_anything_patched());
-        assert_int_equal(arm(), STATUS_INVALID_PARAMETER);
     }
+    assert_int_equal(arm(), STATUS_DEVICE_BUSY);
     KeSetEvent(&may_come_out, IO_NO_INCREMENT, FALSE);
     join(thread);
+    assert_success(arm());
+    assert_subjects_work();
     assert_success(remove_probes());
     assert_false(is_anything_patched());
+}
+
+static void two_probes_on_one_function_are_refused(void **state)
+{
+    plan_probes();
+    request.probes[1].site = request.probes[0].site;
+    assert_int_equal(arm(), STATUS_REVISION_MISMATCH);
+    assert_false(is_anything_patched());
+}
+
+static void a_stopped_tracepoint_does_not_start_on_another_drivers_patch(void **state)
+{
+    const struct tracer_events start = {FIRST_NUMBER + 1, FBT_ENTRY};
+    uint8_t bytes[] = {0x90, 0x90};
+
+    plan_probes();
+    request.probes[1].kind = TRACER_TP_PLACE;
+    request.probes[1].site.is_hotpatch = false;
     assert_success(arm());
+    swap_entry(bytes);
+    assert_int_equal(ask(TRACER_SET_EVENTS, &start, sizeof(start), NULL), STATUS_REVISION_MISMATCH);
+    assert_subjects_work();
+    swap_entry(bytes);
     assert_success(remove_probes());
+    assert_false(is_anything_patched());
+}
+
+static void a_waiting_request_can_be_replaced_and_withdrawn(void **state)
+{
+    plan_probes();
+    ((struct tracer_arm *)request.head)->when = TRACER_ON_LOAD;
+    assert_success(arm());
+    assert_success(arm());
+    assert_int_equal(query().waiting, 1);
+    assert_success(remove_probes());
+    assert_int_equal(query().waiting, 0);
 }
 
 int main(void)
@@ -223,6 +259,9 @@ int main(void)
         cmocka_unit_test(one_bad_probe_leaves_all_the_code_alone),
         cmocka_unit_test(a_patch_that_somebody_has_overwritten_is_not_removed),
         cmocka_unit_test(padding_stays_until_every_thread_has_been_seen),
+        cmocka_unit_test(two_probes_on_one_function_are_refused),
+        cmocka_unit_test(a_stopped_tracepoint_does_not_start_on_another_drivers_patch),
+        cmocka_unit_test(a_waiting_request_can_be_replaced_and_withdrawn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
