@@ -46,7 +46,8 @@ foreach(name IN ITEMS arguments exports faults input probes scenarios selection 
 endforeach()
 
 ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c
-    OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys LINK /debug /functionpadmin)
+    OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys
+    COMPILE ${NTSIM_HOTPATCH} LINK /debug /functionpadmin)
 
 # ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events,
 # which only the verbose output tells.

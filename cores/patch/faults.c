@@ -131,7 +131,26 @@ static bool may_raise(const struct moved *moved, unsigned frame)
            operand_may_raise(moved, frame);
 }
 
-bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler)
+/* True if it acts the same with one more word on the stack, and goes on to the next instruction. */
+static bool ignores_stack_pointer(const struct moved *moved)
+{
+    /* Their reg field chooses an operation. */
+    static const struct opcode_range groups[] = {
+        {X86_MAP_PRIMARY, 0x80, 0x83}, {X86_MAP_PRIMARY, 0xc0, 0xc1}, {X86_MAP_PRIMARY, 0xd0, 0xd3},
+        {X86_MAP_PRIMARY, 0xf6, 0xf7}, {X86_MAP_0F, 0xba, 0xba},
+    };
+    const struct x86_insn *insn = &moved->insn;
+
+    if (insn->flow != X86_FLOW_NEXT || insn->vector || insn->rip_relative ||
+        may_change_stack_pointer(moved)) {
+        return false;
+    }
+    return insn->modrm.size == 0 ||
+           (moved_base(moved) != X86_RSP &&
+            (reg_of(moved) != X86_RSP || is_among(moved, groups, COUNT_OF(groups))));
+}
+
+enum moved_unwinding moved_unwinding(const uint8_t *code, size_t size, bool has_handler)
 {
     bool needs_unwind_data = has_handler;
     unsigned frame = X86_RSP;
@@ -140,8 +159,11 @@ bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler)
     for (size_t offset = 0;
          offset < size && moved_decode(&moved, X86_MODE_64, code + offset, size - offset, offset);
          offset += moved.insn.length) {
+        /* A return address may lie outside the scope of the instruction before it. */
         if (needs_unwind_data && may_raise(&moved, frame)) {
-            return false;
+            return !has_handler && moved.next == size && ignores_stack_pointer(&moved)
+                       ? UNWINDS_AS_CALLEE
+                       : CANNOT_UNWIND;
         }
         if (patch_ends_flow(&moved.insn)) {
             break;
@@ -149,5 +171,10 @@ bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler)
         needs_unwind_data |= may_change_stack_pointer(&moved);
         frame = copy_of_stack_pointer(&moved);
     }
-    return true;
+    return UNWINDS_AS_LEAF;
+}
+
+bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler)
+{
+    return moved_unwinding(code, size, has_handler) != CANNOT_UNWIND;
 }

@@ -234,9 +234,19 @@ static void move_one(struct patch_writer *writer, struct moved *moved)
     }
 }
 
+/* Should it fault, an unwinder returns to the function, and goes on by the function's own data. */
+static void move_as_callee(struct patch_writer *writer, struct moved *moved)
+{
+    patch_write_push(writer, moved->next, sizeof(uint64_t));
+    write_copy(writer, moved);
+    PATCH_WRITE(writer, 0x48, 0x8d, 0x64, 0x24, sizeof(uint64_t)); /* lea rsp, [rsp + 8] */
+}
+
 size_t patch_moved_origin(struct patch_writer *writer, const uint8_t *code, size_t size,
                           uint64_t address, size_t moved_offset)
 {
+    const bool ends_as_callee =
+        writer->mode == X86_MODE_64 && moved_unwinding(code, size, false) == UNWINDS_AS_CALLEE;
     struct moved moved;
 
     for (size_t offset = 0; offset < size; offset += moved.insn.length) {
@@ -252,7 +262,11 @@ size_t patch_moved_origin(struct patch_writer *writer, const uint8_t *code, size
         if (branches_inside || (calls && moved.next != address + size)) {
             patch_fail(writer, PATCH_BRANCH_INTO_PATCH);
         }
-        move_one(writer, &moved);
+        if (ends_as_callee && moved.next == address + size) {
+            move_as_callee(writer, &moved);
+        } else {
+            move_one(writer, &moved);
+        }
         if (calls || patch_ends_flow(&moved.insn) || writer->size > moved_offset) {
             return offset;
         }

@@ -40,8 +40,9 @@ size_t patch_moved_origin(struct patch_writer *writer, const uint8_t *code, size
 
 /*
  * For the first `size` bytes of an x64 function. Moved code has no unwind data, so an unwinder
- * takes it for a leaf. False if it could raise an exception after it has changed the stack pointer,
- * or at all if the function has a handler of its own.
+ * takes it for a leaf. If the last instruction may fault once the stack pointer has changed, it
+ * runs with the address after it on top of the stack. False where that does not do, and if
+ * anything may fault in a function that has a handler of its own.
  */
 bool patch_can_unwind(const uint8_t *code, size_t size, bool has_handler);
 

@@ -93,3 +93,13 @@ static inline bool moved_is_among(const struct moved *moved, const struct opcode
 
 /* far_operand.c. Writes an instruction whose RIP-relative operand is more than 2 GB away. */
 void moved_write_with_far_operand(struct patch_writer *writer, struct moved *moved);
+
+/* How an unwinder gets past a fault in moved x64 code, which it takes for a leaf function. */
+enum moved_unwinding {
+    UNWINDS_AS_LEAF,   /* The function's own return address is still on top. */
+    UNWINDS_AS_CALLEE, /* The last instruction has to run with the address after it on top. */
+    CANNOT_UNWIND,
+};
+
+/* faults.c */
+enum moved_unwinding moved_unwinding(const uint8_t *code, size_t size, bool has_handler);

@@ -117,6 +117,22 @@ static struct walk_code find_code(const struct walk *walk)
     return code;
 }
 
+/* A moved call, or a moved instruction that may fault, first pushes the address after itself. */
+static void drop_stub_return_address(struct walk *walk, const struct walk_code *code)
+{
+    const struct system *system = walk->guest->system;
+    const struct probe *probe = system_probe_with_stub_at(system, walk->frame.ip);
+    uint32_t top = 0;
+
+    if (probe && code->ip != walk->frame.ip && !walk->frame.is_return_address) {
+        memory_read(walk->guest->memory, walk->guest->cpu, walk->general[X86_RSP], &top,
+                    sizeof(top));
+        if (top == (uint32_t)(probe->module->base + probe->site.function + probe->site.displaced)) {
+            walk->general[X86_RSP] += system_pointer_size(system);
+        }
+    }
+}
+
 static bool unwind(struct walker *walker)
 {
     struct walk *walk = &walker->walk;
@@ -124,6 +140,7 @@ static bool unwind(struct walker *walker)
     const struct walk_code code = find_code(walk);
     const bool on_user_stack = system_is_user_address(guest->system, walk->general[X86_RSP]);
 
+    drop_stub_return_address(walk, &code);
     if (!walk_leave_hook(walk, &code) &&
         !(system_arch(guest->system) == ARCH_X86 ? walk_x86 : walk_x64)(walk, &code)) {
         return false;

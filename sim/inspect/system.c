@@ -65,7 +65,7 @@ const struct probe *system_tracepoint_at(const struct system *system, uint64_t a
     return NULL;
 }
 
-static const struct probe *probe_with_stub_at(const struct system *system, uint64_t address)
+const struct probe *system_probe_with_stub_at(const struct system *system, uint64_t address)
 {
     const uint64_t number = (address - system->tracer.stubs) / sizeof(struct fbt_stub);
     return system->tracer.stubs && number < system->probes->len ? system_probe(system, number)
@@ -74,7 +74,7 @@ static const struct probe *probe_with_stub_at(const struct system *system, uint6
 
 uint64_t system_original_address(const struct system *system, uint64_t address)
 {
-    const struct probe *probe = probe_with_stub_at(system, address);
+    const struct probe *probe = system_probe_with_stub_at(system, address);
     const uint64_t offset = (address - system->tracer.stubs) % sizeof(struct fbt_stub);
 
     if (!probe || offset < PATCH_JUMP_SIZE) {
@@ -103,7 +103,7 @@ struct location system_locate(const struct system *system, uint64_t address, boo
     struct location location = {
         .module = module,
         .function_address = address,
-        .probe = probe_with_stub_at(system, address),
+        .probe = system_probe_with_stub_at(system, address),
         .missing_import =
             g_hash_table_lookup(system->missing_imports, GSIZE_TO_POINTER(address / PAGE_SIZE)),
     };

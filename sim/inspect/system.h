@@ -86,6 +86,9 @@ const struct probe *system_tracepoint_at(const struct system *system, uint64_t a
 /* For an address among a stub's displaced instructions, their original one. Otherwise `address`. */
 uint64_t system_original_address(const struct system *system, uint64_t address);
 
+/* NULL if the address is in no stub. */
+const struct probe *system_probe_with_stub_at(const struct system *system, uint64_t address);
+
 /* A return address belongs to the call before it, which may be its function's last instruction. */
 struct location system_locate(const struct system *system, uint64_t address,
                               bool is_return_address);

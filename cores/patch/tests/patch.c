@@ -99,7 +99,7 @@ static void what_cannot_move_is_refused_with_its_reason(void **state)
         {BYTES("\xf0\xeb\x10"), PATCH_UNDECODABLE},       /* lock jmp */
         {BYTES("\xff\x18"), PATCH_IMMOVABLE},             /* call far [rax] */
         {BYTES("\xeb\xff\xc0"), PATCH_BRANCH_INTO_PATCH}, /* into its own second byte */
-        {BYTES("\x53\x8b\x01"), PATCH_CANNOT_UNWIND},     /* push rbx; mov eax, [rcx] */
+        {BYTES("\x53\xff\x31"), PATCH_CANNOT_UNWIND},     /* push rbx; push [rcx] */
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -111,15 +111,17 @@ static void what_cannot_move_is_refused_with_its_reason(void **state)
 #define SUB_RSP "\x48\x83\xec\x28"
 
 /* There is no padding, so a short jump is no way out. */
-static void nothing_that_may_fault_moves_behind_a_change_of_the_stack(void **state)
+static void behind_a_change_of_the_stack_only_what_can_unwind_moves(void **state)
 {
     static const struct planning_case cases[] = {
-        {BYTES(SUB_RSP "\x8b\x01"), PATCH_NO_PADDING},           /* mov eax, [rcx] */
         {BYTES(SUB_RSP "\x8b\x04\x0c"), PATCH_NO_PADDING},       /* mov eax, [rsp + rcx] */
-        {BYTES(SUB_RSP "\x8b\x45\x10"), PATCH_NO_PADDING},       /* mov eax, [rbp + 16] */
-        {BYTES(SUB_RSP "\xf7\xf1"), PATCH_NO_PADDING},           /* div ecx */
-        {BYTES(SUB_RSP "\x0f\x32"), PATCH_NO_PADDING},           /* rdmsr */
-        {BYTES(SUB_RSP "\xf3\xa4"), PATCH_NO_PADDING},           /* rep movsb */
+        {BYTES(SUB_RSP "\x48\x89\x21"), PATCH_NO_PADDING},       /* mov [rcx], rsp */
+        {BYTES(SUB_RSP "\xff\x31"), PATCH_NO_PADDING},           /* push [rcx] */
+        {BYTES(SUB_RSP "\xff\x21"), PATCH_NO_PADDING},           /* jmp [rcx] */
+        {BYTES("\x53\x8b\x01\x56\x57"), PATCH_NO_PADDING},       /* a load among pushes */
+        {BYTES(SUB_RSP "\x8b\x01"), PATCH_OK},                   /* mov eax, [rcx] */
+        {BYTES(SUB_RSP "\x83\x21\x01"), PATCH_OK},               /* and dword [rcx], 1 */
+        {BYTES(SUB_RSP "\xf7\xf1"), PATCH_OK},                   /* div ecx */
         {BYTES(SUB_RSP "\x8d\x41\x01"), PATCH_OK},               /* lea eax, [rcx + 1] */
         {BYTES(SUB_RSP "\x89\x4c\x24\x30"), PATCH_OK},           /* mov [rsp + 48], ecx */
         {BYTES(SUB_RSP "\x8b\x05\0\1\0\0"), PATCH_OK},           /* mov eax, [rip + 256] */
@@ -196,7 +198,7 @@ int main(void)
         cmocka_unit_test(a_branch_target_is_never_overwritten),
         cmocka_unit_test(a_short_function_may_use_the_padding_behind_it_once),
         cmocka_unit_test(what_cannot_move_is_refused_with_its_reason),
-        cmocka_unit_test(nothing_that_may_fault_moves_behind_a_change_of_the_stack),
+        cmocka_unit_test(behind_a_change_of_the_stack_only_what_can_unwind_moves),
         cmocka_unit_test(nothing_that_may_fault_moves_away_from_its_handler),
         cmocka_unit_test(what_cannot_run_far_away_is_refused_only_there),
         cmocka_unit_test(a_far_patch_calls_its_gateway),

@@ -145,12 +145,11 @@ static void leave_stub(struct judge *judge, const struct function *function,
         state->general[X86_RDI] = frame.rdi;
         state->general[X86_RSP] += sizeof(frame);
     }
-    /* A call has pushed its return address. A bad target may fault with itself on the stack. */
-    const size_t size = MIN(focus->insn.operand_width / 8U, arch_pointer_size(judge->arch));
+    /* A return address may have been pushed. A bad target may fault with itself on the stack. */
+    const size_t size = focus->insn.operand_width == 16 ? sizeof(uint16_t) : sizeof(uint32_t);
     top = top_of_stack(judge, size);
     if ((focus->is_stepped && plain->vector == VECTOR_GP) ||
-        (focus->insn.meta.category == ZYDIS_CATEGORY_CALL && top &&
-         memcmp(top, &return_address, size) == 0)) {
+        (top && memcmp(top, &return_address, size) == 0)) {
         state->general[X86_RSP] = plain->after.general[X86_RSP];
     }
 }
