@@ -129,7 +129,7 @@ static struct placement place_by_code(enum architecture arch, const struct funct
                                       const struct inputs *inputs)
 {
     const struct pdb_decoration *decoration = &function->decoration;
-    const unsigned word = (unsigned)arch_pointer_size(arch);
+    const unsigned word = arch_pointer_size(arch);
     const unsigned declared = decoration->bytes / X86_WORD;
     struct placement placement = {.registers = inputs->registers, .stack = inputs->stack};
 
@@ -167,14 +167,14 @@ struct argument_layout function_arguments(struct module *module, const struct fu
         .registers = (uint8_t)placement.registers,
         .stack = (uint8_t)MIN(placement.stack, LOG_MAX_ARGUMENTS - placement.registers),
     };
-    for (; layout.count < placement.count; layout.count++) {
-        const struct placed_argument argument = placement.arguments[layout.count];
+    for (size_t i = 0; i < placement.count; i++) {
+        const struct placed_argument argument = placement.arguments[i];
         const unsigned word = argument.index + (argument.is_in_register ? 0 : layout.registers);
 
         if (word + (argument.size > word_size) >= LOG_MAX_ARGUMENTS) {
             break;
         }
-        layout.arguments[layout.count] = (struct argument){(uint8_t)word, (uint8_t)argument.size};
+        layout.arguments[layout.count++] = (struct argument){(uint8_t)word, (uint8_t)argument.size};
     }
     return layout;
 }

@@ -1,5 +1,6 @@
 #include "cores/ports/nt/visit.h"
 
+#include "cores/ports/nt/ddk/apc.h"
 #include "cores/ports/nt/ddk/threads.h"
 
 enum {

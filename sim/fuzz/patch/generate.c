@@ -6,6 +6,8 @@
 enum {
     MODRM_REG = 0x38,
     MODRM_RIP_RELATIVE = 0x05, /* and absolute on x86 */
+    MODRM_SIB_DISPLACEMENT_8 = 0x44,
+    SIB_STACK = 0x24,
 };
 
 /* It favours what a mover has to rewrite: branches, and push, pop and call with an operand. */
@@ -20,6 +22,23 @@ static void choose_known(struct subject *subject, struct random *random, uint64_
              (wants_stack && (subject->access_count < 2 || !subject->insn.raw.modrm.offset)));
 }
 
+/* With one of those that a move affects: relative to the instruction, or to the stack pointer. */
+static void replace_operand(struct subject *subject, struct random *random)
+{
+    struct code_writer writer = {random, subject->arch, subject->code,
+                                 subject->insn.raw.modrm.offset};
+    const unsigned reg = subject->code.bytes[writer.size] & MODRM_REG;
+
+    if (random_one_in(random, 4)) {
+        code_put(&writer, reg | MODRM_SIB_DISPLACEMENT_8);
+        code_put(&writer, SIB_STACK);
+    } else {
+        code_put(&writer, reg | MODRM_RIP_RELATIVE);
+    }
+    code_put_tail(&writer);
+    subject_set(subject, &writer.code);
+}
+
 static void choose_focus(struct subject *subject, struct random *random, uint64_t ip)
 {
     struct code code;
@@ -30,13 +49,8 @@ static void choose_focus(struct subject *subject, struct random *random, uint64_
         code = code_generate_defined(subject->arch, &subject->decoder, random);
         subject_set(subject, &code);
     }
-    if ((subject->insn.attributes & ZYDIS_ATTRIB_HAS_MODRM) && random_one_in(random, 2)) {
-        struct code_writer writer = {random, subject->arch, subject->code,
-                                     subject->insn.raw.modrm.offset};
-
-        code_put(&writer, (subject->code.bytes[writer.size] & MODRM_REG) | MODRM_RIP_RELATIVE);
-        code_put_tail(&writer);
-        subject_set(subject, &writer.code);
+    if ((subject->insn.attributes & ZYDIS_ATTRIB_HAS_MODRM) && !random_one_in(random, 3)) {
+        replace_operand(subject, random);
     }
     generate_finish(subject, random, ip);
 }

@@ -118,12 +118,14 @@ static enum kind kind_of(const ZydisDecodedInstruction *insn)
     const bool is_direct = insn->raw.imm[0].is_relative;
     const bool has_operand = !is_direct && (insn->attributes & ZYDIS_ATTRIB_IS_RELATIVE) &&
                              insn->machine_mode == ZYDIS_MACHINE_MODE_LONG_64;
+    const enum kind indirect_jump = has_operand ? KIND_JUMP_OPERAND : KIND_INDIRECT_JUMP;
+    const enum kind indirect_call = has_operand ? KIND_CALL_OPERAND : KIND_INDIRECT_CALL;
 
     switch (insn->meta.category) {
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return is_direct ? KIND_JUMP : has_operand ? KIND_JUMP_OPERAND : KIND_INDIRECT_JUMP;
+        return is_direct ? KIND_JUMP : indirect_jump;
     case ZYDIS_CATEGORY_CALL:
-        return is_direct ? KIND_CALL : has_operand ? KIND_CALL_OPERAND : KIND_INDIRECT_CALL;
+        return is_direct ? KIND_CALL : indirect_call;
     case ZYDIS_CATEGORY_COND_BR:
         return insn->opcode >= 0xe0 ? KIND_LOOP : KIND_BRANCH;
     case ZYDIS_CATEGORY_RET:

@@ -1,4 +1,4 @@
-/* NT's list of threads, and its APCs, which the DDK headers lack. Include the DDK first. */
+/* NT's list of threads, which the DDK headers lack. Include the DDK first. */
 #pragma once
 
 enum {
@@ -40,11 +40,3 @@ typedef struct _SYSTEM_PROCESS_INFORMATION {
 } SYSTEM_PROCESS_INFORMATION;
 _Static_assert(sizeof(SYSTEM_PROCESS_INFORMATION) == (sizeof(PVOID) == 4 ? 0xb8 : 0x100),
                "process");
-
-NTSYSAPI VOID NTAPI KeInitializeApc(PKAPC Apc, PKTHREAD Thread, ULONG Environment,
-                                    PKKERNEL_ROUTINE KernelRoutine,
-                                    PKRUNDOWN_ROUTINE RundownRoutine,
-                                    PKNORMAL_ROUTINE NormalRoutine, KPROCESSOR_MODE Mode,
-                                    PVOID Context);
-NTSYSAPI BOOLEAN NTAPI KeInsertQueueApc(PKAPC Apc, PVOID Argument1, PVOID Argument2,
-                                        KPRIORITY Increment);
