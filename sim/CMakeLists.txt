@@ -44,6 +44,7 @@ ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario si
 foreach(name IN ITEMS arguments exports faults input probes scenarios selection steps suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
+ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)
 
 ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c
     OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys

@@ -61,6 +61,7 @@ struct notice_thread_layout {
 struct notice_booted {
     uint64_t ticks_per_second; /* of the TSC */
     uint64_t thread_list;
+    uint64_t module_list;
     uint64_t resume_ip;
     struct notice_thread_layout thread;
 };

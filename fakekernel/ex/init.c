@@ -12,6 +12,7 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
     const struct notice_booted Notice = {
         .ticks_per_second = KiTimeStampFrequency,
         .thread_list = (ULONG_PTR)&KiThreadList,
+        .module_list = (ULONG_PTR)&PsLoadedModuleList,
         .resume_ip = (ULONG_PTR)KiSwapContextResume,
         .thread =
             {

@@ -13,6 +13,7 @@ struct arguments {
     char **files;
     char **trace;
     char **report;
+    char **dump;
     int unsafe_thunk;
 };
 
@@ -22,6 +23,7 @@ struct job {
     struct run *run;
     char *trace;
     char *report;
+    char *dump;
 };
 
 struct jobs {
@@ -35,6 +37,7 @@ static bool parse(const struct command *command, int argc, const char **argv,
     struct poptOption options[] = {
         {"output", 'o', POPT_ARG_ARGV, &arguments->trace, 0, "write the trace", "TRACE"},
         {"report", 0, POPT_ARG_ARGV, &arguments->report, 0, "write the outcome as JSON", "FILE"},
+        {"dump", 0, POPT_ARG_ARGV, &arguments->dump, 0, "write a Windows kernel dump", "FILE"},
         {"unsafe-thunk", 0, POPT_ARG_NONE, &arguments->unsafe_thunk, 0,
          "make probes touch pageable memory, to see what that does", NULL},
         {NULL, '\0', POPT_ARG_INCLUDE_TABLE, arguments->settings.options, 0, NULL, NULL},
@@ -93,7 +96,9 @@ static bool prepare(const struct arguments *arguments, struct job *job, GError *
 
     job->trace = name_output(arguments->trace, job->run);
     job->report = name_output(arguments->report, job->run);
+    job->dump = name_output(arguments->dump, job->run);
     return cli_check_output(job->trace, (const char *const *)inputs, error) &&
+           cli_check_output(job->dump, (const char *const *)inputs, error) &&
            cli_check_output(job->report, (const char *const *)inputs, error);
 }
 
@@ -144,17 +149,26 @@ static bool write_report(const struct run *run, const char *path, GError **error
     return file_close(file, path, error);
 }
 
+/* Files are compared once they exist, since two names may lead to one. */
+static bool reserve_outputs(const struct job *job, GError **error)
+{
+    return cli_reserve_output(job->report, error) && cli_reserve_output(job->dump, error) &&
+           cli_check_output(job->report, (const char *[]){job->trace, NULL}, error) &&
+           cli_check_output(job->dump, (const char *[]){job->trace, NULL}, error) &&
+           cli_check_output(job->dump, (const char *[]){job->report, NULL}, error);
+}
+
 static enum outcome execute(const struct job *job, GError **error)
 {
-    if (!cli_reserve_output(job->report, error) ||
-        !cli_check_output(job->report, (const char *[]){job->trace, NULL}, error) ||
+    if (!reserve_outputs(job, error) ||
         !run_execute(job->run, job->trace, stdout, cli_catch_interrupts(), error)) {
         return OUTCOME_BAD_INPUT;
     }
     const struct run_result *result = run_result(job->run);
 
     tell_result(job);
-    if (job->report && !write_report(job->run, job->report, error)) {
+    if ((job->report && !write_report(job->run, job->report, error)) ||
+        (job->dump && !run_write_dump(job->run, job->dump, error))) {
         return OUTCOME_BAD_INPUT;
     }
     return result->has_passed ? OUTCOME_OK : result->outcome;
@@ -196,10 +210,12 @@ enum outcome command_run(const struct command *command, int argc, const char **a
         scenario_free(jobs.all[i].scenario);
         g_free(jobs.all[i].trace);
         g_free(jobs.all[i].report);
+        g_free(jobs.all[i].dump);
     }
     settings_clear(&arguments.settings);
     g_strfreev(arguments.files);
     g_strfreev(arguments.trace);
     g_strfreev(arguments.report);
+    g_strfreev(arguments.dump);
     return outcome;
 }

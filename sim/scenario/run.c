@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "sim/base/file.h"
+#include "sim/inspect/dump.h"
 #include "sim/scenario/expect.h"
 #include "sim/scenario/failure.h"
 #include "vmtests/qemu/qemu.h"
@@ -24,6 +25,7 @@ struct run {
 
     struct machine *machine;
     struct machine_state state;
+    struct evidence evidence; /* once it has stopped */
     struct recorder recorder;
     struct listener listener;
     struct run_result result;
@@ -34,9 +36,19 @@ struct run {
 static void find_outcome(struct run *run, enum machine_status status)
 {
     const struct listener *listener = &run->listener;
+    const bool has_finished = listener->has_ended && listener->last_type == NOTICE_FINISHED;
     struct run_result *result = &run->result;
 
-    if (listener->has_ended && listener->last_type == NOTICE_FINISHED) {
+    run->evidence = (struct evidence){
+        .system = &run->compilation.system,
+        .machine = run->machine,
+        .state = &run->state,
+        .status = status,
+        .notice = listener->has_ended && !has_finished ? &listener->last_notice.stopped : NULL,
+        .limit = run->limit,
+        .recent = run->recorder.recent,
+    };
+    if (has_finished) {
         if (listener->last_notice.finished.outcome != PLAN_DONE) {
             result->outcome = OUTCOME_FAILED;
             result->cause = failure_explain(listener, &listener->last_notice.finished);
@@ -45,15 +57,7 @@ static void find_outcome(struct run *run, enum machine_status status)
         result->outcome = OUTCOME_INTERRUPTED;
         result->cause = g_strdup("The run was interrupted.");
     } else {
-        result->postmortem = postmortem_create(&(struct evidence){
-            .system = &run->compilation.system,
-            .machine = run->machine,
-            .state = &run->state,
-            .status = status,
-            .notice = listener->has_ended ? &listener->last_notice.stopped : NULL,
-            .limit = run->limit,
-            .recent = run->recorder.recent,
-        });
+        result->postmortem = postmortem_create(&run->evidence);
         result->outcome = result->postmortem->outcome;
         result->cause = g_strdup(result->postmortem->cause);
     }
@@ -122,6 +126,11 @@ json_t *run_report(const struct run *run)
         postmortem_add_to_report(run->result.postmortem, report);
     }
     return report;
+}
+
+bool run_write_dump(const struct run *run, const char *path, GError **error)
+{
+    return dump_write(path, &run->evidence, run->result.postmortem, error);
 }
 
 const struct run_result *run_result(const struct run *run)

@@ -40,3 +40,6 @@ const struct run_result *run_result(const struct run *run);
 
 /* What --report writes. */
 json_t *run_report(const struct run *run);
+
+/* What --dump writes, after run_execute. */
+bool run_write_dump(const struct run *run, const char *path, GError **error);
