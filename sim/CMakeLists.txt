@@ -24,10 +24,15 @@ ntsim_host_library(sim_scenario
             scenario/read/values.c
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
+ntsim_host_library(sim_lab
+    SOURCES lab/draft.c lab/shrink.c lab/study.c lab/trial.c
+    USES sim_scenario)
+
 add_executable(ntsim
-    cli/exports.c cli/fuzz.c cli/main.c cli/missing.c cli/options.c cli/places.c cli/probes.c cli/run.c
-    cli/settings.c cli/show.c cli/test.c cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
-target_link_libraries(ntsim PRIVATE sim_fuzz sim_scenario sim_views PkgConfig::popt)
+    cli/exports.c cli/fuzz.c cli/lab.c cli/main.c cli/minimize.c cli/missing.c cli/options.c
+    cli/places.c cli/probes.c cli/run.c cli/settings.c cli/show.c cli/sweep.c cli/test.c
+    cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
+target_link_libraries(ntsim PRIVATE sim_fuzz sim_lab sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)
@@ -40,8 +45,9 @@ ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgCon
 ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
+ntsim_host_test(shrink SOURCES lab/tests/shrink.c USES sim_lab)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
-foreach(name IN ITEMS arguments exports faults input probes scenarios selection steps suite tracing)
+foreach(name IN ITEMS arguments exports faults input lab probes scenarios selection steps suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
 ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)

@@ -127,7 +127,8 @@ bool probe_spec_matches(const char *pattern, const char *name)
     g_autofree char *folded = text_fold(name);
 
     /* A name may itself have brackets. */
-    return strcmp(pattern, folded) == 0 || fnmatch(pattern, folded, FNM_NOESCAPE) == 0;
+    return strcmp(pattern, folded) == 0 ||
+           (probe_spec_is_glob(pattern) && fnmatch(pattern, folded, FNM_NOESCAPE) == 0);
 }
 
 bool probe_spec_is_glob(const char *pattern)

@@ -25,6 +25,9 @@ char *text_printable(const char *text)
 
 char *text_fold(const char *text)
 {
+    if (g_str_is_ascii(text)) { /* Each spec is matched against each function's name. */
+        return g_ascii_strdown(text, -1);
+    }
     g_autofree char *folded = g_utf8_casefold(text, -1);
     return g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
 }

@@ -25,6 +25,8 @@ struct command {
 
 command_main command_run;
 command_main command_test;
+command_main command_sweep;
+command_main command_minimize;
 command_main command_show;
 command_main command_probes;
 command_main command_exports;
@@ -51,6 +53,12 @@ bool cli_choice(const char *option, char *const *values, const char *const *choi
 
 /* As cli_choice, for --arch. */
 bool cli_arch(char *const *values, enum architecture *arch, GError **error);
+
+/* For --jobs. The default is the host's cores. */
+bool cli_jobs(char *const *values, unsigned *jobs, GError **error);
+
+/* Fails unless the files are images, or one scenario. */
+bool cli_check_files(char *const *files, GError **error);
 
 /* The folder beside the program that holds the guest's images. */
 char *cli_guest_folder(GError **error);

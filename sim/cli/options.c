@@ -4,6 +4,7 @@
 #include "sim/base/file.h"
 #include "sim/base/text.h"
 #include "sim/cli/cli.h"
+#include "sim/scenario/read.h"
 
 static void print_help(const struct command *command, poptContext context)
 {
@@ -91,6 +92,30 @@ bool cli_arch(char *const *values, enum architecture *arch, GError **error)
 
     *arch = (enum architecture)index;
     return is_known;
+}
+
+bool cli_jobs(char *const *values, unsigned *jobs, GError **error)
+{
+    enum {
+        MAX_JOBS = 256
+    };
+    uint64_t number = MIN(g_get_num_processors(), MAX_JOBS);
+    const bool is_sound = cli_number("jobs", values, 1, MAX_JOBS, &number, error);
+
+    *jobs = (unsigned)number;
+    return is_sound;
+}
+
+bool cli_check_files(char *const *files, GError **error)
+{
+    for (size_t i = 0; files[1] && files[i]; i++) {
+        if (scenario_is_file(files[i])) {
+            return refuse(error,
+                          "%s: a run takes a scenario by itself; for several, use `ntsim test`",
+                          files[i]);
+        }
+    }
+    return true;
 }
 
 char *cli_guest_folder(GError **error)

@@ -14,7 +14,6 @@ struct arguments {
     char **trace;
     char **report;
     char **dump;
-    int unsafe_thunk;
 };
 
 /* The run for one architecture. */
@@ -38,8 +37,6 @@ static bool parse(const struct command *command, int argc, const char **argv,
         {"output", 'o', POPT_ARG_ARGV, &arguments->trace, 0, "write the trace", "TRACE"},
         {"report", 0, POPT_ARG_ARGV, &arguments->report, 0, "write the outcome as JSON", "FILE"},
         {"dump", 0, POPT_ARG_ARGV, &arguments->dump, 0, "write a Windows kernel dump", "FILE"},
-        {"unsafe-thunk", 0, POPT_ARG_NONE, &arguments->unsafe_thunk, 0,
-         "make probes touch pageable memory, to see what that does", NULL},
         {NULL, '\0', POPT_ARG_INCLUDE_TABLE, arguments->settings.options, 0, NULL, NULL},
         POPT_TABLEEND,
     };
@@ -55,12 +52,8 @@ static bool make_scenarios(const struct arguments *arguments, struct jobs *jobs,
     g_autoptr(GPtrArray) scenarios = g_ptr_array_new();
     enum architecture arch = ARCH_X64;
 
-    for (size_t i = 0; files[1] && files[i]; i++) {
-        if (scenario_is_file(files[i])) {
-            return refuse(error,
-                          "%s: run takes a scenario by itself; for several, use `ntsim test`",
-                          files[i]);
-        }
+    if (!cli_check_files(files, error)) {
+        return false;
     }
     if (!scenario_is_file(files[0])) {
         jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)files);
@@ -84,7 +77,6 @@ static bool prepare(const struct arguments *arguments, struct job *job, GError *
 {
     g_autofree char *guest_folder = cli_guest_folder(error);
 
-    job->scenario->unsafe_thunk |= arguments->unsafe_thunk;
     if (!guest_folder || !settings_apply(&arguments->settings, job->scenario, error)) {
         return false;
     }

@@ -1,6 +1,15 @@
 #include "sim/cli/settings.h"
 
-#define FAR_TRACER "far-tracer"
+#include "sim/base/text.h"
+
+static const struct {
+    const char *name;
+    const char *help;
+} flags[FLAG_COUNT] = {
+    [FLAG_FAR_TRACER] = {"far-tracer", "load the tracer more than 2 GB from all other code"},
+    [FLAG_UNSAFE_THUNK] = {"unsafe-thunk",
+                           "make probes touch pageable memory, to see what that does"},
+};
 
 static const struct {
     const char *name;
@@ -38,12 +47,14 @@ void settings_init(struct settings *settings)
             .argDescrip = descriptions[i].value,
         };
     }
-    settings->options[SETTING_COUNT] = (struct poptOption){
-        .longName = FAR_TRACER,
-        .argInfo = POPT_ARG_NONE,
-        .arg = &settings->far_tracer,
-        .descrip = "load the tracer more than 2 GB from all other code",
-    };
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        settings->options[SETTING_COUNT + i] = (struct poptOption){
+            .longName = flags[i].name,
+            .argInfo = POPT_ARG_NONE,
+            .arg = &settings->flags[i],
+            .descrip = flags[i].help,
+        };
+    }
 }
 
 void settings_clear(struct settings *settings)
@@ -94,7 +105,8 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     scenario->has_arch |= values[SETTING_ARCH] != NULL;
     scenario->machine = (enum machine_kind)machine;
     scenario->cpu_count = (unsigned)cpus;
-    scenario->far_tracer |= settings->far_tracer;
+    scenario->far_tracer |= settings->flags[FLAG_FAR_TRACER];
+    scenario->unsafe_thunk |= settings->flags[FLAG_UNSAFE_THUNK];
     if (values[SETTING_SETTLE]) {
         scenario->settle = settle * TIME_UNITS_PER_MILLISECOND;
     }
@@ -113,7 +125,36 @@ void settings_add_arguments(const struct settings *settings, GStrvBuilder *argum
             g_strv_builder_add_many(arguments, option, *value, NULL);
         }
     }
-    if (settings->far_tracer) {
-        g_strv_builder_add(arguments, "--" FAR_TRACER);
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        g_autofree char *option = g_strconcat("--", flags[i].name, NULL);
+
+        if (settings->flags[i]) {
+            g_strv_builder_add(arguments, option);
+        }
     }
+}
+
+json_t *settings_as_keys(const struct settings *settings)
+{
+    static const char *const units[SETTING_COUNT] = {
+        [SETTING_TIMEOUT] = "s", [SETTING_SETTLE] = "ms"};
+    json_t *keys = json_object();
+
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const char *value = cli_last(settings->values[i]);
+        uint64_t number = 0;
+
+        if (value && units[i] && text_to_number(value, 0, UINT64_MAX, &number)) {
+            json_object_set_new(keys, descriptions[i].name,
+                                json_sprintf("%" G_GUINT64_FORMAT "%s", number, units[i]));
+        } else if (value && i != SETTING_ARCH && i != SETTING_PROBE) {
+            json_object_set_new(keys, descriptions[i].name, json_string(value));
+        }
+    }
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        if (settings->flags[i]) {
+            json_object_set_new(keys, flags[i].name, json_string("true"));
+        }
+    }
+    return keys;
 }

@@ -1,5 +1,7 @@
-/* The options that override a scenario's settings. `run` and `test` share them. */
+/* The options that override a scenario's settings. The commands that make runs share them. */
 #pragma once
+
+#include <jansson.h>
 
 #include "sim/cli/cli.h"
 #include "sim/scenario/scenario.h"
@@ -17,10 +19,16 @@ enum setting {
     SETTING_COUNT,
 };
 
+enum setting_flag {
+    FLAG_FAR_TRACER,
+    FLAG_UNSAFE_THUNK,
+    FLAG_COUNT,
+};
+
 struct settings {
     char **values[SETTING_COUNT]; /* NULL where the option was not given */
-    int far_tracer;
-    struct poptOption options[SETTING_COUNT + 2]; /* with that flag, and the table's end */
+    int flags[FLAG_COUNT];
+    struct poptOption options[(size_t)SETTING_COUNT + FLAG_COUNT + 1];
 };
 
 /* Makes `options`, for POPT_ARG_INCLUDE_TABLE. */
@@ -32,3 +40,6 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
 
 /* Adds the options that were given to a command line, but for --arch. */
 void settings_add_arguments(const struct settings *settings, GStrvBuilder *arguments);
+
+/* The options that were given as a scenario's keys, but for --arch and --probe. */
+json_t *settings_as_keys(const struct settings *settings);

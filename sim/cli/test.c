@@ -9,7 +9,6 @@
 #define ERASE_LINE "\r\033[K"
 
 enum {
-    MAX_JOBS = 256,
     MAX_RECALLED = 10,
 };
 
@@ -205,17 +204,17 @@ static enum outcome collect_and_run(const struct arguments *arguments, struct sc
         .takes_images = arguments->takes_images,
         .excluded = arguments->excluded,
     };
-    uint64_t jobs = MIN(g_get_num_processors(), MAX_JOBS);
+    unsigned jobs = 0;
     g_autoptr(GPtrArray) specs =
         probe_spec_parse_all((const char *const *)arguments->settings.values[SETTING_PROBE], error);
 
     if (!specs || !settings_apply(&arguments->settings, overrides, error) ||
-        !cli_number("jobs", arguments->jobs, 1, MAX_JOBS, &jobs, error) ||
+        !cli_jobs(arguments->jobs, &jobs, error) ||
         !parse_shard(cli_last(arguments->shard), &selection, error)) {
         return OUTCOME_BAD_INPUT;
     }
     g_autoptr(GPtrArray) tests = suite_collect(arguments->paths, &selection, error);
-    return tests ? run_tests(arguments, tests, (unsigned)jobs, error) : OUTCOME_BAD_INPUT;
+    return tests ? run_tests(arguments, tests, jobs, error) : OUTCOME_BAD_INPUT;
 }
 
 enum outcome command_test(const struct command *command, int argc, const char **argv,

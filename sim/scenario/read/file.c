@@ -9,13 +9,24 @@ enum {
 };
 
 static const char keys[] =
-    "description arch machine cpus seed debug max-instructions timeout settle "
+    "description folder arch machine cpus seed debug max-instructions timeout settle "
     "fail-allocations unsafe-thunk far-tracer drivers programs files registry probes "
     "steps expect";
 
 bool scenario_is_file(const char *path)
 {
     return text_has_extension(path, ".yaml") || text_has_extension(path, ".yml");
+}
+
+char *scenario_folder(const char *path, const char *key)
+{
+    g_autofree char *home = g_path_get_dirname(path);
+
+    if (!key) {
+        return g_steal_pointer(&home);
+    }
+    return g_path_is_absolute(key) || strcmp(home, ".") == 0 ? g_strdup(key)
+                                                             : g_build_filename(home, key, NULL);
 }
 
 static void read_outline(struct reader *reader, const struct node *root,
@@ -106,16 +117,19 @@ static struct scenario *read_once(struct pass *pass, enum architecture arch, GEr
     if (!document) {
         return NULL;
     }
-    g_autofree char *folder = g_path_get_dirname(pass->path);
     g_autoptr(GArray) handles = g_array_new(FALSE, FALSE, sizeof(struct named_handle));
     g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(struct named_request));
-    struct reader reader = {
-        .scenario = scenario_new(), .folder = folder, .handles = handles, .requests = requests};
+    struct reader reader = {.scenario = scenario_new(), .handles = handles, .requests = requests};
 
     reader.scenario->path = g_strdup(pass->path);
     reader.scenario->has_arch = true;
     reader.scenario->arch = arch;
     read_mapping(&reader, document_root(document), keys);
+
+    const struct node *key = node_get(document_root(document), "folder");
+    g_autofree char *folder = scenario_folder(pass->path, key ? read_name(&reader, key) : NULL);
+
+    reader.folder = folder;
     read_outline(&reader, document_root(document), &pass->outline);
     reader.scenario->machine = pass->outline.machine;
     if (pass->wants_contents) {
@@ -130,10 +144,10 @@ static struct scenario *read_once(struct pass *pass, enum architecture arch, GEr
     return reader.scenario;
 }
 
-/* Reads the file and its outline. The caller releases the bytes. */
+/* Reads the file, unless the pass has its bytes, and its outline. The caller releases the bytes. */
 static bool begin(struct pass *pass, GError **error)
 {
-    pass->bytes = file_read(pass->path, DOCUMENT_MAX_SIZE, "a scenario", error);
+    pass->bytes = pass->bytes ?: file_read(pass->path, DOCUMENT_MAX_SIZE, "a scenario", error);
 
     struct scenario *scenario = pass->bytes ? read_once(pass, ARCH_X64, error) : NULL;
 
@@ -187,4 +201,15 @@ bool scenario_read(const char *path, const enum architecture *only, GPtrArray *s
     }
     g_bytes_unref(pass.bytes);
     return is_sound;
+}
+
+struct scenario *scenario_read_text(const char *path, GBytes *text, GError **error)
+{
+    struct pass pass = {.path = path, .bytes = text};
+
+    if (!begin(&pass, error)) {
+        return NULL;
+    }
+    return pass.outline.arch_count != 0 ? read_once(&pass, pass.outline.archs[0], error)
+                                        : read_as_images_say(&pass, error);
 }

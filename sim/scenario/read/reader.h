@@ -14,7 +14,7 @@
 enum {
     READER_MAX_STEPS = 10000,  /* and as many files and registry values */
     READER_MAX_RUNS = 1000000, /* of steps, with each round of a loop */
-    READER_MAX_PROBES = 256,
+    READER_MAX_PROBES = TRACER_MAX_PROBES,
     READER_MAX_NAME = 16000,    /* bytes */
     READER_MAX_DATA = 64 << 20, /* in all */
 };

@@ -460,7 +460,7 @@ static void limits_are_kept(void **state)
     assert_too_many(STEPS, "- settle\n", 10001, 10003, "10000 steps");
     assert_too_many(STEPS, "- open: \\A\n", 1025, 1027, "1024 handles");
     assert_too_many("drivers:\n", "- echo.sys\n", 64, 65, "up to 63");
-    assert_too_many(DRIVER "probes:\n", "- a:b:c\n", 257, 259, "256 probe specs");
+    assert_too_many(DRIVER "probes:\n", "- a:b:c\n", 16385, 16387, "16384 probe specs");
     assert_too_many(OPENED, "- write: {data: {repeat: 00, times: 0x1000000}}\n", 5, 8, "64 MiB");
     assert_bad(OPENED "- write: {data: {repeat: 0000, times: 0xffffffff}}", 4, "up to 16 MiB");
     assert_null(read_raw(large, strlen(large)));
