@@ -1,5 +1,7 @@
 #include "sim/cli/lab.h"
 
+#include "sim/scenario/read.h"
+
 static bool open_study(struct lab *lab, char *const *files, const struct settings *settings,
                        bool takes_files_probes, GError **error)
 {
@@ -32,6 +34,10 @@ static bool check_output(const struct lab *lab, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(lab->output ?: "");
 
+    if (lab->output &&
+        (!scenario_is_file(lab->output) || g_file_test(lab->output, G_FILE_TEST_IS_DIR))) {
+        return refuse(error, "%s: a scenario is a file whose name ends in .yaml", lab->output);
+    }
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR)) {
         return refuse(error, "%s: there is no folder %s", lab->output, folder);
     }

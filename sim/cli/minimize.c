@@ -105,7 +105,8 @@ static enum outcome minimize(struct minimizer *minimizer, GError **error)
         return *error ? OUTCOME_BAD_INPUT : OUTCOME_INTERRUPTED;
     }
     if (strcmp(report_text(minimizer->failure, "outcome"), outcome_name(OUTCOME_OK)) == 0) {
-        warn("the run does not fail with its %u probe%s", count, plural(count));
+        warn("the run does not fail with its %u probe%s, leaving any counts of events aside", count,
+             plural(count));
         return OUTCOME_FAILED;
     }
     warn("with %u probe%s: %s", count, plural(count), report_text(minimizer->failure, "cause"));

@@ -160,14 +160,17 @@ static void write_header_64(const struct facts *facts, FILE *file)
     fwrite(&header, sizeof(header), 1, file);
 }
 
-/* It seeks past pages of zeros, but for the last, which gives the file its size. */
+/* Unless the file is a pipe, it seeks past pages of zeros, but for the last, which gives the file
+ * its size. */
 static bool write_pages(const struct ram *ram, FILE *file)
 {
     static const uint8_t zeros[PAGE_SIZE];
+    const bool can_seek = ftello(file) >= 0;
     size_t written = 0;
 
     for (size_t at = 0; at < ram->size; at += PAGE_SIZE) {
-        if (at + PAGE_SIZE < ram->size && memcmp(ram->bytes + at, zeros, PAGE_SIZE) == 0) {
+        if (can_seek && at + PAGE_SIZE < ram->size &&
+            memcmp(ram->bytes + at, zeros, PAGE_SIZE) == 0) {
             continue;
         }
         if ((at != written && fseeko(file, (off_t)(at - written), SEEK_CUR) != 0) ||

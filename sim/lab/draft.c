@@ -48,13 +48,32 @@ json_t *draft_read(const char *path, enum architecture arch, GError **error)
     json_t *draft = document ? convert(document_root(document)) : NULL;
 
     g_clear_pointer(&document, document_free);
+    json_object_del(draft, "description");
     return draft;
+}
+
+static unsigned replace_in_mapping(json_t *mapping, const char *placeholder, const char *text)
+{
+    json_t *replaced = json_object();
+    unsigned count = 0;
+    const char *key;
+    json_t *item;
+
+    json_object_foreach (mapping, key, item) {
+        g_autoptr(GString) name = g_string_new(key);
+
+        count += g_string_replace(name, placeholder, text, 0);
+        count += draft_replace(item, placeholder, text);
+        json_object_set_nocheck(replaced, name->str, item);
+    }
+    json_object_clear(mapping);
+    json_object_update_new(mapping, replaced);
+    return count;
 }
 
 unsigned draft_replace(json_t *draft, const char *placeholder, const char *text)
 {
-    unsigned count = 0;
-    const char *key;
+    unsigned count = json_is_object(draft) ? replace_in_mapping(draft, placeholder, text) : 0;
     json_t *item;
     size_t index;
 
@@ -66,9 +85,6 @@ unsigned draft_replace(json_t *draft, const char *placeholder, const char *text)
         json_string_setn(draft, value->str, value->len);
     }
     json_array_foreach (draft, index, item) {
-        count += draft_replace(item, placeholder, text);
-    }
-    json_object_foreach (draft, key, item) {
         count += draft_replace(item, placeholder, text);
     }
     return count;

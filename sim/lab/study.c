@@ -4,6 +4,12 @@
 #include "sim/scenario/compile.h"
 #include "sim/scenario/read.h"
 
+#define PROBES       "probes"
+#define EXTRA_PROBES "extra-probes"
+
+/* Every provider can probe it, so a spec with placeholders stays valid. */
+static const struct candidate stand_in = {.module = "nt", .function = "NtClose"};
+
 static void clear_candidate(void *data)
 {
     const struct candidate *candidate = data;
@@ -51,12 +57,12 @@ static bool draft_images(struct study *study, const char *const *files, enum arc
     return true;
 }
 
-/* Reads a draft as it will run. Placeholders get harmless values. */
+/* Reads a draft as it will run. */
 static struct scenario *read_draft(const struct study *study, GError **error)
 {
     g_autoptr(json_t) draft = json_deep_copy(study->draft);
 
-    hand_over(draft, &(struct candidate){NULL, "nt", "function", 0});
+    hand_over(draft, &stand_in);
 
     g_autoptr(GBytes) text = draft_write(draft);
     return scenario_read_text(study->path, text, error);
@@ -82,7 +88,7 @@ static bool draft_file(struct study *study, const char *path, enum architecture 
     g_autoptr(GPtrArray) read = g_ptr_array_new_with_free_func((GDestroyNotify)scenario_free);
 
     /* Where it can be read as it is, errors have the file's own lines. */
-    study->hands_over = hand_over(copy, &(struct candidate){NULL, "", "", 0});
+    study->hands_over = hand_over(copy, &stand_in);
     if (!study->hands_over &&
         !scenario_read(path, *arch == ARCH_COUNT ? NULL : arch, read, error)) {
         return false;
@@ -103,51 +109,81 @@ static bool draft_file(struct study *study, const char *path, enum architecture 
 }
 
 /* A single value stands for a list of one. It goes last, so that it moves no other key's line. */
-static void put_probes_last(json_t *draft)
+static void put_list_last(json_t *draft, const char *key)
 {
-    json_t *probes = json_object_get(draft, "probes");
+    json_t *probes = json_object_get(draft, key);
     json_t *list = json_is_array(probes) ? json_incref(probes) : json_array();
 
     if (draft_text(probes) && strchr(draft_text(probes), ':')) { /* and so is not null */
         json_array_append(list, probes);
     }
-    json_object_del(draft, "probes");
-    json_object_set_new(draft, "probes", list);
+    json_object_del(draft, key);
+    json_object_set_new(draft, key, list);
 }
 
 /* ---- The candidates ---- */
 
-static void add_candidate(struct study *study, GHashTable *seen, const struct probe *probe,
-                          uint32_t events)
+/* A star in a C++ name must not match other functions. */
+static char *exact_spec(const struct probe *probe, uint32_t events)
 {
     static const char *const kinds[] = {
         [FBT_ENTRY] = ":entry", [FBT_RETURN] = ":return", [FBT_ENTRY | FBT_RETURN] = ""};
     g_autofree char *name = probe_name(probe);
-    char *spec = g_strconcat(name, probe->kind == TRACER_TP_PLACE ? "" : kinds[events], NULL);
+    GString *spec = g_string_new(name);
 
-    if (g_hash_table_add(seen, spec)) {
-        const struct candidate candidate = {g_strdup(spec), g_strdup(probe->module->name),
-                                            g_strdup(probe->function), probe->site.function};
+    if (strchr(name, '*')) {
+        g_string_replace(spec, "[", "[[]", 0);
+        g_string_replace(spec, "*", "[*]", 0);
+    }
+    g_string_append(spec, probe->kind == TRACER_TP_PLACE ? "" : kinds[events]);
+    return g_string_free(spec, FALSE);
+}
+
+/* Functions with one name share a spec, but each can be handed over. */
+static void add_candidate(struct study *study, GHashTable *seen, const struct probe *probe,
+                          uint32_t events, const char *key)
+{
+    g_autofree char *spec = exact_spec(probe, events);
+    const uint32_t rva = probe->site.function;
+
+    if (g_hash_table_add(seen,
+                         g_strdup_printf("%s %s %x", key, spec, study->hands_over ? rva : 0))) {
+        const struct candidate candidate = {g_steal_pointer(&spec), g_strdup(probe->module->name),
+                                            g_strdup(probe->function), rva, key};
 
         g_array_append_val(study->candidates, candidate);
     }
+}
+
+/* True if steps or counts would act on a probe of `probes`, which they do not on an option's. */
+static bool chooses_among_probes(const struct scenario *scenario)
+{
+    for (size_t use = 0; use < scenario->probe_uses->len; use++) {
+        if (scenario_probe(scenario, use)->purpose > PROBE_FROM_START) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_candidates(struct study *study, const struct compilation *compilation,
                            bool takes_files_probes)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const bool keeps_apart = chooses_among_probes(compilation->scenario);
 
-    for (size_t use = 0; use < compilation->matches->len; use++) {
-        const enum probe_purpose purpose = scenario_probe(compilation->scenario, use)->purpose;
-        const struct probe_match *match = compilation_match(compilation, use);
+    for (size_t i = 0; i < compilation->matches->len; i++) {
+        const struct probe_use *use = scenario_probe(compilation->scenario, i);
+        const struct probe_match *match = compilation_match(compilation, i);
         const bool is_taken =
-            purpose == PROBE_FROM_OPTION || (purpose == PROBE_FROM_START && takes_files_probes);
+            use->purpose <= PROBE_FROM_START && (use->line == 0 || takes_files_probes);
+        const char *key = use->purpose == PROBE_FROM_OPTION && keeps_apart ? EXTRA_PROBES : PROBES;
 
-        for (size_t i = 0; is_taken && i < match->numbers->len; i++) {
-            const uint32_t number = g_array_index(match->numbers, uint32_t, i);
+        for (size_t j = 0; is_taken && j < match->numbers->len; j++) {
+            const uint32_t number = g_array_index(match->numbers, uint32_t, j);
 
-            add_candidate(study, seen, system_probe(&compilation->system, number), match->events);
+            add_candidate(study, seen, system_probe(&compilation->system, number), match->events,
+                          key);
         }
     }
 }
@@ -189,14 +225,17 @@ bool study_init(struct study *study, const struct study_request *request, GError
                                      : draft_images(study, files, &arch, error))) {
         return false;
     }
+    study->arch = arch;
     json_object_set_new(study->draft, "arch", json_string(arch_name(arch)));
     json_object_update(study->draft, request->keys);
-    put_probes_last(study->draft);
+    put_list_last(study->draft, PROBES);
+    put_list_last(study->draft, EXTRA_PROBES);
     if (!find_candidates(study, request, error)) {
         return false;
     }
     if (request->takes_files_probes) {
-        json_array_clear(json_object_get(study->draft, "probes"));
+        json_array_clear(json_object_get(study->draft, PROBES));
+        json_array_clear(json_object_get(study->draft, EXTRA_PROBES));
     }
     return true;
 }
@@ -220,7 +259,8 @@ json_t *study_draft_with(const struct study *study, const unsigned *indexes, siz
         if (study->hands_over) {
             hand_over(draft, candidate);
         } else {
-            json_array_append_new(json_object_get(draft, "probes"), json_string(candidate->spec));
+            json_array_append_new(json_object_get(draft, candidate->key),
+                                  json_string(candidate->spec));
         }
     }
     return draft;
@@ -250,11 +290,18 @@ static char *relative_path(const char *from, const char *to)
     return g_build_filenamev(parts);
 }
 
+static void drop_if_empty(json_t *draft, const char *key)
+{
+    if (json_array_size(json_object_get(draft, key)) == 0) {
+        json_object_del(draft, key);
+    }
+}
+
 bool study_save(const struct study *study, json_t *draft, const char *description, const char *path,
                 GError **error)
 {
     g_autofree char *folder =
-        scenario_folder(study->path, draft_text(json_object_get(draft, "folder")));
+        scenario_folder(study->path, draft_text(json_object_get(draft, "folder")), study->arch);
     g_autofree char *home = g_path_get_dirname(path ?: "");
     g_autofree char *way = relative_path(home, folder);
     g_autoptr(json_t) saved = json_pack("{ss}", "description", description);
@@ -265,9 +312,9 @@ bool study_save(const struct study *study, json_t *draft, const char *descriptio
         return refuse(error, "%s: a scenario can name only a path that is UTF-8", way);
     }
     json_object_update_missing(saved, draft);
-    if (json_array_size(json_object_get(saved, "probes")) == 0) {
-        json_object_del(saved, "probes");
-    }
+    drop_if_empty(saved, PROBES);
+    drop_if_empty(saved, EXTRA_PROBES);
+
     g_autoptr(GBytes) text = draft_write(saved);
     FILE *file = path ? file_create(path, error) : stdout;
 

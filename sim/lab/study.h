@@ -12,12 +12,14 @@ struct candidate {
     char *module;
     char *function;
     uint32_t rva;
+    const char *key; /* of the draft, for the list that takes it */
 };
 
 struct study {
     char *path; /* The draft is read as if it were this file. */
     char *guest_folder;
-    json_t *draft;   /* with the options as keys, and `probes` as a list */
+    enum architecture arch;
+    json_t *draft;   /* with the options as keys, and its two lists of probes */
     bool hands_over; /* The draft has placeholders for a function. */
     GArray *candidates;
     char **inputs; /* the user's files */

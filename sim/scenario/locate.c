@@ -37,6 +37,18 @@ static char *join(const char *folder, const char *name)
                : g_build_filename(folder, name, NULL);
 }
 
+static char *expand_path(const char *name, enum architecture arch)
+{
+    return g_strdelimit(locate_expand(name, arch), "\\", '/');
+}
+
+char *locate_folder(const char *folder, const char *name, enum architecture arch)
+{
+    g_autofree char *expanded = expand_path(name, arch);
+
+    return join(folder, expanded);
+}
+
 /* The path as written comes first, and then the one that an error recommends. */
 static GPtrArray *list_candidates(const char *folder, const char *name, enum architecture arch)
 {
@@ -58,7 +70,7 @@ static GPtrArray *list_candidates(const char *folder, const char *name, enum arc
 
 char *locate_file(const char *folder, const char *name, enum architecture arch, GError **error)
 {
-    g_autofree char *expanded = g_strdelimit(locate_expand(name, arch), "\\", '/');
+    g_autofree char *expanded = expand_path(name, arch);
     g_autoptr(GPtrArray) paths = list_candidates(folder, expanded, arch);
     const char *misfit = NULL;
     enum architecture other = arch;

@@ -12,3 +12,6 @@ bool locate_peek_arch(const char *path, enum architecture *arch);
 
 /* The path of the file, or NULL with an error that says where it is not. */
 char *locate_file(const char *folder, const char *name, enum architecture arch, GError **error);
+
+/* The path of a folder that a scenario names. It need not exist. */
+char *locate_folder(const char *folder, const char *name, enum architecture arch);

@@ -24,4 +24,4 @@ bool scenario_read(const char *path, const enum architecture *only, GPtrArray *s
 struct scenario *scenario_read_text(const char *path, GBytes *text, GError **error);
 
 /* What the paths in the file at `path` are relative to. `key` is its `folder`, or NULL. */
-char *scenario_folder(const char *path, const char *key);
+char *scenario_folder(const char *path, const char *key, enum architecture arch);

@@ -170,6 +170,15 @@ static void other_endings_have_codes_of_their_own(void **state)
     assert_int_equal(bugcheck_code(), 0xe2);
 }
 
+static void a_pipe_gets_every_page(void **state)
+{
+    const struct output *output = RUN(
+        "sh", "-c", "\"$0\" run \"$1\" --dump /dev/fd/3 3>&1 >/dev/null | wc -c", NTSIM_PATH, DEMO);
+
+    assert_int_equal(g_ascii_strtoull(output->out, NULL, 10),
+                     BY_ARCH(0x1000, 0x2000) + MEMORY_SIZE);
+}
+
 static void no_other_file_is_overwritten(void **state)
 {
     scratch_copy(DEMO, "mine.sys");
@@ -187,6 +196,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_bugcheck_has_its_data_context_and_modules),
         cmocka_unit_test(a_triple_fault_has_one_too),
         cmocka_unit_test(other_endings_have_codes_of_their_own),
+        cmocka_unit_test(a_pipe_gets_every_page),
         cmocka_unit_test(no_other_file_is_overwritten),
     };
 

@@ -44,6 +44,32 @@ static void a_scenarios_own_probes_stay_on_in_a_sweep(void **state)
     assert_true(json_is_true(json_object_get(json_array_get(rows, 1), "passed")));
 }
 
+static void steps_and_counts_leave_a_swept_probe_alone(void **state)
+{
+    write_scenario("description: not a placeholder in {function}\nunsafe-thunk: true\n" STEPS
+                   "- start-probes: 'fbt:echo:EchoControl'\n- remove-probes\n- load: " DEMO);
+    assert_status(NTSIM("sweep", "s.yaml", "-p", "fbt:nt:MmAccessFault", "-o", "kept.yaml"), 1);
+    assert_contains(NTSIM("run", "kept.yaml")->err, "Bugcheck 0x7f");
+    assert_contains(NTSIM("minimize", "kept.yaml")->out, "extra-probes:\n- fbt:nt:MmAccessFault\n");
+
+    write_scenario("probes: 'fbt:echo:EchoControl'\n" OPENED "- " CONTROL
+                   "\nexpect: {events: {probe: 'fbt:echo:*', count: 2}}");
+    assert_status(NTSIM("sweep", "s.yaml", "-p", "fbt:echo:DriverEntry"), 0);
+}
+
+static void placeholders_go_into_specs_and_keys(void **state)
+{
+    write_scenario("folder: '.\\{arch}'\ndrivers: echo.sys\n"
+                   "registry: {echo: {'{function}': {dword: 1}}}\n"
+                   "steps: [start-probes: 'tp:{module}:{function}', remove-probes]");
+    assert_int_equal(g_mkdir_with_parents("x64", 0700), 0);
+    scratch_copy(BUILT("fixtures/echo.sys"), "x64/echo.sys");
+
+    const struct output *output = NTSIM("sweep", "s.yaml", "-p", "tp:nt:NtRead*File");
+    assert_status(output, 0);
+    assert_contains(output->err, "0 of 1 run failed");
+}
+
 /* The driver gives back what it was sent, and only one function's is as expected. */
 static void a_scenario_can_hand_the_function_to_a_driver(void **state)
 {
@@ -122,6 +148,7 @@ static void what_cannot_be_done_is_said(void **state)
     assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:Fob"), "Fib");
     assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "--cpus=99"), "--cpus");
     assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "no/s.yaml"), "no folder");
+    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "demo.pdb"), "ends in .yaml");
 
     write_scenario("\n# Line 4 is wrong.\n\ndrivres: " DEMO);
     assert_refused(NTSIM("sweep", "s.yaml", "-p", "fbt:demo:*"), "s.yaml:4:");
@@ -135,6 +162,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sweep_names_the_probes_that_kill),
         cmocka_unit_test(a_scenarios_own_probes_stay_on_in_a_sweep),
+        cmocka_unit_test(steps_and_counts_leave_a_swept_probe_alone),
+        cmocka_unit_test(placeholders_go_into_specs_and_keys),
         cmocka_unit_test(a_scenario_can_hand_the_function_to_a_driver),
         cmocka_unit_test(minimize_finds_the_two_probes_of_the_triple_fault),
         cmocka_unit_test(a_rewritten_scenario_means_the_same),

@@ -1,6 +1,7 @@
 /* The top level of a scenario file. */
 #include "sim/base/file.h"
 #include "sim/base/text.h"
+#include "sim/scenario/locate.h"
 #include "sim/scenario/read.h"
 #include "sim/scenario/read/reader.h"
 
@@ -10,7 +11,7 @@ enum {
 
 static const char keys[] =
     "description folder arch machine cpus seed debug max-instructions timeout settle "
-    "fail-allocations unsafe-thunk far-tracer drivers programs files registry probes "
+    "fail-allocations unsafe-thunk far-tracer drivers programs files registry probes extra-probes "
     "steps expect";
 
 bool scenario_is_file(const char *path)
@@ -18,15 +19,11 @@ bool scenario_is_file(const char *path)
     return text_has_extension(path, ".yaml") || text_has_extension(path, ".yml");
 }
 
-char *scenario_folder(const char *path, const char *key)
+char *scenario_folder(const char *path, const char *key, enum architecture arch)
 {
     g_autofree char *home = g_path_get_dirname(path);
 
-    if (!key) {
-        return g_steal_pointer(&home);
-    }
-    return g_path_is_absolute(key) || strcmp(home, ".") == 0 ? g_strdup(key)
-                                                             : g_build_filename(home, key, NULL);
+    return key ? locate_folder(home, key, arch) : g_steal_pointer(&home);
 }
 
 static void read_outline(struct reader *reader, const struct node *root,
@@ -95,6 +92,9 @@ static void read_contents(struct reader *reader, const struct node *root)
     }
     read_steps(reader, node_get(root, "steps"), "");
     read_expectations(reader, node_get(root, "expect"));
+    FOR_EACH_ITEM (item, reader, node_get(root, "extra-probes")) {
+        read_probe(reader, item, PROBE_FROM_OPTION);
+    }
     if (scenario->images->len == 0 && scenario->steps->len == 0) {
         reader_fail(reader, root->line,
                     "there is nothing to run; add 'drivers', 'programs' or 'steps'");
@@ -127,7 +127,8 @@ static struct scenario *read_once(struct pass *pass, enum architecture arch, GEr
     read_mapping(&reader, document_root(document), keys);
 
     const struct node *key = node_get(document_root(document), "folder");
-    g_autofree char *folder = scenario_folder(pass->path, key ? read_name(&reader, key) : NULL);
+    g_autofree char *folder =
+        scenario_folder(pass->path, key ? read_name(&reader, key) : NULL, arch);
 
     reader.folder = folder;
     read_outline(&reader, document_root(document), &pass->outline);
