@@ -36,7 +36,6 @@ FUNCTION _fbt_general_entry_thunk
     call _fbt_on_entry
     RESTORE_STATE
     ret
-    
 END_FUNCTION
 
 /* The probed function has returned to one of these. */
@@ -51,7 +50,7 @@ _fbt_return_address:
 END_FUNCTION
 
 FUNCTION _fbt_general_finish_return
-        SAVE_STATE
+    SAVE_STATE
     lea edx, [ebp + 4]
     call _fbt_on_return
     RESTORE_STATE

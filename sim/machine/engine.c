@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unicorn/unicorn.h>
 
+#include "cores/x86/emulate.h"
 #include "sim/machine/apic.h"
 #include "sim/machine/block_cache.h"
 #include "sim/machine/system_call.h"
@@ -48,6 +49,8 @@ struct engine {
     struct engine_cpu *owns_tlb;
     struct engine_cpu *running;
     struct engine_exit exit;
+    bool has_control_flags; /* The run was stopped by a hook, which found these: */
+    uint64_t control_flags;
     bool ran_syscall;
     uint64_t syscall_ip;
     size_t intercepted_at; /* in the block that the run stopped before, or SIZE_MAX */
@@ -232,6 +235,30 @@ void engine_set_cr8(struct engine_cpu *cpu, unsigned value)
     }
 }
 
+/*
+ * cmpxchg8b and cmpxchg16b can take an earlier instruction's operand for the status flags. When a
+ * run ends before the next change of flags, Unicorn merges all of its bits into the register: TF,
+ * IF and reserved ones too. So a hook that ends a run first notes those.
+ */
+static __attribute__((noinline)) void stop_run(struct engine *engine)
+{
+    uc_context_save(engine->unicorn, engine->scratch->context);
+    engine->control_flags = engine->scratch->core->flags;
+    engine->has_control_flags = true;
+    uc_emu_stop(engine->unicorn);
+}
+
+static void mend_flags(const struct engine *engine, struct unicorn_core *core)
+{
+    const uint64_t status = X86_STATUS_FLAGS;
+
+    if (engine->has_control_flags && core->lazy_flags.operation == UNICORN_LOADED_FLAGS &&
+        (core->lazy_flags.source & ~status)) {
+        core->flags = (core->flags & status) | (engine->control_flags & ~(status | X86_DF)) |
+                      (core->lazy_flags.direction < 0 ? X86_DF : 0);
+    }
+}
+
 /* ---- Blocks ---- */
 
 static bool never_called(uc_engine *unicorn, uc_mem_type type, uint64_t address, int size,
@@ -325,7 +352,7 @@ static void intercept(struct engine *engine, const struct block *block, size_t o
     engine->instructions -= block->count;
     engine->intercepted_at = offset;
     engine->exit = (struct engine_exit){ENGINE_PAUSED, event, 0};
-    uc_emu_stop(engine->unicorn);
+    stop_run(engine);
 }
 
 static __attribute__((noinline)) void on_watched_block(struct engine *engine,
@@ -364,7 +391,7 @@ static void on_block(uc_engine *unicorn, uint64_t address, uint32_t size, void *
 
     if (G_UNLIKELY(engine->instructions >= engine->deadline)) {
         engine->exit.stop = ENGINE_PAUSED;
-        uc_emu_stop(unicorn);
+        stop_run(engine);
         return;
     }
     if (G_UNLIKELY(!block_cache_holds(entry, address, size) ||
@@ -385,7 +412,7 @@ static void on_exception(uc_engine *unicorn, uint32_t vector, void *context)
 
     engine->exit.stop = ENGINE_EVENT;
     engine->exit.event.vector = (uint8_t)vector;
-    uc_emu_stop(unicorn);
+    stop_run(engine);
 }
 
 /* Unicorn steps over the instruction, and does no more. */
@@ -395,7 +422,7 @@ static void on_syscall(uc_engine *unicorn, void *context)
 
     engine->ran_syscall = true;
     uc_reg_read(unicorn, UC_X86_REG_RIP, &engine->syscall_ip);
-    uc_emu_stop(unicorn);
+    stop_run(engine);
 }
 
 static int on_cpuid(uc_engine *unicorn, void *context)
@@ -564,11 +591,12 @@ static struct engine_exit run_loaded(struct engine_cpu *cpu, uint64_t count, uns
     engine->deadline = engine->instructions + count;
     engine->watch = watch;
     engine->exit = (struct engine_exit){.stop = ENGINE_HALTED}; /* unless a hook says otherwise */
-    engine->ran_syscall = false;
+    engine->ran_syscall = engine->has_control_flags = false;
     engine->running = cpu;
     const uc_err result = emulate(engine, cpu->core->ip);
     engine->running = NULL;
     uc_context_save(engine->unicorn, cpu->context);
+    mend_flags(engine, cpu->core);
 
     if (result == UC_ERR_INSN_INVALID) { /* #UD does not go to the interrupt hook. */
         engine->exit.stop = ENGINE_EVENT;

@@ -32,13 +32,20 @@ enum {
     /* In `mode2`. Without it CR8 reads as 0; with it CR8 lives in `task_priority`. */
     UNICORN_VIRTUAL_TASK_PRIORITY = 0x8,
     UNICORN_NO_EXCEPTION = -1,
+    UNICORN_LOADED_FLAGS = 1, /* as an operation of the lazy flags */
 };
 
 struct unicorn_core {
     uint64_t general[X86_REGISTER_COUNT];
     uint64_t ip;
     uint64_t flags;
-    uint64_t lazy_flags[4];
+    struct {
+        uint64_t result;
+        uint64_t source; /* the status flags themselves, after UNICORN_LOADED_FLAGS */
+        uint64_t second_source;
+        uint32_t operation;
+        int32_t direction; /* 1 or -1 */
+    } lazy_flags;
     uint32_t mode;
     uint32_t mode2;
     struct cpu_segment segments[UNICORN_SEGMENT_COUNT];

@@ -1,6 +1,7 @@
 /* Unicorn behind its workarounds. The CPUs here are in 64-bit mode, with paging off. */
 #include "sim/machine/engine.h"
 
+#include "cores/x86/emulate.h"
 #include "sim/tests/test.h"
 
 enum {
@@ -87,6 +88,20 @@ static void counts_and_flags_are_exact_however_a_run_is_cut_up(void **state)
     }
     assert_int_equal(registers_of(cpu).general[X86_RAX], 500500 + 1000);
     assert_int_equal(engine_instructions(engine), 1 + 4 * 1000 + 1);
+    engine_destroy(engine);
+}
+
+static void cmpxchg8b_leaves_the_control_flags_alone(void **state)
+{
+    struct engine *engine = create();
+    struct engine_cpu *cpu = load(engine, BYTES("\xbf\0\0\x20\0"         /* mov edi, 0x200000 */
+                                                "\x81\xc6\x28\xf7\x3f\0" /* add esi, 0x3ff728 */
+                                                "\x0f\xc7\x0f"           /* cmpxchg8b [rdi] */
+                                                "\xeb\x00"               /* jmp to the hlt */
+                                                "\xf4"));
+
+    assert_int_equal(engine_run(cpu, 1, 0).stop, ENGINE_PAUSED);
+    assert_int_equal(registers_of(cpu).flags & ~(uint64_t)X86_STATUS_FLAGS, RFLAGS_FIXED);
     engine_destroy(engine);
 }
 
@@ -211,6 +226,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_and_flags_are_exact_however_a_run_is_cut_up),
+        cmocka_unit_test(cmpxchg8b_leaves_the_control_flags_alone),
         cmocka_unit_test(events_come_with_their_source_and_address),
         cmocka_unit_test(the_time_stamp_is_the_machines),
         cmocka_unit_test(sysenter_stops_the_machine_at_the_instruction),
