@@ -22,6 +22,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/far_x64.c probe/thunk_x64.S
         USES cores)
     target_compile_options(cores_probe PRIVATE -ffreestanding ${NTSIM_NO_VECTORS})
+    if(NTSIM_SANITIZE) # ASan copies structs through a routine that uses vector registers.
+        set_source_files_properties(probe/fbt.c probe/shadow.c PROPERTIES
+            COMPILE_OPTIONS -fno-sanitize=address)
+    endif()
 endif()
 
 ntsim_guest_objects(guest_cores SOURCES ${portable_sources}
