@@ -63,9 +63,12 @@ VOID KiParkOtherProcessors(VOID)
     KiDisableInterrupts();
     KiInviteOtherProcessors(&KiProcessorsToPark);
 
-    /* A busy host can hold up a CPU for a good part of a second. */
-    const ULONG64 Deadline = KiQueryTime() + 2ULL * TIME_UNITS_PER_SECOND;
-    while (KiProcessorsToPark != 0 && KiQueryTime() < Deadline) {
+    /*
+     * A busy host can hold up a CPU for a good part of a second. The loop counts in ticks, since
+     * the simulator skips through only a short one.
+     */
+    const ULONG64 Deadline = KiReadTimeStamp() + 2 * KiTimeStampFrequency;
+    while (KiProcessorsToPark != 0 && KiReadTimeStamp() < Deadline) {
         KiPause();
     }
     if (KiProcessorsToPark != 0) {
