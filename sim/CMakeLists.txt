@@ -1,5 +1,5 @@
 ntsim_host_library(sim_base
-    SOURCES base/error.c base/file.c base/probe_spec.c base/text.c
+    SOURCES base/error.c base/file.c base/pool.c base/probe_spec.c base/text.c
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_trace
@@ -13,8 +13,8 @@ ntsim_host_library(sim_views
 ntsim_host_library(sim_scenario
     SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/failure.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
-            scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c scenario/run.c
-            scenario/scenario.c scenario/writer.c
+            scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c
+            scenario/result.c scenario/run.c scenario/scenario.c scenario/snapshot.c scenario/writer.c
             scenario/select/check.c scenario/select/providers.c scenario/select/sites.c
             scenario/select/tally.c
             scenario/read/bytes.c scenario/read/document.c scenario/read/expect.c
@@ -25,14 +25,20 @@ ntsim_host_library(sim_scenario
     USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 ntsim_host_library(sim_lab
-    SOURCES lab/draft.c lab/shrink.c lab/study.c lab/trial.c
+    SOURCES lab/draft.c lab/explore.c lab/shrink.c lab/study.c lab/trial.c
+    USES sim_scenario)
+
+ntsim_host_library(sim_debug
+    SOURCES debug/frames.c debug/gdb.c debug/hunt.c debug/objects.c debug/packets.c debug/registers.c
+            debug/symbol_file.c debug/timeline.c
     USES sim_scenario)
 
 add_executable(ntsim
-    cli/exports.c cli/fuzz.c cli/lab.c cli/main.c cli/minimize.c cli/missing.c cli/options.c
-    cli/places.c cli/probes.c cli/run.c cli/settings.c cli/show.c cli/sweep.c cli/test.c
+    cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
+    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/run.c cli/settings.c cli/show.c
+    cli/sweep.c cli/test.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
-target_link_libraries(ntsim PRIVATE sim_fuzz sim_lab sim_views PkgConfig::popt)
+target_link_libraries(ntsim PRIVATE sim_debug sim_fuzz sim_lab sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)

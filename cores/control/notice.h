@@ -13,6 +13,14 @@ enum {
     NOTICE_PORT = 0xea,
 };
 
+/* How a seed disturbs the kernel. No other machine than the simulator does. */
+enum {
+    DISTURBANCE_THREADS_VECTOR = 0xd2, /* It is to end the running thread's quantum. */
+    DISTURBANCE_PAGING_VECTOR = 0xd3,  /* It is to trim some pages. */
+    DISTURBANCE_NMI_PORT = 0xeb,       /* reads as 1 if an NMI that nobody claims was such a one */
+    DISTURBANCE_HASTE_PORT = 0xec, /* reads as 1 if a driver is to go as soon as it has unloaded */
+};
+
 /* The Multiboot modules, in order. The plan's files follow these. */
 enum boot_module {
     BOOT_MODULE_KERNEL,
@@ -58,12 +66,49 @@ struct notice_thread_layout {
     uint32_t root_table; /* in a process: 64 bits for CR3 */
 };
 
+/* Where it finds what a thread or a CPU waits for. */
+struct notice_wait_layout {
+    uint32_t cpu_obstacle;    /* in a processor's block: a pointer to a struct notice_obstacle */
+    uint32_t thread_obstacle; /* the same, in a thread */
+    uint32_t has_timeout;     /* a byte in a thread */
+    uint32_t blocks;          /* in a thread: a pointer to its first wait block */
+    uint32_t block_next;
+    uint32_t block_object;
+    uint32_t block_type;
+    uint32_t mutant_owner;
+};
+
+#define NOTICE_SPIN_WRITER       0x80000000U
+#define NOTICE_SPIN_WRITER_SHIFT 24
+
+enum notice_obstacle_kind {
+    NOTICE_SPIN_LOCK,        /* It points to its holder's processor block. */
+    NOTICE_SHARED_SPIN_LOCK, /* Its 32 bits have NOTICE_SPIN_WRITER, and that CPU's number. */
+    NOTICE_SPIN_READERS,     /* of such a lock */
+    NOTICE_FAST_MUTEX,       /* At `holder` is a pointer to a thread. */
+    NOTICE_RESOURCE, /* At `holder` are a pointer to pairs of a thread and a word, and their count.
+                      */
+    NOTICE_PUSH_LOCK,
+    NOTICE_RUNDOWN,
+    NOTICE_OBSTACLE_KIND_COUNT,
+};
+
+/* A lock that is no dispatcher object, on the stack of whoever waits for it. */
+struct notice_obstacle {
+    uint64_t lock;
+    uint64_t holder; /* or 0 */
+    uint64_t kind;
+};
+
 struct notice_booted {
     uint64_t ticks_per_second; /* of the TSC */
     uint64_t thread_list;
     uint64_t module_list;
     uint64_t resume_ip;
+    uint64_t plan;                      /* its physical address */
+    uint64_t processors[BOOT_MAX_CPUS]; /* their blocks, and then zeros */
     struct notice_thread_layout thread;
+    struct notice_wait_layout wait;
 };
 
 struct notice_image {

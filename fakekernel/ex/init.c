@@ -7,13 +7,14 @@
 #include "fakekernel/ps/ps.h"
 #include "fakekernel/se/se.h"
 
-static VOID NTAPI ExpFirstThread(PVOID Boot)
+static VOID ExpAnnounceBoot(const struct boot_info *Boot)
 {
-    const struct notice_booted Notice = {
+    struct notice_booted Notice = {
         .ticks_per_second = KiTimeStampFrequency,
         .thread_list = (ULONG_PTR)&KiThreadList,
         .module_list = (ULONG_PTR)&PsLoadedModuleList,
         .resume_ip = (ULONG_PTR)KiSwapContextResume,
+        .plan = Boot->files[BOOT_MODULE_PLAN].start,
         .thread =
             {
                 .link = offsetof(KTHREAD, ThreadListEntry),
@@ -23,8 +24,27 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
                 .process = offsetof(KTHREAD, Process),
                 .root_table = offsetof(KPROCESS, RootTable),
             },
+        .wait =
+            {
+                .cpu_obstacle = offsetof(KPRCB, Obstacle),
+                .thread_obstacle = offsetof(KTHREAD, Obstacle),
+                .has_timeout = offsetof(KTHREAD, Timeout.Header.TimerMiscFlags),
+                .blocks = offsetof(KTHREAD, WaitBlocks),
+                .block_next = offsetof(KWAIT_BLOCK, NextWaitBlock),
+                .block_object = offsetof(KWAIT_BLOCK, Object),
+                .block_type = offsetof(KWAIT_BLOCK, WaitType),
+                .mutant_owner = offsetof(KMUTANT, OwnerThread),
+            },
     };
 
+    for (ULONG Number = 0; Number < (ULONG)KeNumberProcessors; Number++) {
+        Notice.processors[Number] = (ULONG_PTR)KiGetPrcb(Number);
+    }
+    KdSendNotice(NOTICE_BOOTED, &Notice);
+}
+
+static VOID NTAPI ExpFirstThread(PVOID Boot)
+{
     SeInitialize();
     ObInitializeNamespace();
     CmInitialize();
@@ -32,7 +52,7 @@ static VOID NTAPI ExpFirstThread(PVOID Boot)
     ExpCreateConditionEvents();
     ExpStartWorkers();
     IoInitializeSystem();
-    KdSendNotice(NOTICE_BOOTED, &Notice);
+    ExpAnnounceBoot(Boot);
     ExpRunPlan(Boot);
 }
 

@@ -8,7 +8,8 @@ VOID FASTCALL ExAcquireFastMutexUnsafe(PFAST_MUTEX Mutex)
 {
     if (InterlockedDecrement(&Mutex->Count) != 0) {
         Mutex->Contention++;
-        KeWaitForSingleObject(&Mutex->Event, WrMutex, KernelMode, FALSE, NULL);
+        KeWaitForLock(&Mutex->Event, WrMutex,
+                      &(KOBSTACLE){(ULONG_PTR)Mutex, (ULONG_PTR)&Mutex->Owner, NOTICE_FAST_MUTEX});
     }
     Mutex->Owner = KeGetCurrentThread();
 }

@@ -59,7 +59,8 @@ static VOID ExpAcquirePushLock(EX_PUSH_WORD *Lock, BOOLEAN Exclusive)
             InsertTailList(&ExpPushWaiters, &Waiter.Link);
         }
         KiUnlock(&ExpPushWaitersLock, Irql);
-        KeWaitForSingleObject(&Waiter.Freed, WrPushLock, KernelMode, FALSE, NULL);
+        KeWaitForLock(&Waiter.Freed, WrPushLock,
+                      &(KOBSTACLE){.lock = (ULONG_PTR)Lock, .kind = NOTICE_PUSH_LOCK});
     }
 }
 

@@ -32,10 +32,10 @@ typedef struct _EX_RESOURCE {
     KSPIN_LOCK Lock;
     LIST_ENTRY Waiters;
     EX_HOLDER *Holders; /* has room for the waiters too */
+    ULONG HolderCount;  /* These two are as NOTICE_RESOURCE says. */
+    ULONG Capacity;
     EX_HOLDER FirstHolders[2];
     ULONG Signature;
-    ULONG Capacity;
-    ULONG HolderCount;
     USHORT WaiterCounts[2]; /* by `Writes` */
     BOOLEAN IsExclusive;
 } EX_RESOURCE;
@@ -188,7 +188,9 @@ static BOOLEAN ExpAcquireResource(PERESOURCE Opaque, EX_CLAIM Claim, BOOLEAN Wai
     }
     KiUnlock(&Resource->Lock, Irql);
     if (!AtOnce && Wait) {
-        KeWaitForSingleObject(&Waiter.Granted, WrResource, KernelMode, FALSE, NULL);
+        KeWaitForLock(
+            &Waiter.Granted, WrResource,
+            &(KOBSTACLE){(ULONG_PTR)Resource, (ULONG_PTR)&Resource->Holders, NOTICE_RESOURCE});
     }
     return AtOnce || Wait;
 }

@@ -82,7 +82,8 @@ VOID FASTCALL ExWaitForRundownProtectionRelease(PEX_RUNDOWN_REF Rundown)
     } while (!ExpReplaceRundown(Rundown, Old, (ULONG_PTR)&Waiter + EX_RUNDOWN_ACTIVE));
 
     if (Old != 0) {
-        KeWaitForSingleObject(&Waiter.Gone, Executive, KernelMode, FALSE, NULL);
+        KeWaitForLock(&Waiter.Gone, Executive,
+                      &(KOBSTACLE){.lock = (ULONG_PTR)Rundown, .kind = NOTICE_RUNDOWN});
     }
     ExRundownCompleted(Rundown);
 }

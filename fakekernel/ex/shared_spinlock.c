@@ -2,23 +2,22 @@
  */
 #include "fakekernel/ke/ke.h"
 
-#define SPIN_WRITER  0x80000000U
-#define SPIN_READERS 0x00ffffffU
-
-enum {
-    SpinWriterShift = 24 /* where the writer's CPU is */
-};
+#define SPIN_WRITER  NOTICE_SPIN_WRITER
+#define SPIN_READERS ((1U << NOTICE_SPIN_WRITER_SHIFT) - 1)
 
 typedef _Atomic ULONG EX_SPIN_WORD;
 
 static ULONG ExpWriterMark(VOID)
 {
-    return SPIN_WRITER | KeGetCurrentPrcb()->Number << SpinWriterShift;
+    return SPIN_WRITER | KeGetCurrentPrcb()->Number << NOTICE_SPIN_WRITER_SHIFT;
 }
 
 /* Adds to the word, once it has no writer. */
 static VOID ExpEnterSpinLock(EX_SPIN_WORD *Lock, ULONG Addend)
 {
+    KOBSTACLE Obstacle = {.lock = (ULONG_PTR)Lock, .kind = NOTICE_SHARED_SPIN_LOCK};
+    KOBSTACLE *Before = KiSetSpinObstacle(&Obstacle);
+
     for (;; KiPause()) {
         ULONG Old = *Lock;
 
@@ -26,6 +25,7 @@ static VOID ExpEnterSpinLock(EX_SPIN_WORD *Lock, ULONG Addend)
             KiStopSystem(NOTICE_SPIN_LOCK_REENTERED, (ULONG_PTR)Lock);
         }
         if (!(Old & SPIN_WRITER) && atomic_compare_exchange_strong(Lock, &Old, Old + Addend)) {
+            KiSetSpinObstacle(Before);
             return;
         }
     }
@@ -33,9 +33,13 @@ static VOID ExpEnterSpinLock(EX_SPIN_WORD *Lock, ULONG Addend)
 
 static VOID ExpAwaitReaders(const EX_SPIN_WORD *Lock)
 {
+    KOBSTACLE Obstacle = {.lock = (ULONG_PTR)Lock, .kind = NOTICE_SPIN_READERS};
+    KOBSTACLE *Before = KiSetSpinObstacle(&Obstacle);
+
     while (*Lock & SPIN_READERS) {
         KiPause();
     }
+    KiSetSpinObstacle(Before);
 }
 
 VOID NTAPI ExAcquireSpinLockSharedAtDpcLevel(EX_SPIN_WORD *Lock)

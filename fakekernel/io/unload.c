@@ -20,6 +20,17 @@ static VOID IopCommitToUnload(IOP_DRIVER *Driver)
     RemoveEntryList(&Driver->Link);
 }
 
+/* A DPC or a thread that has just signalled its end may still be in the driver's last lines. */
+static VOID IopGrantGrace(BOOLEAN ForPlan)
+{
+    if (ForPlan) {
+        KeWaitForQuiet(TIME_UNITS_PER_TICK);
+    } else {
+        KeDelayExecutionThread(KernelMode, FALSE,
+                               &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_TICK});
+    }
+}
+
 static IO_UNLOAD_RESULT IopCallUnload(IOP_DRIVER *Driver, BOOLEAN ForPlan)
 {
     const PDRIVER_UNLOAD Unload = Driver->Object.DriverUnload;
@@ -29,12 +40,8 @@ static IO_UNLOAD_RESULT IopCallUnload(IOP_DRIVER *Driver, BOOLEAN ForPlan)
     IopCheckThreadAfter(Driver, (PVOID)Unload);
     ObRemoveName(Driver);
 
-    /* A DPC or a thread that has just signalled its end may still be in the driver's last lines. */
-    if (ForPlan) {
-        KeWaitForQuiet(TIME_UNITS_PER_TICK);
-    } else {
-        KeDelayExecutionThread(KernelMode, FALSE,
-                               &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_TICK});
+    if (!KeShouldUnloadInHaste()) {
+        IopGrantGrace(ForPlan);
     }
     return ObDereferenceObject(Driver) == 0 ? IoUnloaded : IoUnloadStillReferenced;
 }

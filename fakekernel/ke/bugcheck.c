@@ -26,11 +26,12 @@ VOID KiFreezeOtherProcessors(VOID)
 
 VOID KiNmiInterrupt(VOID)
 {
-    if (KiFreezer) {
+    if (KiFreezer && KiFreezer != KeGetCurrentPrcb()) {
         KiHaltProcessor();
     }
     const KIRQL Interrupted = KiSetIrql(HIGH_LEVEL);
-    if (!KiCallNmiCallbacks()) {
+    /* As on Windows, the callbacks see every NMI. The seed's stand for a profiler's. */
+    if (!KiCallNmiCallbacks() && !KiClaimNmiOfSeed()) {
         KeBugCheck(NMI_HARDWARE_FAILURE);
     }
     KiSetIrql(Interrupted);

@@ -155,6 +155,10 @@ VOID KiDpcInterrupt(KIRQL Interrupted)
 {
     PKPRCB Prcb = KeGetCurrentPrcb();
 
+    if (Prcb->MustTrim) {
+        Prcb->MustTrim = FALSE;
+        MmTrimSomePages(KiReadTimeStamp());
+    }
     KiAcquireSpinLock(&KiDispatcherLock);
     KiExpireTimers();
     if (!IsListEmpty(&Prcb->DpcQueue)) {
@@ -166,7 +170,8 @@ VOID KiDpcInterrupt(KIRQL Interrupted)
         Prcb->ThreadedDpcQueued.Header.SignalState = 1;
         KiWakeWaiters(&Prcb->ThreadedDpcQueued.Header);
     }
-    const BOOLEAN QuantumIsOver = KiQueryTime() >= Prcb->QuantumEnd;
+    const BOOLEAN QuantumIsOver =
+        atomic_exchange(&Prcb->MustYield, FALSE) || KiQueryTime() >= Prcb->QuantumEnd;
     if (Prcb->Reschedule || QuantumIsOver) {
         KiYieldIfOutranked(QuantumIsOver);
     }

@@ -9,6 +9,9 @@
 #define TIME_UNITS_PER_TICK        156250
 #define TIME_NEVER                 MAXULONG64
 
+/* What a post-mortem shows that a thread or a CPU waits for. */
+typedef const struct notice_obstacle KOBSTACLE;
+
 /* DISPATCHER_HEADER.Type and its like, with Windows' numbers. */
 typedef enum _KOBJECTS {
     EventNotificationObject = 0,
@@ -85,6 +88,7 @@ typedef struct _KTHREAD {
     KWAIT_BLOCK TimeoutBlock;
     KTIMER Timeout;
     LIST_ENTRY OwnedMutants;
+    KOBSTACLE *volatile Obstacle;
 
     PKQUEUE Queue; /* the one that it last took work from */
     LIST_ENTRY QueueListEntry;
@@ -115,7 +119,10 @@ struct _KPRCB {
     PKPROCESS Process;  /* whose address space is loaded */
     ULONG64 SwitchTime; /* when the current thread got the CPU */
     ULONG64 QuantumEnd;
-    ULONG64 ClockDue; /* the interrupt time of the next clock interrupt */
+    ULONG64 ClockDue;          /* the interrupt time of the next clock interrupt */
+    _Atomic BOOLEAN MustYield; /* Both are for the next dispatch interrupt. */
+    _Atomic BOOLEAN MustTrim;
+    KOBSTACLE *volatile Obstacle;
 
     KSPIN_LOCK DpcLock;
     LIST_ENTRY DpcQueue;
@@ -161,6 +168,15 @@ VOID KiUnlock(PKSPIN_LOCK Lock, KIRQL Previous);
 static inline KIRQL KiLock(PKSPIN_LOCK Lock)
 {
     return KiLockAtIrql(Lock, DISPATCH_LEVEL);
+}
+
+/* Returns the obstacle before, to be put back: an interrupt may spin on top of a spin. */
+static inline KOBSTACLE *KiSetSpinObstacle(KOBSTACLE *Obstacle)
+{
+    KOBSTACLE *Before = KeGetCurrentPrcb()->Obstacle;
+
+    KeGetCurrentPrcb()->Obstacle = Obstacle;
+    return Before;
 }
 
 /* irql.c */
@@ -242,6 +258,8 @@ VOID KeWaitForQuiet(ULONG64 Duration);
 VOID KiInitializeHeader(DISPATCHER_HEADER *Header, KOBJECTS Type, SIZE_T Size, LONG State);
 VOID KiWakeWaiters(DISPATCHER_HEADER *Object);
 VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status);
+/* Waits for an event that stands for a lock. */
+VOID KeWaitForLock(PKEVENT Event, KWAIT_REASON Reason, KOBSTACLE *Obstacle);
 
 /* dpc.c */
 extern _Atomic ULONG KiUnfinishedDpcs;
@@ -275,6 +293,12 @@ VOID KiRequestClockBy(ULONG64 Due);
 /* Makes sure that the time in KUSER_SHARED_DATA has reached `Due`, which is past. */
 VOID KiPublishTimeBy(ULONG64 Due);
 VOID KiClockInterrupt(KIRQL Interrupted);
+
+/* disturbance.c */
+VOID KiPreemptionInterrupt(KIRQL Interrupted);
+VOID KiTrimInterrupt(KIRQL Interrupted);
+BOOLEAN KiClaimNmiOfSeed(VOID);
+BOOLEAN KeShouldUnloadInHaste(VOID);
 
 /* timer.c; these need the dispatcher lock */
 VOID KiInsertTimer(PKTIMER Timer, ULONG64 Due);

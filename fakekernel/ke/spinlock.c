@@ -11,12 +11,19 @@ static BOOLEAN KiTryToAcquireSpinLock(PKSPIN_LOCK Lock)
 
 VOID KiAcquireSpinLock(PKSPIN_LOCK Lock)
 {
-    while (!KiTryToAcquireSpinLock(Lock)) {
+    if (KiTryToAcquireSpinLock(Lock)) {
+        return;
+    }
+    KOBSTACLE Obstacle = {.lock = (ULONG_PTR)Lock, .kind = NOTICE_SPIN_LOCK};
+    KOBSTACLE *Before = KiSetSpinObstacle(&Obstacle);
+
+    do {
         if (*(volatile KSPIN_LOCK *)Lock == (KSPIN_LOCK)KeGetCurrentPrcb()) {
             KiStopSystem(NOTICE_SPIN_LOCK_REENTERED, (ULONG_PTR)Lock);
         }
         KiPause();
-    }
+    } while (!KiTryToAcquireSpinLock(Lock));
+    KiSetSpinObstacle(Before);
 }
 
 VOID KiReleaseSpinLock(PKSPIN_LOCK Lock)

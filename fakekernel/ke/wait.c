@@ -240,6 +240,16 @@ NTSTATUS NTAPI KeWaitForSingleObject(PVOID Object, KWAIT_REASON Reason, KPROCESS
     return KiWait(&Request);
 }
 
+VOID KeWaitForLock(PKEVENT Event, KWAIT_REASON Reason, KOBSTACLE *Obstacle)
+{
+    PKTHREAD Thread = KeGetCurrentThread();
+    KOBSTACLE *Before = Thread->Obstacle; /* An APC may wait on top of a wait. */
+
+    Thread->Obstacle = Obstacle;
+    KeWaitForSingleObject(Event, Reason, KernelMode, FALSE, NULL);
+    Thread->Obstacle = Before;
+}
+
 NTSTATUS NTAPI KeDelayExecutionThread(KPROCESSOR_MODE Mode, BOOLEAN Alertable,
                                       PLARGE_INTEGER Interval)
 {

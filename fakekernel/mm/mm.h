@@ -75,6 +75,8 @@ BOOLEAN MmIsAddressReadable(const VOID *Address);
 
 /* pages.c. Takes pageable memory away, so that touching it at a raised IRQL faults. */
 VOID MmTrimPageableMemory(VOID);
+/* Trims about every other page. `Seed` decides which. */
+VOID MmTrimSomePages(ULONG64 Seed);
 
 /* pool_calls.c. Zeroed nonpaged pool for the kernel's own use, or NULL. */
 PVOID MmAllocateZeroed(SIZE_T Size, const CHAR Tag[4]);

@@ -10,6 +10,7 @@
  * rare, and flushes every TLB first.
  */
 #include "fakekernel/mm/paging.h"
+#include "fakekernel/mm/verifier.h"
 
 enum {
     /* A page that keeps coming back is trimmed less often, or a loop would do little but fault. */
@@ -127,15 +128,36 @@ static VOID MiInvalidateMappingsOf(const MI_PAGE *Page)
     }
 }
 
+static VOID MiTrimPage(MI_PAGE *Page)
+{
+    RemoveEntryList(&Page->Links);
+    MiInvalidateMappingsOf(Page);
+    Page->Trims += Page->Trims < TrimsUntilBusy;
+    InsertTailList(&MiStandbyPages, &Page->Links);
+}
+
 static VOID MiTrimList(PLIST_ENTRY List)
 {
     while (!IsListEmpty(List)) {
-        MI_PAGE *Page = CONTAINING_RECORD(RemoveHeadList(List), MI_PAGE, Links);
-
-        MiInvalidateMappingsOf(Page);
-        Page->Trims += Page->Trims < TrimsUntilBusy;
-        InsertTailList(&MiStandbyPages, &Page->Links);
+        MiTrimPage(CONTAINING_RECORD(List->Flink, MI_PAGE, Links));
     }
+}
+
+VOID MmTrimSomePages(ULONG64 Seed)
+{
+    const KIRQL Irql = KiLock(&MiPagingLock);
+    ULONG Number = 0;
+
+    for (PLIST_ENTRY Next = MiWorkingSet.Flink; Next != &MiWorkingSet;) {
+        MI_PAGE *Page = CONTAINING_RECORD(Next, MI_PAGE, Links);
+
+        Next = Next->Flink;
+        if (MiDraw(Seed, ++Number) % 2 == 0) {
+            MiTrimPage(Page);
+        }
+    }
+    KeFlushOtherTbs(KiAllProcessors(), KiFlushLater);
+    KiUnlock(&MiPagingLock, Irql);
 }
 
 VOID MmTrimPageableMemory(VOID)

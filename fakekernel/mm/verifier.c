@@ -83,9 +83,9 @@ VOID MmInjectAllocationFailures(ULONG64 Seed, ULONG PerMillion, ULONG Nth)
 }
 
 /* SplitMix64, whose Nth number needs no state: a request's fate depends on its number alone. */
-static ULONG MiDraw(ULONG Number)
+ULONG MiDraw(ULONG64 Seed, ULONG Number)
 {
-    ULONG64 Value = MiFailureSeed + Number * 0x9e3779b97f4a7c15ULL;
+    ULONG64 Value = Seed + Number * 0x9e3779b97f4a7c15ULL;
 
     Value = (Value ^ Value >> 30) * 0xbf58476d1ce4e5b9ULL;
     Value = (Value ^ Value >> 27) * 0x94d049bb133111ebULL;
@@ -103,7 +103,8 @@ BOOLEAN MmShouldFailRequest(const VOID *Caller)
     }
     const ULONG Number = ++MiRequestCount;
 
-    if (Number != MiRequestToFail && MiDraw(Number) % Million >= MiFailuresPerMillion) {
+    if (Number != MiRequestToFail &&
+        MiDraw(MiFailureSeed, Number) % Million >= MiFailuresPerMillion) {
         return FALSE;
     }
     KdSendNotice(NOTICE_ALLOCATION_FAILED,

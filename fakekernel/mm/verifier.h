@@ -75,3 +75,6 @@ static inline DECLSPEC_NORETURN VOID MiMdlViolation(ULONG Violation, const MDL *
     KeBugCheckEx(DRIVER_VERIFIER_DETECTED_VIOLATION, Violation, (ULONG_PTR)Mdl,
                  (USHORT)Mdl->MdlFlags, Flags);
 }
+
+/* A random number, which depends on these two alone. */
+ULONG MiDraw(ULONG64 Seed, ULONG Number);

@@ -25,6 +25,7 @@ struct command {
 
 command_main command_run;
 command_main command_test;
+command_main command_explore;
 command_main command_sweep;
 command_main command_minimize;
 command_main command_show;
@@ -59,6 +60,9 @@ bool cli_jobs(char *const *values, unsigned *jobs, GError **error);
 
 /* Fails unless the files are images, or one scenario. */
 bool cli_check_files(char *const *files, GError **error);
+
+/* The shell command that runs this program with these arguments. */
+char *cli_shell_command(char *const *arguments);
 
 /* The folder beside the program that holds the guest's images. */
 char *cli_guest_folder(GError **error);

@@ -9,6 +9,8 @@ static const struct command commands[] = {
      "ntsim run demo.sys --probe 'fbt:demo:*' -o run.trace", command_run},
     {"test", "PATH...", "Run the scenarios in files and folders, in parallel",
      "ntsim test scenarios --junit results.xml", command_test},
+    {"explore", "FILE...", "Run under many seeds, and stop at the first that fails",
+     "ntsim explore hooker.sys --cpus 4 --seeds 10000", command_explore},
     {"sweep", "FILE...", "Run once for each function that --probe matches, and list the failures",
      "ntsim sweep demo.sys --unsafe-thunk --probe 'fbt:nt:Mm*'", command_sweep},
     {"minimize", "FILE...", "Cut a failing run's probes down to those that it needs, as a scenario",

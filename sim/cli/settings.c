@@ -7,6 +7,7 @@ static const struct {
     const char *help;
 } flags[FLAG_COUNT] = {
     [FLAG_FAR_TRACER] = {"far-tracer", "load the tracer more than 2 GB from all other code"},
+    [FLAG_UNCHECKED_PATCHES] = {"unchecked-patches", "let unsafe changes to running code pass"},
     [FLAG_UNSAFE_THUNK] = {"unsafe-thunk",
                            "make probes touch pageable memory, to see what that does"},
 };
@@ -23,7 +24,9 @@ static const struct {
     [SETTING_ARCH] = {"arch", 0, "NAME", "x86 or x64 (default: as the files say)"},
     [SETTING_CPUS] = {"cpus", 0, "N", "1 (default) to 16"},
     [SETTING_SEED] = {"seed", 0, "N",
-                      "decides how CPUs interleave and which allocations fail (default 0)"},
+                      "decides the schedule, and which allocations fail (default 0)"},
+    [SETTING_DISTURB] = {"disturb", 0, "LIST",
+                         "what seeds may use: threads,paging,nmis,unloads (default), or none"},
     [SETTING_FAIL_ALLOCATIONS] = {"fail-allocations", 0, "N|P%",
                                   "fail the drivers' Nth allocation, or each by chance"},
     [SETTING_MAX_INSTRUCTIONS] = {"max-instructions", 0, "N",
@@ -83,6 +86,22 @@ static bool apply_failures(const struct settings *settings, struct scenario *sce
     return true;
 }
 
+static bool apply_disturbances(const struct settings *settings, struct scenario *scenario,
+                               GError **error)
+{
+    const char *text = cli_last(settings->values[SETTING_DISTURB]);
+
+    if (!text) {
+        return true;
+    }
+    scenario->disturbances = 0;
+    if (!scenario_parse_disturbances(text, &scenario->disturbances, error)) {
+        g_prefix_error(error, "--%s: ", descriptions[SETTING_DISTURB].name);
+        return false;
+    }
+    return true;
+}
+
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error)
 {
     char **const *values = settings->values;
@@ -99,13 +118,15 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
         !get_number(settings, SETTING_TIMEOUT, 1, UINT32_MAX, &scenario->max_seconds, error) ||
         !get_number(settings, SETTING_MAX_INSTRUCTIONS, 1, INT64_MAX, &scenario->max_instructions,
                     error) ||
-        !apply_failures(settings, scenario, error)) {
+        !apply_failures(settings, scenario, error) ||
+        !apply_disturbances(settings, scenario, error)) {
         return false;
     }
     scenario->has_arch |= values[SETTING_ARCH] != NULL;
     scenario->machine = (enum machine_kind)machine;
     scenario->cpu_count = (unsigned)cpus;
     scenario->far_tracer |= settings->flags[FLAG_FAR_TRACER];
+    scenario->unchecked_patches |= settings->flags[FLAG_UNCHECKED_PATCHES];
     scenario->unsafe_thunk |= settings->flags[FLAG_UNSAFE_THUNK];
     if (values[SETTING_SETTLE]) {
         scenario->settle = settle * TIME_UNITS_PER_MILLISECOND;

@@ -12,6 +12,7 @@ enum setting {
     SETTING_ARCH,
     SETTING_CPUS,
     SETTING_SEED,
+    SETTING_DISTURB,
     SETTING_FAIL_ALLOCATIONS,
     SETTING_MAX_INSTRUCTIONS,
     SETTING_TIMEOUT,
@@ -21,6 +22,7 @@ enum setting {
 
 enum setting_flag {
     FLAG_FAR_TRACER,
+    FLAG_UNCHECKED_PATCHES,
     FLAG_UNSAFE_THUNK,
     FLAG_COUNT,
 };

@@ -107,7 +107,7 @@ static void show_result(void *context, struct test *test)
         }
     }
     if (went_wrong) {
-        g_autofree char *replay = test_replay_command(test);
+        g_autofree char *replay = cli_shell_command(test->arguments);
         printf("    Replay: %s\n", replay);
     } else {
         g_clear_pointer(&test->output, g_free);
@@ -186,8 +186,10 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
     }
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
 
-    suite_execute(tests, jobs, &(struct progress){show_result, show_progress, &display},
-                  interrupted);
+    if (!suite_execute(tests, jobs, &(struct progress){show_result, show_progress, &display},
+                       interrupted, error)) {
+        return OUTCOME_BAD_INPUT;
+    }
     fputs(display.is_live ? ERASE_LINE : "", stdout);
 
     const double seconds = g_timer_elapsed(timer, NULL);

@@ -4,7 +4,7 @@
 #include <Zydis/Zydis.h>
 
 #include "sim/base/error.h"
-#include "sim/fuzz/random.h"
+#include "sim/base/random.h"
 #include "sim/inspect/arch.h"
 
 enum code_prefix {

@@ -223,6 +223,23 @@ static void say_triple_fault(const struct sentence *sentence)
     }
 }
 
+/* The kernel's own handler may fault over and over, because of the state that a driver left. */
+static void say_first_fault(const struct sentence *sentence)
+{
+    const struct postmortem *postmortem = sentence->postmortem;
+    const struct fault *first = postmortem->key_fault ? chain_at(postmortem->chain, 0) : NULL;
+    const struct module *module =
+        first ? system_module_at(sentence->system, first->registers.ip) : NULL;
+
+    if (module && module->role == MODULE_DRIVER && first->frame != 0 &&
+        system_module_at(sentence->system, postmortem->key_fault->registers.ip) != module) {
+        SAY(sentence, "; it began with ");
+        say_event(sentence, &first->event);
+        SAY(sentence, " at ");
+        say_fault_site(sentence, first);
+    }
+}
+
 static void say_hint_about_address(const struct sentence *sentence, const struct fault *fault)
 {
     enum {
@@ -330,7 +347,7 @@ static void say_unsupported(const struct sentence *sentence)
     } else {
         say_and_free(sentence, system_symbol(sentence->system, postmortem->registers.ip, false));
         SAY(sentence, " ran `%s`, which this machine's CPU cannot do",
-            postmortem->instruction ? postmortem->instruction : "code outside RAM");
+            postmortem->instruction.text ?: "code outside RAM");
     }
 }
 
@@ -388,6 +405,34 @@ static void say_hang(const struct sentence *sentence)
     }
 }
 
+/* A deadlock's waits, or else the first that has a holder, or else the very first. */
+static void say_waits(const struct sentence *sentence)
+{
+    enum {
+        MAX_TOLD = 4
+    };
+    const GArray *waits = sentence->postmortem->waits;
+    const struct wait *best = NULL;
+    unsigned told = 0;
+
+    for (size_t i = 0; i < waits->len; i++) {
+        const struct wait *wait = waits_at(waits, i);
+
+        if (wait->is_in_deadlock && told < MAX_TOLD) {
+            SAY(sentence, "%s", told++ == 0 ? "; deadlock: " : ", and ");
+            say_and_free(sentence, wait_text(sentence->system, wait));
+        }
+        if (best ? best->holder.kind == PARTY_NOBODY && wait->holder.kind != PARTY_NOBODY
+                 : !wait->has_timeout) {
+            best = wait;
+        }
+    }
+    if (told == 0 && best) {
+        SAY(sentence, "; ");
+        say_and_free(sentence, wait_text(sentence->system, best));
+    }
+}
+
 char *postmortem_find_cause(const struct postmortem *postmortem)
 {
     const struct sentence sentence = {
@@ -400,6 +445,7 @@ char *postmortem_find_cause(const struct postmortem *postmortem)
     switch (postmortem->outcome) {
     case OUTCOME_TRIPLE_FAULT:
         say_triple_fault(&sentence);
+        say_first_fault(&sentence);
         break;
     case OUTCOME_BUGCHECK:
         say_bugcheck(&sentence, postmortem->evidence.notice);
@@ -407,8 +453,14 @@ char *postmortem_find_cause(const struct postmortem *postmortem)
     case OUTCOME_UNSUPPORTED:
         say_unsupported(&sentence);
         break;
+    case OUTCOME_FAILED:
+        patch_finding_say(postmortem->patch, sentence.text);
+        break;
     default:
         say_hang(&sentence);
+        if (!postmortem->evidence.notice || evidence_shows_deadlock(&postmortem->evidence)) {
+            say_waits(&sentence);
+        }
         break;
     }
     g_string_append_c(sentence.text, '.');

@@ -1,8 +1,7 @@
 #include "sim/inspect/postmortem.h"
 
 enum {
-    MAX_THREADS = 4096,
-    MAX_STACKS = 32,
+    MAX_STACKS = 32
 };
 
 static void clear_stack(void *data)
@@ -45,69 +44,44 @@ static enum interest interest_of(const struct system *system, const GArray *fram
     return stack_foreign_frame(system, frames) ? FROM_USER_MODE : ONLY_KERNEL;
 }
 
-static void add_thread_if(struct postmortem *postmortem, enum interest wanted,
-                          const struct cpu_registers *start, uint64_t id)
+/* Returns false unless it waits, with a stack of that interest. */
+static bool add_thread_if(struct postmortem *postmortem, enum interest wanted,
+                          const struct thread *thread)
 {
     struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
+    struct cpu_registers start;
 
-    guest.cpu = start;
-
-    g_autoptr(GArray) frames = stack_walk(&guest, start, NULL);
-
-    if (postmortem->stacks->len < MAX_STACKS && interest_of(guest.system, frames) == wanted) {
-        add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, id),
-                  g_steal_pointer(&frames));
-    }
-}
-
-/* Of the CPU's own registers, the thread's keep only the paging mode. */
-static bool read_saved_registers(const struct guest *guest, uint64_t thread,
-                                 struct cpu_registers *registers)
-{
-    const struct notice_booted *kernel = &guest->system->kernel;
-    const struct cpu_registers *cpu = guest->cpu;
-    uint64_t *general = registers->general;
-    uint64_t process;
-
-    *registers = (struct cpu_registers){
-        .ip = kernel->resume_ip, .cr0 = cpu->cr0, .cr4 = cpu->cr4, .efer = cpu->efer};
-    if (!guest_read_pointer(guest, thread + kernel->thread.process, &process) ||
-        !guest_read(guest, process + kernel->thread.root_table, &registers->cr3,
-                    sizeof(registers->cr3)) ||
-        !guest_read_pointer(guest, thread + kernel->thread.saved_sp, &general[X86_RSP])) {
+    if (!thread->is_waiting || postmortem->stacks->len >= MAX_STACKS ||
+        !thread_read_registers(&guest, thread, &start)) {
         return false;
     }
-    /* On x86, SwapContext leaves its frame pointer on top of the stack. */
-    return system_arch(guest->system) != ARCH_X86 ||
-           guest_read_pointer(guest, general[X86_RSP], &general[X86_RBP]);
-}
+    guest.cpu = &start;
 
-static void add_threads_that_wait(struct postmortem *postmortem, enum interest wanted)
-{
-    const struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
-    const struct notice_booted *kernel = &guest.system->kernel;
-    uint64_t link = kernel->thread_list;
+    g_autoptr(GArray) frames = stack_walk(&guest, &start, NULL);
 
-    for (unsigned count = 0; count < MAX_THREADS && guest_read_pointer(&guest, link, &link) &&
-                             link != kernel->thread_list;
-         count++) {
-        const uint64_t thread = link - kernel->thread.link;
-        struct cpu_registers start;
-        uint8_t is_waiting;
-        uint64_t id;
-
-        if (guest_read(&guest, thread + kernel->thread.waiting, &is_waiting, 1) && is_waiting &&
-            guest_read_pointer(&guest, thread + kernel->thread.id, &id) &&
-            read_saved_registers(&guest, thread, &start)) {
-            add_thread_if(postmortem, wanted, &start, id);
-        }
+    if (interest_of(guest.system, frames) != wanted) {
+        return false;
     }
+    add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, thread->id),
+              g_steal_pointer(&frames));
+    return true;
 }
 
 static void add_waiting_threads(struct postmortem *postmortem)
 {
-    add_threads_that_wait(postmortem, IN_DRIVER);
-    add_threads_that_wait(postmortem, FROM_USER_MODE);
+    const struct guest guest = postmortem_guest(postmortem, postmortem->cpu);
+    g_autoptr(GArray) threads = threads_list(&guest);
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+    for (enum interest wanted = IN_DRIVER; wanted != ONLY_KERNEL; wanted--) {
+        for (size_t i = 0; i < threads->len; i++) {
+            if (add_thread_if(postmortem, wanted, threads_at(threads, i))) {
+                g_array_append_val(ids, threads_at(threads, i)->id);
+            }
+        }
+    }
+    g_clear_pointer(&postmortem->waits, g_array_unref);
+    postmortem->waits = waits_find(&guest, threads, ids);
 }
 
 /* When time runs out, any CPU may be the current one. One that is in a driver or a program tells
@@ -149,6 +123,8 @@ static enum outcome classify(const struct evidence *evidence)
     switch (evidence->status) {
     case MACHINE_TRIPLE_FAULT:
         return OUTCOME_TRIPLE_FAULT;
+    case MACHINE_UNSAFE_PATCH:
+        return OUTCOME_FAILED;
     case MACHINE_INCAPABLE:
     case MACHINE_RESET:
         return OUTCOME_UNSUPPORTED;
@@ -238,6 +214,13 @@ static void add_stacks(struct postmortem *postmortem, GArray *own_frames)
         }
     }
     add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu), g_array_ref(own_frames));
+    if (postmortem->patch && postmortem->patch->patch.writer_cpu != postmortem->cpu) {
+        const unsigned cpu = postmortem->patch->patch.writer_cpu;
+        const struct guest writer = postmortem_guest(postmortem, cpu);
+
+        add_stack(postmortem, g_strdup_printf("CPU %u", cpu),
+                  stack_walk(&writer, writer.cpu, NULL));
+    }
     if (postmortem->outcome != OUTCOME_HANG) {
         return;
     }
@@ -273,14 +256,20 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
 
     g_autoptr(GArray) frames = stack_walk(&guest, &end, postmortem->chain);
     fold_chain(postmortem);
-    postmortem->key_fault = evidence->status == MACHINE_INCAPABLE && !evidence->notice
+    postmortem->key_fault = (evidence->status == MACHINE_INCAPABLE && !evidence->notice) ||
+                                    postmortem->outcome == OUTCOME_FAILED
                                 ? NULL
                                 : find_key_fault(postmortem, frames);
     postmortem->registers = postmortem->key_fault ? postmortem->key_fault->registers : end;
-    postmortem_disassemble(postmortem, &guest);
+    postmortem->instruction =
+        instruction_read(&(struct guest){guest.system, guest.memory, &postmortem->registers},
+                         postmortem->registers.ip);
+    if (postmortem->outcome == OUTCOME_FAILED) {
+        postmortem->patch = patch_finding_create(&guest, &evidence->machine->unsafe_patch);
+    }
     if (postmortem->outcome == OUTCOME_BUGCHECK && postmortem->key_fault &&
         cpu_event_is(&postmortem->key_fault->event, VECTOR_UD) &&
-        postmortem->instruction_is_valid) {
+        postmortem->instruction.is_valid) {
         postmortem->outcome = OUTCOME_UNSUPPORTED;
     }
 
@@ -295,8 +284,9 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
 void postmortem_free(struct postmortem *postmortem)
 {
     g_free(postmortem->cause);
-    g_free(postmortem->instruction);
-    g_free(postmortem->instruction_bytes);
+    instruction_clear(&postmortem->instruction);
+    g_clear_pointer(&postmortem->patch, patch_finding_free);
+    g_clear_pointer(&postmortem->waits, g_array_unref);
     g_array_unref(postmortem->last_events);
     g_array_unref(postmortem->stacks);
     g_array_unref(postmortem->chain_folds);

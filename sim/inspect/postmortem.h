@@ -7,7 +7,9 @@
 #include "sim/base/outcome.h"
 #include "sim/base/text.h"
 #include "sim/inspect/fold.h"
+#include "sim/inspect/patch_finding.h"
 #include "sim/inspect/stack.h"
+#include "sim/inspect/waits.h"
 #include "sim/machine/machine.h"
 
 enum {
@@ -54,9 +56,10 @@ struct postmortem {
     const struct fault *key_fault; /* the one to blame, or NULL */
 
     struct cpu_registers registers; /* at the key fault, or else at the end */
-    char *instruction;              /* disassembled, or NULL if it cannot be read */
-    char *instruction_bytes;
-    bool instruction_is_valid; /* A CPU with more features would have run it. */
+    struct instruction instruction;
+
+    struct patch_finding *patch; /* if an unsafe one ended the run */
+    GArray *waits;               /* if it hangs */
 
     GArray *stacks; /* of struct folded_stack, the most telling first; never empty */
     GArray *last_events;
@@ -92,9 +95,6 @@ static inline char *frame_symbol(const struct system *system, const struct frame
 
 /* cause.c */
 char *postmortem_find_cause(const struct postmortem *postmortem);
-
-/* instruction.c */
-void postmortem_disassemble(struct postmortem *postmortem, const struct guest *guest);
 
 /* print.c */
 void postmortem_print(const struct postmortem *postmortem, FILE *out);

@@ -87,9 +87,20 @@ static void print_registers(const struct postmortem *postmortem, FILE *out)
     fprintf(out, "    %s=%0*" PRIx64 " efl=%0*" PRIx64 " cr2=%0*" PRIx64 " cr3=%0*" PRIx64 "\n",
             arch == ARCH_X86 ? "eip" : "rip", digits, registers->ip, digits, registers->flags,
             digits, registers->cr2, digits, registers->cr3);
-    if (postmortem->instruction) {
-        fprintf(out, "\nInstruction:\n    %s    %s\n", postmortem->instruction_bytes,
-                postmortem->instruction);
+    if (postmortem->instruction.text) {
+        fprintf(out, "\nInstruction:\n    %s    %s\n", postmortem->instruction.bytes,
+                postmortem->instruction.text);
+    }
+}
+
+static void print_waits(const struct postmortem *postmortem, FILE *out)
+{
+    fputs("\nWaits:\n", out);
+    for (size_t i = 0; i < postmortem->waits->len; i++) {
+        const struct wait *wait = waits_at(postmortem->waits, i);
+        g_autofree char *text = wait_text(postmortem->evidence.system, wait);
+
+        fprintf(out, "    %s%s\n", text, wait->is_in_deadlock ? "  <- deadlock" : "");
     }
 }
 
@@ -129,6 +140,12 @@ void postmortem_print(const struct postmortem *postmortem, FILE *out)
         if (postmortem->outcome == OUTCOME_TRIPLE_FAULT) {
             fputs("    shutdown\n", out);
         }
+    }
+    if (postmortem->patch) {
+        patch_finding_print(postmortem->patch, out);
+    }
+    if (postmortem->waits && postmortem->waits->len != 0) {
+        print_waits(postmortem, out);
     }
     print_registers(postmortem, out);
     for (size_t i = 0; i < postmortem->stacks->len; i++) {

@@ -90,6 +90,16 @@ static json_t *describe_event(const struct system *system, struct log_event even
     return json_loads(text, 0, NULL);
 }
 
+static json_t *describe_waits(const struct system *system, const GArray *waits)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < waits->len; i++) {
+        json_array_append_new(list, wait_json(system, waits_at(waits, i)));
+    }
+    return list;
+}
+
 void postmortem_add_to_report(const struct postmortem *postmortem, json_t *report)
 {
     const struct system *system = postmortem->evidence.system;
@@ -108,15 +118,18 @@ void postmortem_add_to_report(const struct postmortem *postmortem, json_t *repor
                                                                            struct log_event, i)));
     }
     json_object_update_new(
-        report,
-        json_pack(
-            "{si so* so so so* so so}", "cpu", (int)postmortem->cpu, "bugcheck",
-            postmortem->outcome == OUTCOME_BUGCHECK ? describe_bugcheck(postmortem->evidence.notice)
-                                                    : NULL,
-            "faults", faults, "registers",
-            describe_registers(system_arch(system), &postmortem->registers), "instruction",
-            postmortem->instruction ? json_pack("{ss ss}", "bytes", postmortem->instruction_bytes,
-                                                "text", postmortem->instruction)
-                                    : NULL,
-            "stacks", stacks, "last_calls", events));
+        report, json_pack("{si so* so so so* so so}", "cpu", (int)postmortem->cpu, "bugcheck",
+                          postmortem->outcome == OUTCOME_BUGCHECK
+                              ? describe_bugcheck(postmortem->evidence.notice)
+                              : NULL,
+                          "faults", faults, "registers",
+                          describe_registers(system_arch(system), &postmortem->registers),
+                          "instruction", instruction_json(&postmortem->instruction), "stacks",
+                          stacks, "last_calls", events));
+    if (postmortem->patch) {
+        json_object_set_new(report, "unsafe_patch", patch_finding_json(postmortem->patch));
+    }
+    if (postmortem->waits) {
+        json_object_set_new(report, "waits", describe_waits(system, postmortem->waits));
+    }
 }

@@ -1,30 +1,13 @@
 #include "sim/lab/trial.h"
 
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <glib-unix.h>
-
+#include "sim/base/pool.h"
 #include "sim/scenario/read.h"
 #include "sim/scenario/run.h"
 
-enum {
-    TICK_MILLISECONDS = 100
-};
-
-struct child {
-    size_t index;
-    pid_t pid;
-    int pipe; /* It ends with the report. */
-};
-
-struct pool {
+struct progress {
     const struct trials *trials;
-    GArray *children;
-    json_t **reports; /* by index, until their turn has come */
-    size_t started;
+    GString **outputs; /* by index, while they come in */
+    json_t **reports;  /* by index, until their turn has come */
     size_t finished;
 };
 
@@ -35,7 +18,7 @@ static json_t *try_draft(const struct trials *trials, size_t index)
     GError *error = NULL;
     const struct scenario *scenario = scenario_read_text(study->path, text, &error);
     struct run *run = scenario ? run_prepare(scenario, study->guest_folder, &error) : NULL;
-    json_t *report = run && run_execute(run, NULL, stdout, trials->interrupted, &error)
+    json_t *report = run && run_execute(run, NULL, NULL, trials->interrupted, &error)
                          ? run_report(run)
                          : json_pack("{ss so}", "outcome", "bad-input", "cause",
                                      json_string(text_printable(error->message)));
@@ -52,111 +35,60 @@ static bool send_report(json_t *report, int pipe)
     return json_dumpfd(report, pipe, JSON_COMPACT) == 0;
 }
 
-static _Noreturn void serve(const struct trials *trials, size_t index, int pipe)
+static int work(void *context, size_t index, int output)
 {
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    _exit(!freopen("/dev/null", "w", stdout) || !freopen("/dev/null", "w", stderr) ||
-          !send_report(try_draft(trials, index), pipe));
+    return !freopen("/dev/null", "w", stderr) ||
+           !send_report(try_draft(((struct progress *)context)->trials, index), output);
 }
 
-static bool start(struct pool *pool, GError **error)
+static bool prepare(void *context, size_t index)
 {
-    int ends[2];
+    const struct progress *progress = context;
 
-    if (!g_unix_open_pipe(ends, FD_CLOEXEC, error)) {
-        return false;
-    }
-    fflush(NULL);
-    const struct child child = {pool->started, fork(), ends[0]};
-
-    if (child.pid == 0) {
-        serve(pool->trials, child.index, ends[1]);
-    }
-    if (child.pid < 0) {
-        refuse_errno(error, "a process for a run", "cannot create");
-        close(ends[0]);
-    } else {
-        g_array_append_val(pool->children, child);
-        pool->started++;
-    }
-    close(ends[1]);
-    return child.pid > 0;
+    progress->outputs[index] = g_string_new(NULL);
+    return true;
 }
 
-/* The child has begun to write, so this takes no time. */
-static json_t *collect(const struct child *child)
+static void receive(void *context, size_t index, const char *bytes, size_t size)
 {
-    json_t *report = json_loadfd(child->pipe, 0, NULL);
-    int status = 0;
-
-    close(child->pipe);
-    waitpid(child->pid, &status, 0);
-    if (report) {
-        return report;
-    }
-    return json_pack("{ss so}", "outcome", "aborted", "cause",
-                     WIFSIGNALED(status)
-                         ? json_sprintf("ntsim was ended by the signal %d.", WTERMSIG(status))
-                         : json_sprintf("ntsim exited with status %d.", WEXITSTATUS(status)));
+    g_string_append_len(((struct progress *)context)->outputs[index], bytes, (gssize)size);
 }
 
-static void attend(struct pool *pool, bool is_stopping)
+static void finish(void *context, size_t index, int wait_status)
 {
-    GArray *children = pool->children;
-    g_autofree struct pollfd *pipes = g_new(struct pollfd, children->len);
+    struct progress *progress = context;
+    const struct trials *trials = progress->trials;
+    g_autofree char *output = g_string_free(g_steal_pointer(&progress->outputs[index]), FALSE);
+    g_autofree char *end = pool_describe_end(wait_status);
 
-    for (size_t i = 0; i < children->len; i++) {
-        const struct child *child = &g_array_index(children, struct child, i);
-
-        pipes[i] = (struct pollfd){.fd = child->pipe, .events = POLLIN};
-        if (is_stopping) {
-            kill(child->pid, SIGTERM);
-        }
-    }
-    poll(pipes, children->len, TICK_MILLISECONDS);
-    for (unsigned i = children->len; i-- > 0;) {
-        const struct child *child = &g_array_index(children, struct child, i);
-
-        if (pipes[i].revents != 0) {
-            pool->reports[child->index] = collect(child);
-            g_array_remove_index(children, i);
-        }
-    }
-}
-
-static void deliver(struct pool *pool)
-{
-    const struct trials *trials = pool->trials;
-
-    for (; pool->finished < pool->started && pool->reports[pool->finished]; pool->finished++) {
-        trials->finish(trials->context, pool->finished, pool->reports[pool->finished]);
-        g_clear_pointer(&pool->reports[pool->finished], json_decref);
+    progress->reports[index] =
+        json_loads(output, 0, NULL) ?: json_pack("{ss ss}", "outcome", "aborted", "cause", end);
+    for (; !*trials->interrupted && progress->finished < trials->count &&
+           progress->reports[progress->finished];
+         progress->finished++) {
+        trials->finish(trials->context, progress->finished, progress->reports[progress->finished]);
+        g_clear_pointer(&progress->reports[progress->finished], json_decref);
     }
 }
 
 bool trials_run(const struct trials *trials, GError **error)
 {
-    g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(struct child));
+    g_autofree GString **outputs = g_new0(GString *, trials->count);
     g_autofree json_t **reports = g_new0(json_t *, trials->count);
-    struct pool pool = {.trials = trials, .children = children, .reports = reports};
-    bool is_sound = true;
+    struct progress progress = {.trials = trials, .outputs = outputs, .reports = reports};
+    const struct pool pool = {
+        .count = trials->count,
+        .jobs = trials->jobs,
+        .interrupted = trials->interrupted,
+        .prepare = prepare,
+        .work = work,
+        .receive = receive,
+        .finish = finish,
+        .context = &progress,
+    };
+    const bool is_sound = pool_run(&pool, error);
 
-    signal(SIGCHLD, SIG_DFL); /* If it were ignored, exit statuses would be lost. */
-    for (;;) {
-        const bool is_stopping = !is_sound || *trials->interrupted;
-
-        if (!is_stopping) {
-            deliver(&pool);
-        }
-        if (!is_stopping && pool.started < trials->count && children->len < trials->jobs) {
-            is_sound = start(&pool, error);
-        } else if (children->len != 0) {
-            attend(&pool, is_stopping);
-        } else {
-            break;
-        }
-    }
-    for (size_t i = pool.finished; i < pool.started; i++) {
+    for (size_t i = progress.finished; i < trials->count; i++) {
         json_decref(reports[i]);
     }
     return is_sound;

@@ -6,6 +6,12 @@ enum {
     MODE_32_BIT = 1,
     MODE_64_BIT = 2,
     MODE_NO_PORTS = 4,
+
+    MOV_TO_CR = 0x22, /* after 0x0f */
+    MOV_TO_DR = 0x23,
+    MOV_TO_SEGMENT = 0x8e,
+    POP_SS = 0x17,
+    SS_NUMBER = 2,
 };
 
 unsigned block_mode(const struct cpu_registers *registers)
@@ -17,8 +23,10 @@ unsigned block_mode(const struct cpu_registers *registers)
            (registers->privilege > io_privilege ? MODE_NO_PORTS : 0);
 }
 
-static void init_decoder(ZydisDecoder *decoder, unsigned mode)
+void block_init_decoder(ZydisDecoder *decoder, const struct cpu_registers *registers)
 {
+    const unsigned mode = block_mode(registers);
+
     if (mode & MODE_64_BIT) {
         ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     } else if (mode & MODE_32_BIT) {
@@ -38,10 +46,6 @@ static bool decode(const ZydisDecoder *decoder, const uint8_t *code, size_t size
 
 static uint16_t ending_of_move(const ZydisDecodedInstruction *insn)
 {
-    enum {
-        MOV_TO_CR = 0x22
-    };
-
     if (insn->opcode_map != ZYDIS_OPCODE_MAP_0F || insn->opcode != MOV_TO_CR) {
         return 0;
     }
@@ -97,8 +101,9 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     ZydisDecodedInstruction insn;
     ZydisDecoder decoder;
     bool has_sse = false;
+    bool serializes = false;
 
-    init_decoder(&decoder, mode);
+    block_init_decoder(&decoder, registers);
     while (block.cut_at < size && block.cut_at < available && !(block.ending & BLOCK_CUT_SHORT)) {
         block.ending = decode(&decoder, code + block.cut_at, available - block.cut_at, &insn)
                            ? ending_of(&insn, mode, block.count == 0)
@@ -107,8 +112,10 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
             block.cut_at += insn.length;
             block.count++;
             has_sse |= insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE;
+            serializes |= block_serializes(&insn);
         }
     }
+    block.ending |= serializes ? BLOCK_SERIALIZES : 0;
     if (has_sse && (mode & (MODE_32_BIT | MODE_64_BIT)) &&
         alignment_find_check(&decoder, code, block.cut_at, &block.alignment)) {
         block.ending |= BLOCK_NEEDS_ALIGNMENT;
@@ -116,23 +123,39 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     return block;
 }
 
-size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
-                             size_t size, unsigned count)
+/* The Intel SDM, volume 3, "Serializing Instructions". */
+bool block_serializes(const ZydisDecodedInstruction *insn)
 {
-    const unsigned mode = block_mode(registers);
-    ZydisDecodedInstruction insn;
-    ZydisDecoder decoder;
-    size_t offset = 0;
-
-    init_decoder(&decoder, mode);
-    for (; count > 0 && decode(&decoder, code + offset, size - offset, &insn); count--) {
-        if (insn.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE || ending_of(&insn, mode, false) != 0 ||
-            insn.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
-            insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE ||
-            (insn.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) || insn.mnemonic == ZYDIS_MNEMONIC_HLT) {
-            break;
-        }
-        offset += insn.length;
+    switch (insn->mnemonic) {
+    case ZYDIS_MNEMONIC_CPUID:
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_INVD:
+    case ZYDIS_MNEMONIC_INVLPG:
+    case ZYDIS_MNEMONIC_LGDT:
+    case ZYDIS_MNEMONIC_LIDT:
+    case ZYDIS_MNEMONIC_LLDT:
+    case ZYDIS_MNEMONIC_LTR:
+    case ZYDIS_MNEMONIC_WBINVD:
+    case ZYDIS_MNEMONIC_WRMSR:
+        return true;
+    case ZYDIS_MNEMONIC_MOV:
+        return ending_of_move(insn) == BLOCK_CHANGES_VIEW ||
+               (insn->opcode_map == ZYDIS_OPCODE_MAP_0F && insn->opcode == MOV_TO_DR);
+    default:
+        return false;
     }
-    return offset;
+}
+
+/* A step would lose the shadow that the first three start, and the last round of a repeat. */
+bool block_ends_by_itself(const ZydisDecodedInstruction *insn)
+{
+    const bool loads_ss = insn->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+                          (insn->opcode == POP_SS ||
+                           (insn->opcode == MOV_TO_SEGMENT && insn->raw.modrm.reg == SS_NUMBER));
+
+    return loads_ss || insn->mnemonic == ZYDIS_MNEMONIC_STI ||
+           (insn->attributes &
+            (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE));
 }

@@ -19,6 +19,8 @@ enum block_ending {
     BLOCK_CUT_SHORT = BLOCK_INT1 | BLOCK_UNDEFINED | BLOCK_FORBIDDEN | BLOCK_SYSENTER,
     BLOCK_NEEDS_ALIGNMENT = 512, /* no ending, but also seen as the block begins */
     BLOCK_CHANGES_VIEW = 1024,   /* After it, an address may hold other code. */
+    BLOCK_SERIALIZES = 2048,     /* anywhere in it */
+    BLOCK_IN_FOCUS = 4096,       /* The engine's user sets it apart. */
 };
 
 struct block {
@@ -40,9 +42,11 @@ unsigned block_mode(const struct cpu_registers *registers);
 struct block block_describe(const struct cpu_registers *registers, uint64_t address, size_t size,
                             const uint8_t *code, size_t available);
 
-/*
- * The size of the first `count` instructions, or of fewer if one of them may branch, trap, need
- * alignment or stop the CPU: that one is left out.
- */
-size_t block_straight_prefix(const struct cpu_registers *registers, const uint8_t *code,
-                             size_t size, unsigned count);
+/* A decoder for the CPU's mode. */
+void block_init_decoder(ZydisDecoder *decoder, const struct cpu_registers *registers);
+
+/* After such an instruction, the CPU fetches its code anew. */
+bool block_serializes(const ZydisDecodedInstruction *insn);
+
+/* True for an instruction that is always the last of its block, and cannot be stepped otherwise. */
+bool block_ends_by_itself(const ZydisDecodedInstruction *insn);

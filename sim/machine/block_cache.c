@@ -102,6 +102,7 @@ void block_cache_learn(struct block_cache *cache, const struct physical_memory *
         block->count = 1;
     }
 
+    entry->checked_in = 0;
     find_origins(memory, registers, block, entry->origins);
     const bool starts_alone = note_origin(cache, address, entry->origins[0]);
     const bool ends_alone = note_origin(cache, last_byte(block), entry->origins[1]);

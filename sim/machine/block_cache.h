@@ -20,6 +20,7 @@ enum {
 struct cached_block {
     struct block block;
     uint64_t last_view;  /* in which it is known to be right */
+    uint64_t checked_in; /* the user's mark, which is 0 in a new entry */
     uint64_t origins[2]; /* of its first and last byte: the frame, and the mode */
 };
 

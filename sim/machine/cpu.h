@@ -35,6 +35,10 @@
 
 #define USER_PRIVILEGE 3U
 
+enum {
+    MACHINE_MAX_CPUS = 16
+};
+
 enum cpu_vector {
     VECTOR_DE = 0,
     VECTOR_DB = 1,
@@ -71,6 +75,11 @@ struct cpu_registers {
     unsigned privilege;
     struct cpu_segment cs, ss, ds, es, fs, gs, ldt, tr, gdt, idt;
     uint64_t cr0, cr2, cr3, cr4, efer;
+};
+
+struct cpu_vectors {
+    uint8_t xmm[X86_REGISTER_COUNT][16];
+    uint32_t mxcsr;
 };
 
 enum cpu_event_source {
@@ -114,6 +123,12 @@ static inline bool cpu_in_long_mode(const struct cpu_registers *registers)
 static inline bool cpu_in_64_bit_code(const struct cpu_registers *registers)
 {
     return cpu_in_long_mode(registers) && (registers->cs.flags & SEGMENT_64_BIT);
+}
+
+/* Where the next instruction lies. */
+static inline uint64_t cpu_linear_ip(const struct cpu_registers *registers)
+{
+    return registers->cs.base + registers->ip;
 }
 
 /* The size of the kernel's pointers, and of the words in an interrupt's frame. */

@@ -1,77 +1,87 @@
 /*
- * The instruction emulator: Unicorn, made to behave as the CPUs of one machine.
- *
- * It runs one saved CPU at a time, counts instructions, and comes back for everything that Unicorn
- * leaves undone. engine.c is the only file that knows Unicorn.
+ * The engine: it runs the emulator's CPUs block by block, counts their instructions, and sees every
+ * store to code. So it can stop at any instruction, check patches, and go back to a snapshot.
  */
 #pragma once
 
-#include "sim/base/error.h"
 #include "sim/machine/block.h"
-#include "sim/machine/cpuid.h"
-#include "sim/machine/memory.h"
+#include "sim/machine/emulator.h"
+#include "sim/machine/unsafe_patch.h"
 
 struct engine;
-struct engine_cpu;
+struct engine_snapshot;
 
-/* Called while a CPU runs. */
-struct engine_devices {
-    uint32_t (*read_apic)(void *context, uint32_t offset);
-    void (*write_apic)(void *context, uint32_t offset, uint32_t value);
-    void (*write_port)(void *context, uint16_t port, uint8_t value);
-    uint64_t (*read_tsc)(void *context);
-    struct cpuid_result (*cpuid)(void *context, uint32_t leaf);
+struct engine_config {
+    struct emulator_devices devices;
+    const struct address_range *background; /* All other code is in focus. */
+    size_t background_count;
+    bool checks_patches;
+};
+
+/*
+ * Looks on without making any difference to the guest, or to the count of instructions. A `count`
+ * is that of all instructions before the one in question.
+ */
+struct engine_observer {
+    bool (*wants_block)(void *context, const struct block *block, uint64_t count);
+    /* If so, it gets the rest of any block that touches the page. */
+    bool (*wants_page)(void *context, uint64_t page);
+    /* False abandons the run. Nothing may run again before a snapshot is restored. */
+    bool (*before_instruction)(void *context, uint64_t count);
     void *context;
 };
 
-enum engine_stop {
-    ENGINE_PAUSED,    /* at the limit, on request, or after a watched ending */
-    ENGINE_HALTED,    /* after hlt */
-    ENGINE_EVENT,     /* an exception or an `int` is to be delivered */
-    ENGINE_INCAPABLE, /* the instruction at ip cannot be emulated; nothing can run any more */
+/* Counts down the instructions that run in the focus. It is plain data. */
+struct focus_count {
+    uint64_t left;
+    uint8_t most_visits;     /* If not 0, a block counts only that many times. */
+    uint8_t visits[1 << 13]; /* by a hash of the block's address */
+};
+
+struct engine_limits {
+    uint64_t count; /* Whole blocks run until that many instructions have. 0 runs exactly one. */
+    unsigned watch; /* The run ends after a block with one of these endings. */
+    struct focus_count
+        *focus; /* If not NULL, it ends before a block that has more than are left. */
 };
 
 struct engine_exit {
-    enum engine_stop stop;
+    enum cpu_stop stop;
     struct cpu_event event;
-    unsigned ending; /* the watched ending that came up, or 0 */
+    unsigned ending; /* the watched ending that came up, BLOCK_IN_FOCUS for `focus`, or 0 */
+    bool changed_code;
+    bool is_abandoned;
+    const struct unsafe_patch *unsafe_patch; /* The CPU stands before it. */
 };
 
-struct engine *engine_create(struct ram *ram, const struct engine_devices *devices, GError **error);
+struct engine *engine_create(const struct ram *ram, const struct engine_config *config,
+                             GError **error);
 void engine_destroy(struct engine *engine);
 
-/* The CPU belongs to the engine. It starts in 64-bit mode, with paging off. */
-struct engine_cpu *engine_add_cpu(struct engine *engine);
-
-/* Resets a CPU into real mode at `page`:0, or into flat 32-bit protected mode at `ip`. */
-void engine_start_real(struct engine_cpu *cpu, uint8_t page);
-void engine_start_protected(struct engine_cpu *cpu, uint32_t ip);
-
-void engine_get_registers(const struct engine_cpu *cpu, struct cpu_registers *registers);
-
-/* Sets what delivering an event may change: all but the GDT, the IDT, CR4, EFER and most of CR0. */
-void engine_set_registers(struct engine_cpu *cpu, const struct cpu_registers *registers);
-
-bool engine_interrupts_enabled(const struct engine_cpu *cpu);
-
-/* True for one instruction after sti or a load of ss. */
-bool engine_in_interrupt_shadow(const struct engine_cpu *cpu);
-
-/* False under a 32-bit kernel, where the APIC alone has the task priority. */
-bool engine_has_cr8(const struct engine_cpu *cpu);
-
-/* These two also work on the running CPU, from a device. */
-unsigned engine_get_cr8(struct engine_cpu *cpu);
-void engine_set_cr8(struct engine_cpu *cpu, unsigned value);
+/* CPUs are numbered from 0, and there may be MACHINE_MAX_CPUS. */
+struct emulator_cpu *engine_add_cpu(struct engine *engine);
 
 /* Instructions run so far, by all CPUs. A block counts in full as it begins. */
 uint64_t engine_instructions(const struct engine *engine);
 
-/* Runs whole blocks until `count` instructions have run, or a block has an ending in `watch`. */
-struct engine_exit engine_run(struct engine_cpu *cpu, uint64_t count, unsigned watch);
-
-/* Runs up to `count` instructions, and stops inside a block. It costs a translation. */
-struct engine_exit engine_step(struct engine_cpu *cpu, unsigned count);
+struct engine_exit engine_run(struct engine *engine, unsigned cpu, struct engine_limits limits);
 
 /* From a device: ends the run after the current block. */
 void engine_pause(struct engine *engine);
+
+/* Between runs. */
+void engine_flush_tlb(struct engine *engine);
+
+/* The CPU has taken an event, or will before its next instruction. */
+void engine_serialize(struct engine *engine, unsigned cpu);
+
+/* Between runs, or from an observer: a write by the host, which may be to code. */
+void engine_write(struct engine *engine, uint64_t physical, const void *bytes, size_t size);
+
+/* `observer` may be NULL. */
+void engine_observe(struct engine *engine, const struct engine_observer *observer);
+
+/* It includes the RAM, which must keep a log. NULL if emulator_save gives that. */
+struct engine_snapshot *engine_save(struct engine *engine);
+void engine_restore(struct engine *engine, const struct engine_snapshot *snapshot);
+void engine_snapshot_free(struct engine_snapshot *snapshot);

@@ -10,12 +10,20 @@ enum {
 struct history_entry {
     struct cpu_event event;
     struct cpu_registers registers; /* before delivery */
+    uint64_t moment;                /* the simulator's count of instructions */
 };
 
 struct history {
-    struct history_entry entries[HISTORY_LENGTH];
     uint64_t count;
+    struct history_entry entries[HISTORY_LENGTH];
 };
+
+/* How many of a history's bytes are in use. */
+static inline size_t history_size(uint64_t count)
+{
+    return offsetof(struct history, entries) +
+           (count < HISTORY_LENGTH ? count : HISTORY_LENGTH) * sizeof(struct history_entry);
+}
 
 /* `age` 0 is the latest. Returns NULL beyond what is kept. */
 static inline const struct history_entry *history_get(const struct history *history, uint64_t age)
@@ -33,7 +41,7 @@ static inline bool history_same_place(const struct cpu_registers *left,
 }
 
 static inline void history_add(struct history *history, const struct cpu_event *event,
-                               const struct cpu_registers *registers)
+                               const struct cpu_registers *registers, uint64_t moment)
 {
     const struct history_entry *latest = history_get(history, 0);
 
@@ -43,5 +51,5 @@ static inline void history_add(struct history *history, const struct cpu_event *
         history->count--;
     }
     history->entries[history->count++ % HISTORY_LENGTH] =
-        (struct history_entry){*event, *registers};
+        (struct history_entry){*event, *registers, moment};
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "sim/base/error.h"
+#include "sim/machine/disturbance.h"
 #include "sim/machine/history.h"
 #include "sim/machine/memory.h"
+#include "sim/machine/unsafe_patch.h"
 
 enum {
-    MACHINE_MAX_CPUS = 16,
     MACHINE_CONSOLE_COUNT = 2,
+    MACHINE_BACKGROUND_COUNT = 2,
 };
 
 struct machine_config {
@@ -23,6 +25,12 @@ struct machine_config {
     uint16_t consoles[MACHINE_CONSOLE_COUNT];
     void (*on_console)(void *context, uint16_t port, const uint8_t *bytes, size_t size);
     void *context;
+
+    /* Only for the simulator. */
+    bool checks_patches;
+    struct disturbance_wiring wiring;
+    /* Code that is not under test. Seeds disturb it far less often than the rest. */
+    struct address_range background[MACHINE_BACKGROUND_COUNT];
 };
 
 enum machine_status {
@@ -32,6 +40,8 @@ enum machine_status {
     MACHINE_HALTED,    /* every CPU sleeps, and nothing can wake one */
     MACHINE_INCAPABLE, /* the emulator cannot run the current instruction */
     MACHINE_RESET,     /* the guest reset the machine or turned it off */
+    MACHINE_UNSAFE_PATCH,
+    MACHINE_ABANDONED, /* by the simulator's observer */
     MACHINE_BROKEN,    /* see the error */
 };
 
@@ -45,21 +55,18 @@ struct machine_state {
 struct machine {
     const struct machine_operations *operations;
     unsigned cpu_count;
-    bool runs_concurrently;    /* the guest goes on between calls to `run` */
-    struct ram ram;            /* live */
-    struct history *histories; /* for each CPU */
-    unsigned last_cpu;         /* the one that caused the status */
-    uint64_t instructions;     /* 0 if they are not counted */
+    bool runs_concurrently;           /* the guest goes on between calls to `run` */
+    struct ram ram;                   /* live */
+    struct history *histories;        /* for each CPU */
+    unsigned last_cpu;                /* the one that caused the status */
+    uint64_t instructions;            /* 0 if they are not counted */
+    struct unsafe_patch unsafe_patch; /* for that status */
 };
 
 struct machine_operations {
     /* Runs the guest for a short while. */
     enum machine_status (*run)(struct machine *machine, GError **error);
-    /* From now on, `seed` decides how CPUs interleave. NULL if the machine has its own timing. */
-    void (*seed)(struct machine *machine, uint64_t seed);
     /* Stops the guest for good. */
     bool (*stop)(struct machine *machine, struct machine_state *state, GError **error);
     void (*destroy)(struct machine *machine);
 };
-
-struct machine *simulator_create(const struct machine_config *config, GError **error);

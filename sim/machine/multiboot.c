@@ -31,7 +31,7 @@ static uint32_t place(const struct ram *ram, uint64_t *free, const void *data, s
         return 0;
     }
     if (size != 0) {
-        memcpy(ram->bytes + address, data, size);
+        ram_write(ram, address, data, size);
     }
     *free = address + size;
     return (uint32_t)address;
@@ -62,7 +62,7 @@ static bool place_information(const struct ram *ram, const struct machine_config
         if (address == 0) {
             return false;
         }
-        memcpy(ram->bytes + info.modules + i * sizeof(module), &module, sizeof(module));
+        ram_write(ram, info.modules + i * sizeof(module), &module, sizeof(module));
     }
     return start->ebx != 0;
 }
@@ -80,7 +80,7 @@ bool multiboot_load(const struct ram *ram, const struct machine_config *config,
         !range_fits(header.load_address, size, ram->size)) {
         return refuse(error, "the boot loader is not a flat Multiboot image; build ntsim again");
     }
-    memcpy(ram->bytes + header.load_address, bytes, size);
+    ram_write(ram, header.load_address, bytes, size);
     *start = (struct multiboot_start){.entry = header.entry, .eax = MULTIBOOT_LOADER_MAGIC};
     if (!place_information(ram, config, MAX(header.load_address + size, header.bss_end), start)) {
         return refuse(error, "the files do not fit in the guest's memory");

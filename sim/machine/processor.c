@@ -20,10 +20,37 @@ void processor_receive(struct processor *processor, const struct apic_message *m
         break;
     case APIC_STARTUP:
         if (processor->activity == PROCESSOR_AWAITING_STARTUP) {
-            engine_start_real(processor->cpu, message->vector);
+            emulator_start_real(processor->cpu, message->vector);
             processor->activity = PROCESSOR_RUNNING;
         }
         break;
+    }
+}
+
+void processor_disturb(struct processor *processor, enum disturbance disturbance,
+                       const struct disturbance_wiring *wiring)
+{
+    if (disturbance != DISTURB_NMIS) {
+        apic_request(&processor->apic, disturbance == DISTURB_THREADS ? wiring->threads_vector
+                                                                      : wiring->paging_vector);
+    } else if (!processor->nmi_pending) {
+        processor->nmi_pending = true;
+        processor->unclaimed_nmis++;
+    }
+}
+
+bool processor_claim_nmi(struct processor *processor)
+{
+    const bool has_one = processor->unclaimed_nmis != 0;
+
+    processor->unclaimed_nmis -= has_one;
+    return has_one;
+}
+
+void processor_follow_cr8(struct processor *processor)
+{
+    if (emulator_has_cr8(processor->cpu)) {
+        apic_set_cr8(&processor->apic, emulator_get_cr8(processor->cpu));
     }
 }
 
@@ -35,7 +62,7 @@ static bool has_nmi(const struct processor *processor)
 static bool has_interrupt(const struct processor *processor)
 {
     return has_nmi(processor) ||
-           (engine_interrupts_enabled(processor->cpu) && apic_deliverable(&processor->apic) >= 0);
+           (emulator_interrupts_enabled(processor->cpu) && apic_deliverable(&processor->apic) >= 0);
 }
 
 bool processor_can_run(const struct processor *processor)
@@ -46,12 +73,12 @@ bool processor_can_run(const struct processor *processor)
 
 bool processor_is_about_to_be_interrupted(const struct processor *processor)
 {
-    return engine_in_interrupt_shadow(processor->cpu) && has_interrupt(processor);
+    return emulator_in_interrupt_shadow(processor->cpu) && has_interrupt(processor);
 }
 
 bool processor_accept_interrupt(struct processor *processor, struct cpu_event *event)
 {
-    if (engine_in_interrupt_shadow(processor->cpu) || !has_interrupt(processor)) {
+    if (emulator_in_interrupt_shadow(processor->cpu) || !has_interrupt(processor)) {
         return false;
     }
     *event = (struct cpu_event){.source = EVENT_EXTERNAL, .vector = VECTOR_NMI};
@@ -85,25 +112,25 @@ static void write_memory(struct ram *ram, const struct cpu_registers *registers,
 
     for (size_t done = 0, piece; done < size; done += piece) {
         piece = MIN(size - done, PAGE_SIZE - (address + done) % PAGE_SIZE);
-        if (memory_translate(&memory, registers, address + done, &mapping) &&
-            mapping.physical < ram->size) {
-            memcpy(ram->bytes + mapping.physical, bytes + done, piece);
+        if (memory_translate(&memory, registers, address + done, &mapping)) {
+            ram_write(ram, mapping.physical, bytes + done, piece);
         }
     }
 }
 
-enum machine_status processor_deliver(struct processor *processor, struct cpu_event event)
+enum machine_status processor_deliver(struct processor *processor, struct cpu_event event,
+                                      uint64_t moment)
 {
     const struct physical_memory memory = ram_as_memory(processor->ram);
     struct cpu_registers registers;
     struct delivery delivery;
 
-    engine_get_registers(processor->cpu, &registers);
+    emulator_get_registers(processor->cpu, &registers);
     if (!(registers.cr0 & CR0_PE) || (registers.flags & RFLAGS_VM)) {
         return MACHINE_INCAPABLE;
     }
     for (;;) {
-        history_add(processor->history, &event, &registers);
+        history_add(processor->history, &event, &registers, moment);
 
         const bool is_delivered = deliver_event(&memory, &registers, &event, &delivery);
         for (size_t i = 0; i < delivery.task_write_count; i++) {
@@ -113,7 +140,7 @@ enum machine_status processor_deliver(struct processor *processor, struct cpu_ev
         if (is_delivered) {
             write_memory(processor->ram, &delivery.registers, delivery.frame_address,
                          delivery.frame, delivery.frame_size);
-            engine_set_registers(processor->cpu, &delivery.registers);
+            emulator_set_registers(processor->cpu, &delivery.registers);
             return MACHINE_RUNNING;
         }
         if (delivery.task_write_count != 0) {
@@ -123,7 +150,7 @@ enum machine_status processor_deliver(struct processor *processor, struct cpu_ev
             registers.cr2 = delivery.fault.address;
         }
         if (!deliver_escalate(&event, &delivery.fault, &event)) {
-            engine_set_registers(processor->cpu, &registers);
+            emulator_set_registers(processor->cpu, &registers);
             return MACHINE_TRIPLE_FAULT;
         }
     }

@@ -13,16 +13,26 @@ enum processor_activity {
 
 struct processor {
     unsigned id;
-    struct engine_cpu *cpu;
+    struct emulator_cpu *cpu;
     struct apic apic;
     enum processor_activity activity;
     bool nmi_pending;
-    bool nmi_blocked; /* until the next iret */
+    bool nmi_blocked;        /* until the next iret */
+    unsigned unclaimed_nmis; /* of those that came as a disturbance */
     struct ram *ram;
     struct history *history;
 };
 
 void processor_receive(struct processor *processor, const struct apic_message *message);
+
+void processor_disturb(struct processor *processor, enum disturbance disturbance,
+                       const struct disturbance_wiring *wiring);
+
+/* True once for each NMI that came as a disturbance. */
+bool processor_claim_nmi(struct processor *processor);
+
+/* Brings the APIC's task priority up to date. */
+void processor_follow_cr8(struct processor *processor);
 
 /* True if it is running, or has an interrupt to wake up for. */
 bool processor_can_run(const struct processor *processor);
@@ -40,4 +50,5 @@ unsigned processor_watched_endings(const struct processor *processor);
  * Enters the event's handler, or that of the faults which this raises.
  * Returns MACHINE_RUNNING, MACHINE_TRIPLE_FAULT, or MACHINE_INCAPABLE in real or virtual-8086 mode.
  */
-enum machine_status processor_deliver(struct processor *processor, struct cpu_event event);
+enum machine_status processor_deliver(struct processor *processor, struct cpu_event event,
+                                      uint64_t moment);

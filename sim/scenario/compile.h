@@ -32,6 +32,9 @@ struct compilation {
     GByteArray *plan;
     GArray *steps;        /* of struct compiled_step */
     uint64_t most_visits; /* to those, with each round of a loop */
+    /* The steps before it are the same for every seed. It is the one that fails allocations, if
+     * any. */
+    uint32_t first_seeded_step;
 };
 
 /* Reads and checks every input. Clear the compilation even if this fails. */

@@ -63,8 +63,9 @@ static char *check_outcome(const struct listener *listener, const struct run_res
                         outcome_name(expect->outcome), outcome_name(result->outcome),
                         result->cause ? " " : "", result->cause ?: "");
     }
-    char *wrong =
-        expect->has_bugcheck ? check_bugcheck(scenario, &listener->last_notice.stopped) : NULL;
+    char *wrong = expect->has_bugcheck
+                      ? check_bugcheck(scenario, &listener->so_far.last_notice.stopped)
+                      : NULL;
 
     if (!wrong && expect->cause && !strstr(result->cause, expect->cause)) {
         return complain(scenario, expect->line, "Expected a cause with \"%s\", but got: %s",

@@ -96,15 +96,15 @@ static char *exit_status_text(uint64_t status)
 static char *explain_exit(const struct listener *listener, const struct plan_step *step,
                           const char *name, uint64_t exit_status)
 {
-    const struct notice_user_exception *exception = &listener->exception;
+    const struct notice_user_exception *exception = &listener->so_far.exception;
     g_autofree char *status = exit_status_text(exit_status);
     GString *text = g_string_new(name);
 
-    if (!listener->has_exception || exception->code != exit_status) {
+    if (!listener->so_far.has_exception || exception->code != exit_status) {
         g_string_append_printf(text, " exited with status %s", status);
     } else {
         g_string_append_printf(text, " died of the exception %s at %s", status,
-                               listener->exception_place);
+                               listener->so_far.exception_place);
         if (exception->code == STATUS_ACCESS_VIOLATION) {
             g_string_append_printf(text, ", %s 0x%" PRIx64,
                                    exception->parameters[0] == 1 ? "writing" : "reading",
@@ -124,7 +124,7 @@ static char *explain_load(const struct listener *listener, const struct module *
     const char *name = module->file_name;
     g_autofree char *status = status_text(actual);
 
-    if (module->load_order > listener->loads_before_step) {
+    if (module->load_order > listener->so_far.loads_before_step) {
         return g_strdup_printf("DriverEntry of %s returned %s.", name, status);
     }
     return g_strdup_printf("%s could not be loaded: %s.%s", name, status,

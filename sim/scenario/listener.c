@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "sim/inspect/names.h"
+#include "sim/machine/simulator.h"
 #include "sim/scenario/imports.h"
 
 enum {
@@ -16,6 +17,7 @@ void listener_init(struct listener *listener, struct compilation *compilation,
         .compilation = compilation,
         .recorder = recorder,
         .missing_imports = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .places = g_string_chunk_new(TRACER_NAME_LENGTH),
         .printed = g_string_new(NULL),
         .visits = g_array_new(FALSE, FALSE, sizeof(struct visit)),
     };
@@ -26,7 +28,7 @@ void listener_init(struct listener *listener, struct compilation *compilation,
 
 void listener_clear(struct listener *listener)
 {
-    g_free(listener->exception_place);
+    g_string_chunk_free(listener->places);
     g_array_unref(listener->visits);
     g_string_free(listener->printed, TRUE);
     g_ptr_array_unref(listener->missing_imports);
@@ -49,22 +51,31 @@ size_t listener_end_of_step(const struct listener *listener, size_t visit)
     return end;
 }
 
+static bool is_news(const struct listener *listener)
+{
+    return listener->console && listener->so_far.bytes > listener->told;
+}
+
 static struct module *module_of_file(const struct system *system, uint32_t file)
 {
     return file < system->modules->len - 1 ? system_module(system, file + 1) : NULL;
+}
+
+/* Here is a place for a snapshot. */
+static void pause_machine(const struct listener *listener)
+{
+    if (listener->compilation->scenario->machine == MACHINE_SIMULATOR) {
+        simulator_pause(listener->machine);
+    }
 }
 
 static void on_booted(const struct listener *listener, const struct notice_booted *booted)
 {
     struct system *system = &listener->compilation->system;
 
-    if (system->kernel.thread_list != 0) {
-        return;
-    }
-    system->kernel = *booted;
-    if (listener->machine->operations->seed) { /* Boot is the same for every seed. */
-        listener->machine->operations->seed(listener->machine,
-                                            listener->compilation->scenario->seed);
+    if (system->kernel.thread_list == 0) {
+        system->kernel = *booted;
+        pause_machine(listener);
     }
 }
 
@@ -75,8 +86,13 @@ static void on_step(struct listener *listener, const struct notice_step *step)
     if (step->index < listener->compilation->steps->len &&
         listener->visits->len < listener->compilation->most_visits) {
         g_array_append_val(listener->visits, visit);
-        listener->loads_before_step = listener->compilation->system.load_count;
-        listener->has_exception = false;
+        listener->so_far.loads_before_step = listener->compilation->system.load_count;
+        listener->so_far.has_exception = false;
+    }
+    if (step->index >= listener->compilation->first_seeded_step &&
+        !listener->so_far.has_reached_seed) {
+        listener->so_far.has_reached_seed = true;
+        pause_machine(listener);
     }
 }
 
@@ -89,7 +105,7 @@ static void on_missing_import(const struct listener *listener, const struct noti
     if (name) {
         system_add_missing_import(system, import->address, name);
     }
-    if (name && module->base == 0) { /* Once is enough. */
+    if (name && module->base == 0 && is_news(listener)) { /* Once is enough. */
         g_ptr_array_add(listener->missing_imports->pdata[import->file], g_steal_pointer(&name));
     }
 }
@@ -105,6 +121,9 @@ static void on_loaded(const struct listener *listener, const struct notice_image
     GPtrArray *missing = listener->missing_imports->pdata[image->file];
 
     system_note_load(system, module, image->base);
+    if (!is_news(listener)) {
+        return;
+    }
     if (!module_is_user(module)) {
         recorder_write_module(listener->recorder, module);
     }
@@ -124,21 +143,23 @@ static void on_unloaded(const struct listener *listener, const struct notice_ima
 /* The place is named at once, since a later process may have another image there. */
 static void on_exception(struct listener *listener, const struct notice_user_exception *exception)
 {
-    listener->has_exception = true;
-    listener->exception = *exception;
-    g_free(listener->exception_place);
-    listener->exception_place = system_symbol(&listener->compilation->system, exception->ip, false);
+    g_autofree char *place = system_symbol(&listener->compilation->system, exception->ip, false);
+
+    listener->so_far.has_exception = true;
+    listener->so_far.exception = *exception;
+    listener->so_far.exception_place = g_string_chunk_insert_const(listener->places, place);
 }
 
 static void on_failed_allocation(struct listener *listener, const struct notice_allocation *failure)
 {
-    if (++listener->failed_allocations <= MAX_TOLD_ALLOCATIONS) {
+    if (++listener->so_far.failed_allocations <= MAX_TOLD_ALLOCATIONS && is_news(listener)) {
         g_autofree char *place =
             system_symbol(&listener->compilation->system, failure->caller, true);
 
         warn("allocation %" PRIu32 ", by %s, fails on purpose%s", failure->number, place,
-             listener->failed_allocations == MAX_TOLD_ALLOCATIONS ? "; later ones are not listed"
-                                                                  : "");
+             listener->so_far.failed_allocations == MAX_TOLD_ALLOCATIONS
+                 ? "; later ones are not listed"
+                 : "");
     }
 }
 
@@ -147,7 +168,7 @@ static void on_failed_device(const struct listener *listener, const struct notic
     const struct module *module = module_of_file(&listener->compilation->system, device->file);
     g_autofree char *status = status_text(device->status);
 
-    if (module) {
+    if (module && is_news(listener)) {
         warn("%s runs without a device: adding and starting one, which has no hardware, failed "
              "with %s",
              module->file_name, status);
@@ -159,9 +180,10 @@ static void on_tracer_stopped(const struct listener *listener, const struct noti
 {
     const struct ram *ram = &listener->machine->ram;
 
-    recorder_let_go(listener->recorder, listener->machine);
+    recorder_let_go(listener->recorder);
     listener->compilation->system.tracer = (struct tracer_layout){0};
     if (receipt->physical_address < ram->size) {
+        ram_note_write(ram, receipt->physical_address, 1);
         __atomic_store_n(&ram->bytes[receipt->physical_address], 1, __ATOMIC_RELEASE);
     }
 }
@@ -201,32 +223,46 @@ static void on_notice(struct listener *listener, enum notice_type type,
         on_failed_device(listener, &body->device);
         break;
     default:
-        listener->has_ended =
+        listener->so_far.has_ended =
             type == NOTICE_FINISHED || body->stopped.reason < NOTICE_STOP_REASON_COUNT;
-        listener->last_type = type;
-        listener->last_notice = *body;
+        listener->so_far.last_type = type;
+        listener->so_far.last_notice = *body;
         break;
     }
+}
+
+static void hear_print(struct listener *listener, uint8_t byte)
+{
+    if (is_news(listener)) {
+        fputc(byte, listener->console);
+    }
+    if (listener->compilation->scenario->path && listener->printed->len < LISTENER_MAX_PRINTED) {
+        g_string_append_c(listener->printed, (char)byte);
+    }
+}
+
+static void hear_notice(struct listener *listener, uint8_t byte)
+{
+    enum notice_type type;
+    union notice_body body;
+
+    if (listener->so_far.has_ended ||
+        !notice_decoder_feed(&listener->so_far.decoder, byte, &type, &body)) {
+        return;
+    }
+    if (is_news(listener)) {
+        fflush(listener->console); /* so that a warning comes after the prints before it */
+    }
+    on_notice(listener, type, &body);
 }
 
 void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t size)
 {
     struct listener *listener = context;
-    enum notice_type type;
-    union notice_body body;
 
-    if (port == CONSOLE_PORT) {
-        fwrite(bytes, 1, size, listener->console);
-        if (listener->compilation->scenario->path) {
-            g_string_append_len(listener->printed, (const char *)bytes,
-                                (gssize)MIN(size, LISTENER_MAX_PRINTED - listener->printed->len));
-        }
-        return;
-    }
-    for (size_t i = 0; i < size && !listener->has_ended; i++) {
-        if (notice_decoder_feed(&listener->decoder, bytes[i], &type, &body)) {
-            fflush(listener->console); /* so that a warning comes after the prints before it */
-            on_notice(listener, type, &body);
-        }
+    for (size_t i = 0; i < size; i++) {
+        listener->so_far.bytes++;
+        (port == CONSOLE_PORT ? hear_print : hear_notice)(listener, bytes[i]);
+        listener->told = MAX(listener->told, listener->so_far.bytes);
     }
 }

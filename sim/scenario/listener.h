@@ -17,25 +17,35 @@ struct visit {
     uint64_t printed; /* bytes before it */
 };
 
-struct listener {
-    struct compilation *compilation;
-    struct recorder *recorder;
-    struct machine *machine;
-    FILE *console;
+/* What has been heard. It is plain data. */
+struct hearing {
+    uint64_t bytes; /* on both ports */
     struct notice_decoder decoder;
-    GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
+    bool has_reached_seed; /* The plan has come to the step from which the seed counts. */
 
-    GString *printed;           /* the first bytes, if the run is of a scenario file */
-    GArray *visits;             /* of struct visit */
     unsigned loads_before_step; /* the system's count, when the current step began */
     bool has_exception;         /* A process has died during the current step, of this: */
     struct notice_user_exception exception;
-    char *exception_place;
+    const char *exception_place;
     uint64_t failed_allocations;
 
     bool has_ended; /* with this notice: */
     enum notice_type last_type;
     union notice_body last_notice;
+};
+
+struct listener {
+    struct compilation *compilation;
+    struct recorder *recorder;
+    struct machine *machine;
+    FILE *console; /* NULL to say nothing at all */
+    uint64_t told; /* bytes. A run that has gone back to a snapshot does not tell them again. */
+    GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
+    GStringChunk *places;
+
+    struct hearing so_far;
+    GString *printed; /* the first bytes, if the run is of a scenario file */
+    GArray *visits;   /* of struct visit */
 };
 
 void listener_init(struct listener *listener, struct compilation *compilation,

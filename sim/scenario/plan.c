@@ -237,6 +237,7 @@ static void write_opening(const struct writer *writer)
     if (scenario->probe_uses->len != 0) {
         write_first_probes(writer);
     }
+    writer->out->first_seeded_step = writer->out->steps->len;
     if (scenario_fails_allocations(scenario)) {
         injection.failures.seed = scenario->seed;
         write_plain(writer, PLAN_FAIL_ALLOCATIONS, injection);

@@ -28,15 +28,28 @@ void recorder_write_module(const struct recorder *recorder, const struct module 
     }
 }
 
+/* The reader marks an event's slots as it frees them. */
+static void note_write_to_slots(const struct recorder *recorder, unsigned cpu)
+{
+    const struct log_reader *reader = &recorder->so_far.reader;
+
+    ram_note_write(recorder->ram,
+                   recorder->system->tracer.log_physical +
+                       log_slots_offset(reader->cpu_count, reader->slot_count, cpu) +
+                       reader->tails[cpu] % reader->slot_count * sizeof(struct log_slot),
+                   (1 + LOG_SPARE_SLOTS) * sizeof(struct log_slot));
+}
+
 static void record(void *context, const struct log_event *logged)
 {
     struct recorder *recorder = context;
     const uint64_t frequency = recorder->system->kernel.ticks_per_second;
     struct log_event event = *logged;
 
+    note_write_to_slots(recorder, event.cpu);
     /* A driver may have scribbled on the buffer. */
     if (event.probe >= recorder->system->probes->len || event.kind >= LOG_KIND_COUNT) {
-        recorder->dropped++;
+        recorder->so_far.dropped++;
         return;
     }
     if (frequency != NANOSECONDS_PER_SECOND && frequency != 0) {
@@ -50,48 +63,53 @@ static void record(void *context, const struct log_event *logged)
     } else {
         event.argument_count = 0;
     }
-    struct recent_events *recent = &recorder->recent[event.cpu];
+    struct recent_events *recent = &recorder->so_far.recent[event.cpu];
 
     recent->events[recent->count++ % RECENT_EVENT_COUNT] = event;
     recorder->counts[event.probe][event.kind]++;
-    recorder->written++;
-    if (recorder->writer) {
+    recorder->so_far.written++;
+    if (recorder->writer && recorder->so_far.written > recorder->in_file) {
         trace_writer_add_event(recorder->writer, &event);
+        recorder->in_file++;
     }
 }
 
-static bool attach(struct recorder *recorder, const struct ram *ram)
+static bool attach(struct recorder *recorder)
 {
+    const struct ram *ram = recorder->ram;
     const uint64_t address = recorder->system->tracer.log_physical;
 
-    if (!recorder->reader.buffer &&
+    if (!recorder->so_far.reader.buffer &&
         (address == 0 || address >= ram->size ||
-         !log_reader_open(&recorder->reader, ram->bytes + address, ram->size - address))) {
-        recorder->reader.buffer = NULL;
+         !log_reader_open(&recorder->so_far.reader, ram->bytes + address, ram->size - address))) {
+        recorder->so_far.reader.buffer = NULL;
     }
-    return recorder->reader.buffer != NULL;
+    if (recorder->so_far.reader.buffer) {
+        ram_note_write(ram, address, log_slots_offset(recorder->so_far.reader.cpu_count, 0, 0));
+    }
+    return recorder->so_far.reader.buffer != NULL;
 }
 
 void recorder_drain(struct recorder *recorder, const struct machine *machine)
 {
-    if (attach(recorder, &machine->ram)) {
+    if (attach(recorder)) {
         if (machine->runs_concurrently) {
-            recorder->reader.buffer->patience = PATIENCE;
+            recorder->so_far.reader.buffer->patience = PATIENCE;
         }
-        log_reader_drain(&recorder->reader, record, recorder);
+        log_reader_drain(&recorder->so_far.reader, record, recorder);
     }
 }
 
 static void take_rest(struct recorder *recorder)
 {
-    log_reader_finish(&recorder->reader, record, recorder);
-    recorder->dropped += log_reader_lost(&recorder->reader);
-    recorder->reader.buffer = NULL;
+    log_reader_finish(&recorder->so_far.reader, record, recorder);
+    recorder->so_far.dropped += log_reader_lost(&recorder->so_far.reader);
+    recorder->so_far.reader.buffer = NULL;
 }
 
-void recorder_let_go(struct recorder *recorder, const struct machine *machine)
+void recorder_let_go(struct recorder *recorder)
 {
-    if (attach(recorder, &machine->ram)) {
+    if (attach(recorder)) {
         take_rest(recorder);
     }
 }
@@ -99,9 +117,13 @@ void recorder_let_go(struct recorder *recorder, const struct machine *machine)
 void recorder_finish(struct recorder *recorder, const struct machine *machine,
                      const struct physical_memory *memory)
 {
-    struct log_reader *reader = &recorder->reader;
+    struct log_reader *reader = &recorder->so_far.reader;
 
-    if (!attach(recorder, &machine->ram)) {
+    if (!attach(recorder)) {
+        return;
+    }
+    if (!machine->runs_concurrently) { /* Its RAM stays as it is. */
+        take_rest(recorder);
         return;
     }
     const size_t size = log_buffer_size(reader->cpu_count, reader->slot_count);

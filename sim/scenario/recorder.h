@@ -5,14 +5,23 @@
 #include "sim/inspect/postmortem.h"
 #include "sim/trace/writer.h"
 
-struct recorder {
-    const struct system *system;
-    struct trace_writer *writer;        /* NULL if events are only counted */
-    struct log_reader reader;           /* its buffer is NULL while no tracer runs */
-    uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */
+/* It is plain data. */
+struct recording {
+    struct log_reader reader; /* its buffer is NULL while no tracer runs */
     uint64_t written;
     uint64_t dropped; /* complete after recorder_finish */
     struct recent_events recent[LOG_MAX_CPUS];
+};
+
+struct recorder {
+    const struct system *system;
+    const struct ram *ram;
+    struct trace_writer *writer; /* NULL if events are only counted */
+    uint64_t
+        in_file; /* events. A run that has gone back to a snapshot does not write them again. */
+
+    struct recording so_far;
+    uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */
 };
 
 void recorder_write_probes(const struct recorder *recorder);
@@ -22,7 +31,7 @@ void recorder_write_module(const struct recorder *recorder, const struct module 
 void recorder_drain(struct recorder *recorder, const struct machine *machine);
 
 /* Takes the rest from a tracer that has stopped, and looks at its log no more. */
-void recorder_let_go(struct recorder *recorder, const struct machine *machine);
+void recorder_let_go(struct recorder *recorder);
 
 /* Takes the rest from a stopped guest. */
 void recorder_finish(struct recorder *recorder, const struct machine *machine,

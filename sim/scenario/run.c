@@ -1,11 +1,8 @@
-#include "sim/scenario/run.h"
-
 #include <inttypes.h>
 
 #include "sim/base/file.h"
-#include "sim/inspect/dump.h"
-#include "sim/scenario/expect.h"
-#include "sim/scenario/failure.h"
+#include "sim/machine/simulator.h"
+#include "sim/scenario/run_state.h"
 #include "vmtests/qemu/qemu.h"
 
 enum {
@@ -16,129 +13,23 @@ enum {
     QEMU_INSTRUCTIONS_PER_SECOND = 200000000,
 };
 
-struct run {
-    const struct scenario *scenario;
-    struct compilation compilation;
-    GBytes *loader;
-    GPtrArray *boot_modules;
-    char *limit;
+/* ---- Starting ---- */
 
-    struct machine *machine;
-    struct machine_state state;
-    struct evidence evidence; /* once it has stopped */
-    struct recorder recorder;
-    struct listener listener;
-    struct run_result result;
-};
-
-/* ---- The outcome ---- */
-
-static void find_outcome(struct run *run, enum machine_status status)
+/* The kernel is never under test, and nor is user mode unless the user has a program there. */
+static void find_background(const struct system *system, struct address_range *background)
 {
-    const struct listener *listener = &run->listener;
-    const bool has_finished = listener->has_ended && listener->last_type == NOTICE_FINISHED;
-    struct run_result *result = &run->result;
+    const struct module *kernel = system_module(system, 0);
+    bool has_program = false;
 
-    run->evidence = (struct evidence){
-        .system = &run->compilation.system,
-        .machine = run->machine,
-        .state = &run->state,
-        .status = status,
-        .notice = listener->has_ended && !has_finished ? &listener->last_notice.stopped : NULL,
-        .limit = run->limit,
-        .recent = run->recorder.recent,
-    };
-    if (has_finished) {
-        if (listener->last_notice.finished.outcome != PLAN_DONE) {
-            result->outcome = OUTCOME_FAILED;
-            result->cause = failure_explain(listener, &listener->last_notice.finished);
-        }
-    } else if (!listener->has_ended && status == MACHINE_RUNNING) {
-        result->outcome = OUTCOME_INTERRUPTED;
-        result->cause = g_strdup("The run was interrupted.");
-    } else {
-        result->postmortem = postmortem_create(&run->evidence);
-        result->outcome = result->postmortem->outcome;
-        result->cause = g_strdup(result->postmortem->cause);
+    for (size_t i = 0; i < system->modules->len; i++) {
+        const struct module *module = system_module(system, i);
+
+        has_program |=
+            module->role == MODULE_PROGRAM && strcmp(module->file_name, CONTROLLER_FILE_NAME) != 0;
     }
+    background[0] = (struct address_range){kernel->base, kernel->pe.optional->image_size};
+    background[1].size = has_program ? 0 : 1ULL << (system_pointer_size(system) * CHAR_BIT - 1);
 }
-
-static void conclude(struct run *run, enum machine_status status)
-{
-    struct run_result *result = &run->result;
-    const size_t visits = run->listener.visits->len;
-
-    result->written = run->recorder.written;
-    result->dropped = MIN(run->recorder.dropped, INT64_MAX);
-    result->failed_allocations = run->listener.failed_allocations;
-    find_outcome(run, status);
-    if (result->outcome != OUTCOME_OK && run->scenario->path && visits != 0) {
-        result->last_step =
-            failure_locate(&run->listener, listener_visit(&run->listener, visits - 1)->step);
-    }
-    char *unexpected = expect_check(&run->listener, result);
-    if (unexpected) {
-        g_free(result->cause);
-        result->cause = unexpected;
-        result->outcome = OUTCOME_FAILED;
-    }
-    result->has_passed = !unexpected && result->outcome == run->scenario->expect.outcome;
-}
-
-enum architecture run_arch(const struct run *run)
-{
-    return system_arch(&run->compilation.system);
-}
-
-/* The members that a trace starts with. */
-static json_t *describe_machine(const struct run *run)
-{
-    const struct scenario *scenario = run->scenario;
-
-    return json_pack("{ss ss si sI}", "arch", arch_name(run_arch(run)), "machine",
-                     scenario->machine == MACHINE_QEMU ? "qemu" : "sim", "cpus",
-                     (int)scenario->cpu_count, "seed", (json_int_t)scenario->seed);
-}
-
-/* The members that it ends with. */
-static json_t *describe_outcome(const struct run *run)
-{
-    const struct run_result *result = &run->result;
-
-    return json_pack("{ss ss* sI s{sI sI}}", "outcome", outcome_name(result->outcome), "cause",
-                     result->cause, "instructions", (json_int_t)run->machine->instructions,
-                     "events", "written", (json_int_t)result->written, "dropped",
-                     (json_int_t)result->dropped);
-}
-
-json_t *run_report(const struct run *run)
-{
-    json_t *report = describe_outcome(run);
-
-    json_object_update_new(report, describe_machine(run));
-    json_object_update_new(report, json_pack("{sb ss* s[]}", "passed", run->result.has_passed,
-                                             "step", run->result.last_step, "faults"));
-    if (scenario_fails_allocations(run->scenario)) {
-        json_object_set_new(report, "failed_allocations",
-                            json_integer((json_int_t)run->result.failed_allocations));
-    }
-    if (run->result.postmortem) {
-        postmortem_add_to_report(run->result.postmortem, report);
-    }
-    return report;
-}
-
-bool run_write_dump(const struct run *run, const char *path, GError **error)
-{
-    return dump_write(path, &run->evidence, run->result.postmortem, error);
-}
-
-const struct run_result *run_result(const struct run *run)
-{
-    return &run->result;
-}
-
-/* ---- Running ---- */
 
 static bool start_machine(struct run *run, GError **error)
 {
@@ -147,7 +38,7 @@ static bool start_machine(struct run *run, GError **error)
     const uint64_t seconds =
         scenario->max_seconds
             ?: QEMU_START_SECONDS + scenario->max_instructions / QEMU_INSTRUCTIONS_PER_SECOND;
-    const struct machine_config config = {
+    struct machine_config config = {
         .cpu_count = scenario->cpu_count,
         .memory_size = GUEST_MEMORY,
         .image = run->loader,
@@ -158,8 +49,12 @@ static bool start_machine(struct run *run, GError **error)
         .consoles = {CONSOLE_PORT, NOTICE_PORT},
         .on_console = listener_hear,
         .context = &run->listener,
+        .checks_patches = !scenario->unchecked_patches,
+        .wiring = {DISTURBANCE_THREADS_VECTOR, DISTURBANCE_PAGING_VECTOR, DISTURBANCE_NMI_PORT,
+                   DISTURBANCE_HASTE_PORT},
     };
 
+    find_background(&run->compilation.system, config.background);
     if (scenario->machine == MACHINE_QEMU) {
         run->limit = g_strdup_printf("the limit of %" PRIu64 " second%s", seconds, plural(seconds));
         run->machine = qemu_create(&config, error);
@@ -168,55 +63,146 @@ static bool start_machine(struct run *run, GError **error)
             g_strdup_printf("the budget of %" PRIu64 " instructions", scenario->max_instructions);
         run->machine = simulator_create(&config, error);
     }
-    run->listener.machine = run->machine;
     return run->machine != NULL;
 }
 
-static bool run_machine(struct run *run, const volatile sig_atomic_t *interrupted, GError **error)
+bool run_start(struct run *run, const char *trace_path, FILE *console, GError **error)
 {
-    struct machine *machine = run->machine;
-    enum machine_status status = MACHINE_RUNNING;
-
-    while (status == MACHINE_RUNNING && !run->listener.has_ended && !*interrupted) {
-        status = machine->operations->run(machine, error);
-        fflush(run->listener.console);
-        recorder_drain(&run->recorder, machine);
-        if (status == MACHINE_BROKEN ||
-            (run->recorder.writer && !trace_writer_check(run->recorder.writer, error))) {
-            return false;
-        }
-    }
-    if (!machine->operations->stop(machine, &run->state, error)) {
-        return false;
-    }
-    fflush(run->listener.console);
-    recorder_finish(&run->recorder, machine, &run->state.memory);
-    conclude(run, status);
-    return true;
-}
-
-bool run_execute(struct run *run, const char *trace_path, FILE *console,
-                 const volatile sig_atomic_t *interrupted, GError **error)
-{
-    g_autoptr(json_t) info = describe_machine(run);
+    g_autoptr(json_t) info = run_describe_machine(run);
     struct recorder *recorder = &run->recorder;
 
-    run->listener.console = console;
     if (!start_machine(run, error)) {
         return false;
     }
+    run->listener.console = console;
+    run->listener.machine = run->machine;
+    recorder->ram = &run->machine->ram;
     recorder->writer = trace_path ? trace_writer_create(trace_path, info, error) : NULL;
     if (trace_path && !recorder->writer) {
         return false;
     }
     recorder_write_probes(recorder);
     recorder_write_module(recorder, system_module(recorder->system, 0));
+    return true;
+}
 
-    const bool ran = run_machine(run, interrupted, error);
-    g_autoptr(json_t) end = ran ? describe_outcome(run) : NULL;
-    const bool saved = !recorder->writer || trace_writer_finish(g_steal_pointer(&recorder->writer),
-                                                                end, ran ? error : NULL);
-    return ran && saved;
+/* ---- Running ---- */
+
+bool run_awaits_seed(const struct run *run)
+{
+    return run->listener.so_far.has_reached_seed && !run->is_seeded &&
+           run->scenario->machine == MACHINE_SIMULATOR;
+}
+
+void run_set_seed(struct run *run, uint64_t seed)
+{
+    run->seed = seed;
+}
+
+/* The guest has announced the step that takes the seed, and has not yet read it. */
+static void sow(struct run *run)
+{
+    const struct compilation *compilation = &run->compilation;
+
+    if (scenario_fails_allocations(run->scenario)) {
+        ram_write(&run->machine->ram,
+                  compilation->system.kernel.plan +
+                      compilation_step(compilation, compilation->first_seeded_step)->offset +
+                      offsetof(struct plan_step, operands.failures.seed),
+                  &run->seed, sizeof(run->seed));
+    }
+    simulator_seed(run->machine, run->seed, run->scenario->disturbances);
+    run->is_seeded = true;
+}
+
+bool run_is_over(const struct run *run)
+{
+    return run->status != MACHINE_RUNNING || run->listener.so_far.has_ended;
+}
+
+static void flush_console(const struct run *run)
+{
+    if (run->listener.console) {
+        fflush(run->listener.console);
+    }
+}
+
+bool run_advance(struct run *run, GError **error)
+{
+    struct trace_writer *writer = run->recorder.writer;
+
+    if (run_awaits_seed(run)) {
+        sow(run);
+    }
+    run->status = run->machine->operations->run(run->machine, error);
+    flush_console(run);
+    if (run->status != MACHINE_ABANDONED) {
+        recorder_drain(&run->recorder, run->machine);
+    }
+    return run->status != MACHINE_BROKEN && (!writer || trace_writer_check(writer, error));
+}
+
+bool run_conclude(struct run *run, GError **error)
+{
+    if (!run->machine->operations->stop(run->machine, &run->state, error)) {
+        return false;
+    }
+    flush_console(run);
+    recorder_finish(&run->recorder, run->machine, &run->state.memory);
+    run_find_result(run);
+    return true;
+}
+
+bool run_to_end(struct run *run, const volatile sig_atomic_t *interrupted, GError **error)
+{
+    while (!run_is_over(run) && !*interrupted) {
+        if (!run_advance(run, error)) {
+            return false;
+        }
+    }
+    return run_conclude(run, error);
+}
+
+bool run_close_trace(struct run *run, GError **error)
+{
+    g_autoptr(json_t) end = run_describe_outcome(run);
+
+    return !run->recorder.writer ||
+           trace_writer_finish(g_steal_pointer(&run->recorder.writer), end, error);
+}
+
+bool run_execute(struct run *run, const char *trace_path, FILE *console,
+                 const volatile sig_atomic_t *interrupted, GError **error)
+{
+    return run_start(run, trace_path, console, error) && run_to_end(run, interrupted, error) &&
+           run_close_trace(run, error);
+}
+
+/* ---- Preparing ---- */
+
+enum architecture run_arch(const struct run *run)
+{
+    return system_arch(&run->compilation.system);
+}
+
+enum machine_status run_status(const struct run *run)
+{
+    return run->status;
+}
+
+const struct scenario *run_scenario(const struct run *run)
+{
+    return run->scenario;
+}
+
+struct machine *run_machine(const struct run *run)
+{
+    return run->machine;
+}
+
+const struct system *run_system(const struct run *run)
+{
+    return &run->compilation.system;
 }
 
 static bool read_inputs(struct run *run, const char *guest_folder, GError **error)
@@ -246,6 +232,7 @@ struct run *run_prepare(const struct scenario *scenario, const char *guest_folde
     struct run *run = g_new0(struct run, 1);
 
     run->scenario = scenario;
+    run->seed = scenario->seed;
     run->boot_modules = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     listener_init(&run->listener, &run->compilation, &run->recorder);
     if (!read_inputs(run, guest_folder, error)) {
@@ -257,9 +244,10 @@ struct run *run_prepare(const struct scenario *scenario, const char *guest_folde
 
 void run_free(struct run *run)
 {
-    g_clear_pointer(&run->result.postmortem, postmortem_free);
-    g_free(run->result.last_step);
-    g_free(run->result.cause);
+    if (run->recorder.writer) {
+        trace_writer_finish(run->recorder.writer, NULL, NULL);
+    }
+    run_clear_result(run);
     if (run->machine) {
         run->machine->operations->destroy(run->machine);
     }

@@ -8,6 +8,7 @@
 #include "sim/scenario/scenario.h"
 
 struct run;
+struct run_snapshot;
 
 /*
  * Reads and checks every input. Nothing is written yet. The run keeps `scenario`. `guest_folder`
@@ -20,7 +21,8 @@ enum architecture run_arch(const struct run *run);
 
 /*
  * Boots the machine and runs to the end, or until `*interrupted` is set. The guest's prints go to
- * `console`. `trace_path` may be NULL. Fails only for the host's reasons, such as a full disk.
+ * `console`. It and `trace_path` may be NULL. Fails only for the host's reasons, such as a full
+ * disk.
  */
 bool run_execute(struct run *run, const char *trace_path, FILE *console,
                  const volatile sig_atomic_t *interrupted, GError **error);
@@ -43,3 +45,36 @@ json_t *run_report(const struct run *run);
 
 /* What --dump writes, after run_execute. */
 bool run_write_dump(const struct run *run, const char *path, GError **error);
+
+/* ---- run_execute in parts, for those who go back and forth ---- */
+
+bool run_start(struct run *run, const char *trace_path, FILE *console, GError **error);
+
+/* Runs for a short while. Snapshots are taken between two calls. */
+bool run_advance(struct run *run, GError **error);
+bool run_is_over(const struct run *run);
+
+/* Finds the result. Nothing may run after it, but from a snapshot. */
+bool run_conclude(struct run *run, GError **error);
+
+/* Advances and concludes. */
+bool run_to_end(struct run *run, const volatile sig_atomic_t *interrupted, GError **error);
+bool run_close_trace(struct run *run, GError **error);
+
+/* True between the part of a run that is the same for all seeds and the rest. */
+bool run_awaits_seed(const struct run *run);
+
+/* In place of the scenario's. It is not too late while the run awaits it. */
+void run_set_seed(struct run *run, uint64_t seed);
+
+enum machine_status run_status(const struct run *run);
+const struct scenario *run_scenario(const struct run *run);
+struct machine *run_machine(const struct run *run);
+const struct system *run_system(const struct run *run);
+
+/* Only on the simulator. NULL while the guest has a hardware breakpoint set. */
+struct run_snapshot *run_save(struct run *run);
+
+/* It must have come through the snapshot. Prints, warnings and events do not go out twice. */
+void run_restore(struct run *run, const struct run_snapshot *snapshot);
+void run_snapshot_free(struct run_snapshot *snapshot);

@@ -45,6 +45,7 @@ struct scenario *scenario_new(void)
         .expect.prints = new_array(sizeof(struct expected_print), clear_print),
         .debug = true,
         .settle = (uint64_t)DEFAULT_SETTLE_MILLISECONDS * TIME_UNITS_PER_MILLISECOND,
+        .disturbances = DISTURB_ALL,
         .cpu_count = 1,
         .max_instructions = DEFAULT_INSTRUCTIONS,
     };
@@ -159,6 +160,28 @@ bool scenario_parse_failures(const char *text, struct plan_failures *failures, G
                   "'%s' is neither the number of the allocation to fail, as in 3, nor the chance "
                   "for each, as in 2.5%%",
                   text);
+}
+
+bool scenario_parse_disturbances(const char *text, unsigned *disturbances, GError **error)
+{
+    static const GDebugKey names[] = {{"threads", DISTURB_THREADS}, {"paging", DISTURB_PAGING},
+                                      {"nmis", DISTURB_NMIS},       {"unloads", DISTURB_UNLOADS},
+                                      {"all", DISTURB_ALL},         {"none", 0}};
+    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
+
+    for (char **word = words; *word; word++) {
+        size_t i = 0;
+
+        while (i < COUNT_OF(names) && g_ascii_strcasecmp(g_strstrip(*word), names[i].key) != 0) {
+            i++;
+        }
+        if (i == COUNT_OF(names)) {
+            return refuse(error, "'%.80s' is not one of: threads, paging, nmis, unloads, all, none",
+                          *word);
+        }
+        *disturbances |= names[i].value;
+    }
+    return true;
 }
 
 bool scenario_blame(const struct scenario *scenario, unsigned line, GError **error)

@@ -8,6 +8,7 @@
 #include "sim/base/error.h"
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
+#include "sim/machine/disturbance.h"
 
 enum {
     SCENARIO_MAX_IMAGES = BOOT_MAX_FILES - 3, /* The tracer, ntdll and the controller are files. */
@@ -98,6 +99,8 @@ struct scenario {
     bool debug;
     bool unsafe_thunk;
     bool far_tracer;
+    bool unchecked_patches;
+    unsigned disturbances;         /* that a seed may use */
     struct plan_failures failures; /* less the seed */
     uint64_t settle;               /* in units of 100 ns */
     enum machine_kind machine;
@@ -130,6 +133,9 @@ char *scenario_guest_name(const char *path);
 
 /* Takes "7", for the seventh allocation, or "2.5%". */
 bool scenario_parse_failures(const char *text, struct plan_failures *failures, GError **error);
+
+/* Takes "all", "none", or some of "threads,paging,nmis,unloads", and adds them. */
+bool scenario_parse_disturbances(const char *text, unsigned *disturbances, GError **error);
 
 /* Puts the file and the line before an error's message, if there is a line. Returns false. */
 bool scenario_blame(const struct scenario *scenario, unsigned line, GError **error);

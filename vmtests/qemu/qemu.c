@@ -260,7 +260,7 @@ static bool power_on(struct qemu *qemu, GError **error)
     if (bytes == MAP_FAILED) {
         return refuse_errno(error, "the guest's memory", "cannot map");
     }
-    qemu->machine.ram = (struct ram){bytes, qemu->config.memory_size};
+    qemu->machine.ram = (struct ram){.bytes = bytes, .size = qemu->config.memory_size};
     qemu->started_at = g_get_monotonic_time();
     return command(qemu, "qmp_capabilities", NULL, error) && command(qemu, "cont", NULL, error);
 }

@@ -3,6 +3,7 @@
  * has to print them too.
  */
 #include "sim/machine/deliver.h"
+#include "sim/machine/simulator.h"
 #include "sim/tests/test.h"
 #include "vmtests/qemu/qemu.h"
 

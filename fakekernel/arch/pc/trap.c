@@ -209,6 +209,8 @@ static const struct {
     [VectorSystemCall] = {.Exception = KiSystemService, .UserCallable = TRUE},
     [VectorDispatch] = {.Irql = DISPATCH_LEVEL, .Interrupt = KiDpcInterrupt},
     [VectorClock] = {.Irql = CLOCK_LEVEL, .Interrupt = KiClockInterrupt},
+    [DISTURBANCE_THREADS_VECTOR] = {.Irql = CLOCK_LEVEL, .Interrupt = KiPreemptionInterrupt},
+    [DISTURBANCE_PAGING_VECTOR] = {.Irql = CLOCK_LEVEL, .Interrupt = KiTrimInterrupt},
     [VectorSpurious] = {.Exception = KiSpuriousInterrupt},
     [VectorIpi] = {.Irql = IPI_LEVEL, .Interrupt = KiIpiInterrupt},
 };

@@ -206,33 +206,3 @@ GPtrArray *suite_collect(char *const *paths, const struct selection *selection, 
     }
     return shard;
 }
-
-static void append_word(GString *command, const char *word)
-{
-    static const char harmless[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:@_";
-    g_autofree char *printable = text_printable(word);
-
-    if (*word != '\0' && word[strspn(word, harmless)] == '\0') {
-        g_string_append(command, word);
-    } else if (strcmp(printable, word) == 0) {
-        g_autofree char *quoted = g_shell_quote(word);
-        g_string_append(command, quoted);
-    } else {
-        g_autofree char *escaped = g_strescape(word, "\"");
-        g_autoptr(GString) quoted = g_string_new(escaped);
-
-        g_string_replace(quoted, "'", "\\'", 0);
-        g_string_append_printf(command, "$'%s'", quoted->str);
-    }
-}
-
-char *test_replay_command(const struct test *test)
-{
-    GString *command = g_string_new(NULL);
-
-    append_word(command, program_invocation_name);
-    for (char **argument = test->arguments; *argument; argument++) {
-        append_word(g_string_append_c(command, ' '), *argument);
-    }
-    return g_string_free(command, FALSE);
-}

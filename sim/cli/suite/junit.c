@@ -31,7 +31,7 @@ static void write_test(FILE *out, const struct test *test)
 {
     g_autofree char *path = text_printable(test->path);
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *replay = test_replay_command(test);
+    g_autofree char *replay = cli_shell_command(test->arguments);
     const char *element = test->verdict == VERDICT_FAILED ? "failure" : "error";
 
     write_escaped(out, "    <testcase classname=\"%s\" name=\"%s\" file=\"%s\" time=\"%.3f\"",

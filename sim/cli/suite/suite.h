@@ -36,9 +36,6 @@ struct selection {
 /* collect.c: the shard's tests, in the order of their paths. Fails if no shard has any. */
 GPtrArray *suite_collect(char *const *paths, const struct selection *selection, GError **error);
 
-/* The shell command that runs a test again. */
-char *test_replay_command(const struct test *test);
-
 /* execute.c */
 struct progress {
     void (*finished)(void *context, struct test *test);
@@ -47,8 +44,8 @@ struct progress {
 };
 
 /* Runs the tests that are not skipped, until `*interrupted` is set. No process outlives it. */
-void suite_execute(const GPtrArray *tests, unsigned jobs, const struct progress *progress,
-                   const volatile sig_atomic_t *interrupted);
+bool suite_execute(const GPtrArray *tests, unsigned jobs, const struct progress *progress,
+                   const volatile sig_atomic_t *interrupted, GError **error);
 
 /* junit.c */
 void suite_count(const GPtrArray *tests, size_t counts[VERDICT_COUNT]);

@@ -47,7 +47,7 @@ static void open_dump(void)
     assert_int_equal(word_at(header() + BY_ARCH(0x70, 0xa0)), MEMORY_SIZE / PAGE_SIZE);
     assert_int_equal(stat("crash.dmp", &status), 0);
     assert_int_equal(status.st_size, header_size + MEMORY_SIZE);
-    ram = (struct ram){(uint8_t *)header() + header_size, MEMORY_SIZE};
+    ram = (struct ram){.bytes = (uint8_t *)header() + header_size, .size = MEMORY_SIZE};
 }
 
 static void read_virtual(uint64_t address, void *buffer, size_t size)

@@ -1,7 +1,7 @@
 /* Finds what a run changed in a page. The child and the other sides of a comparison all use it. */
 #pragma once
 
-#include "sim/fuzz/random.h"
+#include "sim/base/random.h"
 #include "sim/fuzz/sandbox/run.h"
 
 enum {

@@ -16,7 +16,7 @@ enum {
 };
 
 static uint8_t bytes[0x4000];
-static struct ram ram = {bytes, sizeof(bytes)};
+static struct ram ram = {.bytes = bytes, .size = sizeof(bytes)};
 static struct cpu_registers cpu;
 static struct delivery delivery;
 

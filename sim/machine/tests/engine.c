@@ -21,6 +21,11 @@ static void write_apic(void *context, uint32_t offset, uint32_t value)
 {
 }
 
+static uint32_t read_port(void *context, uint16_t port)
+{
+    return 0;
+}
+
 static void write_port(void *context, uint16_t port, uint8_t value)
 {
 }
@@ -37,54 +42,61 @@ static struct cpuid_result cpuid(void *context, uint32_t leaf)
 
 static struct engine *create(void)
 {
-    static const struct engine_devices devices = {read_apic, write_apic, write_port,
-                                                  read_tsc,  cpuid,      NULL};
-    struct engine *engine = engine_create(&ram, &devices, NULL);
+    static const struct emulator_devices devices = {read_apic, write_apic, read_port, write_port,
+                                                    read_tsc,  cpuid,      NULL};
+    struct engine *engine = engine_create(&ram, &(struct engine_config){.devices = devices}, NULL);
 
     assert_non_null(engine);
     return engine;
 }
 
-static void go_to(struct engine_cpu *cpu, uint64_t ip)
+static struct engine_exit run(struct engine *engine, uint64_t count)
+{
+    return engine_run(engine, 0, (struct engine_limits){.count = count});
+}
+
+static void go_to(struct emulator_cpu *cpu, uint64_t ip)
 {
     struct cpu_registers registers;
 
-    engine_get_registers(cpu, &registers);
+    emulator_get_registers(cpu, &registers);
     registers.ip = ip;
     registers.flags = RFLAGS_FIXED;
-    engine_set_registers(cpu, &registers);
+    emulator_set_registers(cpu, &registers);
 }
 
-static struct engine_cpu *load(struct engine *engine, const uint8_t *code, size_t size)
+static struct emulator_cpu *load(struct engine *engine, const uint8_t *code, size_t size)
 {
-    struct engine_cpu *cpu = engine_add_cpu(engine);
+    struct emulator_cpu *cpu = engine_add_cpu(engine);
 
     memcpy(ram.bytes + CODE, code, size);
     go_to(cpu, CODE);
     return cpu;
 }
 
-static struct cpu_registers registers_of(const struct engine_cpu *cpu)
+static struct cpu_registers registers_of(const struct emulator_cpu *cpu)
 {
     struct cpu_registers registers;
 
-    engine_get_registers(cpu, &registers);
+    emulator_get_registers(cpu, &registers);
     return registers;
 }
 
 static void counts_and_flags_are_exact_however_a_run_is_cut_up(void **state)
 {
     struct engine *engine = create();
-    struct engine_cpu *cpu = load(engine, BYTES("\xb9\xe8\x03\0\0" /* mov ecx, 1000 */
-                                                "\xf9"             /* stc */
-                                                "\x48\x11\xc8"     /* adc rax, rcx */
-                                                "\xff\xc9"         /* dec ecx */
-                                                "\x75\xf8"         /* jnz to the stc */
-                                                "\xf4"));
+    struct emulator_cpu *cpu = load(engine, BYTES("\xb9\xe8\x03\0\0" /* mov ecx, 1000 */
+                                                  "\xf9"             /* stc */
+                                                  "\x48\x11\xc8"     /* adc rax, rcx */
+                                                  "\xff\xc9"         /* dec ecx */
+                                                  "\x75\xf8"         /* jnz to the stc */
+                                                  "\xf4"));
     uint64_t random = 3;
 
-    while (engine_run(cpu, 1 + test_random(&random) % 40, 0).stop == ENGINE_PAUSED) {
-        engine_step(cpu, 1 + (unsigned)(test_random(&random) % 4));
+    while (run(engine, 1 + test_random(&random) % 40).stop == CPU_PAUSED) {
+        if (run(engine, 0).stop != CPU_PAUSED) {
+            break;
+        }
     }
     assert_int_equal(registers_of(cpu).general[X86_RAX], 500500 + 1000);
     assert_int_equal(engine_instructions(engine), 1 + 4 * 1000 + 1);
@@ -94,13 +106,13 @@ static void counts_and_flags_are_exact_however_a_run_is_cut_up(void **state)
 static void cmpxchg8b_leaves_the_control_flags_alone(void **state)
 {
     struct engine *engine = create();
-    struct engine_cpu *cpu = load(engine, BYTES("\xbf\0\0\x20\0"         /* mov edi, 0x200000 */
-                                                "\x81\xc6\x28\xf7\x3f\0" /* add esi, 0x3ff728 */
-                                                "\x0f\xc7\x0f"           /* cmpxchg8b [rdi] */
-                                                "\xeb\x00"               /* jmp to the hlt */
-                                                "\xf4"));
+    struct emulator_cpu *cpu = load(engine, BYTES("\xbf\0\0\x20\0"         /* mov edi, 0x200000 */
+                                                  "\x81\xc6\x28\xf7\x3f\0" /* add esi, 0x3ff728 */
+                                                  "\x0f\xc7\x0f"           /* cmpxchg8b [rdi] */
+                                                  "\xeb\x00"               /* jmp to the hlt */
+                                                  "\xf4"));
 
-    assert_int_equal(engine_run(cpu, 1, 0).stop, ENGINE_PAUSED);
+    assert_int_equal(run(engine, 1).stop, CPU_PAUSED);
     assert_int_equal(registers_of(cpu).flags & ~(uint64_t)X86_STATUS_FLAGS, RFLAGS_FIXED);
     engine_destroy(engine);
 }
@@ -124,15 +136,15 @@ static void events_come_with_their_source_and_address(void **state)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct engine *engine = create();
-        struct engine_cpu *cpu = load(engine, cases[i].code, cases[i].size);
+        struct emulator_cpu *cpu = load(engine, cases[i].code, cases[i].size);
 
         /* Unicorn by itself would turn a repeated fault into a double fault. */
         for (int round = 0; round < 3; round++) {
             struct engine_exit exit;
 
-            while ((exit = engine_run(cpu, 100, 0)).stop == ENGINE_PAUSED) {
+            while ((exit = run(engine, 100)).stop == CPU_PAUSED) {
             }
-            assert_int_equal(exit.stop, ENGINE_EVENT);
+            assert_int_equal(exit.stop, CPU_EVENT);
             assert_int_equal(exit.event.source, cases[i].event.source);
             assert_int_equal(exit.event.vector, cases[i].event.vector);
             assert_int_equal(exit.event.length, cases[i].event.length);
@@ -145,10 +157,10 @@ static void events_come_with_their_source_and_address(void **state)
 static void the_time_stamp_is_the_machines(void **state)
 {
     struct engine *engine = create();
-    struct engine_cpu *cpu =
+    struct emulator_cpu *cpu =
         load(engine, BYTES("\x0f\x31\x89\xc3\x0f\x01\xf9\xf4")); /* rdtsc, rdtscp */
 
-    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_HALTED);
+    assert_int_equal(run(engine, 100).stop, CPU_HALTED);
     assert_int_equal(registers_of(cpu).general[X86_RBX], 0x22334455);
     assert_int_equal(registers_of(cpu).general[X86_RDX], 0x11);
     engine_destroy(engine);
@@ -157,10 +169,10 @@ static void the_time_stamp_is_the_machines(void **state)
 static void sysenter_stops_the_machine_at_the_instruction(void **state)
 {
     struct engine *engine = create();
-    struct engine_cpu *cpu = load(engine, BYTES("\x90\x0f\x34\xf4"));
+    struct emulator_cpu *cpu = load(engine, BYTES("\x90\x0f\x34\xf4"));
 
-    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_PAUSED);
-    assert_int_equal(engine_run(cpu, 100, 0).stop, ENGINE_INCAPABLE);
+    assert_int_equal(run(engine, 100).stop, CPU_PAUSED);
+    assert_int_equal(run(engine, 100).stop, CPU_INCAPABLE);
     assert_int_equal(registers_of(cpu).ip, CODE + 1);
     engine_destroy(engine);
 }
@@ -169,9 +181,12 @@ static void sysenter_stops_the_machine_at_the_instruction(void **state)
 static void an_abort_in_the_emulator_only_stops_the_machine(void **state)
 {
     struct engine *engine = create();
-    const struct engine_exit exit = engine_run(load(engine, BYTES("\xf0\x0f\xab\xcc\xf4")), 10, 0);
 
-    assert_true(exit.stop == ENGINE_INCAPABLE || cpu_event_is(&exit.event, VECTOR_UD));
+    load(engine, BYTES("\xf0\x0f\xab\xcc\xf4"));
+
+    const struct engine_exit exit = run(engine, 10);
+
+    assert_true(exit.stop == CPU_INCAPABLE || cpu_event_is(&exit.event, VECTOR_UD));
     engine_destroy(engine);
 }
 
@@ -179,10 +194,12 @@ static void an_abort_in_the_emulator_only_stops_the_machine(void **state)
 static void a_division_that_traps_on_the_host_only_stops_the_machine(void **state)
 {
     struct engine *engine = create();
-    const struct engine_exit exit =
-        engine_run(load(engine, BYTES("\xba\0\0\0\x80\x31\xc0\x83\xc9\xff\xf7\xf9\xf4")), 10, 0);
 
-    assert_int_equal(exit.stop, ENGINE_INCAPABLE);
+    load(engine, BYTES("\xba\0\0\0\x80\x31\xc0\x83\xc9\xff\xf7\xf9\xf4"));
+
+    const struct engine_exit exit = run(engine, 10);
+
+    assert_int_equal(exit.stop, CPU_INCAPABLE);
     engine_destroy(engine);
 }
 
@@ -197,29 +214,35 @@ static void no_bytes_take_the_host_down(void **state)
                                     0xf2, 0xc4, 0xc5, 0x48, 0x01, 0x38};
     uint64_t random = 1;
     struct engine *engine = NULL;
-    unsigned counts[ENGINE_INCAPABLE + 1] = {0};
+    struct emulator_cpu *cpu = NULL;
+    struct cpu_registers fresh;
+    unsigned counts[CPU_INCAPABLE + 1] = {0};
 
     memset(ram.bytes, HLT, ram.size);
     for (size_t i = 0; i < CASES; i++) {
-        uint8_t *code = ram.bytes + CODE + i * SPACING;
+        uint8_t code[SPACING];
 
-        memset(code, HLT, SPACING); /* Earlier cases may have written here. */
+        memset(code, HLT, SPACING);
         for (size_t j = 0; j < 8; j++) {
             const uint64_t bits = test_random(&random);
             code[j] = j < 3 && (bits & 0x100) ? leads[(bits >> 9) % sizeof(leads)] : (uint8_t)bits;
         }
-        engine = engine ? engine : create();
-
-        struct engine_cpu *cpu = engine_add_cpu(engine);
+        if (!engine) {
+            engine = create();
+            cpu = engine_add_cpu(engine);
+            emulator_get_registers(cpu, &fresh);
+        }
+        engine_write(engine, CODE + i * SPACING, code, sizeof(code));
+        emulator_set_registers(cpu, &fresh);
         go_to(cpu, CODE + i * SPACING);
-        const enum engine_stop stop = engine_run(cpu, 20, 0).stop;
+        const enum cpu_stop stop = run(engine, 20).stop;
         counts[stop]++;
-        if (stop == ENGINE_INCAPABLE) {
+        if (stop == CPU_INCAPABLE) {
             g_clear_pointer(&engine, engine_destroy);
         }
     }
     g_clear_pointer(&engine, engine_destroy);
-    assert_true(counts[ENGINE_HALTED] > CASES / 10 && counts[ENGINE_EVENT] > CASES / 10);
+    assert_true(counts[CPU_HALTED] > CASES / 10 && counts[CPU_EVENT] > CASES / 10);
 }
 
 int main(void)
@@ -235,6 +258,6 @@ int main(void)
         cmocka_unit_test(no_bytes_take_the_host_down),
     };
 
-    ram = (struct ram){g_aligned_alloc0(1, RAM_SIZE, PAGE_SIZE), RAM_SIZE};
+    ram = (struct ram){.bytes = g_aligned_alloc0(1, RAM_SIZE, PAGE_SIZE), .size = RAM_SIZE};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,7 +26,7 @@ enum {
 };
 
 static _Alignas(8) uint8_t bytes[0x8000];
-static struct ram ram = {bytes, sizeof(bytes)};
+static struct ram ram = {.bytes = bytes, .size = sizeof(bytes)};
 static struct tss32 *const main_tss = (void *)(bytes + MAIN_TSS);
 static struct tss32 *const task_tss = (void *)(bytes + TASK_TSS);
 static struct cpu_registers cpu;

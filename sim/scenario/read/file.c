@@ -11,8 +11,8 @@ enum {
 
 static const char keys[] =
     "description folder arch machine cpus seed debug max-instructions timeout settle "
-    "fail-allocations unsafe-thunk far-tracer drivers programs files registry probes extra-probes "
-    "steps expect";
+    "fail-allocations disturb unchecked-patches unsafe-thunk far-tracer drivers programs files "
+    "registry probes extra-probes steps expect";
 
 bool scenario_is_file(const char *path)
 {
@@ -53,6 +53,22 @@ static void read_outline(struct reader *reader, const struct node *root,
     }
 }
 
+static void read_disturbances(struct reader *reader, const struct node *list)
+{
+    g_autoptr(GError) error = NULL;
+    const struct node *item;
+
+    if (list) {
+        reader->scenario->disturbances = 0;
+    }
+    FOR_EACH_ITEM (item, reader, list) {
+        if (!error && !scenario_parse_disturbances(read_name(reader, item),
+                                                   &reader->scenario->disturbances, &error)) {
+            reader_fail(reader, item->line, "%s", error->message);
+        }
+    }
+}
+
 static void read_settings(struct reader *reader, const struct node *root)
 {
     struct scenario *scenario = reader->scenario;
@@ -67,6 +83,8 @@ static void read_settings(struct reader *reader, const struct node *root)
     scenario->debug = read_flag(reader, node_get(root, "debug"), scenario->debug);
     scenario->unsafe_thunk = read_flag(reader, node_get(root, "unsafe-thunk"), false);
     scenario->far_tracer = read_flag(reader, node_get(root, "far-tracer"), false);
+    scenario->unchecked_patches = read_flag(reader, node_get(root, "unchecked-patches"), false);
+    read_disturbances(reader, node_get(root, "disturb"));
     scenario->max_instructions = read_number(reader, node_get(root, "max-instructions"), 1,
                                              INT64_MAX, scenario->max_instructions);
     scenario->max_seconds = (timeout + TIME_UNITS_PER_SECOND - 1) / TIME_UNITS_PER_SECOND;

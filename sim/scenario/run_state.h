@@ -1,0 +1,31 @@
+/* What the files that implement run.h share. */
+#pragma once
+
+#include "sim/scenario/listener.h"
+#include "sim/scenario/run.h"
+
+struct run {
+    const struct scenario *scenario;
+    struct compilation compilation;
+    GBytes *loader;
+    GPtrArray *boot_modules;
+    char *limit;
+    uint64_t seed;
+
+    struct machine *machine;
+    enum machine_status status;
+    bool is_seeded;
+    struct recorder recorder;
+    struct listener listener;
+
+    /* Once it is concluded. */
+    struct machine_state state;
+    struct evidence evidence;
+    struct run_result result;
+};
+
+/* result.c */
+void run_find_result(struct run *run);
+void run_clear_result(struct run *run);
+json_t *run_describe_machine(const struct run *run); /* the members that a trace starts with */
+json_t *run_describe_outcome(const struct run *run); /* and those that it ends with */
