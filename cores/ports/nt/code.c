@@ -59,11 +59,16 @@ const struct pe_section *tracer_code_section(const struct pe_image *image, int64
     return section;
 }
 
+/* The compiler drops a __cpuid whose result is not used. */
+static void serialize(void)
+{
+    __asm__ volatile("xor %%eax, %%eax; cpuid" : : : "eax", "ebx", "ecx", "edx", "memory", "cc");
+}
+
 /* Runs on every CPU at once. The last to come does the writing. */
 static ULONG_PTR NTAPI meet(ULONG_PTR context)
 {
     struct rendezvous *rendezvous = (struct rendezvous *)context;
-    int unused[4];
 
     if (--rendezvous->absent == 0) {
         rendezvous->succeeded = patch_edit_all(rendezvous->edits, rendezvous->count);
@@ -72,7 +77,7 @@ static ULONG_PTR NTAPI meet(ULONG_PTR context)
     while (!rendezvous->is_over) {
         YieldProcessor();
     }
-    __cpuid(unused, 0);
+    serialize();
     return 0;
 }
 
