@@ -53,9 +53,12 @@ ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_suppor
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
 ntsim_host_test(shrink SOURCES lab/tests/shrink.c USES sim_lab)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
-foreach(name IN ITEMS arguments exports faults input lab probes scenarios selection steps suite tracing)
+ntsim_host_test(snapshot SOURCES scenario/tests/snapshot.c USES sim_scenario)
+foreach(name IN ITEMS arguments explore exports faults hangs input lab probes scenarios selection
+                      steps suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
+ntsim_host_test(gdb SOURCES debug/tests/gdb.c cli/tests/ntsim.c USES sim_test_support)
 ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)
 
 ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c

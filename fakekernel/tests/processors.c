@@ -64,8 +64,9 @@ static BOOLEAN NTAPI handle_nmi(void *context, BOOLEAN handled)
 {
     struct visits *visits = context;
 
-    InterlockedExchangeAdd(&visits->on_known_stacks,
-                           IoWithinStackLimits((ULONG_PTR)&visits, sizeof(void *)) != 0);
+    if (IoWithinStackLimits((ULONG_PTR)&visits, sizeof(void *))) {
+        InterlockedOr(&visits->on_known_stacks, 1 << KeGetCurrentProcessorNumberEx(NULL));
+    }
     note_visit(visits);
     return TRUE;
 }
@@ -88,7 +89,7 @@ static void an_nmi_reaches_its_callback_at_any_irql(void **state)
     }
     KeLowerIrql(irql);
     assert_int_equal(visits.irql, HIGH_LEVEL);
-    assert_int_equal(visits.on_known_stacks, last_cpu() + 1);
+    assert_int_equal(visits.on_known_stacks, KeQueryActiveProcessors());
     assert_success(KeDeregisterNmiCallback(handle));
     assert_int_equal(KeDeregisterNmiCallback(handle), STATUS_INVALID_HANDLE);
 }

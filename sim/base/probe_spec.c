@@ -4,7 +4,7 @@
 
 #include "sim/base/text.h"
 
-static char *pattern_of(const char *part)
+char *probe_spec_pattern(const char *part)
 {
     g_autofree char *printable = text_printable(*part ? part : "*");
     return text_fold(printable);
@@ -60,7 +60,7 @@ static bool cut_place(struct probe_spec *spec, char *function, GError **error)
 
 static bool read_kind(struct probe_spec *spec, const char *text, GError **error)
 {
-    g_autofree char *kind = pattern_of(text);
+    g_autofree char *kind = probe_spec_pattern(text);
 
     spec->wants_entry = probe_spec_matches(kind, "entry");
     if (spec->place != PROBE_AT_FUNCTION) {
@@ -88,13 +88,13 @@ struct probe_spec *probe_spec_parse(const char *text, GError **error)
     const char *kind = cut_kind(parts[2]);
 
     spec->text = g_strdup(text);
-    spec->provider = pattern_of(parts[0]);
-    spec->module = pattern_of(parts[1]);
+    spec->provider = probe_spec_pattern(parts[0]);
+    spec->module = probe_spec_pattern(parts[1]);
     if (!cut_place(spec, parts[2], error) || !read_kind(spec, kind, error)) {
         probe_spec_free(spec);
         return NULL;
     }
-    spec->function = pattern_of(parts[2]);
+    spec->function = probe_spec_pattern(parts[2]);
     return spec;
 }
 

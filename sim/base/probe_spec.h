@@ -30,6 +30,9 @@ void probe_spec_free(struct probe_spec *spec);
 /* Parses each of `texts`, which may be NULL, into an array that owns the results. */
 GPtrArray *probe_spec_parse_all(const char *const *texts, GError **error);
 
+/* The pattern for a glob that a user has typed. */
+char *probe_spec_pattern(const char *part);
+
 /* `pattern` is a part of a spec, and `name` is printable text. */
 bool probe_spec_matches(const char *pattern, const char *name);
 

@@ -40,7 +40,7 @@ bool places_list(struct module *module, const char *glob, enum listing_format fo
 {
     const GPtrArray *functions = module_functions(module)->functions;
     g_autofree char *printable = text_printable(glob);
-    g_autofree char *pattern = text_fold(printable);
+    g_autofree char *pattern = probe_spec_pattern(glob);
     bool found = false;
     unsigned name;
 

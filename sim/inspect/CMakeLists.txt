@@ -23,7 +23,7 @@ target_compile_definitions(test_module PRIVATE
     NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
 
 # These test x64 unless they are told otherwise.
-foreach(name IN ITEMS arguments dump faults probes tracing)
+foreach(name IN ITEMS arguments dump faults gdb hangs probes tracing)
     add_test(NAME ${name}_x86 COMMAND test_${name} x86)
     set_tests_properties(${name}_x86 PROPERTIES TIMEOUT 600)
 endforeach()

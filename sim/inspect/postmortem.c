@@ -81,7 +81,9 @@ static void add_waiting_threads(struct postmortem *postmortem)
         }
     }
     g_clear_pointer(&postmortem->waits, g_array_unref);
-    postmortem->waits = waits_find(&guest, threads, ids);
+    /* When all threads wait, the CPUs are idle, whatever lock they were frozen at. */
+    postmortem->waits =
+        waits_find(&guest, threads, ids, !evidence_shows_deadlock(&postmortem->evidence));
 }
 
 /* When time runs out, any CPU may be the current one. One that is in a driver or a program tells

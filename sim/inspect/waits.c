@@ -210,13 +210,14 @@ static bool leads_to(const GArray *waits, const struct wait *wait, struct party 
     return false;
 }
 
-GArray *waits_find(const struct guest *guest, const GArray *threads, const GArray *ids)
+GArray *waits_find(const struct guest *guest, const GArray *threads, const GArray *ids,
+                   bool has_cpus)
 {
     g_autoptr(GArray) parties = g_array_new(FALSE, FALSE, sizeof(struct party));
     const struct search search = {guest, &guest->system->kernel, threads, parties,
                                   g_array_new(FALSE, FALSE, sizeof(struct wait))};
 
-    for (size_t cpu = 0; cpu < COUNT_OF(search.kernel->processors); cpu++) {
+    for (size_t cpu = 0; has_cpus && cpu < COUNT_OF(search.kernel->processors); cpu++) {
         want(&search, cpu_at(&search, search.kernel->processors[cpu]));
     }
     for (size_t i = 0; i < ids->len; i++) {

@@ -27,10 +27,11 @@ struct wait {
 };
 
 /*
- * An array of struct wait: of the CPUs that spin, of the threads with these ids (uint64_t), and of
+ * An array of struct wait: of the threads with these ids (uint64_t), perhaps of the CPUs, and of
  * whoever they all wait for. A wait comes once for each of its objects and holders.
  */
-GArray *waits_find(const struct guest *guest, const GArray *threads, const GArray *ids);
+GArray *waits_find(const struct guest *guest, const GArray *threads, const GArray *ids,
+                   bool has_cpus);
 
 static inline const struct wait *waits_at(const GArray *waits, size_t index)
 {

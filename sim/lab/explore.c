@@ -129,17 +129,13 @@ bool explore(struct run *run, const struct exploration *exploration, struct expl
     if (!run_start(run, NULL, NULL, error)) {
         return false;
     }
-    while (!run_awaits_seed(run) && !run_is_over(run) && !*exploration->interrupted) {
-        run_advance(run, NULL);
-    }
-    if (!run_awaits_seed(run) || run_is_over(run)) { /* No seed can make a difference. */
+    search.start = run_save_at_seed(run, exploration->interrupted);
+    if (!search.start) { /* No seed can make a difference. */
         run_conclude(run, NULL);
         explored->has_failure = run_is_over(run) && !run_result(run)->has_passed;
         explored->passed = run_result(run)->has_passed ? exploration->seed_count : 0;
         return true;
     }
-    search.start = run_save(run); /* No driver of the user's has run, to set a breakpoint. */
-
     const bool is_sound = search_in_parallel(&search, explored, error);
 
     run_snapshot_free(search.start);

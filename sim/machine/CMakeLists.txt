@@ -4,6 +4,6 @@ ntsim_host_library(sim_machine
             schedule.c simulator.c system_call.c task.c tlb.c translations.c
     USES sim_base PkgConfig::unicorn ${NTSIM_ZYDIS})
 
-foreach(name IN ITEMS apic deliver engine protected)
+foreach(name IN ITEMS apic deliver engine patch_check protected)
     ntsim_host_test(${name} SOURCES tests/${name}.c USES sim_machine)
 endforeach()

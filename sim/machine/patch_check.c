@@ -260,6 +260,16 @@ static bool is_left_over(const struct site *site, size_t index)
                      byte->written_by < site->records[0]->changed_by);
 }
 
+/* The opcode is the old one, and a store has gone from its operands on into the next instruction.
+ */
+static bool lacks_its_start(const struct site *site, size_t length)
+{
+    const struct code_byte *inside = find_difference(site, length);
+    const struct code_byte *after = length < site->size ? site->records[length] : NULL;
+
+    return inside && after && after->changed_by == inside->changed_by;
+}
+
 /* A new opcode may keep its operands on purpose. But it takes no more bytes, nor others' as its
  * target. */
 static bool is_half_written(const struct patch_check *check, const struct site *site,
@@ -267,8 +277,11 @@ static bool is_half_written(const struct patch_check *check, const struct site *
 {
     ZydisDecodedInstruction original;
 
-    if (!find_difference(site, 1) || !decode(check, site, ERA_ORIGINAL, &original)) {
+    if (!decode(check, site, ERA_ORIGINAL, &original)) {
         return false;
+    }
+    if (!find_difference(site, 1)) {
+        return lacks_its_start(site, original.length);
     }
     /* That was a patch from before the page first ran, and this is its removal. */
     if (original.meta.category == ZYDIS_CATEGORY_UNCOND_BR ||
@@ -335,7 +348,7 @@ static enum patch_verdict check_instruction(const struct patch_check *check,
         return PATCH_SAFE;
     }
     if (is_half_written(check, site, insn)) {
-        return blame(check, PATCH_HALF_WRITTEN, site, site->records[0], finding);
+        return blame(check, PATCH_HALF_WRITTEN, site, find_difference(site, site->size), finding);
     }
     if (unseen != 0 && is_hotpatch(site, unseen)) {
         *island = site->address + insn->length + (uint64_t)insn->raw.imm[0].value.s;

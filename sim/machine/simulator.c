@@ -18,11 +18,12 @@ enum {
     SPIN_COST = 20000, /* of a pause, once every CPU has done nothing else for a while */
     LONG_SPIN = 4096,  /* pauses in a row */
     SPIN_LOOP_LENGTH = 64,
+    WORTH_OF_WORK = 256, /* in pauses, of anything longer between two */
 };
 
 struct spinning {
     uint64_t last_pause; /* the engine's count then */
-    unsigned pauses_in_a_row;
+    unsigned score; /* It rises with each pause in a row. A clock tick does not take it all away. */
 };
 
 struct simulator {
@@ -91,10 +92,13 @@ static void charge_for_pause(struct board *board, struct spinning *spinning)
 {
     const uint64_t count = engine_instructions(board->engine);
 
-    spinning->pauses_in_a_row =
-        count - spinning->last_pause <= SPIN_LOOP_LENGTH ? spinning->pauses_in_a_row + 1 : 0;
+    if (count - spinning->last_pause <= SPIN_LOOP_LENGTH) {
+        spinning->score = MIN(spinning->score + 1, 2 * LONG_SPIN);
+    } else {
+        spinning->score -= MIN(spinning->score, WORTH_OF_WORK);
+    }
     spinning->last_pause = count;
-    board->charged += spinning->pauses_in_a_row < LONG_SPIN ? PAUSE_COST : SPIN_COST;
+    board->charged += spinning->score < LONG_SPIN ? PAUSE_COST : SPIN_COST;
 }
 
 /* A CPU that sleeps will take an interrupt before it runs anything. */

@@ -61,10 +61,7 @@ bool run_conclude(struct run *run, GError **error);
 bool run_to_end(struct run *run, const volatile sig_atomic_t *interrupted, GError **error);
 bool run_close_trace(struct run *run, GError **error);
 
-/* True between the part of a run that is the same for all seeds and the rest. */
-bool run_awaits_seed(const struct run *run);
-
-/* In place of the scenario's. It is not too late while the run awaits it. */
+/* In place of the scenario's. It is not too late at the snapshot from run_save_at_seed. */
 void run_set_seed(struct run *run, uint64_t seed);
 
 enum machine_status run_status(const struct run *run);
@@ -74,6 +71,9 @@ const struct system *run_system(const struct run *run);
 
 /* Only on the simulator. NULL while the guest has a hardware breakpoint set. */
 struct run_snapshot *run_save(struct run *run);
+
+/* Advances through the part that all seeds share. NULL if the run ends in it, or is interrupted. */
+struct run_snapshot *run_save_at_seed(struct run *run, const volatile sig_atomic_t *interrupted);
 
 /* It must have come through the snapshot. Prints, warnings and events do not go out twice. */
 void run_restore(struct run *run, const struct run_snapshot *snapshot);

@@ -24,6 +24,9 @@ struct run {
     struct run_result result;
 };
 
+/* True between the part of a run that is the same for all seeds and the rest. */
+bool run_awaits_seed(const struct run *run);
+
 /* result.c */
 void run_find_result(struct run *run);
 void run_clear_result(struct run *run);

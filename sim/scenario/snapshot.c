@@ -48,6 +48,18 @@ struct run_snapshot *run_save(struct run *run)
     return g_memdup2(&snapshot, sizeof(snapshot));
 }
 
+/* No driver of the user's has run by then, to set a breakpoint. */
+struct run_snapshot *run_save_at_seed(struct run *run, const volatile sig_atomic_t *interrupted)
+{
+    while (!run_is_over(run) && !*interrupted) {
+        if (run_awaits_seed(run)) {
+            return run_save(run);
+        }
+        run_advance(run, NULL);
+    }
+    return NULL;
+}
+
 void run_restore(struct run *run, const struct run_snapshot *snapshot)
 {
     struct system *system = &run->compilation.system;

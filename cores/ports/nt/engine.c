@@ -121,9 +121,12 @@ bool tracer_is_running(void)
 /* If it fails, the tracer runs on without the probes that it has removed. */
 NTSTATUS tracer_stop(void)
 {
-    NTSTATUS status = phase == RUNNING ? tracer_remove_all() : STATUS_SUCCESS;
+    if (phase != RUNNING) {
+        return STATUS_SUCCESS;
+    }
+    NTSTATUS status = tracer_remove_all();
 
-    if (phase != RUNNING || !NT_SUCCESS(status)) {
+    if (!NT_SUCCESS(status)) {
         return status;
     }
     tracer_unwatch_images();

@@ -6,13 +6,6 @@
 
 #define DEMO BUILT("fixtures/demo.sys")
 
-static void assert_refused(const struct output *output, const char *subject, const char *cause)
-{
-    assert_status(output, 2);
-    assert_contains(output->err, subject);
-    assert_contains(output->err, cause);
-}
-
 static void files_that_are_no_drivers(void **state)
 {
     g_autoptr(GBytes) demo = scratch_read(DEMO);

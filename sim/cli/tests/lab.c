@@ -6,12 +6,6 @@
 #define DEMO     BUILT("fixtures/demo.sys")
 #define DEMO_X86 BUILT("fixtures/x86/demo.sys")
 
-static void assert_refused(const struct output *output, const char *message)
-{
-    assert_status(output, 2);
-    assert_contains(output->err, message);
-}
-
 static void sweep_names_the_probes_that_kill(void **state)
 {
     const struct output *output = NTSIM("sweep", DEMO_X86, "--unsafe-thunk", "-o", "first.yaml",
@@ -92,7 +86,8 @@ static void a_scenario_can_hand_the_function_to_a_driver(void **state)
     assert_status(output, 1);
     assert_contains(output->err, "1 of 2 runs failed");
     assert_true(g_str_has_prefix(output->out, "failed        fbt:echo:EchoWrite\n"));
-    assert_refused(NTSIM("minimize", "s.yaml", "-p", "fbt:echo:*"), "only sweep fills in");
+    assert_refused(NTSIM("minimize", "s.yaml", "-p", "fbt:echo:*"),
+                   "ntsim: ", "only sweep fills in");
 }
 
 static void minimize_finds_the_two_probes_of_the_triple_fault(void **state)
@@ -143,18 +138,21 @@ static void what_cannot_be_done_is_said(void **state)
 
     assert_status(output, 1);
     assert_contains(output->err, "does not fail with its 1 probe");
-    assert_refused(NTSIM("minimize", DEMO), "no probes to leave out");
-    assert_refused(NTSIM("sweep", DEMO), "nothing to sweep");
-    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:Fob"), "Fib");
-    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "--cpus=99"), "--cpus");
-    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "no/s.yaml"), "no folder");
-    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "demo.pdb"), "ends in .yaml");
+    assert_refused(NTSIM("minimize", DEMO), "ntsim: ", "no probes to leave out");
+    assert_refused(NTSIM("sweep", DEMO), "ntsim: ", "nothing to sweep");
+    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:Fob"), "ntsim: ", "Fib");
+    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "--cpus=99"), "ntsim: ", "--cpus");
+    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "no/s.yaml"),
+                   "ntsim: ", "no folder");
+    assert_refused(NTSIM("sweep", DEMO, "-p", "fbt:demo:*", "-o", "demo.pdb"),
+                   "ntsim: ", "ends in .yaml");
 
     write_scenario("\n# Line 4 is wrong.\n\ndrivres: " DEMO);
-    assert_refused(NTSIM("sweep", "s.yaml", "-p", "fbt:demo:*"), "s.yaml:4:");
+    assert_refused(NTSIM("sweep", "s.yaml", "-p", "fbt:demo:*"), "ntsim: ", "s.yaml:4:");
     write_scenario(OPENED "- ioctl: 0x222010");
-    assert_refused(NTSIM("sweep", "s.yaml", "-p", "fbt:echo:*"), "fails without any");
-    assert_refused(NTSIM("minimize", "s.yaml", "-p", "fbt:echo:*", "-o", "s.yaml"), "another file");
+    assert_refused(NTSIM("sweep", "s.yaml", "-p", "fbt:echo:*"), "ntsim: ", "fails without any");
+    assert_refused(NTSIM("minimize", "s.yaml", "-p", "fbt:echo:*", "-o", "s.yaml"),
+                   "ntsim: ", "another file");
 }
 
 int main(void)

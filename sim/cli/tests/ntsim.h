@@ -19,6 +19,14 @@ static const char *const machines[] = {"sim", "qemu"};
         }                                                                                          \
     } while (0)
 
+static inline void assert_refused(const struct output *output, const char *subject,
+                                  const char *cause)
+{
+    assert_status(output, 2);
+    assert_contains(output->err, subject);
+    assert_contains(output->err, cause);
+}
+
 /* Copies a fixture with several cases to `name`.sys, beside its PDB. Returns that file's name. */
 char *copy_case(const char *fixture, const char *name);
 

@@ -32,21 +32,22 @@ static void replays_a_case(void **state)
 
 static void refuses_bad_input(void **state)
 {
-    assert_refused(NTSIM("fuzz"), "fuzz needs TARGET");
-    assert_refused(NTSIM("fuzz", "decoder"), "the targets are: decode, emulate");
-    assert_refused(NTSIM("fuzz", "decode", "emulate"), "one target at a time");
-    assert_refused(NTSIM("fuzz", "decode", "--arch", "arm"), "--arch: 'arm'");
-    assert_refused(NTSIM("fuzz", "decode", "--cases", "0"), "--cases: '0'");
-    assert_refused(NTSIM("fuzz", "decode", "--seed", "-1"), "--seed: '-1'");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "90"), "starts with x86: or x64:");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "x64:"), "pairs of hex digits");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "x64:9"), "pairs of hex digits");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "x64:66666666666666666666666666666690"),
-                   "1 to 15 bytes");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "x64:90", "--arch", "x86"),
-                   "the case is for x64");
-    assert_refused(NTSIM("fuzz", "decode", "--replay", "x64:90", "--cases", "5"),
-                   "goes with none of");
+    assert_silently_refused(NTSIM("fuzz"), "fuzz needs TARGET");
+    assert_silently_refused(NTSIM("fuzz", "decoder"), "the targets are: decode, emulate");
+    assert_silently_refused(NTSIM("fuzz", "decode", "emulate"), "one target at a time");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--arch", "arm"), "--arch: 'arm'");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--cases", "0"), "--cases: '0'");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--seed", "-1"), "--seed: '-1'");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--replay", "90"), "starts with x86: or x64:");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--replay", "x64:"), "pairs of hex digits");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--replay", "x64:9"), "pairs of hex digits");
+    assert_silently_refused(
+        NTSIM("fuzz", "decode", "--replay", "x64:66666666666666666666666666666690"),
+        "1 to 15 bytes");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--replay", "x64:90", "--arch", "x86"),
+                            "the case is for x64");
+    assert_silently_refused(NTSIM("fuzz", "decode", "--replay", "x64:90", "--cases", "5"),
+                            "goes with none of");
 }
 
 int main(void)

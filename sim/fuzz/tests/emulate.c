@@ -41,18 +41,19 @@ static void survives_unicorn(void **state)
 
 static void refuses_bad_cases(void **state)
 {
-    assert_refused(REPLAY("x64:"), "pairs of hex digits");
-    assert_refused(REPLAY("x64:90,rax"), "'rax' is not NAME=VALUE");
-    assert_refused(REPLAY("x86:90,rax=1"),
-                   "'rax' is not ip, flags, @ADDRESS or a whole register of x86");
-    assert_refused(REPLAY("x86:90,eax=100000000"), "at most 32 bits");
-    assert_refused(REPLAY("x64:90,flags=100"), "only the flags in");
-    assert_refused(REPLAY("x64:90,ip=1000"), "no area for code");
-    assert_refused(REPLAY("x64:90,@70000fff=0102"), "must lie in the page");
-    assert_refused(REPLAY("x64:90,@70000000=01,@70000001=02,@70000002=03"), "at most 2 places");
-    assert_refused(REPLAY("x64:0f05"), "the emulator refuses the instruction");
-    assert_refused(REPLAY("x64:8903,rbx=5a003000"), "the sandbox's own memory");
-    assert_refused(REPLAY("x64:8703,rbx=7000003e"), "across cache lines");
+    assert_silently_refused(REPLAY("x64:"), "pairs of hex digits");
+    assert_silently_refused(REPLAY("x64:90,rax"), "'rax' is not NAME=VALUE");
+    assert_silently_refused(REPLAY("x86:90,rax=1"),
+                            "'rax' is not ip, flags, @ADDRESS or a whole register of x86");
+    assert_silently_refused(REPLAY("x86:90,eax=100000000"), "at most 32 bits");
+    assert_silently_refused(REPLAY("x64:90,flags=100"), "only the flags in");
+    assert_silently_refused(REPLAY("x64:90,ip=1000"), "no area for code");
+    assert_silently_refused(REPLAY("x64:90,@70000fff=0102"), "must lie in the page");
+    assert_silently_refused(REPLAY("x64:90,@70000000=01,@70000001=02,@70000002=03"),
+                            "at most 2 places");
+    assert_silently_refused(REPLAY("x64:0f05"), "the emulator refuses the instruction");
+    assert_silently_refused(REPLAY("x64:8903,rbx=5a003000"), "the sandbox's own memory");
+    assert_silently_refused(REPLAY("x64:8703,rbx=7000003e"), "across cache lines");
 }
 
 int main(void)

@@ -4,13 +4,11 @@
 #include "sim/base/outcome.h"
 #include "sim/cli/tests/ntsim.h"
 
-#define assert_refused(result, message)                                                            \
-    do {                                                                                           \
-        const struct output *refusal = (result);                                                   \
-        assert_status(refusal, OUTCOME_BAD_INPUT);                                                 \
-        assert_contains(refusal->err, message);                                                    \
-        assert_string_equal(refusal->out, "");                                                     \
-    } while (0)
+static inline void assert_silently_refused(const struct output *output, const char *message)
+{
+    assert_refused(output, "ntsim: ", message);
+    assert_string_equal(output->out, "");
+}
 
 /* A short run on both architectures finds nothing and reaches every form. */
 static inline void assert_clean_run(const char *target, const char *cases)

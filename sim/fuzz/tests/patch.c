@@ -42,12 +42,12 @@ static void gives_the_reason_for_a_refusal(void **state)
 
 static void refuses_bad_cases(void **state)
 {
-    assert_refused(REPLAY("x64:90"), "does not start with 6 digits and a slash");
-    assert_refused(REPLAY("x64:000020/90"), "digit 5 of '000020' must be below 2");
-    assert_refused(REPLAY("x64:000000/90"), "0x400 bytes into an area");
-    assert_refused(REPLAY("x64:000000/ebfe,ip=7ffff400"), "may never end");
-    assert_refused(REPLAY("x64:000000/9d,ip=7ffff400"), "the sandbox does not restore");
-    assert_refused(REPLAY("x64:000000/488b4424f8,ip=7ffff400"), "reads below");
+    assert_silently_refused(REPLAY("x64:90"), "does not start with 6 digits and a slash");
+    assert_silently_refused(REPLAY("x64:000020/90"), "digit 5 of '000020' must be below 2");
+    assert_silently_refused(REPLAY("x64:000000/90"), "0x400 bytes into an area");
+    assert_silently_refused(REPLAY("x64:000000/ebfe,ip=7ffff400"), "may never end");
+    assert_silently_refused(REPLAY("x64:000000/9d,ip=7ffff400"), "the sandbox does not restore");
+    assert_silently_refused(REPLAY("x64:000000/488b4424f8,ip=7ffff400"), "reads below");
 }
 
 int main(void)

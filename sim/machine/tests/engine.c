@@ -1,68 +1,10 @@
-/* Unicorn behind its workarounds. The CPUs here are in 64-bit mode, with paging off. */
-#include "sim/machine/engine.h"
-
+/* Unicorn behind its workarounds. */
 #include "cores/x86/emulate.h"
-#include "sim/tests/test.h"
-
-enum {
-    RAM_SIZE = 8 << 20,
-    CODE = 0x100000,
-    HLT = 0xf4,
-};
-
-static struct ram ram;
-
-static uint32_t read_apic(void *context, uint32_t offset)
-{
-    return 0;
-}
-
-static void write_apic(void *context, uint32_t offset, uint32_t value)
-{
-}
-
-static uint32_t read_port(void *context, uint16_t port)
-{
-    return 0;
-}
-
-static void write_port(void *context, uint16_t port, uint8_t value)
-{
-}
-
-static uint64_t read_tsc(void *context)
-{
-    return 0x1122334455;
-}
-
-static struct cpuid_result cpuid(void *context, uint32_t leaf)
-{
-    return cpuid_answer(leaf, 0, 1);
-}
-
-static struct engine *create(void)
-{
-    static const struct emulator_devices devices = {read_apic, write_apic, read_port, write_port,
-                                                    read_tsc,  cpuid,      NULL};
-    struct engine *engine = engine_create(&ram, &(struct engine_config){.devices = devices}, NULL);
-
-    assert_non_null(engine);
-    return engine;
-}
+#include "sim/machine/tests/bench.h"
 
 static struct engine_exit run(struct engine *engine, uint64_t count)
 {
     return engine_run(engine, 0, (struct engine_limits){.count = count});
-}
-
-static void go_to(struct emulator_cpu *cpu, uint64_t ip)
-{
-    struct cpu_registers registers;
-
-    emulator_get_registers(cpu, &registers);
-    registers.ip = ip;
-    registers.flags = RFLAGS_FIXED;
-    emulator_set_registers(cpu, &registers);
 }
 
 static struct emulator_cpu *load(struct engine *engine, const uint8_t *code, size_t size)
@@ -72,14 +14,6 @@ static struct emulator_cpu *load(struct engine *engine, const uint8_t *code, siz
     memcpy(ram.bytes + CODE, code, size);
     go_to(cpu, CODE);
     return cpu;
-}
-
-static struct cpu_registers registers_of(const struct emulator_cpu *cpu)
-{
-    struct cpu_registers registers;
-
-    emulator_get_registers(cpu, &registers);
-    return registers;
 }
 
 static void counts_and_flags_are_exact_however_a_run_is_cut_up(void **state)
@@ -203,6 +137,23 @@ static void a_division_that_traps_on_the_host_only_stops_the_machine(void **stat
     engine_destroy(engine);
 }
 
+static void the_focus_count_stops_before_its_instruction(void **state)
+{
+    struct engine *engine = create();
+    struct emulator_cpu *cpu = load(engine, BYTES("\xff\xc0\xeb\xfc")); /* inc eax, for ever */
+    struct focus_count focus = {.left = 21};
+    const struct engine_limits limits = {.count = 1000, .focus = &focus};
+
+    assert_int_equal(engine_run(engine, 0, limits).ending, BLOCK_IN_FOCUS);
+    assert_int_equal(registers_of(cpu).general[X86_RAX], 10);
+    assert_int_equal(focus.left, 1);
+
+    focus = (struct focus_count){.left = 21, .most_visits = 4};
+    assert_int_equal(engine_run(engine, 0, limits).ending, 0);
+    assert_int_equal(focus.left, 21 - 4 * 2);
+    engine_destroy(engine);
+}
+
 /* A failure here is a crash or a hang of the test itself. */
 static void no_bytes_take_the_host_down(void **state)
 {
@@ -255,6 +206,7 @@ int main(void)
         cmocka_unit_test(sysenter_stops_the_machine_at_the_instruction),
         cmocka_unit_test(an_abort_in_the_emulator_only_stops_the_machine),
         cmocka_unit_test(a_division_that_traps_on_the_host_only_stops_the_machine),
+        cmocka_unit_test(the_focus_count_stops_before_its_instruction),
         cmocka_unit_test(no_bytes_take_the_host_down),
     };
 
