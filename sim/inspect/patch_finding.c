@@ -12,7 +12,7 @@ static const struct {
          "KeIpiGenericCall does, before it can reach the new code."},
     [PATCH_HALF_WRITTEN] =
         {"half-written",
-         "Write the first byte last, behind an int3; or use one store; or hold every other CPU."},
+         "Hold every other CPU while you write, or use a hotpatch, or put an int3 there first."},
     [PATCH_ENTERED_INSIDE] =
         {"entered-inside",
          "A thread or a branch was on its way to an instruction that the patch has covered.\n"

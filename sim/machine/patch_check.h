@@ -1,5 +1,5 @@
 /*
- * The checker for unsafe changes to running code. docs/crash-lab.md gives its rules.
+ * The checker for unsafe changes to running code. docs/explore.md gives its rules.
  *
  * The simulator itself makes every change visible at once. Hardware does not, and the Intel SDM,
  * volume 3, "Handling Self- and Cross-Modifying Code", says what a program must do about that.
