@@ -178,6 +178,9 @@ static void tell_result(const struct job *job)
         warn("no allocation was failed: the drivers made fewer than %" PRIu32,
              job->scenario->failures.nth);
     }
+    if (result->warning) {
+        warn("%s", result->warning);
+    }
     if (result->dropped != 0) {
         warn("%" PRIu64 " event%s could not be recorded", result->dropped, plural(result->dropped));
     }

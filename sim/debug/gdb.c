@@ -92,11 +92,6 @@ static void choose_thread_to_step(struct session *session, const char *arguments
     g_string_assign(reply, take_thread(session, arguments, &session->stepped_cpu) ? "OK" : FAILURE);
 }
 
-static void check_thread(struct session *session, const char *arguments, GString *reply)
-{
-    g_string_assign(reply, take_thread(session, arguments, &(unsigned){0}) ? "OK" : FAILURE);
-}
-
 static void list_threads(struct session *session, const char *arguments, GString *reply)
 {
     for (unsigned cpu = 0; cpu < machine_of(session)->cpu_count; cpu++) {
@@ -316,22 +311,22 @@ static void resume(struct session *session, const char *arguments, GString *repl
     if (*step) {
         take_thread(session, strchr(*step, ':') ? strchr(*step, ':') + 1 : "0",
                     &session->stepped_cpu);
-        timeline_step(&session->timeline, FORWARD, session->stepped_cpu);
+        timeline_step_forward(&session->timeline, session->stepped_cpu, actions[1] != NULL);
     } else {
-        timeline_continue(&session->timeline, FORWARD);
+        timeline_continue_forward(&session->timeline);
     }
     report_move(session, reply);
 }
 
 static void continue_backward(struct session *session, const char *arguments, GString *reply)
 {
-    timeline_continue(&session->timeline, BACKWARD);
+    timeline_continue_backward(&session->timeline);
     report_move(session, reply);
 }
 
 static void step_backward(struct session *session, const char *arguments, GString *reply)
 {
-    timeline_step(&session->timeline, BACKWARD, session->stepped_cpu);
+    timeline_step_backward(&session->timeline, session->stepped_cpu);
     report_move(session, reply);
 }
 
@@ -432,7 +427,8 @@ static const struct {
     {"qSupported", list_features, NULL},
     {"qThreadExtraInfo,", name_thread, NULL},
     {"qXfer:", transfer, NULL},
-    {"T", check_thread, NULL},
+    /* GDB names no thread for a step back. But it asks if one is alive when the user selects it. */
+    {"T", choose_thread_to_step, NULL},
     {"vCont;", resume, NULL},
     {"vCont?", NULL, "vCont;c;C;s;S"},
     {"vFile:", use_file, NULL},
@@ -491,7 +487,7 @@ bool gdb_serve(struct run *run, uint16_t port, const volatile sig_atomic_t *inte
     timeline_init(timeline, run, is_interrupted, &session);
     while ((timeline->here.reason == STOP_START || timeline->here.reason == STOP_LOAD) &&
            !is_worth_a_stop(run)) {
-        timeline_continue(timeline, FORWARD);
+        timeline_continue_forward(timeline);
     }
     objects_init(&session.objects, run_system(run));
     for (char *packet; !session.is_over && (packet = connection_receive(&session.connection));

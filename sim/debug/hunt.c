@@ -78,7 +78,7 @@ static const struct trap *trap_for_instruction(const struct hunt *hunt)
     const struct trap *watch = NULL;
     /* A step has come from its breakpoint, and must not stop there again. */
     const struct trap *breakpoint =
-        hunt->quarry.cpus == 0 ? find_trap(&hunt->quarry, &fetch, true) : NULL;
+        takes_any_instruction(hunt) ? NULL : find_trap(&hunt->quarry, &fetch, true);
 
     for (size_t i = 0; i < list.count && !watch; i++) {
         watch = find_trap(&hunt->quarry, &list.all[i], false);
@@ -90,7 +90,7 @@ static struct stop judge_instruction(const struct hunt *hunt, uint64_t moment)
 {
     struct stop stop = {.moment = moment, .cpu = hunt->machine->last_cpu};
 
-    if (hunt->quarry.cpus != 0 && !takes_any_instruction(hunt)) {
+    if (!hunt->quarry.traps_any_cpu && !takes_any_instruction(hunt)) {
         return stop;
     }
     const struct trap *trap = hunt->quarry.traps ? trap_for_instruction(hunt) : NULL;

@@ -57,6 +57,7 @@ struct quarry {
     bool takes_last; /* rather than the first, at which the run is abandoned */
 
     const GArray *traps; /* may be NULL */
+    bool traps_any_cpu;  /* and not only these: */
     unsigned cpus;       /* a bit for each CPU of which any instruction will do */
     bool has_loads;      /* It takes any instruction once more than `loads` modules have loaded. */
     unsigned loads;

@@ -124,12 +124,10 @@ static struct stop go_hunting(struct timeline *timeline, struct quarry quarry, b
     return hunt.found;
 }
 
-static struct stop find_next(struct timeline *timeline, uint64_t from, unsigned cpus,
-                             const GArray *traps)
+static struct stop find_next(struct timeline *timeline, uint64_t from)
 {
-    const struct quarry quarry = {.from = from, .until = NO_MOMENT, .cpus = cpus, .traps = traps};
-
-    return go_hunting(timeline, quarry, cpus != EVERY_CPU);
+    return go_hunting(timeline,
+                      (struct quarry){.from = from, .until = NO_MOMENT, .cpus = EVERY_CPU}, false);
 }
 
 static void go_to(struct timeline *timeline, struct stop stop)
@@ -189,7 +187,7 @@ static void settle(struct timeline *timeline, struct stop stop)
 /* Goes on to the next instruction, whichever CPU's it is, and reports `stop` there. */
 static struct stop finish_instruction(struct timeline *timeline, struct stop stop)
 {
-    stop.moment = find_next(timeline, stop.moment + 1, EVERY_CPU, NULL).moment;
+    stop.moment = find_next(timeline, stop.moment + 1).moment;
     return stop;
 }
 
@@ -205,13 +203,14 @@ static bool is_fault_ahead(const struct timeline *timeline, uint64_t moment)
 
 /* Only the end tells which fault was the first of a fatal chain. So this may overshoot, and go
  * back. */
-static void continue_forward(struct timeline *timeline)
+void timeline_continue_forward(struct timeline *timeline)
 {
     const uint64_t from = timeline->here.moment;
     const struct quarry quarry = {
         .from = from,
         .until = is_fault_ahead(timeline, from) ? timeline->first_fault.moment : NO_MOMENT,
         .traps = timeline->traps,
+        .traps_any_cpu = true,
         .has_loads = true,
         .loads = run_system(timeline->run)->load_count,
     };
@@ -227,13 +226,18 @@ static void continue_forward(struct timeline *timeline)
     }
 }
 
-static void step_forward(struct timeline *timeline, unsigned cpu)
+void timeline_step_forward(struct timeline *timeline, unsigned cpu, bool others_may_stop)
 {
     const bool was_at_fault = timeline->here.reason == STOP_FAULT && timeline->here.cpu == cpu;
-    struct stop stop = find_next(timeline, timeline->here.moment, 1U << cpu, timeline->traps);
+    const struct quarry quarry = {.from = timeline->here.moment,
+                                  .until = NO_MOMENT,
+                                  .traps = timeline->traps,
+                                  .cpus = 1U << cpu,
+                                  .traps_any_cpu = others_may_stop};
+    struct stop stop = go_hunting(timeline, quarry, true);
 
     /* From a fault, the step is its delivery. */
-    if (stop.reason != STOP_NONE && stop.reason != STOP_INTERRUPT && !was_at_fault) {
+    if (is_watchpoint(&stop) || (stop.reason == STOP_ARRIVED && !was_at_fault)) {
         stop = finish_instruction(timeline, stop);
     }
     settle(timeline, stop);
@@ -248,7 +252,7 @@ static uint64_t start_of_history(const struct timeline *timeline)
 
 static void go_to_start(struct timeline *timeline)
 {
-    struct stop stop = find_next(timeline, start_of_history(timeline), EVERY_CPU, NULL);
+    struct stop stop = find_next(timeline, start_of_history(timeline));
 
     stop.reason = STOP_START;
     settle(timeline, stop);
@@ -271,19 +275,20 @@ static struct stop find_last(struct timeline *timeline, struct quarry quarry, ui
                                                                          : landmark);
         stop = go_hunting(timeline, quarry, false);
         if (stop.reason == STOP_NONE && timeline->is_interrupted(timeline->context)) {
-            stop = find_next(timeline, quarry.from, EVERY_CPU, NULL);
+            stop = find_next(timeline, quarry.from);
             stop.reason = STOP_INTERRUPT;
         }
     }
     return stop;
 }
 
-static void continue_backward(struct timeline *timeline)
+void timeline_continue_backward(struct timeline *timeline)
 {
     const struct stop fault = timeline->first_fault;
     const bool is_after_fault = fault.reason == STOP_FAULT && fault.moment < timeline->here.moment;
     const uint64_t limit = is_after_fault ? fault.moment : start_of_history(timeline);
-    const struct quarry quarry = {.until = timeline->here.moment, .traps = timeline->traps};
+    const struct quarry quarry = {
+        .until = timeline->here.moment, .traps = timeline->traps, .traps_any_cpu = true};
     const struct stop stop =
         timeline->traps->len != 0 ? find_last(timeline, quarry, limit, 0) : (struct stop){0};
 
@@ -302,7 +307,7 @@ static struct cpu_registers registers_of(const struct timeline *timeline, unsign
     return registers;
 }
 
-static void step_backward(struct timeline *timeline, unsigned cpu)
+void timeline_step_backward(struct timeline *timeline, unsigned cpu)
 {
     const struct quarry quarry = {
         .until = timeline->here.moment, .traps = timeline->traps, .cpus = 1U << cpu};
@@ -320,21 +325,11 @@ static void step_backward(struct timeline *timeline, unsigned cpu)
     const struct cpu_registers after = registers_of(timeline, cpu);
 
     if (was_at_fault && history_same_place(&before, &after)) { /* the attempt that faulted */
-        step_backward(timeline, cpu);
+        timeline_step_backward(timeline, cpu);
     }
 }
 
 /* ---- From outside ---- */
-
-void timeline_continue(struct timeline *timeline, enum direction direction)
-{
-    (direction == FORWARD ? continue_forward : continue_backward)(timeline);
-}
-
-void timeline_step(struct timeline *timeline, enum direction direction, unsigned cpu)
-{
-    (direction == FORWARD ? step_forward : step_backward)(timeline, cpu);
-}
 
 bool timeline_edit(struct timeline *timeline, struct edit edit)
 {
@@ -353,20 +348,10 @@ void timeline_finish(struct timeline *timeline, bool runs_on)
     if (timeline->here.reason == STOP_END) {
         return;
     }
-    struct quarry quarry = {.from = NO_MOMENT, .until = NO_MOMENT};
-
-    /* An abandoned machine is no end for a trace. This stops between two advances. */
-    struct hunt hunt = {
-        quarry, run_machine(timeline->run), run_system(timeline->run), timeline->edits, {0}};
-    const struct simulator_observer observer = hunt_observer(&hunt);
-
-    rewind_to(timeline, timeline->here.moment);
-    simulator_observe(hunt.machine, &observer);
-    while (run_advance(timeline->run, &timeline->error) && !run_is_over(timeline->run) &&
-           (runs_on || machine_moment(timeline) <= timeline->present) &&
-           !timeline->is_interrupted(timeline->context)) {
-    }
-    simulator_observe(hunt.machine, NULL);
+    go_hunting(timeline,
+               (struct quarry){.from = timeline->here.moment,
+                               .until = runs_on ? NO_MOMENT : timeline->present},
+               true);
     conclude(timeline);
 }
 

@@ -9,11 +9,6 @@
 #include "sim/debug/hunt.h"
 #include "sim/scenario/run.h"
 
-enum direction {
-    FORWARD,
-    BACKWARD,
-};
-
 struct timeline {
     struct run *run;
     GArray *traps; /* of struct trap; the user fills it */
@@ -33,10 +28,14 @@ void timeline_init(struct timeline *timeline, struct run *run,
                    bool (*is_interrupted)(void *context), void *context);
 void timeline_clear(struct timeline *timeline);
 
-/* These two set `here`. At STOP_END the run has its result. */
-void timeline_continue(struct timeline *timeline, enum direction direction);
-/* One instruction of this CPU, and whatever the others do before it. */
-void timeline_step(struct timeline *timeline, enum direction direction, unsigned cpu);
+/* These four set `here`. At STOP_END the run has its result. */
+void timeline_continue_forward(struct timeline *timeline);
+void timeline_continue_backward(struct timeline *timeline);
+
+/* One instruction of this CPU, and whatever the others do before it, where their traps may stop it.
+ */
+void timeline_step_forward(struct timeline *timeline, unsigned cpu, bool others_may_stop);
+void timeline_step_backward(struct timeline *timeline, unsigned cpu);
 
 /* Takes the edit's bytes. Only the present can change, since the past's prints and events are out.
  */

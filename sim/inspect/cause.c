@@ -405,7 +405,16 @@ static void say_hang(const struct sentence *sentence)
     }
 }
 
-/* A deadlock's waits, or else the first that has a holder, or else the very first. */
+/* To wait for a thread to end, or for a time, is seldom the trouble itself. */
+static int interest_of(const struct wait *wait)
+{
+    if (wait->has_timeout) {
+        return 0;
+    }
+    return strcmp(wait->type, "thread") == 0 ? 1 : 2 + (wait->holder.kind != PARTY_NOBODY);
+}
+
+/* A deadlock's waits, or else the most telling one. */
 static void say_waits(const struct sentence *sentence)
 {
     enum {
@@ -422,8 +431,7 @@ static void say_waits(const struct sentence *sentence)
             SAY(sentence, "%s", told++ == 0 ? "; deadlock: " : ", and ");
             say_and_free(sentence, wait_text(sentence->system, wait));
         }
-        if (best ? best->holder.kind == PARTY_NOBODY && wait->holder.kind != PARTY_NOBODY
-                 : !wait->has_timeout) {
+        if (interest_of(wait) > (best ? interest_of(best) : 0)) {
             best = wait;
         }
     }

@@ -10,9 +10,8 @@ static const struct {
         {"unserialized",
          "A CPU may run old, new or mixed bytes until it serializes. Make each do so, as\n"
          "KeIpiGenericCall does, before it can reach the new code."},
-    [PATCH_HALF_WRITTEN] =
-        {"half-written",
-         "Hold every other CPU while you write, or use a hotpatch, or put an int3 there first."},
+    [PATCH_HALF_WRITTEN] = {"half-written", "Let nothing else run while you write, on any CPU; or "
+                                            "use a hotpatch; or put an int3 there first."},
     [PATCH_ENTERED_INSIDE] =
         {"entered-inside",
          "A thread or a branch was on its way to an instruction that the patch has covered.\n"

@@ -11,6 +11,7 @@ struct tally {
     _Atomic uint64_t next;
     _Atomic uint64_t end; /* the lowest that has failed, or else the count */
     _Atomic uint64_t passed;
+    atomic_bool has_warned;
     _Atomic uint64_t trying[]; /* for each worker */
 };
 
@@ -50,6 +51,9 @@ static void try_seed(const struct search *search, uint64_t number)
     }
     run_conclude(run, NULL);
     if (run_result(run)->has_passed) {
+        if (run_result(run)->warning && !atomic_exchange(&search->tally->has_warned, true)) {
+            warn("%s", run_result(run)->warning);
+        }
         search->tally->passed++;
     } else {
         note_failure(search->tally, number);

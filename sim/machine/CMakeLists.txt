@@ -1,7 +1,7 @@
 ntsim_host_library(sim_machine
     SOURCES access.c alignment.c apic.c attempt.c block.c block_cache.c board.c code_pages.c cpuid.c
             deliver.c emulator.c engine.c memory.c multiboot.c patch_check.c processor.c ram.c
-            schedule.c simulator.c system_call.c task.c tlb.c translations.c
+            schedule.c simulator.c system_call.c task.c tlb.c translations.c update.c
     USES sim_base PkgConfig::unicorn ${NTSIM_ZYDIS})
 
 foreach(name IN ITEMS apic deliver engine patch_check protected)

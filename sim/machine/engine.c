@@ -6,6 +6,7 @@
 #include "sim/machine/tlb.h"
 
 enum {
+    LONG_ROUTINE = 256,   /* blocks in the focus that were not counted */
     MAX_STORE_SIZE = 512, /* fxsave's */
     ALWAYS_WATCHED =
         BLOCK_CUT_SHORT | BLOCK_NEEDS_ALIGNMENT | BLOCK_CHANGES_VIEW | BLOCK_SERIALIZES,
@@ -171,9 +172,17 @@ static bool count_in_focus(struct focus_count *focus, const struct block *block)
     uint8_t *visits =
         &focus->visits[(block->address ^ block->address >> 13) % sizeof(focus->visits)];
 
-    if (focus->most_visits != 0 && *visits == focus->most_visits) {
+    if (focus->most_visits != 0 && *visits > focus->most_visits) {
+        focus->passed_over++;
         return true;
     }
+    if (*visits == 0 && focus->passed_over >= LONG_ROUTINE) {
+        for (size_t i = 0; i < sizeof(focus->visits); i++) {
+            focus->visits[i] = MIN(focus->visits[i], 1);
+        }
+        focus->passed_over = 0;
+    }
+    *visits = MAX(*visits, 1); /* which stands for a block that is known, and has not counted yet */
     ++*visits;
     if (focus->left < block->count) {
         return false;
@@ -412,6 +421,11 @@ static void store_to_code(struct engine *engine)
     engine->exit.changed_code = patch_check_store(&check, store.address, before, size);
     engine->epoch += engine->exit.changed_code;
     tlb_note_store(&engine->tlb, frame, engine->exit.changed_code);
+
+    const struct code_page *page = code_pages_find(&engine->tlb.code, frame);
+
+    engine->exit.unwatched_code =
+        page->is_mixed && engine->config.checks_patches ? page->address : 0;
 }
 
 /* Makes the access at which the TLB has stopped a block. Returns false if it has not. */
@@ -481,12 +495,27 @@ static void run_one(struct engine *engine)
     isolate(engine, run_blocks);
 }
 
+static void note_return(struct engine *engine)
+{
+    struct cpu_registers registers;
+
+    emulator_get_registers(current_cpu(engine), &registers);
+
+    const struct patch_check check = check_for(engine, &registers);
+
+    patch_check_return(&check);
+}
+
 struct engine_exit engine_run(struct engine *engine, unsigned cpu, struct engine_limits limits)
 {
+    const uint64_t start = engine->instructions;
+    const bool awaits_return = patch_check_awaits_return(&engine->ledger, engine->cpus->len);
+
     engine->cpu = cpu;
     engine->end = engine->instructions + limits.count;
     engine->focus = limits.focus;
-    engine->watch = limits.watch | ALWAYS_WATCHED | (limits.focus ? BLOCK_IN_FOCUS : 0);
+    engine->watch = limits.watch | ALWAYS_WATCHED | (limits.focus ? BLOCK_IN_FOCUS : 0) |
+                    (awaits_return ? BLOCK_IRET : 0);
     engine->exit = (struct engine_exit){0};
     if (limits.count != 0) {
         run_blocks(engine);
@@ -494,6 +523,12 @@ struct engine_exit engine_run(struct engine *engine, unsigned cpu, struct engine
     /* Step by step, an intercepted instruction comes to be the first of its block. */
     if (limits.count == 0 || (engine->detour == DETOUR_INTERCEPT && engine->intercepted_at != 0)) {
         run_one(engine);
+    }
+    if (!engine->exit.changed_code) { /* Such a store ends its run. */
+        patch_ledger_advance(&engine->ledger, cpu, engine->instructions - start);
+    }
+    if (awaits_return && (engine->exit.ending & BLOCK_IRET)) {
+        note_return(engine);
     }
     return engine->detour == DETOUR_INTERCEPT ? engine->interception : engine->exit;
 }
@@ -548,6 +583,22 @@ uint64_t engine_instructions(const struct engine *engine)
 void engine_flush_tlb(struct engine *engine)
 {
     emulator_flush_tlb(engine->emulator);
+}
+
+void engine_note_event(struct engine *engine, unsigned cpu)
+{
+    struct cpu_registers registers;
+
+    if (engine->ledger.writers[cpu].instructions_left == 0) {
+        engine_serialize(engine, cpu);
+        return;
+    }
+    engine->cpu = cpu;
+    emulator_get_registers(current_cpu(engine), &registers);
+
+    const struct patch_check check = check_for(engine, &registers);
+
+    patch_check_interrupt(&check);
 }
 
 void engine_serialize(struct engine *engine, unsigned cpu)

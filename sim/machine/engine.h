@@ -35,6 +35,7 @@ struct engine_observer {
 struct focus_count {
     uint64_t left;
     uint8_t most_visits;     /* If not 0, a block counts only that many times. */
+    unsigned passed_over;    /* blocks. After many, a new block makes all count again. */
     uint8_t visits[1 << 13]; /* by a hash of the block's address */
 };
 
@@ -50,6 +51,7 @@ struct engine_exit {
     struct cpu_event event;
     unsigned ending; /* the watched ending that came up, BLOCK_IN_FOCUS for `focus`, or 0 */
     bool changed_code;
+    uint64_t unwatched_code; /* The checker gives up on the page at this address; or 0. */
     bool is_abandoned;
     const struct unsafe_patch *unsafe_patch; /* The CPU stands before it. */
 };
@@ -72,7 +74,10 @@ void engine_pause(struct engine *engine);
 /* Between runs. */
 void engine_flush_tlb(struct engine *engine);
 
-/* The CPU has taken an event, or will before its next instruction. */
+/* The CPU takes an interrupt or an exception. */
+void engine_note_event(struct engine *engine, unsigned cpu);
+
+/* It will do so before its next instruction. */
 void engine_serialize(struct engine *engine, unsigned cpu);
 
 /* Between runs, or from an observer: a write by the host, which may be to code. */

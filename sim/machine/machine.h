@@ -61,6 +61,7 @@ struct machine {
     unsigned last_cpu;                /* the one that caused the status */
     uint64_t instructions;            /* 0 if they are not counted */
     struct unsafe_patch unsafe_patch; /* for that status */
+    uint64_t unwatched_code; /* the first page that the patch checker has given up on, or 0 */
 };
 
 struct machine_operations {

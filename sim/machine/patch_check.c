@@ -8,7 +8,8 @@ enum {
     SHORT_JUMP = 0xeb,
     SHORT_JUMP_SIZE = 2,
     LONGEST_PATCH = 32,
-    LOOK_BACK = 512, /* for the start of the block that a patch lies in */
+    BETWEEN_STORES = 24, /* instructions, at most, within one patch */
+    LOOK_BACK = 512,     /* for the start of the block that a patch lies in */
 };
 
 /* One byte of the guest's memory. */
@@ -84,7 +85,46 @@ bool patch_check_store(const struct patch_check *check, uint64_t address, const 
             has_changed_code = true;
         }
     }
+    if (has_changed_code) {
+        check->ledger->writers[check->cpu].store = store;
+        check->ledger->writers[check->cpu].instructions_left = BETWEEN_STORES;
+    }
     return has_changed_code;
+}
+
+/* ---- A writer that is interrupted ---- */
+
+void patch_check_interrupt(const struct patch_check *check)
+{
+    struct patch_ledger *ledger = check->ledger;
+
+    if (ledger->writers[check->cpu].instructions_left != 0) {
+        ledger->interrupted[check->cpu] = (struct interrupted_patch){
+            ledger->writers[check->cpu], check->registers->ip, check->registers->general[X86_RSP]};
+    }
+    patch_ledger_serialize(ledger, check->cpu);
+}
+
+bool patch_check_awaits_return(const struct patch_ledger *ledger, unsigned cpu_count)
+{
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++) {
+        if (ledger->interrupted[cpu].patch.store != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void patch_check_return(const struct patch_check *check)
+{
+    for (unsigned cpu = 0; cpu < check->cpu_count; cpu++) {
+        struct interrupted_patch *away = &check->ledger->interrupted[cpu];
+
+        if (away->ip == check->registers->ip && away->sp == check->registers->general[X86_RSP]) {
+            check->ledger->writers[check->cpu] = away->patch;
+            *away = (struct interrupted_patch){0};
+        }
+    }
 }
 
 /* ---- Looking at code ---- */
@@ -169,8 +209,14 @@ static enum patch_verdict blame(const struct patch_check *check, enum unsafe_pat
         .writer_cpu = byte->cpu,
         .writer_ip = byte->writer,
     };
-    memcpy(finding->before, site->code[kind == PATCH_UNSERIALIZED ? ERA_PREVIOUS : ERA_ORIGINAL],
-           sizeof(finding->before));
+    for (size_t i = 0; i < site->size; i++) {
+        const bool is_unseen = site->records[i] &&
+                               site->records[i]->changed_by > check->ledger->serialized[check->cpu];
+
+        finding->before[i] = site->code[kind != PATCH_UNSERIALIZED ? ERA_ORIGINAL
+                                        : is_unseen                ? ERA_PREVIOUS
+                                                                   : ERA_CURRENT][i];
+    }
     return PATCH_UNSAFE;
 }
 
@@ -235,9 +281,12 @@ static bool enters_inside(const struct patch_check *check, uint64_t change, uint
         address += goes_on ? insn.length : 0;
         goes_on = goes_on && falls_through(&insn);
     }
-    /* Behind an int3 there may be the rest of an instruction whose first byte is still to come. */
-    if (address <= entry &&
-        (replaced.code[ERA_CURRENT][0] != INT3 || !find_difference(&inside, 1))) {
+    /* Behind one int3 may be the rest of an instruction whose first byte is to come. More are
+     * filler. */
+    const bool is_behind_int3 =
+        replaced.code[ERA_CURRENT][0] == INT3 && replaced.code[ERA_CURRENT][1] != INT3;
+
+    if (address <= entry && !(is_behind_int3 && find_difference(&inside, 1))) {
         return false;
     }
     blame(check, PATCH_ENTERED_INSIDE, &replaced, find_difference(&replaced, replaced.size),
@@ -267,7 +316,36 @@ static bool lacks_its_start(const struct site *site, size_t length)
     const struct code_byte *inside = find_difference(site, length);
     const struct code_byte *after = length < site->size ? site->records[length] : NULL;
 
-    return inside && after && after->changed_by == inside->changed_by;
+    return inside && after && after->changed_by == inside->changed_by &&
+           site->code[ERA_CURRENT][length] != NOP &&
+           (!site->records[0] || site->records[0]->written_by < inside->changed_by);
+}
+
+/* The bytes alone cannot tell, so their writer must have been stopped just after its store. */
+static bool may_be_unfinished(const struct patch_check *check, const struct site *site,
+                              size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        const uint64_t store = site->records[i] ? site->records[i]->changed_by : 0;
+
+        for (unsigned cpu = 0; store != 0 && cpu < check->cpu_count; cpu++) {
+            const struct patch_in_progress *writer = &check->ledger->writers[cpu];
+
+            if (check->ledger->interrupted[cpu].patch.store == store ||
+                (cpu != check->cpu && writer->store == store && writer->instructions_left != 0)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The site may then lie where no instruction began before. */
+static bool continues_a_store(const struct patch_check *check, const struct site *site)
+{
+    const struct code_byte *before = read_site(check, site->address - 1).records[0];
+
+    return before && site->records[0] && before->changed_by == site->records[0]->changed_by;
 }
 
 /* A new opcode may keep its operands on purpose. But it takes no more bytes, nor others' as its
@@ -277,7 +355,8 @@ static bool is_half_written(const struct patch_check *check, const struct site *
 {
     ZydisDecodedInstruction original;
 
-    if (!decode(check, site, ERA_ORIGINAL, &original)) {
+    if (!may_be_unfinished(check, site, insn->length) || continues_a_store(check, site) ||
+        !decode(check, site, ERA_ORIGINAL, &original)) {
         return false;
     }
     if (!find_difference(site, 1)) {

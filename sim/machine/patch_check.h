@@ -9,11 +9,25 @@
 #include "sim/machine/code_pages.h"
 #include "sim/machine/unsafe_patch.h"
 
+/* A CPU's latest change to code. More of the same patch may be about to follow. */
+struct patch_in_progress {
+    uint64_t store;
+    uint64_t instructions_left; /* for that */
+};
+
+/* One that an event has broken off, until its writer is back at `ip` and `sp`. */
+struct interrupted_patch {
+    struct patch_in_progress patch; /* zeros if there is none */
+    uint64_t ip, sp;
+};
+
 /* What the checker keeps beside the code pages. It starts as zeros. */
 struct patch_ledger {
     uint64_t stores;                       /* to code, so far */
     uint64_t serialized[MACHINE_MAX_CPUS]; /* how many of them each CPU has seen for sure */
     uint64_t islands[MACHINE_MAX_CPUS];    /* where its latest hotpatch led */
+    struct patch_in_progress writers[MACHINE_MAX_CPUS];
+    struct interrupted_patch interrupted[MACHINE_MAX_CPUS];
 };
 
 /* The checker's state, and the CPU that it is asked about. */
@@ -29,7 +43,22 @@ struct patch_check {
 static inline void patch_ledger_serialize(struct patch_ledger *ledger, unsigned cpu)
 {
     ledger->serialized[cpu] = ledger->stores;
+    ledger->writers[cpu].instructions_left = 0;
 }
+
+static inline void patch_ledger_advance(struct patch_ledger *ledger, unsigned cpu,
+                                        uint64_t instructions)
+{
+    ledger->writers[cpu].instructions_left -=
+        MIN(instructions, ledger->writers[cpu].instructions_left);
+}
+
+/* The CPU is about to take an interrupt or an exception. */
+void patch_check_interrupt(const struct patch_check *check);
+
+/* While this holds, the checker must be told of each `iret`. */
+bool patch_check_awaits_return(const struct patch_ledger *ledger, unsigned cpu_count);
+void patch_check_return(const struct patch_check *check);
 
 /*
  * The instruction at `registers->ip` has stored over `before`. Returns true if that changed code,

@@ -17,6 +17,7 @@ void processor_receive(struct processor *processor, const struct apic_message *m
         processor->activity = PROCESSOR_AWAITING_STARTUP;
         processor->nmi_pending = false;
         processor->nmi_blocked = false;
+        processor->update.size = 0;
         break;
     case APIC_STARTUP:
         if (processor->activity == PROCESSOR_AWAITING_STARTUP) {

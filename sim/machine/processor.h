@@ -4,6 +4,7 @@
 #include "sim/machine/apic.h"
 #include "sim/machine/engine.h"
 #include "sim/machine/machine.h"
+#include "sim/machine/update.h"
 
 enum processor_activity {
     PROCESSOR_AWAITING_STARTUP,
@@ -19,6 +20,7 @@ struct processor {
     bool nmi_pending;
     bool nmi_blocked;        /* until the next iret */
     unsigned unclaimed_nmis; /* of those that came as a disturbance */
+    struct update update;    /* While one has begun, interrupts wait. */
     struct ram *ram;
     struct history *history;
 };

@@ -3,7 +3,6 @@
 #define NEVER UINT64_MAX
 
 enum {
-    DEMOTE = DISTURB_INTERRUPTS + 1, /* the one action that is no disturbance */
     SHORTEST_TURN_BITS = 7,
     PLAIN_TURN_BITS = 16,
     MAX_STEPS_INTO_BLOCK = 4,
@@ -90,7 +89,7 @@ void schedule_init(struct schedule *schedule, unsigned cpu_count)
     *schedule = (struct schedule){
         .cpu_count = cpu_count,
         .longest_turn_bits = PLAIN_TURN_BITS,
-        .actions = cpu_count > 1 ? DEMOTE : 0,
+        .actions = cpu_count > 1 ? SCHEDULE_DEMOTION : 0,
         .anywhere = {.gap = 1U << PLAIN_TURN_BITS, .patience = UINT_MAX},
         .next_anywhere = cpu_count > 1 ? 0 : NEVER,
     };
@@ -103,7 +102,7 @@ void schedule_init(struct schedule *schedule, unsigned cpu_count)
 void schedule_seed(struct schedule *schedule, uint64_t seed, unsigned disturbances, uint64_t now)
 {
     const unsigned possible =
-        (disturbances & DISTURB_INTERRUPTS) | (schedule->cpu_count > 1 ? DEMOTE : 0);
+        (disturbances & DISTURB_INTERRUPTS) | (schedule->cpu_count > 1 ? SCHEDULE_DEMOTION : 0);
 
     if (seed == 0) {
         return;
@@ -127,17 +126,18 @@ void schedule_seed(struct schedule *schedule, uint64_t seed, unsigned disturbanc
     start_turn(schedule, now);
 }
 
-static enum disturbance act(struct schedule *schedule, unsigned cpu)
+static unsigned act(struct schedule *schedule, unsigned cpu)
 {
     unsigned action = 0;
 
     while (!(action & schedule->actions)) {
-        action = DEMOTE >> random_below(&schedule->random, __builtin_ctz(DEMOTE) + 1);
+        action = SCHEDULE_DEMOTION >>
+                 random_below(&schedule->random, __builtin_ctz(SCHEDULE_DEMOTION) + 1);
     }
-    if (action == DEMOTE) {
+    if (action == SCHEDULE_DEMOTION) {
         demote(schedule, cpu);
     }
-    return action & DISTURB_INTERRUPTS;
+    return action;
 }
 
 /* Blocks run whole, so the last few instructions before a change point go one at a time. */
@@ -175,8 +175,8 @@ struct engine_limits schedule_limits(struct schedule *schedule, uint64_t now, ui
     };
 }
 
-enum disturbance schedule_advance(struct schedule *schedule, unsigned cpu, uint64_t now,
-                                  const struct engine_exit *exit)
+unsigned schedule_advance(struct schedule *schedule, unsigned cpu, uint64_t now,
+                          const struct engine_exit *exit)
 {
     if (now >= schedule->turn_end) {
         start_turn(schedule, now);

@@ -46,6 +46,11 @@ void schedule_seed(struct schedule *schedule, uint64_t seed, unsigned disturbanc
 /* How far the current CPU may run, if nothing else stops it within `count` instructions. */
 struct engine_limits schedule_limits(struct schedule *schedule, uint64_t now, uint64_t count);
 
-/* `cpu` has run within those limits. Returns the disturbance that it is to get now, or 0. */
-enum disturbance schedule_advance(struct schedule *schedule, unsigned cpu, uint64_t now,
-                                  const struct engine_exit *exit);
+enum {
+    SCHEDULE_DEMOTION = DISTURB_ALL + 1
+};
+
+/* `cpu` has run within those limits. At a change point, returns a disturbance or SCHEDULE_DEMOTION.
+ */
+unsigned schedule_advance(struct schedule *schedule, unsigned cpu, uint64_t now,
+                          const struct engine_exit *exit);

@@ -84,7 +84,7 @@ static enum machine_status deliver(struct simulator *simulator, struct cpu_event
         return MACHINE_ABANDONED;
     }
     board->charged += DELIVERY_COST;
-    engine_serialize(board->engine, board->current->id);
+    engine_note_event(board->engine, board->current->id);
     return processor_deliver(board->current, event, moment);
 }
 
@@ -124,6 +124,7 @@ static enum machine_status handle_exit(struct simulator *simulator, const struct
         simulator->machine.unsafe_patch = *exit->unsafe_patch;
         return MACHINE_UNSAFE_PATCH;
     }
+    simulator->machine.unwatched_code = simulator->machine.unwatched_code ?: exit->unwatched_code;
     if (exit->changed_code) {
         note_code_change(&simulator->board);
     }
@@ -157,6 +158,36 @@ static struct engine_limits find_limits(struct simulator *simulator)
     return limits;
 }
 
+/* Its write undoes those that have come since its read. If it faults, it has done nothing. */
+static enum machine_status finish_update(struct simulator *simulator)
+{
+    struct processor *processor = simulator->board.current;
+
+    update_swap(&processor->update, processor->ram);
+
+    const struct engine_exit exit =
+        engine_run(simulator->board.engine, processor->id, (struct engine_limits){.count = 0});
+
+    if (exit.stop != CPU_PAUSED || exit.unsafe_patch || exit.is_abandoned) {
+        update_swap(&processor->update, processor->ram);
+    }
+    processor->update.size = 0;
+    return handle_exit(simulator, &exit);
+}
+
+static void carry_out(const struct board *board, unsigned action)
+{
+    struct processor *processor = board->current;
+    struct cpu_registers registers;
+
+    if (action != SCHEDULE_DEMOTION) {
+        processor_disturb(processor, action, &board->config.wiring);
+    } else if (processor->activity == PROCESSOR_RUNNING) {
+        emulator_get_registers(processor->cpu, &registers);
+        update_begin(&processor->update, processor->ram, &registers);
+    }
+}
+
 /* Runs the current processor up to its next interrupt, exception or limit. */
 static enum machine_status run_current(struct simulator *simulator)
 {
@@ -164,6 +195,9 @@ static enum machine_status run_current(struct simulator *simulator)
     struct processor *processor = board->current;
     struct cpu_event interrupt;
 
+    if (processor->update.size != 0) {
+        return finish_update(simulator);
+    }
     if (processor_accept_interrupt(processor, &interrupt)) {
         return deliver(simulator, interrupt);
     }
@@ -176,11 +210,11 @@ static enum machine_status run_current(struct simulator *simulator)
         board->charged += end - board_instructions(board);
     }
     const enum machine_status status = handle_exit(simulator, &exit);
-    const enum disturbance disturbance =
+    const unsigned action =
         schedule_advance(&board->schedule, processor->id, board_instructions(board), &exit);
 
-    if (disturbance != 0) {
-        processor_disturb(processor, disturbance, &board->config.wiring);
+    if (action != 0) {
+        carry_out(board, action);
     }
     return status;
 }

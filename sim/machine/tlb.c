@@ -3,7 +3,7 @@
 #include "sim/machine/access.h"
 
 enum {
-    MAX_DATA_STORES = 256 /* in a row, before a page counts as mixed */
+    MAX_DATA_STORES = 2048 /* in a row, before a page counts as mixed */
 };
 
 static bool lies_on(const struct cpu_segment *table, uint64_t page)

@@ -27,7 +27,8 @@ static void find_outcome(struct run *run)
             result->outcome = OUTCOME_FAILED;
             result->cause = failure_explain(listener, &listener->so_far.last_notice.finished);
         }
-    } else if (!listener->so_far.has_ended && run->status == MACHINE_RUNNING) {
+    } else if (!listener->so_far.has_ended &&
+               (run->status == MACHINE_RUNNING || run->status == MACHINE_ABANDONED)) {
         result->outcome = OUTCOME_INTERRUPTED;
         result->cause = g_strdup("The run was interrupted.");
     } else {
@@ -45,6 +46,14 @@ void run_find_result(struct run *run)
     result->written = run->recorder.so_far.written;
     result->dropped = MIN(run->recorder.so_far.dropped, INT64_MAX);
     result->failed_allocations = run->listener.so_far.failed_allocations;
+    if (run->machine->unwatched_code != 0) {
+        g_autofree char *place =
+            system_symbol(&run->compilation.system, run->machine->unwatched_code, false);
+
+        result->warning = g_strdup_printf(
+            "the code at %s shares its page with busy data, so not all patches to it were checked",
+            place);
+    }
     find_outcome(run);
     if (result->outcome != OUTCOME_OK && run->scenario->path && visits != 0) {
         result->last_step =
@@ -64,6 +73,7 @@ void run_clear_result(struct run *run)
     g_clear_pointer(&run->result.postmortem, postmortem_free);
     g_free(run->result.last_step);
     g_free(run->result.cause);
+    g_free(run->result.warning);
     run->result = (struct run_result){0};
 }
 

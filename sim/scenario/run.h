@@ -36,6 +36,7 @@ struct run_result {
     uint64_t written;
     uint64_t dropped;
     uint64_t failed_allocations; /* on purpose */
+    char *warning;               /* that the patch checker has not seen everything, or NULL */
 };
 
 const struct run_result *run_result(const struct run *run);

@@ -36,7 +36,7 @@ static void the_lowest_failing_seed_is_found_by_any_number_of_jobs(void **state)
 
 static void only_the_failing_run_prints(void **state)
 {
-    const struct output *output = NTSIM("explore", GALLERY("lost_update.sys"));
+    const struct output *output = NTSIM("explore", GALLERY("lost_update.sys"), "--cpus=2");
 
     assert_status(output, OUTCOME_FAILED);
     assert_true(g_regex_match_simple("\\A[123]?\\d hits\n\\z", output->out, 0, 0));
@@ -56,7 +56,7 @@ static void only_the_failing_run_prints(void **state)
 static void disturbances_can_be_chosen(void **state)
 {
     static const char *const cases[][3] = {
-        {GALLERY("lost_update.yaml"), "threads", "paging,nmis,unloads"},
+        {GALLERY("torn_patch.yaml"), "threads", "paging,nmis,unloads"},
         {GALLERY("pageable_thunk.yaml"), "paging", "threads, NMIs,unloads"},
         {GALLERY("nmi_reentry.yaml"), "nmis", "none"},
         {GALLERY("unload_under_thunk.yaml"), "unloads", "threads,paging,nmis"},
@@ -71,7 +71,7 @@ static void disturbances_can_be_chosen(void **state)
             NTSIM("explore", cases[i][0], "--arch=x64", "--seeds=100", "--disturb", cases[i][2]),
             OUTCOME_OK);
     }
-    write_scenario("drivers: " GALLERY("lost_update.sys") "\ndisturb: [paging, nmis]");
+    write_scenario("drivers: " GALLERY("torn_patch.sys") "\ndisturb: [paging, nmis]");
     assert_status(NTSIM("explore", "s.yaml", "--seeds=100"), OUTCOME_OK);
 }
 

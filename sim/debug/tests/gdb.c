@@ -142,6 +142,20 @@ static void each_cpu_is_a_thread(void **state)
         "*(CPU 0)*(CPU 1)*(CPU 2)*Thread 3*!meet*Thread 2*!meet*Thread 1*!meet*");
 }
 
+/* The last CPU to come writes the jump, while the others spin. */
+static void a_step_belongs_to_the_selected_cpu(void **state)
+{
+    assert_matches(
+        debug(WORDS(BUILT_FOR_ARCH("fixtures/gallery", "missing_serialization_fixed.sys"),
+                    "--cpus=2"),
+              WORDS("break write_jump", "continue", "delete", "set $other = 3 - $_thread",
+                    "thread $other", "reverse-stepi", "print $_thread == $other",
+                    "set $other = 3 - $_thread", "break write_jump", "stepi 100000",
+                    "print $_thread == $other"),
+              OUTCOME_OK),
+        "*$1 = 1\n*Breakpoint 2, * in write_jump *$2 = 1\n*");
+}
+
 static void assert_prints(const char *expected)
 {
     g_autofree char *prints = NULL;
@@ -186,6 +200,8 @@ static void a_breakpoint_may_wait_for_its_module(void **state)
                                "print $cs & 3", "kill"),
                          OUTCOME_INTERRUPTED),
                    "*pending*Breakpoint 1, * in NtProcessStartup *hello.exe*$1 = 3\n*");
+    debug(WORDS(DEMO), WORDS("break Fib", "continue", "kill"), OUTCOME_INTERRUPTED);
+    assert_prints("");
 }
 
 static void the_user_can_break_in(void **state)
@@ -217,6 +233,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(steps_back_undo_steps_forward),
         cmocka_unit_test(watchpoints_work_both_ways),
         cmocka_unit_test(each_cpu_is_a_thread),
+        cmocka_unit_test(a_step_belongs_to_the_selected_cpu),
         cmocka_unit_test(an_edit_survives_replays_and_the_past_is_fixed),
         cmocka_unit_test(the_debugger_changes_nothing),
         cmocka_unit_test(a_breakpoint_may_wait_for_its_module),
