@@ -7,7 +7,8 @@
  *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
  *
  * An event takes one slot, and an entry's arguments fill the slots after it. An event never wraps:
- * it runs on into spare slots behind the ring's last.
+ * it runs on into spare slots behind the ring's last. Its data, if it has any, comes after all that
+ * and does wrap.
  */
 #pragma once
 
@@ -15,12 +16,15 @@
 
 #include "cores/log/event.h"
 
-#define LOG_BUFFER_MAGIC 0x32474f4c4d49534eULL /* "NSIMLOG2" */
+#define LOG_BUFFER_MAGIC 0x33474f4c4d49534eULL /* "NSIMLOG3" */
 
 enum {
     LOG_CACHE_LINE = 64,
     LOG_MAX_SLOTS = 1 << 20,
 };
+
+/* In a slot's kind. The data then has its size in front, in 32 bits. */
+#define LOG_HAS_DATA 0x80U
 
 struct log_slot {
     /* Written last: the position after the event, which also tells this lap from the others. */
@@ -36,6 +40,12 @@ _Static_assert(sizeof(struct log_slot) == 32, "log slot");
 enum {
     LOG_SPARE_SLOTS = LOG_MAX_ARGUMENTS * sizeof(uint64_t) / sizeof(struct log_slot)
 };
+
+/* The slots that an event's data takes. */
+static inline uint32_t log_data_length(uint32_t size)
+{
+    return size == 0 ? 0 : (uint32_t)((sizeof(size) + size - 1) / sizeof(struct log_slot) + 1);
+}
 
 /* Positions count slots since the start, modulo 2^32. */
 struct log_ring {

@@ -6,9 +6,10 @@
 /* Trace files store these numbers. */
 enum log_kind {
     LOG_ENTRY = 0,
-    LOG_RETURN = 1, /* `value` is the return register */
-    LOG_UNWIND = 2, /* the call ended without returning; `value` is the exception code, or 0 */
-    LOG_HIT = 3,    /* a tracepoint's instruction ran */
+    LOG_RETURN = 1,  /* `value` is the return register */
+    LOG_UNWIND = 2,  /* the call ended without returning; `value` is the exception code, or 0 */
+    LOG_HIT = 3,     /* a tracepoint's instruction ran */
+    LOG_MESSAGE = 4, /* an ETW event, which is in its data */
     LOG_KIND_COUNT,
 };
 
@@ -16,6 +17,7 @@ enum {
     LOG_MAX_CPUS = 64,
     LOG_MAX_PROBES = 1 << 24,
     LOG_MAX_ARGUMENTS = 16,
+    LOG_MAX_DATA = 8192, /* bytes */
 };
 
 struct log_event {
@@ -28,4 +30,6 @@ struct log_event {
     uint8_t kind;
     uint8_t argument_count;
     uint64_t arguments[LOG_MAX_ARGUMENTS]; /* machine words */
+    uint16_t data_size;
+    const uint8_t *data; /* see data.h. From a reader, it lasts until the next event. */
 };

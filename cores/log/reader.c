@@ -13,7 +13,6 @@ bool log_reader_open(struct log_reader *reader, void *memory, size_t size)
         .cpu_count = buffer->cpu_count,
         .slot_count = buffer->slot_count,
         .word_size = buffer->word_size == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t),
-
     };
     if (!log_geometry_is_valid(reader->cpu_count, reader->slot_count) ||
         log_buffer_size(reader->cpu_count, reader->slot_count) > size) {
@@ -40,8 +39,10 @@ static uint32_t finished_length(const struct log_reader *reader, uint32_t cpu, u
     const uint32_t length =
         atomic_load_explicit(&slot_at(reader, cpu, position)->stamp, memory_order_acquire) -
         position;
+    const bool has_data = slot_at(reader, cpu, position)->probe_and_kind & LOG_HAS_DATA;
+    const uint32_t most = 1 + LOG_SPARE_SLOTS + (has_data ? log_data_length(LOG_MAX_DATA) : 0);
 
-    return length <= 1 + LOG_SPARE_SLOTS && length <= end - position ? length : 0;
+    return length <= most && length <= end - position ? length : 0;
 }
 
 static uint32_t ring_end(const struct log_reader *reader, uint32_t cpu)
@@ -54,8 +55,24 @@ static uint32_t ring_end(const struct log_reader *reader, uint32_t cpu)
 struct cursor {
     const struct log_slot *slot; /* NULL if there is none */
     uint32_t length;
+    uint32_t head; /* of those slots, the ones before its data */
     uint32_t end;
 };
+
+static uint32_t head_length(const struct log_reader *reader, const struct cursor *cursor)
+{
+    const uint32_t kind = cursor->slot->probe_and_kind & UINT8_MAX;
+    const uint64_t count = kind == (LOG_ENTRY | LOG_HAS_DATA) ? cursor->slot->value : 0;
+    const uint32_t per_slot = sizeof(struct log_slot) / reader->word_size;
+    const uint32_t length =
+        kind & LOG_HAS_DATA
+            ? 1 + ((uint32_t)(count < LOG_MAX_ARGUMENTS ? count : LOG_MAX_ARGUMENTS) + per_slot -
+                   1) /
+                      per_slot
+            : 1 + LOG_SPARE_SLOTS;
+
+    return length < cursor->length ? length : cursor->length;
+}
 
 static void find_next(struct log_reader *reader, uint32_t cpu, bool skip_torn,
                       struct cursor *cursor)
@@ -69,6 +86,28 @@ static void find_next(struct log_reader *reader, uint32_t cpu, bool skip_torn,
     }
     reader->torn += *tail != start;
     cursor->slot = cursor->length != 0 ? slot_at(reader, cpu, *tail) : NULL;
+    cursor->head = cursor->slot ? head_length(reader, cursor) : 0;
+}
+
+/* Returns its size. */
+static uint16_t unpack_data(struct log_reader *reader, uint32_t cpu, uint32_t position,
+                            uint32_t length)
+{
+    const uint8_t *first = (const uint8_t *)slot_at(reader, cpu, position);
+    const uint32_t size = length != 0 ? load32(first) : 0;
+
+    if (!reader->data || size > LOG_MAX_DATA || log_data_length(size) != length) {
+        return 0;
+    }
+    for (size_t done = 0, skipped = sizeof(size); done < size; skipped = 0) {
+        const size_t room = sizeof(struct log_slot) - skipped;
+        const size_t piece = size - done < room ? size - done : room;
+
+        __builtin_memcpy(reader->data + done,
+                         (const uint8_t *)slot_at(reader, cpu, position++) + skipped, piece);
+        done += piece;
+    }
+    return (uint16_t)size;
 }
 
 static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor *cursor,
@@ -76,7 +115,7 @@ static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor 
 {
     const struct log_slot *slot = cursor->slot;
     const uint8_t *words = (const uint8_t *)(slot + 1);
-    const size_t size = (cursor->length - 1) * sizeof(*slot);
+    const size_t size = (cursor->head - 1) * sizeof(*slot);
     const uint64_t time = slot->time;
     const uint64_t value = slot->value;
 
@@ -88,7 +127,10 @@ static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor 
     event->pid = slot->pid;
     event->tid = slot->tid;
     event->cpu = (uint8_t)cpu;
-    event->kind = (uint8_t)slot->probe_and_kind;
+    event->kind = (uint8_t)(slot->probe_and_kind & ~LOG_HAS_DATA);
+    event->data = reader->data;
+    event->data_size =
+        unpack_data(reader, cpu, reader->tails[cpu] + cursor->head, cursor->length - cursor->head);
     event->value = event->kind == LOG_ENTRY ? 0 : value;
     event->argument_count = 0;
     for (size_t offset = 0; offset < size && event->argument_count < value &&
@@ -99,16 +141,18 @@ static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor 
     }
 }
 
-/* In the next lap, an argument must not pass for a stamp. */
-static void free_event(struct log_reader *reader, uint32_t cpu, uint32_t length)
+/* In the next lap, an argument or data must not pass for a stamp. */
+static void free_event(struct log_reader *reader, uint32_t cpu, const struct cursor *cursor)
 {
     const uint32_t position = reader->tails[cpu];
     struct log_slot *slots = slot_at(reader, cpu, position);
 
-    for (uint32_t i = 1; i < length; i++) {
-        atomic_store_explicit(&slots[i].stamp, position, memory_order_relaxed);
+    for (uint32_t i = 1; i < cursor->length; i++) {
+        struct log_slot *slot = i < cursor->head ? &slots[i] : slot_at(reader, cpu, position + i);
+
+        atomic_store_explicit(&slot->stamp, position, memory_order_relaxed);
     }
-    reader->tails[cpu] += length;
+    reader->tails[cpu] += cursor->length;
 }
 
 static void merge(struct log_reader *reader, uint64_t horizon, bool skip_torn,
@@ -139,7 +183,7 @@ static void merge(struct log_reader *reader, uint64_t horizon, bool skip_torn,
         }
         unpack(reader, from, &cursors[from], &event);
         consume(context, &event);
-        free_event(reader, from, cursors[from].length);
+        free_event(reader, from, &cursors[from]);
         find_next(reader, from, skip_torn, &cursors[from]);
     }
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {

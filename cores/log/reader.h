@@ -15,6 +15,8 @@ struct log_reader {
     uint32_t word_size;
     uint32_t tails[LOG_MAX_CPUS];
     uint64_t last_time;
+    uint8_t *data; /* LOG_MAX_DATA bytes for the latest event's. Until the user sets it, data is
+                      dropped. */
     uint64_t torn; /* events that a writer began and never finished; neighbours count as one */
 };
 

@@ -2,7 +2,8 @@
 
 /* A record's first byte. */
 enum {
-    TAG_KIND_MASK = 0x1f,
+    TAG_KIND_MASK = 0x0f,
+    TAG_HAS_DATA = 0x10,
     TAG_HAS_ARGUMENTS = 0x20,
     TAG_HAS_VALUE = 0x40,
     TAG_HAS_THREAD = 0x80,
@@ -42,6 +43,12 @@ size_t log_record_encode(struct log_event *previous, const struct log_event *eve
         for (unsigned i = 0; i < event->argument_count; i++) {
             out = put_number(out, event->arguments[i]);
         }
+    }
+    if (event->data_size != 0) {
+        record[0] |= TAG_HAS_DATA;
+        out = put_number(out, event->data_size);
+        __builtin_memcpy(out, event->data, event->data_size);
+        out += event->data_size;
     }
     __builtin_memcpy(previous, event, offsetof(struct log_event, arguments));
     return (size_t)(out - record);
@@ -91,5 +98,9 @@ size_t log_record_decode(struct log_event *event, const uint8_t *record, size_t 
     for (unsigned i = 0; i < event->argument_count && !cursor.damaged; i++) {
         event->arguments[i] = take_number(&cursor, UINT64_MAX);
     }
-    return cursor.damaged ? 0 : (size_t)(cursor.next - record);
+    event->data_size = record[0] & TAG_HAS_DATA ? (uint16_t)take_number(&cursor, LOG_MAX_DATA) : 0;
+    event->data = cursor.next;
+    return cursor.damaged || event->data_size > cursor.end - cursor.next
+               ? 0
+               : (size_t)(cursor.next - record) + event->data_size;
 }

@@ -21,12 +21,12 @@ static char *own_pdb_name(const char *image_path)
     return fold_name(name);
 }
 
-static char *recorded_pdb_name(const struct pe_codeview *record)
+char *pdb_file_recorded_name(const struct pe_codeview *record)
 {
     g_autofree char *path = g_strdelimit(g_strdup(record->path), "\\", '/');
     g_autofree char *name = g_path_get_basename(path);
 
-    return fold_name(name);
+    return text_printable(name);
 }
 
 struct typed_visit {
@@ -91,7 +91,8 @@ void pdb_file_visit(const struct pe_image *image, const char *image_path, pdb_fi
         return;
     }
     g_autofree char *own = own_pdb_name(image_path);
-    g_autofree char *recorded = recorded_pdb_name(record);
+    g_autofree char *recorded_name = pdb_file_recorded_name(record);
+    g_autofree char *recorded = text_fold(recorded_name);
     g_autofree char *rejected = NULL;
     const char *reason = NULL;
 

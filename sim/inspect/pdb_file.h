@@ -14,3 +14,6 @@ typedef void pdb_file_visitor(void *context, const struct pdb_symbol *symbol,
  */
 void pdb_file_visit(const struct pe_image *image, const char *image_path, pdb_file_visitor *visit,
                     void *context);
+
+/* Printable, and without its folder. */
+char *pdb_file_recorded_name(const struct pe_codeview *record);

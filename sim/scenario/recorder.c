@@ -1,5 +1,7 @@
 #include "sim/scenario/recorder.h"
 
+#include "sim/inspect/pdb_file.h"
+
 #define NANOSECONDS_PER_SECOND 1000000000U
 #define PATIENCE               2000000000U /* several seconds of a guest's spinning */
 
@@ -18,13 +20,29 @@ void recorder_write_probes(const struct recorder *recorder)
 
 void recorder_write_module(const struct recorder *recorder, const struct module *module)
 {
-    g_autoptr(json_t) description =
-        json_pack("{ss ss so sI so}", "name", module->name, "file", module->file_name, "base",
-                  json_hex(module->base), "size", (json_int_t)module->pe.optional->image_size,
-                  "timestamp", json_hex(module->pe.file->timestamp));
+    const struct pe_codeview *record = pe_image_codeview(&module->pe);
+    g_autofree char *pdb = record ? pdb_file_recorded_name(record) : NULL;
+    uint32_t sections[PE_MAX_SECTIONS];
+    struct trace_module described = {
+        .name = module->name,
+        .file = module->file_name,
+        .base = module->base,
+        .size = module->pe.optional->image_size,
+        .timestamp = module->pe.file->timestamp,
+        .pdb = pdb,
+        .age = record ? record->age : 0,
+        .sections = sections,
+        .section_count = module->pe.section_count,
+    };
 
+    for (size_t i = 0; i < module->pe.section_count; i++) {
+        sections[i] = module->pe.sections[i].rva;
+    }
+    if (record) {
+        memcpy(described.guid, record->guid, sizeof(described.guid));
+    }
     if (recorder->writer) {
-        trace_writer_add_module(recorder->writer, description);
+        trace_writer_add_module(recorder->writer, &described);
     }
 }
 

@@ -6,8 +6,8 @@
 #define TRACE_MAGIC "\x89NTTRC\r\n"
 
 enum {
-    TRACE_VERSION = 2,
-    TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits */
+    TRACE_VERSION = 3,
+    TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits; 2 has no data */
     TRACE_MAX_CHUNK = 64 << 20, /* bytes, compressed or not */
 };
 
@@ -22,11 +22,33 @@ struct trace_chunk_header {
     uint32_t size;
 } WIRE_FORMAT;
 
-#define TRACE_CHUNK_INFO   "INFO"
-#define TRACE_CHUNK_PROBES "PROB"
-#define TRACE_CHUNK_MODULE "MODL"
-#define TRACE_CHUNK_EVENTS "EVNT"
-#define TRACE_CHUNK_END    "DONE"
+#define TRACE_CHUNK_INFO    "INFO"
+#define TRACE_CHUNK_PROBES  "PROB"
+#define TRACE_CHUNK_MODULE  "MODL"
+#define TRACE_CHUNK_PROCESS "PROC"
+#define TRACE_CHUNK_EVENTS  "EVNT"
+#define TRACE_CHUNK_END     "DONE"
+
+/* A system call's. docs/trace-format.md lists the types. */
+struct trace_parameter {
+    const char *name;
+    const char *type;
+};
+
+/* An image that has loaded. Frames number them from 0, in the order of their chunks. */
+struct trace_module {
+    const char *name;
+    const char *file;
+    uint64_t base;
+    uint32_t size;
+    uint32_t timestamp;
+
+    const char *pdb; /* the file's name, or NULL if the image names none */
+    uint8_t guid[16];
+    uint32_t age;
+    const uint32_t *sections; /* their RVAs */
+    size_t section_count;
+};
 
 /* What events' probe numbers stand for. The names are printable text. */
 struct trace_probe {
@@ -40,6 +62,9 @@ struct trace_probe {
     bool is_place; /* It logs hits, at `offset` in its function. */
     uint32_t offset;
     uint32_t unknown_arguments; /* a bit for each that is not recorded */
+    bool returns_status;
+    const struct trace_parameter *parameters; /* one for each argument, or none */
+    size_t parameter_count;
 };
 
 /* Such an event has a value. */
@@ -50,6 +75,6 @@ static inline bool trace_ends_call(const struct log_event *event)
 
 static inline const char *trace_kind_name(enum log_kind kind)
 {
-    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind", "hit"};
+    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind", "hit", "event"};
     return names[kind];
 }

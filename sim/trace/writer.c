@@ -79,13 +79,26 @@ struct trace_writer *trace_writer_create(const char *path, const json_t *info, G
     return writer;
 }
 
+static json_t *describe_parameters(const struct trace_probe *probe)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < probe->parameter_count; i++) {
+        json_array_append_new(list, json_pack("{ss ss}", "name", probe->parameters[i].name, "type",
+                                              probe->parameters[i].type));
+    }
+    return list;
+}
+
 static json_t *describe_probe(const struct trace_probe *probe)
 {
-    return json_pack("{ss ss ss so sb sb so* so*}", "provider", probe->provider, "module",
+    return json_pack("{ss ss ss so sb sb so* so* so* so*}", "provider", probe->provider, "module",
                      probe->module, "function", probe->function, "rva", json_hex(probe->rva),
                      "entry", probe->has_entry, "return", probe->has_return, "offset",
                      probe->is_place ? json_hex(probe->offset) : NULL, "unknown_args",
-                     probe->has_arguments ? json_integer(probe->unknown_arguments) : NULL);
+                     probe->has_arguments ? json_integer(probe->unknown_arguments) : NULL, "params",
+                     probe->parameter_count ? describe_parameters(probe) : NULL, "status",
+                     probe->returns_status ? json_true() : NULL);
 }
 
 void trace_writer_add_probes(struct trace_writer *writer, const struct trace_probe *probes,
@@ -105,9 +118,33 @@ void trace_writer_add_probes(struct trace_writer *writer, const struct trace_pro
     }
 }
 
-void trace_writer_add_module(struct trace_writer *writer, const json_t *module)
+static json_t *describe_pdb(const struct trace_module *module)
 {
-    write_json(writer, TRACE_CHUNK_MODULE, module);
+    g_autofree char *guid = g_base64_encode(module->guid, sizeof(module->guid));
+    json_t *sections = json_array();
+
+    for (size_t i = 0; i < module->section_count; i++) {
+        json_array_append_new(sections, json_integer(module->sections[i]));
+    }
+    return json_pack("{ss ss sI so}", "file", module->pdb, "guid", guid, "age",
+                     (json_int_t)module->age, "sections", sections);
+}
+
+void trace_writer_add_module(struct trace_writer *writer, const struct trace_module *module)
+{
+    g_autoptr(json_t) description =
+        json_pack("{ss ss so sI so so*}", "name", module->name, "file", module->file, "base",
+                  json_hex(module->base), "size", (json_int_t)module->size, "timestamp",
+                  json_hex(module->timestamp), "pdb", module->pdb ? describe_pdb(module) : NULL);
+
+    write_json(writer, TRACE_CHUNK_MODULE, description);
+}
+
+void trace_writer_add_process(struct trace_writer *writer, uint32_t pid, const char *name)
+{
+    g_autoptr(json_t) description = json_pack("{sI ss}", "pid", (json_int_t)pid, "name", name);
+
+    write_json(writer, TRACE_CHUNK_PROCESS, description);
 }
 
 void trace_writer_add_event(struct trace_writer *writer, const struct log_event *event)

@@ -17,7 +17,10 @@ struct trace_writer *trace_writer_create(const char *path, const json_t *info, G
 void trace_writer_add_probes(struct trace_writer *writer, const struct trace_probe *probes,
                              size_t count);
 
-void trace_writer_add_module(struct trace_writer *writer, const json_t *module);
+void trace_writer_add_module(struct trace_writer *writer, const struct trace_module *module);
+
+/* `name` is that of its program's file. */
+void trace_writer_add_process(struct trace_writer *writer, uint32_t pid, const char *name);
 
 /* Times are in nanoseconds, and never go backwards. */
 void trace_writer_add_event(struct trace_writer *writer, const struct log_event *event);

@@ -24,7 +24,8 @@ static void start_at(uint32_t position)
 
 static bool put(uint8_t cpu, uint64_t time)
 {
-    return log_write(buffer, &(struct log_event){time, time * 3, 5, 4, 8, cpu, LOG_RETURN, 0, {0}});
+    return log_write(
+        buffer, &(struct log_event){time, time * 3, 5, 4, 8, cpu, LOG_RETURN, 0, {0}, 0, NULL});
 }
 
 static void collect(void *context, const struct log_event *event)

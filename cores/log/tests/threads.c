@@ -24,8 +24,8 @@ static void *write_events(void *argument)
     const uint32_t id = (uint32_t)(uintptr_t)argument;
 
     for (uint32_t i = 0; i < EVENTS; i++) {
-        log_write(buffer,
-                  &(struct log_event){++ticks, i, id, ~i, id, id % CPUS, LOG_RETURN, 0, {0}});
+        log_write(buffer, &(struct log_event){
+                              ++ticks, i, id, ~i, id, id % CPUS, LOG_RETURN, 0, {0}, 0, NULL});
     }
     finished++;
     return NULL;

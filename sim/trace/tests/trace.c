@@ -11,7 +11,7 @@ enum {
 static struct log_event event_number(uint64_t number)
 {
     return (struct log_event){
-        number * number, number % 2 * number, 0, 4, 8, 0, (uint8_t)(number % 2), 0, {0}};
+        number * number, number % 2 * number, 0, 4, 8, 0, (uint8_t)(number % 2), 0, {0}, 0, NULL};
 }
 
 static GBytes *write_sample(void)

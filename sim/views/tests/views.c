@@ -19,15 +19,15 @@ static void write_trace(void)
         {"tp", "m", "Outer", 0x1c, .has_entry = true, .is_place = true, .offset = 0xc},
     };
     static const struct log_event events[] = {
-        {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}},
-        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 3, {10, 0, UINT64_MAX}},
-        {2500, 0, PLACE, 4, 8, 0, LOG_HIT, 0, {0}},
-        {3000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}},
-        {3500, 0xc0000005, INNER, 4, 8, 0, LOG_UNWIND, 0, {0}},
-        {4000, 0, INNER, 0, 0, 1, LOG_ENTRY, 0, {0}}, /* It never returns. */
-        {5000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}}, /* Its return was dropped. */
-        {6000, UINT64_MAX, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}},
-        {9000, 0, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}},
+        {1000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 0, {0}, 0, NULL},
+        {2000, 0, OUTER, 4, 8, 0, LOG_ENTRY, 3, {10, 0, UINT64_MAX}, 0, NULL},
+        {2500, 0, PLACE, 4, 8, 0, LOG_HIT, 0, {0}, 0, NULL},
+        {3000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}, 0, NULL},
+        {3500, 0xc0000005, INNER, 4, 8, 0, LOG_UNWIND, 0, {0}, 0, NULL},
+        {4000, 0, INNER, 0, 0, 1, LOG_ENTRY, 0, {0}, 0, NULL}, /* It never returns. */
+        {5000, 0, INNER, 4, 8, 0, LOG_ENTRY, 0, {0}, 0, NULL}, /* Its return was dropped. */
+        {6000, UINT64_MAX, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}, 0, NULL},
+        {9000, 0, OUTER, 4, 8, 0, LOG_RETURN, 0, {0}, 0, NULL},
     };
     g_autoptr(json_t) info = json_object();
     struct trace_writer *writer = trace_writer_create("trace", info, NULL);
