@@ -3,7 +3,8 @@ ntsim_host_library(sim_base
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_trace
-    SOURCES trace/print.c trace/reader.c trace/writer.c
+    SOURCES trace/etw.c trace/etw_known.c trace/parameters.c trace/print.c trace/reader.c
+            trace/writer.c
     USES sim_base PkgConfig::libzstd)
 
 ntsim_host_library(sim_views
@@ -51,6 +52,8 @@ ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgCon
 ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
+ntsim_host_test(parameters SOURCES trace/tests/parameters.c USES sim_trace)
+target_compile_definitions(test_parameters PRIVATE NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}")
 ntsim_host_test(shrink SOURCES lab/tests/shrink.c USES sim_lab)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
 ntsim_host_test(snapshot SOURCES scenario/tests/snapshot.c USES sim_scenario)
