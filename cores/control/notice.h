@@ -53,6 +53,8 @@ enum notice_type {
     NOTICE_ALLOCATION_FAILED, /* struct notice_allocation */
     NOTICE_DEVICE_FAILED,     /* struct notice_device */
     NOTICE_TRACER_STOPPED,    /* struct notice_receipt */
+    NOTICE_TRACING_OFF,       /* struct notice_tracing_off */
+    NOTICE_LIVE_DUMP,         /* struct notice_live_dump */
     NOTICE_TYPE_COUNT,
 };
 
@@ -114,7 +116,7 @@ struct notice_booted {
 struct notice_image {
     uint64_t base;
     uint32_t file;
-    uint32_t reserved;
+    uint32_t pid; /* 0 for the kernel's */
 };
 
 /* An import that nothing exports is bound to a page of its own, which is never mapped. */
@@ -157,6 +159,22 @@ struct notice_receipt {
     uint64_t physical_address;
 };
 
+enum notice_tracing_fault {
+    NOTICE_NO_DEBUGGING,
+    NOTICE_NO_INIT_EXPORT,
+    NOTICE_EXTENSION_FAILED,
+    NOTICE_NO_TABLE_POINTER,
+    NOTICE_BAD_ACCESS_ROUTINE,
+    NOTICE_TRACING_FAULT_COUNT,
+};
+
+/* The trace extension has loaded, and is not connected. */
+struct notice_tracing_off {
+    uint32_t file;
+    uint32_t fault;
+    uint32_t status;
+};
+
 /* The third parameter of bugcheck 0xC4 0x62 points to this: the oldest block that was left. */
 struct notice_leak {
     uint64_t address;
@@ -186,6 +204,15 @@ struct notice_stopped {
     uint64_t general[X86_REGISTER_COUNT];
 };
 
+/* All CPUs stand still until the receipt. */
+struct notice_live_dump {
+    struct notice_receipt receipt;
+    struct notice_stopped state; /* of the thread that asks */
+    uint64_t root_table;
+    uint32_t code_segment;
+    uint32_t stack_segment;
+};
+
 union notice_body {
     struct notice_booted booted;
     struct notice_image image;
@@ -198,6 +225,8 @@ union notice_body {
     struct notice_allocation allocation;
     struct notice_device device;
     struct notice_receipt receipt;
+    struct notice_tracing_off tracing_off;
+    struct notice_live_dump live_dump;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -215,6 +244,8 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_ALLOCATION_FAILED] = sizeof(struct notice_allocation),
         [NOTICE_DEVICE_FAILED] = sizeof(struct notice_device),
         [NOTICE_TRACER_STOPPED] = sizeof(struct notice_receipt),
+        [NOTICE_TRACING_OFF] = sizeof(struct notice_tracing_off),
+        [NOTICE_LIVE_DUMP] = sizeof(struct notice_live_dump),
     };
     return sizes[type];
 }

@@ -66,6 +66,12 @@ static uint32_t run_step(const struct plan_port *port, const struct plan_step *s
         return start_tracer(port, step);
     case PLAN_ARM:
         return arm(port, step);
+    case PLAN_ARM_SOURCES:
+        return ask_tracer(port, TRACER_ARM_SOURCES, step, NULL, 0);
+    case PLAN_LOAD_PLUGIN:
+        return ask_tracer(port, TRACER_LOAD_PLUGIN, step, NULL, 0);
+    case PLAN_UNLOAD_PLUGIN:
+        return ask_tracer(port, TRACER_UNLOAD_PLUGIN, step, NULL, 0);
     case PLAN_SET_EVENTS:
         return ask_tracer(port, TRACER_SET_EVENTS, step, NULL, 0);
     case PLAN_REMOVE_PROBES:
@@ -86,8 +92,8 @@ static bool query_tracer(const struct plan_port *port, struct tracer_state *stat
 static bool arming_failed(const struct plan_port *port, const struct plan_step *step,
                           struct tracer_state *state)
 {
-    const bool arms =
-        step->operation == PLAN_ARM || (step->operation == PLAN_LOAD && state->waiting != 0);
+    const bool loads = step->operation == PLAN_LOAD || step->operation == PLAN_LOAD_PLUGIN;
+    const bool arms = step->operation == PLAN_ARM || (loads && state->waiting != 0);
 
     return arms && query_tracer(port, state) && plan_is_failure(state->status);
 }

@@ -29,16 +29,29 @@
  */
 #define TRACER_STOP TRACER_REQUEST(5)
 
+/* These three fail with STATUS_DEVICE_NOT_CONNECTED unless the tracer is the trace extension. */
+/* An array of struct tracer_source in. TRACER_SET_EVENTS and TRACER_REMOVE take their numbers. */
+#define TRACER_ARM_SOURCES TRACER_REQUEST(6)
+/* A DLL's NT path in, in UTF-16 with its NUL. The unload waits for callbacks that are running. */
+#define TRACER_LOAD_PLUGIN   TRACER_REQUEST(7)
+#define TRACER_UNLOAD_PLUGIN TRACER_REQUEST(8)
+
 enum {
     TRACER_MAX_PROBES = 16384,
     TRACER_MAX_THREADS = 4096,
     TRACER_MAX_DEPTH = 65536,
     TRACER_NAME_LENGTH = 256,
+    TRACER_MAX_PLUGINS = 4,
+    TRACER_MAX_ETW_PROBES = 64,
+    TRACER_SERVICE_NAME_SIZE = 64,
+    TRACER_SERVICE_ARGUMENTS = 16,
 };
 
 enum tracer_flags {
     /* Probes count their hits in pageable memory. It is a deliberate fault, to show its effects. */
     TRACER_UNSAFE_THUNK = 1,
+    TRACER_LOG_STACKS = 2, /* with each call, hit and ETW event */
+    TRACER_FOR_PLUGINS = 4,
 };
 
 struct tracer_start {
@@ -65,6 +78,38 @@ enum tracer_kind {
      */
     TRACER_GATEWAY,
     TRACER_KIND_COUNT,
+    /* These patch nothing, and are armed as sources. */
+    TRACER_SYSCALL = TRACER_KIND_COUNT,
+    /* It logs a LOG_MESSAGE. One stands for all ETW probes that are on: its value has a bit for
+     * each. */
+    TRACER_ETW,
+};
+
+/* What is recorded of the memory that an argument points to. */
+enum tracer_capture {
+    TRACER_CAPTURE_NOTHING,
+    TRACER_CAPTURE_STRING,
+    TRACER_CAPTURE_OBJECT,
+    TRACER_CAPTURE_64,
+    TRACER_CAPTURE_WORD_TWICE, /* The rest are recorded on return, and this one also on entry. */
+    TRACER_CAPTURE_OUT_WORD,
+    TRACER_CAPTURE_OUT_32,
+    TRACER_CAPTURE_OUT_64,
+    TRACER_CAPTURE_OUT_IO_STATUS,
+};
+
+struct tracer_source {
+    uint32_t number;
+    uint8_t events;
+    uint8_t kind;
+    uint16_t bit; /* of an ETW probe; below TRACER_MAX_ETW_PROBES */
+    union {
+        struct {
+            char name[TRACER_SERVICE_NAME_SIZE]; /* without Nt */
+            uint8_t captures[TRACER_SERVICE_ARGUMENTS];
+        } service;
+        uint8_t provider[16]; /* its GUID, or zeros for all */
+    };
 };
 
 struct tracer_probe {

@@ -41,19 +41,24 @@ enum plan_operation {
     PLAN_ADD_DEVICE,       /* INPUT is the drivers' files, lowest first; NAME is a hardware id */
     PLAN_CHANGE_DEVICES,   /* devices */
     PLAN_SET_POWER,        /* sleep_state */
-    PLAN_RUN,    /* NAME; DETAIL is the command line. The information is the exit status. */
-    PLAN_SLEEP,  /* duration */
-    PLAN_SETTLE, /* duration: it ends early if nothing can run and no timer is due in time */
+    PLAN_RUN,           /* NAME; DETAIL is the command line. The information is the exit status. */
+    PLAN_SLEEP,         /* duration */
+    PLAN_SETTLE,        /* duration: it ends early if nothing can run and no timer is due in time */
+    PLAN_SET_EXTENSION, /* file: the driver that is to be the trace extension when it loads */
+    PLAN_LIVE_DUMP,
 
     /* The steps in between run several times. These two have no answer, and are not announced. */
     PLAN_REPEAT, /* times */
     PLAN_END_REPEAT,
 
     PLAN_EXPECT_TRACER, /* tracer. It comes before the first load. */
-    PLAN_START_TRACER,  /* INPUT is the request, in all four. An empty one is not sent. */
+    PLAN_START_TRACER,  /* INPUT is the request, in all seven. An empty one is not sent. */
     PLAN_ARM,
+    PLAN_ARM_SOURCES,
     PLAN_SET_EVENTS,
     PLAN_REMOVE_PROBES,
+    PLAN_LOAD_PLUGIN,   /* file */
+    PLAN_UNLOAD_PLUGIN, /* file */
     PLAN_UNLOAD_TRACER, /* file */
 
     /* The requests in between come from a process, whose handles are closed at the end. */

@@ -82,5 +82,8 @@ VOID KiInitializeUserContext(PCONTEXT Context);
  */
 VOID KiSetContextToCall(PCONTEXT Context, PVOID Function, PVOID First, PVOID Second, PVOID Stack);
 
+/* For the trace extension. Gives 0 for a number that no register has. */
+ULONG_PTR NTAPI KiGetTrapFrameRegister(const VOID *TrapFrame, ULONG Number);
+
 /* Fills in the registers of a notice from a context. */
 VOID KiDescribeContext(const CONTEXT *Context, struct notice_stopped *Notice);

@@ -67,6 +67,8 @@ VOID ExpRunPlan(const struct boot_info *Boot)
                 [PLAN_SLEEP] = ExpSleep,
                 [PLAN_SETTLE] = ExpSettle,
                 [PLAN_EXPECT_TRACER] = ExpExpectTracer,
+                [PLAN_SET_EXTENSION] = ExpSetExtension,
+                [PLAN_LIVE_DUMP] = ExpTakeLiveDump,
                 [PLAN_BEGIN_REQUESTS] = ExpBeginRequests,
                 [PLAN_OPEN] = ExpMakeRequest,
                 [PLAN_CLOSE] = ExpMakeRequest,

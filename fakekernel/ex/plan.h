@@ -28,6 +28,8 @@ plan_action ExpSetPower;
 
 /* plan_tracer.c */
 plan_action ExpExpectTracer;
+plan_action ExpSetExtension;
+plan_action ExpTakeLiveDump;
 uint32_t ExpControlTracer(uint32_t Request, const void *Input, uint32_t InputSize, void *Output,
                           uint32_t OutputSize);
 void ExpAnnounceTracer(const struct tracer_layout *Layout);

@@ -1,8 +1,8 @@
-/* The plan's line to the tracer. */
+/* The plan's line to the tracer, and to dynamic tracing. */
 #include "fakekernel/ex/plan.h"
 #include "fakekernel/kd/kd.h"
-#include "fakekernel/ke/ke.h"
 #include "fakekernel/mm/caller.h"
+#include "fakekernel/trace/trace.h"
 
 static PFILE_OBJECT ExpTracerFile;
 static PDEVICE_OBJECT ExpTracer;
@@ -11,6 +11,21 @@ uint32_t ExpExpectTracer(const struct plan_step *Step, struct plan_answer *Answe
 {
     MmExpectTracer(Step->operands.tracer.file, Step->operands.tracer.is_far != 0);
     return STATUS_SUCCESS;
+}
+
+uint32_t ExpSetExtension(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    KiSetTraceApiSetHost(Step->operands.file);
+    return STATUS_SUCCESS;
+}
+
+uint32_t ExpTakeLiveDump(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    enum {
+        LiveSystemDump = 0x161
+    };
+
+    return DbgkWerCaptureLiveKernelDump(L"ntsim", LiveSystemDump, 0, 0, 0, 0, NULL, NULL, 0);
 }
 
 /* It makes no system call, so that a scenario's count of those has only its own. */
@@ -48,21 +63,11 @@ void ExpAnnounceTracer(const struct tracer_layout *Layout)
     KdSendNotice(NOTICE_TRACER, Layout);
 }
 
-/*
- * Under QEMU the host reads the log while the guest runs, and the unload frees it. The wait spins,
- * since a thread that blocks could be taken for a deadlock.
- */
+/* Under QEMU the host reads the log while the guest runs, and the unload frees it. */
 void ExpLetGoOfTracer(void)
 {
-    static volatile UCHAR Receipt;
-
     MmNoteTracer(&(struct tracer_layout){0});
-    Receipt = 0;
-    KdSendNotice(NOTICE_TRACER_STOPPED,
-                 &(struct notice_receipt){MmGetPhysicalAddress((PVOID)&Receipt).QuadPart});
-    while (!Receipt) {
-        KiPause();
-    }
+    KdSendNoticeAndWait(NOTICE_TRACER_STOPPED, &(struct notice_receipt){0});
     ObDereferenceObject(ExpTracerFile);
     ExpTracer = NULL;
 }

@@ -1,6 +1,7 @@
 /* Driver objects, and starting a driver. */
 #include "fakekernel/io/keys.h"
 #include "fakekernel/io/pnp.h"
+#include "fakekernel/trace/trace.h"
 
 STATIC_LIST(IopLoadedDrivers);
 static const UNICODE_STRING IopDriverFolder = RTL_CONSTANT_STRING(L"\\Driver\\");
@@ -203,6 +204,7 @@ NTSTATUS IopLoadDriver(const VOID *Bytes, SIZE_T Size, ULONG File, PCUNICODE_STR
     Status = MmLoadImage(Bytes, Size, File, FileName, &Driver->Image);
     if (NT_SUCCESS(Status)) {
         Driver->Object.DriverSection = Driver->Image;
+        KiInitDynamicTraceSupport(Driver->Image);
         Status = IopCallDriverEntry(Driver);
     }
     if (!NT_SUCCESS(Status)) {

@@ -9,6 +9,11 @@ BOOLEAN KdpDebuggerNotPresent = TRUE;
 static KSPIN_LOCK KdpConsoleLock;
 static ULONG64 KdpPrinted;
 
+BOOLEAN KdIsDebuggingEnabled(VOID)
+{
+    return KdpDebuggerEnabled;
+}
+
 VOID KdDisableDebugging(VOID)
 {
     KdpDebuggerEnabled = FALSE;

@@ -7,6 +7,9 @@
 /* `Body` has notice_size(Type) bytes. */
 VOID KdSendNotice(enum notice_type Type, const VOID *Body);
 
+/* For a notice that starts with a receipt. It spins until the host has acted. */
+VOID KdSendNoticeAndWait(enum notice_type Type, struct notice_receipt *Body);
+
 /*
  * Keeps the other CPUs from sending for good, since an NMI does not stop them at once. It waits up
  * to a second for one that is sending.
@@ -23,3 +26,4 @@ ULONG64 KdQueryPrinted(VOID);
 
 /* From now on the system looks as if it had been booted without /DEBUG. */
 VOID KdDisableDebugging(VOID);
+BOOLEAN KdIsDebuggingEnabled(VOID);

@@ -30,6 +30,18 @@ VOID KdSendNotice(enum notice_type Type, const VOID *Body)
     KiUnlock(&KdpNoticeLock, Irql);
 }
 
+/* A thread that blocked could be taken for a deadlock. */
+VOID KdSendNoticeAndWait(enum notice_type Type, struct notice_receipt *Body)
+{
+    volatile UCHAR Receipt = 0;
+
+    Body->physical_address = (ULONG64)MmGetPhysicalAddress((PVOID)&Receipt).QuadPart;
+    KdSendNotice(Type, Body);
+    while (!Receipt) {
+        KiPause();
+    }
+}
+
 VOID KdClaimNoticePort(VOID)
 {
     const KSPIN_LOCK Self = (KSPIN_LOCK)KeGetCurrentPrcb();

@@ -109,6 +109,7 @@ typedef struct _KTHREAD {
     PVOID Teb;              /* NULL for a system thread */
     PKTRAP_STATE UserState; /* its ring-3 registers, while it runs in the kernel */
     KPROCESSOR_MODE PreviousMode;
+    PVOID TracingPrivate[1]; /* the trace extension's */
 
     VOID (*Routine)(PKTHREAD Thread);
 } KTHREAD;

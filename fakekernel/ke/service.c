@@ -2,14 +2,12 @@
 #include "fakekernel/ke/service.h"
 
 #include "fakekernel/services.h"
+#include "fakekernel/trace/trace.h"
 
 static const UCHAR KiArgumentCounts[] = {
 #define SERVICE(...) SERVICE_ARGUMENT_COUNT(__VA_ARGS__),
 #include "fakekernel/services.inc"
 };
-
-/* In assembly, where it needs no prototypes. */
-extern const VOID *const KiServiceTable[COUNT_OF(KiArgumentCounts)];
 
 LONG KiServiceArgumentCount(ULONG Number)
 {
@@ -23,7 +21,9 @@ NTSTATUS KiDispatchService(ULONG Number, const ULONG_PTR *Arguments, KPROCESSOR_
 
     Thread->PreviousMode = Mode;
     const NTSTATUS Status =
-        KiCallService(KiServiceTable[Number], Arguments, KiArgumentCounts[Number]);
+        KiDynamicTraceMask & KiTraceSystemServices
+            ? KiTrackSystemCall(Number, Arguments)
+            : KiCallService(KiServiceTable[Number], Arguments, KiArgumentCounts[Number]);
     Thread->PreviousMode = Previous;
     if (Mode == UserMode) {
         KiCheckServiceReturn(KiServiceTable[Number]);

@@ -3,6 +3,9 @@
 
 #include "fakekernel/ke/ke.h"
 
+/* In assembly, where it needs no prototypes. */
+extern const VOID *const KiServiceTable[];
+
 /* Returns -1 if there is no such service. */
 LONG KiServiceArgumentCount(ULONG Number);
 

@@ -84,6 +84,8 @@ MmLockPagableImageSection = MmLockPagableDataSection
 MmLockPagableSectionByHandle
 MmUnlockPagableImageSection
 MmGetSystemRoutineAddress
+MmLoadSystemImage
+MmUnloadSystemImage
 PsLoadedModuleList DATA
 PsLoadedModuleResource DATA
 

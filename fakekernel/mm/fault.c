@@ -2,9 +2,14 @@
 
 #include "fakekernel/mm/region.h"
 
+static BOOLEAN MiMayWait(const MM_FAULT *Fault)
+{
+    return KeGetCurrentIrql() < DISPATCH_LEVEL && Fault->InterruptsEnabled;
+}
+
 static VOID MiCheckFaultIrql(const MM_FAULT *Fault)
 {
-    if (KeGetCurrentIrql() >= DISPATCH_LEVEL || !Fault->InterruptsEnabled) {
+    if (!MiMayWait(Fault)) {
         const BOOLEAN InKernel = MmFindImage(Fault->Ip) == MmKernelImage();
 
         KeBugCheckEx(InKernel ? IRQL_NOT_LESS_OR_EQUAL : DRIVER_IRQL_NOT_LESS_OR_EQUAL,
@@ -76,6 +81,11 @@ NTSTATUS MmAccessFault(const MM_FAULT *Fault)
     }
     if (MiMendEntry(Fault, Value)) {
         return STATUS_SUCCESS;
+    }
+    if (Fault->MustNotStop &&
+        (!MiMayWait(Fault) ||
+         (IsSystemAddress && (Value & (PTE_PRESENT | PTE_PAGEABLE)) != PTE_PAGEABLE))) {
+        return STATUS_ACCESS_VIOLATION;
     }
     if (IsSystemAddress) {
         MiSystemFault(Fault, Value);

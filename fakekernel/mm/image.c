@@ -9,6 +9,7 @@
 #include "fakekernel/mm/loader.h"
 #include "fakekernel/mm/pool.h"
 #include "fakekernel/ps/ps.h"
+#include "fakekernel/trace/trace.h"
 
 /* A driver built with /GS refuses to start while its cookie has the linker's default. */
 static VOID MiSetSecurityCookie(const MM_IMAGE *Image, const struct pe_image *File)
@@ -117,8 +118,8 @@ VOID MmDiscardInitSections(const MM_IMAGE *Image)
 
 static VOID MiRemoveImage(MM_IMAGE *Image)
 {
+    KiTraceImageUnload(Image);
     MiCheckFreedMemory(Image->Base, Image->Size);
-
     PsCheckUnloadedImage(Image->Base, Image->Size);
     MiCheckForLeaks(Image);
     MiWithdrawImage(Image);

@@ -1,8 +1,12 @@
-/* Kernel DLLs, which are loaded for their first importer and unloaded after their last. */
+/* Kernel DLLs. They load for their first importer and unload after their last, or on request. */
 #include "cores/pe/linkage.h"
+#include "cores/ports/nt/ddk/dynamic_trace.h"
 #include "fakekernel/drivers/ramfs.h"
 #include "fakekernel/mm/loader.h"
 #include "fakekernel/ob/ob.h"
+
+MM_LOAD_SYSTEM_IMAGE MmLoadSystemImage;
+MM_UNLOAD_SYSTEM_IMAGE MmUnloadSystemImage;
 
 enum {
     /* Libraries that import each other end here too, before the stack does. */
@@ -10,23 +14,16 @@ enum {
 };
 
 /* Only a file that the host has supplied, since it must be able to name the code. */
-static NTSTATUS MiFindLibrary(PCUNICODE_STRING Name, RAMFS_BOOT_FILE *Contents)
+static NTSTATUS MiFindBootFile(PUNICODE_STRING Path, RAMFS_BOOT_FILE *Contents)
 {
-    static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"" MM_DRIVER_FOLDER);
-    UNICODE_STRING Path;
     OBJECT_ATTRIBUTES Attributes =
-        RTL_CONSTANT_OBJECT_ATTRIBUTES(&Path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE);
+        RTL_CONSTANT_OBJECT_ATTRIBUTES(Path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE);
     IO_STATUS_BLOCK IoStatus;
     PFILE_OBJECT File;
     HANDLE Handle;
-    NTSTATUS Status = ObJoinNames(&Path, &Folder, Name);
+    NTSTATUS Status = ZwOpenFile(&Handle, FILE_EXECUTE, &Attributes, &IoStatus,
+                                 FILE_SHARE_VALID_FLAGS, FILE_NON_DIRECTORY_FILE);
 
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    Status = ZwOpenFile(&Handle, FILE_EXECUTE, &Attributes, &IoStatus, FILE_SHARE_VALID_FLAGS,
-                        FILE_NON_DIRECTORY_FILE);
-    RtlFreeUnicodeString(&Path);
     if (!NT_SUCCESS(Status)) {
         return STATUS_DLL_NOT_FOUND;
     }
@@ -36,6 +33,19 @@ static NTSTATUS MiFindLibrary(PCUNICODE_STRING Name, RAMFS_BOOT_FILE *Contents)
         ObDereferenceObject(File);
     }
     ZwClose(Handle);
+    return Status;
+}
+
+static NTSTATUS MiFindLibrary(PCUNICODE_STRING Name, RAMFS_BOOT_FILE *Contents)
+{
+    static const UNICODE_STRING Folder = RTL_CONSTANT_STRING(L"" MM_DRIVER_FOLDER);
+    UNICODE_STRING Path;
+    NTSTATUS Status = ObJoinNames(&Path, &Folder, Name);
+
+    if (NT_SUCCESS(Status)) {
+        Status = MiFindBootFile(&Path, Contents);
+        RtlFreeUnicodeString(&Path);
+    }
     return Status;
 }
 
@@ -114,4 +124,37 @@ BOOLEAN MiStopLibrary(const MM_IMAGE *Library)
 {
     NTSTATUS(NTAPI * Unload)(VOID) = MiLibraryRoutine(Library, "DllUnload");
     return Unload && NT_SUCCESS(Unload());
+}
+
+/* As on Windows, Driver Verifier looks only at drivers. */
+NTSTATUS NTAPI MmLoadSystemImage(PUNICODE_STRING Path, PUNICODE_STRING Prefix, PUNICODE_STRING Name,
+                                 ULONG Flags, PVOID *Handle, PVOID *Base)
+{
+    UNICODE_STRING FileName = {0, 0, Path->Buffer + Path->Length / sizeof(WCHAR)};
+    RAMFS_BOOT_FILE Contents;
+    MM_IMAGE *Image;
+
+    if (Prefix || Name || Flags != 0) {
+        return STATUS_NOT_SUPPORTED;
+    }
+    for (; FileName.Buffer > Path->Buffer && FileName.Buffer[-1] != L'\\'; FileName.Buffer--) {
+        FileName.MaximumLength = FileName.Length += sizeof(WCHAR);
+    }
+    NTSTATUS Status = MiFindBootFile(Path, &Contents);
+
+    if (NT_SUCCESS(Status)) {
+        Status = MmLoadImage(Contents.Bytes, Contents.Size, Contents.File, &FileName, &Image);
+    }
+    if (NT_SUCCESS(Status)) {
+        Image->IsVerified = FALSE;
+        *Handle = Image;
+        *Base = Image->Base;
+    }
+    return Status;
+}
+
+NTSTATUS NTAPI MmUnloadSystemImage(PVOID Handle)
+{
+    MmUnloadImage(Handle);
+    return STATUS_SUCCESS;
 }

@@ -17,6 +17,7 @@ typedef struct _MM_FAULT {
     MM_ACCESS Access;
     BOOLEAN FromUserMode;
     BOOLEAN InterruptsEnabled;
+    BOOLEAN MustNotStop; /* What would stop the system is an access violation. */
 } MM_FAULT;
 
 /* A loaded image. Up to `BaseName` it is Windows' loader entry, which drivers read. */

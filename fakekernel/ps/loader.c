@@ -210,8 +210,9 @@ static NTSTATUS PspBindModule(PEPROCESS Process, const PSP_MODULE *Module)
         return STATUS_INVALID_IMAGE_FORMAT;
     }
     if (NT_SUCCESS(Binding.Status) && PspIsKnownToHost(Module, &File)) {
-        KdSendNotice(NOTICE_LOADED,
-                     &(struct notice_image){.base = (ULONG_PTR)Module->Base, .file = File});
+        KdSendNotice(NOTICE_LOADED, &(struct notice_image){.base = (ULONG_PTR)Module->Base,
+                                                           .file = File,
+                                                           .pid = HandleToULong(Process->Id)});
     }
     return Binding.Status;
 }

@@ -106,11 +106,15 @@ static inline ULONG64 KiDescriptor(ULONG Base, USHORT Limit, UCHAR Attributes)
 
 /* trap.c */
 VOID FASTCALL KiDispatchTrap(PKTRAP_STATE Trap);
+/* Returns if a handler says to go on. */
+VOID KiRaiseAtTrap(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record);
 /* The attributes of a vector's interrupt gate. */
 UCHAR KiGateAttributes(ULONG Vector);
 
-/* user.c */
+/* tracepoint.c. `Trap` stands at the int3. Returns FALSE if that is for someone else. */
+BOOLEAN KiTpHandleTrap(PKTRAP_STATE Trap);
 
+/* user.c */
 VOID KiReturnToUserMode(VOID);
 VOID KiSystemService(PKTRAP_STATE Trap);
 BOOLEAN KiIsPrivilegedInstruction(const VOID *UserCode);
@@ -135,3 +139,5 @@ NTSTATUS KiCaptureServiceArguments(const KTRAP_STATE *Trap, ULONG_PTR *Arguments
 extern const UCHAR KiTrapStubs[VectorCount][PC_TRAP_STUB_SIZE];
 extern const UCHAR KiDoubleFaultEntry[];
 DECLSPEC_NORETURN VOID KiExitToUserMode(PKTRAP_STATE Trap);
+/* Leaves a trap from the kernel through a copy of its frame. */
+DECLSPEC_NORETURN VOID KiResumeInKernel(PKTRAP_STATE Copy);

@@ -1,7 +1,7 @@
 /* What each trap and interrupt means to NT. */
 #include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/ke/tlb.h"
-#include "fakekernel/mm/mm.h"
+#include "fakekernel/trace/tracepoint.h"
 
 enum {
     FaultWasWrite = 0x02,
@@ -20,7 +20,7 @@ static __attribute__((noinline)) VOID KiRaiseInKernel(PKTRAP_STATE Trap, EXCEPTI
     KiContextToTrap(&Context, Trap);
 }
 
-static VOID KiRaiseAtTrap(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record)
+VOID KiRaiseAtTrap(PKTRAP_STATE Trap, EXCEPTION_RECORD *Record)
 {
     Record->ExceptionAddress = (PVOID)Trap->Ip;
     KiRestoreInterrupts((Trap->EFlags & EFLAGS_INTERRUPTS) != 0);
@@ -61,6 +61,7 @@ static VOID KiPageFault(PKTRAP_STATE Trap)
     if (Trap->ErrorCode & FaultWasFetch) {
         Fault.Access = MmExecuteAccess;
     }
+    Fault.MustNotStop = KiIsInTraceAccessMemory(Fault.Ip);
     KiRestoreInterrupts(Fault.InterruptsEnabled);
     const NTSTATUS Status = MmAccessFault(&Fault);
     if (Status != STATUS_SUCCESS) {
@@ -92,7 +93,11 @@ static VOID KiDebugTrap(PKTRAP_STATE Trap)
 static VOID KiBreakpointTrap(PKTRAP_STATE Trap)
 {
     Trap->Ip -= 1; /* NT reports the int3 itself. */
-    KiRaiseStatus(Trap, STATUS_BREAKPOINT);
+
+    /* A trap may still be on its way after the last tracepoint has gone. */
+    if (KiIsFromUserMode(Trap) || KiTpEngine.registrations == 0 || !KiTpHandleTrap(Trap)) {
+        KiRaiseStatus(Trap, STATUS_BREAKPOINT);
+    }
 }
 
 static VOID KiOverflowTrap(PKTRAP_STATE Trap)

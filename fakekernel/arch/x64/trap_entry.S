@@ -81,6 +81,15 @@ FUNCTION KiExitToUserMode
     jmp .Lexit
 END_FUNCTION
 
+/* KiResumeInKernel(Copy) */
+FUNCTION KiResumeInKernel
+    END_PROLOGUE
+    cli
+    mov rsp, rcx
+    xor ebx, ebx
+    jmp .Lexit
+END_FUNCTION
+
 /* ebx says whether gs was the user's. */
 FUNCTION KiTrapEntry
     .seh_pushframe @code

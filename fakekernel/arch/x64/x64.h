@@ -4,6 +4,7 @@
 #define ARCH_USER_CODE    X64_USER_CODE
 #define ARCH_USER_DATA    X64_USER_DATA
 #define ARCH_REX_PREFIXES "@ABCDEFGHIJKLMNO"
+#define ARCH_PCR_SEGMENT  X86_GS
 
 #define STACK_ALIGNMENT   16
 #define EMPTY_FRAME_SLOTS 5 /* a return address and the home space */
@@ -30,6 +31,16 @@ _Static_assert(offsetof(KTRAP_STATE, SegCs) == TRAP_CS, "trap frame");
 
 /* irql_writes.c. Returns FALSE if the invalid opcode is not one of its own. */
 BOOLEAN KiEmulateIrqlWrite(PKTRAP_STATE Trap);
+
+static inline ULONG_PTR KiCurrentPcr(VOID)
+{
+    return (ULONG_PTR)KeGetPcr();
+}
+
+static inline PULONG_PTR KiTrapRegister(PKTRAP_STATE Trap, ULONG Number)
+{
+    return Number == X86_RSP ? &Trap->Sp : &Trap->General[Number];
+}
 
 static inline KTRAP_STATE KiFirstUserTrap(VOID)
 {

@@ -61,6 +61,13 @@ FUNCTION _KiExitToUserMode
     jmp .Lto_user
 END_FUNCTION
 
+/* KiResumeInKernel(Copy) */
+FUNCTION _KiResumeInKernel
+    cli
+    mov esp, [esp + 4]
+    jmp .Lto_other_stack
+END_FUNCTION
+
 FUNCTION _KiTrapEntry
     push dword ptr [esp + 8]
     push ebp
@@ -100,6 +107,7 @@ FUNCTION _KiTrapEntry
     je .Lreturn
 
     /* A handler has moved esp, perhaps into this frame, so the frame for iret is built last. */
+.Lto_other_stack:
     mov eax, [esp + TRAP_IP]
     mov fs:[PCR_RESUME], eax
     mov eax, [esp + TRAP_EFLAGS]

@@ -4,6 +4,7 @@
 #define ARCH_USER_CODE    X86_USER_CODE
 #define ARCH_USER_DATA    X86_USER_DATA
 #define ARCH_REX_PREFIXES ""
+#define ARCH_PCR_SEGMENT  X86_FS
 
 enum {
     GeneralRegisterCount = 8
@@ -31,6 +32,16 @@ _Static_assert(offsetof(KTRAP_STATE, Ip) == TRAP_IP, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, SegCs) == TRAP_CS, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, EFlags) == TRAP_EFLAGS, "trap frame");
 _Static_assert(offsetof(KTRAP_STATE, UserSp) == TRAP_USER_SP, "trap frame");
+
+static inline ULONG_PTR KiCurrentPcr(VOID)
+{
+    return __readfsdword(FIELD_OFFSET(KPCR, SelfPcr));
+}
+
+static inline PULONG_PTR KiTrapRegister(PKTRAP_STATE Trap, ULONG Number)
+{
+    return &Trap->General[Number];
+}
 
 static inline KTRAP_STATE KiFirstUserTrap(VOID)
 {

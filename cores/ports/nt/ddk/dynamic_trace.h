@@ -47,12 +47,36 @@ typedef struct _TRACE_API {
                                      PVOID Context); /* ours */
     NTSTATUS(NTAPI *EtwRegisterEventCallback)(ULONG LoggerId, TRACE_EVENT_CALLBACK *Callback,
                                               ULONG_PTR Context);
-    /* These three are ours. Registers go by their number in an instruction, and then come ip and
-     * flags. */
+    /* These three are ours. */
     PVOID(NTAPI *PsGetBaseTrapFrame)(PKTHREAD Thread, PVOID Unused);
     ULONG_PTR(NTAPI *KiGetTrapFrameRegister)(const VOID *TrapFrame, ULONG Number);
     NTSTATUS(NTAPI *MmEnumerateSystemImages)(TRACE_IMAGE_CALLBACK *Callback, PVOID Context);
+    /* The table of 19H1 had this one, and that of 20H1 ends before it. */
+    NTSTATUS(NTAPI *MmDbgCopyMemory)(ULONG64 Address, PVOID Buffer, ULONG Size, ULONG Flags);
 } TRACE_API;
+
+/* For KiGetTrapFrameRegister. The general registers go by their numbers in an instruction. */
+enum {
+    TRACE_REGISTER_IP = 16,
+    TRACE_REGISTER_FLAGS = 17,
+};
+
+enum {
+    MM_DBG_COPY_WRITE = 1,
+    MM_DBG_COPY_PHYSICAL = 2,
+};
+
+/* As KiServicesTab has it. The name has no Nt in front. */
+static inline ULONG TraceHashServiceName(PCSTR Name)
+{
+    ULONG Hash = 0;
+
+    for (; *Name != '\0'; Name++) {
+        Hash = 1025 * (Hash + (ULONG)*Name);
+        Hash ^= Hash >> 6;
+    }
+    return Hash;
+}
 
 /* What the extension offers. It fills in as many slots as the kernel has counted, this one
  * included. */
@@ -78,3 +102,9 @@ typedef NTSTATUS NTAPI MM_LOAD_SYSTEM_IMAGE(PUNICODE_STRING Path, PUNICODE_STRIN
                                             PUNICODE_STRING Name, ULONG Flags, PVOID *Handle,
                                             PVOID *Base);
 typedef NTSTATUS NTAPI MM_UNLOAD_SYSTEM_IMAGE(PVOID Handle);
+
+typedef NTSTATUS NTAPI DBGK_WER_CAPTURE_LIVE_KERNEL_DUMP(PCWSTR Component, ULONG Code,
+                                                         ULONG_PTR First, ULONG_PTR Second,
+                                                         ULONG_PTR Third, ULONG_PTR Fourth,
+                                                         PVOID CallbackContext, PVOID Callback,
+                                                         ULONG Flags);
