@@ -88,5 +88,40 @@ ensure_unicorn() {
         "  - build Unicorn yourself, and put the folder with its unicorn.pc in PKG_CONFIG_PATH."
 }
 
+have_msvc_sample() {
+    (cd "$1" && sha256sum --check --status) 2>/dev/null <<SUMS
+4d7abdefa2fd3a8e72ebadedf5e53287d29bcc1997e9e22ff23b3434495e209c  python312.dll
+65dcead3475341b457c39f498f7742f2b95bdeb278b3704bc6db08f01efdbd65  python312.pdb
+SUMS
+}
+
+# A DLL and its PDB from Microsoft's compiler, which tests read and never run. The package is only
+# unpacked: installing it would rewrite the paths inside the PDB, and so damage it.
+ensure_msvc_sample() {
+    local folder=$PWD/.deps/msvc tool
+    if have_msvc_sample "$folder"; then
+        return
+    fi
+    for tool in micromamba mamba conda; do
+        if have "$tool"; then
+            echo "setup: unpacking Python for Windows from conda-forge into .deps/msvc"
+            mkdir -p "$folder/work"
+            CONDA_SUBDIR=win-64 CONDA_OVERRIDE_WIN=10 CONDA_PKGS_DIRS=$folder/work/packages \
+                "$tool" create --yes --quiet --download-only --prefix "$folder/work/unused" \
+                --override-channels --channel conda-forge --no-deps \
+                python=3.12.14=hb12b558_0_cpython >/dev/null &&
+                find "$folder/work" \( -name python312.dll -o -name python312.pdb \) \
+                    -exec cp {} "$folder" \;
+            rm -rf "$folder/work"
+            have_msvc_sample "$folder" && return
+        fi
+    done
+    fail "two tests read python312.dll and its PDB from conda-forge, and these could not be fetched." \
+        "Install micromamba, mamba or conda, and run this again."
+}
+
 ensure_packages
 ensure_unicorn
+if [[ ${1:-} == --dev ]]; then
+    ensure_msvc_sample
+fi
