@@ -4,8 +4,9 @@ set(portable_sources
     log/reader.c log/record.c log/writer.c
     patch/edit.c patch/far_operand.c patch/faults.c patch/gateway.c patch/move.c patch/plan.c
     patch/site.c patch/status.c patch/writer.c
-    pdb/msf.c pdb/symbols.c pdb/types.c
-    pe/config.c pe/image.c pe/linkage.c pe/map.c pe/symbols.c pe/unwind.c pe/unwind_info.c
+    pdb/decoration.c pdb/msf.c pdb/symbols.c pdb/types.c
+    pe/config.c pe/epilogue.c pe/image.c pe/linkage.c pe/map.c pe/symbols.c pe/unwind.c
+    pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
     x86/decode.c x86/emulate.c x86/features.c x86/flow.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c
@@ -35,7 +36,7 @@ ntsim_guest_objects(guest_cores_probe SOURCES ${probe_sources} probe/thunk_<arch
 
 # These tests run natively and inside the kernel.
 foreach(test IN ITEMS control/tests/plan log/tests/log patch/tests/edit patch/tests/gateway
-        patch/tests/move patch/tests/patch
+        patch/tests/move patch/tests/patch pe/tests/epilogue
         pe/tests/unwind probe/tests/addresses probe/tests/tp probe/tests/tp_site x86/tests/decode
         x86/tests/emulate x86/tests/prepare)
     cmake_path(GET test FILENAME name)

@@ -85,7 +85,8 @@ struct symbol_walk {
     const struct msf_file *msf;
     pdb_symbol_visitor *visit;
     void *context;
-    bool is_x86;
+    bool undecorates;
+    bool wants_data;
     uint64_t bytes_left; /* Sound streams do not overlap, so together they fit the file. */
 };
 
@@ -137,46 +138,6 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size)
     return has_omap(&stream, &dbi) ? PDB_REARRANGED : PDB_OK;
 }
 
-/* Where the name's `@8` starts, or 0. C++ has its own scheme. */
-static size_t find_suffix(const char *name)
-{
-    size_t suffix = 0;
-
-    for (size_t i = 1; name[0] != '?' && name[0] != '\0' && name[i] != '\0'; i++) {
-        if (name[i] == '@' && name[i + 1] != '\0') {
-            suffix = i;
-        } else if (name[i] < '0' || name[i] > '9') {
-            suffix = 0;
-        }
-    }
-    return suffix;
-}
-
-struct pdb_decoration pdb_decoration_of(const char *name)
-{
-    const size_t suffix = find_suffix(name);
-    struct pdb_decoration decoration = {PDB_CDECL, 0};
-
-    if (suffix == 0 || name[suffix - 1] == '@') { /* `Name@@8` is __vectorcall. */
-        return decoration;
-    }
-    decoration.convention = name[0] == '@' ? PDB_FASTCALL : PDB_STDCALL;
-    for (const char *digit = name + suffix + 1; *digit && decoration.bytes <= UINT16_MAX; digit++) {
-        decoration.bytes = decoration.bytes * 10 + (uint32_t)(*digit - '0');
-    }
-    return decoration;
-}
-
-char *pdb_undecorate(char *name, bool is_export)
-{
-    const size_t suffix = find_suffix(name);
-
-    if (suffix) {
-        name[suffix] = '\0';
-    }
-    return name + ((name[0] == '@' && suffix) || (name[0] == '_' && (suffix || !is_export)));
-}
-
 /* The record's body is [offset, end). Its name follows its fixed fields. */
 static bool visit_record(const struct symbol_walk *walk, const struct msf_stream *stream,
                          uint16_t kind, uint64_t offset, uint64_t end)
@@ -189,7 +150,7 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
         if (!msf_stream_read(stream, offset, &record, sizeof(record))) {
             return false;
         }
-        if (!(record.flags & PUBLIC_IS_FUNCTION)) {
+        if (((record.flags & PUBLIC_IS_FUNCTION) == 0) != walk->wants_data) {
             return true;
         }
         symbol = (struct pdb_symbol){
@@ -220,7 +181,7 @@ static bool visit_record(const struct symbol_walk *walk, const struct msf_stream
         return false;
     }
     name[length] = '\0';
-    if (walk->is_x86 && symbol.kind == PDB_PUBLIC) {
+    if (walk->undecorates && symbol.kind == PDB_PUBLIC) {
         symbol.decoration = pdb_decoration_of(name);
         symbol.name = pdb_undecorate(name, false);
     }
@@ -287,6 +248,16 @@ static bool visit_modules(struct symbol_walk *walk, const struct msf_stream *dbi
     return true;
 }
 
+static bool visit_publics(struct symbol_walk *walk, const struct dbi_header *header)
+{
+    struct msf_stream stream;
+
+    walk->bytes_left = walk->msf->size;
+    return header->records_stream == NO_STREAM ||
+           (msf_stream_open(walk->msf, header->records_stream, &stream) &&
+            visit_records(walk, &stream, 0, stream.size));
+}
+
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context)
 {
@@ -298,15 +269,20 @@ enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visit
     if (!open_dbi(&pdb->msf, &stream, &header)) {
         return PDB_DAMAGED;
     }
-    walk.is_x86 = header.machine == MACHINE_X86;
+    walk.undecorates = header.machine == MACHINE_X86;
     const bool has_all_procedures =
         visit_modules(&walk, &stream, sizeof(header) + (uint64_t)header.modules_size);
 
-    walk.bytes_left = pdb->msf.size;
-    if (header.records_stream != NO_STREAM &&
-        (!msf_stream_open(&pdb->msf, header.records_stream, &stream) ||
-         !visit_records(&walk, &stream, 0, stream.size))) {
-        return PDB_DAMAGED;
-    }
-    return has_all_procedures ? PDB_OK : PDB_DAMAGED;
+    return visit_publics(&walk, &header) && has_all_procedures ? PDB_OK : PDB_DAMAGED;
+}
+
+enum pdb_status pdb_data_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit, void *context)
+{
+    struct symbol_walk walk = {
+        .msf = &pdb->msf, .visit = visit, .context = context, .wants_data = true};
+    struct msf_stream stream;
+    struct dbi_header header;
+
+    return open_dbi(&pdb->msf, &stream, &header) && visit_publics(&walk, &header) ? PDB_OK
+                                                                                  : PDB_DAMAGED;
 }

@@ -1,4 +1,4 @@
-/* The function symbols of a PDB. The bytes may be hostile. */
+/* The functions and public symbols of a PDB. The bytes may be hostile. */
 #pragma once
 
 #include "cores/pdb/types.h"
@@ -22,7 +22,7 @@ struct pdb_file {
 
 enum pdb_symbol_kind {
     PDB_PROCEDURE, /* from a compiler: has a size and an undecorated name */
-    PDB_PUBLIC,    /* from the linker: marked as a function, with no size */
+    PDB_PUBLIC,    /* from the linker: has no size */
 };
 
 /* What an x86 name says. If it says nothing, that is PDB_CDECL and 0. */
@@ -54,6 +54,11 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
  * could. */
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context);
+
+/* Visits the public symbols that are not functions, with names as the linker saw them. Fails alike.
+ */
+enum pdb_status pdb_data_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
+                               void *context);
 
 /*
  * Takes off what x86 calling conventions add to a C name: `_Name`, `_Name@8` and `@Name@8` all

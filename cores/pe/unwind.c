@@ -1,10 +1,11 @@
 #include "cores/pe/unwind.h"
 
+#include "cores/pe/epilogue.h"
+
 enum {
     MAX_CHAIN_LENGTH = 32,
     MACHINE_FRAME_RSP = 24, /* above rip, cs and rflags */
-    REX_B = 1,
-    MODRM_ADD_RSP = 0xc4,
+    PATCHED_BYTES = 5,      /* at a function's start, which a probe's jump may have replaced */
 };
 
 struct unwinder {
@@ -14,6 +15,7 @@ struct unwinder {
     uint64_t *sp;
     const struct pe_unwind_port *port;
     struct pe_frame *frame;
+    uint16_t argument_bytes;
     bool unreadable;
 };
 
@@ -32,95 +34,15 @@ static void pop(struct unwinder *unwinder, uint64_t *destination)
     read_stack(unwinder, address, destination, sizeof(*destination));
 }
 
-static const uint8_t *decode_at(const struct unwinder *unwinder, uint64_t rva,
-                                struct x86_insn *insn)
+static void finish_epilogue(struct unwinder *unwinder, const struct pe_epilogue *epilogue)
 {
-    if (rva >= unwinder->function->end) {
-        return NULL;
-    }
-    const size_t size = (size_t)(unwinder->function->end - rva);
-    const uint8_t *code = pe_image_at(unwinder->image, rva, size);
-    return code && x86_decode(code, size, X86_MODE_64, insn) == X86_OK ? code : NULL;
-}
+    uint64_t *general = unwinder->registers.general;
 
-static int32_t small_or_large(const uint8_t *code, struct x86_field field)
-{
-    if (field.size == 0) {
-        return 0;
+    *unwinder->sp = general[epilogue->base] + (uint64_t)(int64_t)epilogue->displacement;
+    for (unsigned i = 0; i < epilogue->pop_count; i++) {
+        pop(unwinder, &general[epilogue->pops[i]]);
     }
-    return field.size == 1 ? (int8_t)code[field.offset] : (int32_t)load32(code + field.offset);
-}
-
-/* Recognises `add rsp, n` and `lea rsp, [frame + n]`, and gives the stack pointer after it. */
-static bool frees_frame(const struct unwinder *unwinder, const struct pe_unwind_info *info,
-                        const uint8_t *code, const struct x86_insn *insn, uint64_t *sp)
-{
-    const uint8_t modrm = code[insn->modrm.offset];
-
-    if (insn->rex == 0x48 && modrm == MODRM_ADD_RSP &&
-        (x86_has_opcode(insn, X86_MAP_PRIMARY, 0x81) ||
-         x86_has_opcode(insn, X86_MAP_PRIMARY, 0x83))) {
-        *sp += (uint64_t)(int64_t)small_or_large(code, insn->immediate);
-        return true;
-    }
-
-    const unsigned base = (modrm & 7U) | (insn->rex & REX_B ? 8 : 0);
-    if ((insn->rex & ~REX_B) == 0x48 && x86_has_opcode(insn, X86_MAP_PRIMARY, 0x8d) &&
-        ((modrm >> 3) & 7) == X86_RSP && info->frame_register != 0 &&
-        base == info->frame_register) {
-        *sp = unwinder->registers.general[base] +
-              (uint64_t)(int64_t)small_or_large(code, insn->displacement);
-        return true;
-    }
-    return false;
-}
-
-static bool is_pop(const struct x86_insn *insn)
-{
-    return !insn->vector && insn->map == X86_MAP_PRIMARY && (insn->opcode & 0xf8) == 0x58;
-}
-
-/* True for a return or a tail call. A jump to another part of the same function is neither. */
-static bool leaves_function(const struct unwinder *unwinder, uint64_t rva, const uint8_t *code,
-                            const struct x86_insn *insn)
-{
-    if (insn->flow == X86_FLOW_JUMP) {
-        const uint64_t target = rva + insn->length + (uint64_t)(int64_t)insn->relative;
-        const struct pe_function *holder = pe_function_at(unwinder->image, target);
-        return !holder || (holder->begin == target &&
-                           pe_function_classify(unwinder->image, holder) == PE_FUNCTION_CALLED);
-    }
-    if (insn->flow == X86_FLOW_JUMP_INDIRECT) {
-        /* Compilers mark a tail call with REX.W, to tell it from the jump of a switch. */
-        return (insn->rex & 0xf8) == 0x48 || code[insn->modrm.offset] == 0x25;
-    }
-    return insn->flow == X86_FLOW_RETURN;
-}
-
-/*
- * Unwind codes describe only the prologue. If `rva` is in an epilogue, this runs the rest of it up
- * to the return and says so. With `apply` false it only looks.
- */
-static bool run_epilogue(struct unwinder *unwinder, const struct pe_unwind_info *info, uint64_t rva,
-                         bool apply)
-{
-    struct x86_insn insn;
-    uint64_t unused_sp = 0;
-    const uint8_t *code = decode_at(unwinder, rva, &insn);
-
-    if (code && frees_frame(unwinder, info, code, &insn, apply ? unwinder->sp : &unused_sp)) {
-        rva += insn.length;
-        code = decode_at(unwinder, rva, &insn);
-    }
-    while (code && is_pop(&insn)) {
-        if (apply) {
-            const unsigned number = (insn.opcode & 7U) | (insn.rex & REX_B ? 8 : 0);
-            pop(unwinder, &unwinder->registers.general[number]);
-        }
-        rva += insn.length;
-        code = decode_at(unwinder, rva, &insn);
-    }
-    return code && leaves_function(unwinder, rva, code, &insn);
+    unwinder->argument_bytes = epilogue->argument_bytes;
 }
 
 static void undo_code(struct unwinder *unwinder, const struct pe_unwind_code *code)
@@ -195,20 +117,25 @@ static bool undo_function(struct unwinder *unwinder, uint64_t rva)
 {
     const uint64_t offset = rva - unwinder->function->begin;
     struct pe_unwind_info info;
+    struct pe_epilogue epilogue;
 
     if (!pe_unwind_info_read(unwinder->image, unwinder->function, &info)) {
         return false;
     }
-    if (frame_register_is_set(&info, offset)) {
+    const bool in_prologue = offset < info.prologue_size;
+    const uint64_t progress = in_prologue ? offset : UINT64_MAX;
+    if (frame_register_is_set(&info, progress)) {
         unwinder->frame->establisher =
             unwinder->registers.general[info.frame_register] - info.frame_offset;
     }
 
-    const bool in_prologue = offset < info.prologue_size;
-    if (!in_prologue && run_epilogue(unwinder, &info, rva, false)) {
-        return run_epilogue(unwinder, &info, rva, true);
+    /* MSVC counts a late save as part of the prologue, and with it any early return before it. */
+    if ((!in_prologue || offset >= PATCHED_BYTES) &&
+        pe_epilogue_at(unwinder->image, unwinder->function, rva, &epilogue)) {
+        finish_epilogue(unwinder, &epilogue);
+        return true;
     }
-    if (!undo_prologue(unwinder, &info, offset)) {
+    if (!undo_prologue(unwinder, &info, progress)) {
         return false;
     }
     const bool has_own_handler = !info.parent;
@@ -247,6 +174,7 @@ enum pe_status pe_unwind(const struct pe_image *image, uint64_t base,
     if (!frame->interrupted) {
         frame->return_slot = *unwinder.sp;
         pop(&unwinder, registers.ip);
+        *unwinder.sp += unwinder.argument_bytes;
     }
     return unwinder.unreadable ? PE_UNREADABLE_STACK : PE_OK;
 }

@@ -59,13 +59,34 @@ static bool read_trailer(const struct pe_image *image, uint64_t rva, struct pe_u
     return true;
 }
 
+static void read_frame(const struct unwind_header *header, struct pe_unwind_info *info)
+{
+    info->frame_register = header->frame & 0xf;
+    info->frame_offset = (header->frame >> 4) * 16U;
+}
+
+/* Such an entry is read as a chained one without codes, which repeats its parent's frame register.
+ */
+static bool read_indirect(const struct pe_image *image, uint32_t rva, struct pe_unwind_info *info)
+{
+    info->flags = PE_UNWIND_CHAINED;
+    if (!read_trailer(image, rva, info) || (info->parent->unwind_info & INDIRECT_ENTRY)) {
+        return false;
+    }
+    const struct unwind_header *header =
+        pe_image_at(image, info->parent->unwind_info, sizeof(*header));
+    if (header) {
+        read_frame(header, info);
+    }
+    return header != NULL;
+}
+
 bool pe_unwind_info_read(const struct pe_image *image, const struct pe_function *function,
                          struct pe_unwind_info *info)
 {
     *info = (struct pe_unwind_info){0};
     if (function->unwind_info & INDIRECT_ENTRY) {
-        info->flags = PE_UNWIND_CHAINED;
-        return read_trailer(image, function->unwind_info - INDIRECT_ENTRY, info);
+        return read_indirect(image, function->unwind_info - INDIRECT_ENTRY, info);
     }
 
     const struct unwind_header *header = pe_image_at(image, function->unwind_info, sizeof(*header));
@@ -79,8 +100,7 @@ bool pe_unwind_info_read(const struct pe_image *image, const struct pe_function 
     }
     info->flags = header->version_and_flags >> 3;
     info->prologue_size = header->prologue_size;
-    info->frame_register = header->frame & 0xf;
-    info->frame_offset = (header->frame >> 4) * 16U;
+    read_frame(header, info);
     info->slots = (const uint8_t *)(header + 1);
     info->slot_count = header->slot_count;
     return read_trailer(

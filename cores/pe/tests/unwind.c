@@ -117,6 +117,57 @@ static void every_instruction_unwinds_to_the_caller(void **state)
     }
 }
 
+/* The stack pointer after unwinding from `rva`, less that before. */
+static uint64_t bytes_unwound_at(uint32_t rva)
+{
+    uint64_t general[X86_REGISTER_COUNT] = {[X86_RSP] = STACK};
+    struct pe_frame frame;
+    uint64_t ip;
+
+    assert_int_equal(unwind_at(rva, &ip, general, &frame), PE_OK);
+    return general[X86_RSP] - STACK;
+}
+
+static void an_early_return_may_lie_within_the_prologue(void **state)
+{
+    build_image();
+    put(CODE, BYTES("\x53"                    /* 00 push rbx */
+                    "\x48\x83\xec\x20"        /* 01 sub rsp, 0x20 */
+                    "\x75\x08"                /* 05 jne 0f */
+                    "\x48\x83\xc4\x20"        /* 07 add rsp, 0x20 */
+                    "\x5b"                    /* 0b pop rbx */
+                    "\xc2\x10\x00"            /* 0c ret 16 */
+                    "\x48\x89\x74\x24\x30")); /* 0f mov [rsp + 0x30], rsi */
+    put(INFO, BYTES("\x01\x14\x04\x00\x14\x64\x06\x00\x05\x32\x01\x30"));
+    assert_int_equal(bytes_unwound_at(CODE + 0x05), 0x30);
+    assert_int_equal(bytes_unwound_at(CODE + 0x0b), 0x10 + 16);
+    assert_int_equal(bytes_unwound_at(CODE + 0x0c), 0x08 + 16);
+
+    put(CODE, BYTES("\xe9\xc3\x00\x00\x00")); /* a probe's jump, which is no `ret` */
+    assert_int_equal(bytes_unwound_at(CODE + 0x01), 0x10);
+}
+
+static void every_code_counts_after_the_prologue(void **state)
+{
+    build_image();
+    put(INFO, BYTES("\x01\x01\x02\x00\x1f\x32\x01\x50")); /* an allocation at 0x1f */
+    assert_int_equal(bytes_unwound_at(CODE + 0x01), 0x30);
+}
+
+static void an_indirect_entry_has_the_frame_register_of_its_target(void **state)
+{
+    const uint64_t top = STACK + SLOT * 8;
+    uint64_t general[X86_REGISTER_COUNT] = {[X86_RSP] = STACK, [X86_RBP] = top - 0x18};
+    struct pe_frame frame;
+    uint64_t ip;
+
+    build_image();
+    ((struct pe_function *)(bytes + TABLE))[1].unwind_info = TABLE + 1;
+    assert_int_equal(unwind_at(FRAGMENT, &ip, general, &frame), PE_OK);
+    assert_int_equal(ip, RETURN);
+    assert_int_equal(frame.establisher, top - 0x28);
+}
+
 static void only_whole_functions_count_as_called(void **state)
 {
     build_image();
@@ -148,6 +199,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_instruction_unwinds_to_the_caller),
+        cmocka_unit_test(an_early_return_may_lie_within_the_prologue),
+        cmocka_unit_test(every_code_counts_after_the_prologue),
+        cmocka_unit_test(an_indirect_entry_has_the_frame_register_of_its_target),
         cmocka_unit_test(only_whole_functions_count_as_called),
         cmocka_unit_test(bad_data_and_bad_stacks_are_errors),
     };
