@@ -27,3 +27,28 @@ foreach(name IN ITEMS arguments dump faults gdb hangs probes tracing)
     add_test(NAME ${name}_x86 COMMAND test_${name} x86)
     set_tests_properties(${name}_x86 PROPERTIES TIMEOUT 600)
 endforeach()
+
+# ci/setup.sh --dev puts a DLL and a PDB of this name here.
+set(NTSIM_MSVC_SAMPLE ${PROJECT_SOURCE_DIR}/.deps/msvc/python312)
+
+# ntsim_planted_test(NAME FILE RIGHT WRONG SUBJECT REPORT library...): a comparison, linked with a
+# fault as in cores/tests/planted.cmake. It passes if it prints REPORT when it looks at SUBJECT.
+function(ntsim_planted_test name file right wrong subject report)
+    plant(reference ${name} ${file} "${right}" "${wrong}")
+    add_executable(test_planted_${name})
+    target_link_libraries(test_planted_${name} PRIVATE planted_${name} ${ARGN})
+    add_test(NAME planted_${name} COMMAND test_planted_${name} ${subject})
+    set_tests_properties(planted_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${report}" TIMEOUT 600)
+endfunction()
+
+add_library(pdb_comparison OBJECT tests/pdb.c)
+target_link_libraries(pdb_comparison PUBLIC sim_test_support)
+target_compile_definitions(pdb_comparison PRIVATE NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}"
+    NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_MSVC_SAMPLE="${NTSIM_MSVC_SAMPLE}")
+ntsim_host_test(pdb_like_llvm USES pdb_comparison)
+ntsim_planted_test(pdb_missed_statics pdb/symbols.c "S_LPROC32 = 0x110f" "S_LPROC32 = 0x100a"
+    ntoskrnl_x64 "only llvm-pdbutil lists" pdb_comparison)
+ntsim_planted_test(pdb_data_as_function pdb/symbols.c "(record.flags & PUBLIC_IS_FUNCTION) == 0" "0"
+    ntoskrnl_x86 "only ntsim lists" pdb_comparison)
+
+add_subdirectory(tests/unwind)
