@@ -3,12 +3,16 @@ ntsim_host_library(sim_base
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_trace
-    SOURCES trace/etw.c trace/etw_known.c trace/parameters.c trace/print.c trace/reader.c
-            trace/writer.c
+    SOURCES trace/constants.c trace/duration.c trace/emit.c trace/etw.c trace/etw_fields.c
+            trace/etw_known.c trace/etw_print.c trace/etw_value.c trace/facts.c trace/parameters.c
+            trace/print.c trace/reader.c trace/status.c trace/syscall.c trace/writer.c
     USES sim_base PkgConfig::libzstd)
+target_include_directories(sim_trace PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/inspect/generated)
 
 ntsim_host_library(sim_views
-    SOURCES views/calls.c views/jsonl.c views/source.c views/summary.c views/tree.c
+    SOURCES views/calls.c views/failures.c views/filter.c views/histogram.c views/jsonl.c
+            views/results.c views/source.c views/stack.c views/summary.c views/tree.c
+            views/symbols/search.c views/symbols/symbols.c views/symbols/table.c
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
@@ -54,6 +58,8 @@ ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_suppor
 ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_support)
 ntsim_host_test(parameters SOURCES trace/tests/parameters.c USES sim_trace)
 target_compile_definitions(test_parameters PRIVATE NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}")
+ntsim_guest_objects(ddk_constants_check SOURCES trace/tests/constants.c)
+ntsim_guest_objects(sdk_constants_check SOURCES trace/tests/constants.c COMPILE -DCHECK_SDK)
 ntsim_host_test(shrink SOURCES lab/tests/shrink.c USES sim_lab)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
 ntsim_host_test(snapshot SOURCES scenario/tests/snapshot.c USES sim_scenario)

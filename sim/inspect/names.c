@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-/* The included lists are made from mingw-w64's headers at build time. */
+/* The included list is made from mingw-w64's header at build time. */
 static const struct named_code bugchecks[] = {
 #include "bugcodes.inc"
     {0x3b, "SYSTEM_SERVICE_EXCEPTION"},
@@ -22,46 +22,15 @@ static const struct named_code bugchecks[] = {
     {0x162, "KERNEL_AUTO_BOOST_INVALID_LOCK_RELEASE"},
 };
 
-static const struct named_code statuses[] = {
-#include "ntstatus.inc"
-};
-
 const struct named_code *bugcheck_table(size_t *count)
 {
     *count = COUNT_OF(bugchecks);
     return bugchecks;
 }
 
-const struct named_code *status_table(size_t *count)
-{
-    *count = COUNT_OF(statuses);
-    return statuses;
-}
-
-static const char *find_name(const struct named_code *table, size_t count, uint32_t code)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (table[i].code == code) {
-            return table[i].name;
-        }
-    }
-    return NULL;
-}
-
 const char *bugcheck_name(uint32_t code)
 {
-    return find_name(bugchecks, COUNT_OF(bugchecks), code);
-}
-
-const char *status_name(uint32_t status)
-{
-    return find_name(statuses, COUNT_OF(statuses), status);
-}
-
-char *status_text(uint32_t status)
-{
-    const char *name = status_name(status);
-    return name ? g_strdup_printf("%s (0x%08x)", name, status) : g_strdup_printf("0x%08x", status);
+    return named_code_find(bugchecks, COUNT_OF(bugchecks), code);
 }
 
 char *event_name(const struct cpu_event *event)

@@ -3,21 +3,12 @@
 
 #include "sim/inspect/arch.h"
 #include "sim/machine/cpu.h"
-
-struct named_code {
-    uint32_t code;
-    const char *name;
-};
+#include "sim/trace/status.h"
 
 const struct named_code *bugcheck_table(size_t *count);
-const struct named_code *status_table(size_t *count);
 
 /* NULL for a code that has no name. */
 const char *bugcheck_name(uint32_t code);
-const char *status_name(uint32_t status);
-
-/* "STATUS_ACCESS_VIOLATION (0xc0000005)", or only the number. The caller frees it. */
-char *status_text(uint32_t status);
 
 /* "page fault", "breakpoint", "interrupt 0xd1". The caller frees it. */
 char *event_name(const struct cpu_event *event);

@@ -45,16 +45,13 @@ static const struct {
     {6, "ImageUnload", image, sizeof(image)},
 };
 
-const char *etw_known_provider(const struct etw_guid *guid)
-{
-    return memcmp(guid, &kernel_process, sizeof(*guid)) == 0 ? "Microsoft-Windows-Kernel-Process"
-                                                             : NULL;
-}
-
 void etw_known_describe(struct etw_event *event)
 {
-    event->provider_name = etw_known_provider(&event->provider);
-    for (size_t i = 0; event->provider_name && i < COUNT_OF(process_events); i++) {
+    if (memcmp(&event->provider, &kernel_process, sizeof(kernel_process)) != 0) {
+        return;
+    }
+    event->provider_name = "Microsoft-Windows-Kernel-Process";
+    for (size_t i = 0; i < COUNT_OF(process_events); i++) {
         if (process_events[i].id != event->id) {
             continue;
         }

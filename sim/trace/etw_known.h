@@ -5,6 +5,3 @@
 
 /* Gives the event its names and its schema, as far as they are known. It has a header. */
 void etw_known_describe(struct etw_event *event);
-
-/* The name of such a provider, or NULL. */
-const char *etw_known_provider(const struct etw_guid *guid);

@@ -7,7 +7,8 @@
 
 enum {
     TRACE_VERSION = 3,
-    TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits; 2 has no data */
+    TRACE_DATA_VERSION = 3,     /* the first whose events have data */
+    TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits */
     TRACE_MAX_CHUNK = 64 << 20, /* bytes, compressed or not */
 };
 

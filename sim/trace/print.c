@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "sim/base/text.h"
+#include "sim/trace/etw_print.h"
+#include "sim/trace/status.h"
+#include "sim/trace/syscall.h"
 
 static void print_arguments(FILE *out, const struct trace_probe *probe,
                             const struct log_event *event, const char *quote, const char *unknown)
@@ -25,13 +28,78 @@ void trace_print_name(FILE *out, const struct trace_probe *probe)
     }
 }
 
+const struct log_item *trace_find_item(const struct log_event *event, enum log_item_type type)
+{
+    const struct log_item *item = log_item_next(event, NULL);
+
+    while (item && item->type != type) {
+        item = log_item_next(event, item);
+    }
+    return item;
+}
+
+static const struct log_item *etw_item(const struct log_event *event)
+{
+    return event->kind == LOG_MESSAGE ? trace_find_item(event, LOG_ITEM_ETW) : NULL;
+}
+
+static bool has_parameters(const struct trace_probe *probe, const struct log_event *event)
+{
+    return event->kind == LOG_ENTRY ? probe->parameter_count != 0
+                                    : trace_ends_call(event) && syscall_has_outputs(probe, event);
+}
+
+static void emit_parameters(struct emitter *emitter, const struct trace_probe *probe,
+                            const struct log_event *event, const struct log_event *end)
+{
+    if (event->kind == LOG_ENTRY) {
+        syscall_emit_arguments(emitter, probe, event, end);
+    } else {
+        syscall_emit_outputs(emitter, probe, event);
+    }
+}
+
+void trace_print_whole_call(FILE *out, const struct trace_probe *probe,
+                            const struct log_event *entry, const struct log_event *end)
+{
+    struct emitter emitter = {.out = out};
+    const struct log_item *etw = etw_item(entry);
+    const bool is_named = has_parameters(probe, entry);
+
+    trace_print_name(out, probe);
+    if (!etw && !is_named && entry->argument_count == 0) {
+        return;
+    }
+    fputc('(', out);
+    if (etw) {
+        etw_print(&emitter, log_item_bytes(etw), etw->size);
+    } else if (is_named) {
+        emit_parameters(&emitter, probe, entry, end);
+    } else {
+        print_arguments(out, probe, entry, "", "?");
+    }
+    fputc(')', out);
+}
+
 void trace_print_call(FILE *out, const struct trace_probe *probe, const struct log_event *event)
 {
-    trace_print_name(out, probe);
-    if (event->argument_count != 0) {
-        fputc('(', out);
-        print_arguments(out, probe, event, "", "?");
-        fputc(')', out);
+    trace_print_whole_call(out, probe, event, NULL);
+}
+
+static bool has_status(const struct trace_probe *probe, const struct log_event *event)
+{
+    return probe->returns_status &&
+           (event->kind == LOG_RETURN || (event->kind == LOG_UNWIND && event->value != 0));
+}
+
+void trace_print_value(FILE *out, const struct trace_probe *probe, const struct log_event *event)
+{
+    if (has_status(probe, event)) {
+        g_autofree char *word = status_word((uint32_t)event->value);
+
+        fputs(word, out);
+    } else {
+        fprintf(out, "0x%" PRIx64, event->value);
     }
 }
 
@@ -44,8 +112,29 @@ char *trace_json_members(const struct trace_probe *probe)
     return json_dumps(names, JSON_EMBED);
 }
 
-void trace_print_json(FILE *out, const struct trace_probe *probe, const char *members,
-                      const struct log_event *event)
+static void print_decoded_json(FILE *out, const struct trace_probe *probe,
+                               const struct log_event *event)
+{
+    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+    const struct log_item *etw = etw_item(event);
+
+    if (has_status(probe, event)) {
+        emit_key(&emitter, "status");
+        emit_new_word(&emitter, status_word((uint32_t)event->value));
+    }
+    if (has_parameters(probe, event)) {
+        emit_key(&emitter, "params");
+        emit_open(&emitter, '{');
+        emit_parameters(&emitter, probe, event, NULL);
+        emit_close(&emitter, '}');
+    }
+    if (etw) {
+        etw_print(&emitter, log_item_bytes(etw), etw->size);
+    }
+}
+
+void trace_print_json_start(FILE *out, const struct trace_probe *probe, const char *members,
+                            const struct log_event *event)
 {
     fprintf(out,
             "{\"ts\": %" PRIu64 ", \"cpu\": %u, \"pid\": %u, \"tid\": %u, %s, \"kind\": \"%s\"",
@@ -57,5 +146,12 @@ void trace_print_json(FILE *out, const struct trace_probe *probe, const char *me
         print_arguments(out, probe, event, "\"", "null");
         fputc(']', out);
     }
+    print_decoded_json(out, probe, event);
+}
+
+void trace_print_json(FILE *out, const struct trace_probe *probe, const char *members,
+                      const struct log_event *event)
+{
+    trace_print_json_start(out, probe, members, event);
     fputs("}\n", out);
 }

@@ -144,6 +144,7 @@ void trace_writer_add_process(struct trace_writer *writer, uint32_t pid, const c
 {
     g_autoptr(json_t) description = json_pack("{sI ss}", "pid", (json_int_t)pid, "name", name);
 
+    flush_events(writer); /* They may be those of an earlier process with this id. */
     write_json(writer, TRACE_CHUNK_PROCESS, description);
 }
 

@@ -1,5 +1,10 @@
 #include "sim/views/calls.h"
 
+enum {
+    MAX_SIZE = 512 << 20,
+    STACK_OVERHEAD = 256, /* bytes, with its arrays and its place in the table */
+};
+
 static void free_stack(void *data)
 {
     struct call_stack *stack = data;
@@ -27,12 +32,16 @@ struct call_stack *call_stacks_of(struct call_stacks *stacks, const struct log_e
 {
     const uint64_t key = (uint64_t)(event->tid ? event->pid : event->cpu) << 32 | event->tid;
 
+    if (stacks->size > MAX_SIZE) {
+        return NULL;
+    }
     if (stacks->latest && stacks->latest->key == key) {
         return stacks->latest;
     }
     stacks->latest = g_hash_table_lookup(stacks->by_key, &key);
     if (!stacks->latest) {
         const struct call_stack stack = {
+            .owner = stacks,
             .key = key,
             .pid = event->pid,
             .tid = event->tid,
@@ -43,19 +52,26 @@ struct call_stack *call_stacks_of(struct call_stacks *stacks, const struct log_e
         stacks->latest = g_memdup2(&stack, sizeof(stack));
         g_hash_table_insert(stacks->by_key, &stacks->latest->key, stacks->latest);
         g_ptr_array_add(stacks->in_order, stacks->latest);
+        stacks->size += STACK_OVERHEAD;
     }
     return stacks->latest;
 }
 
-void call_stack_push(struct call_stack *stack, const struct log_event *entry)
+struct call *call_stack_push(struct call_stack *stack, const struct log_event *entry)
 {
     const struct call call = {.probe = entry->probe, .start = entry->time};
 
     if (entry->probe >= stack->depths->len) {
+        stack->owner->size += (entry->probe + 1 - stack->depths->len) * sizeof(uint32_t);
         g_array_set_size(stack->depths, entry->probe + 1);
     }
     g_array_index(stack->depths, uint32_t, entry->probe)++;
     g_array_append_val(stack->calls, call);
+    if (stack->calls->len > stack->most_calls) {
+        stack->most_calls++;
+        stack->owner->size += sizeof(call);
+    }
+    return &g_array_index(stack->calls, struct call, stack->calls->len - 1);
 }
 
 struct call call_stack_pop(struct call_stack *stack, uint64_t time)

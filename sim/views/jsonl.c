@@ -1,6 +1,17 @@
 /* One JSON object for each event. */
+#include "sim/trace/emit.h"
 #include "sim/trace/print.h"
-#include "sim/views/view.h"
+#include "sim/views/stack.h"
+
+static void print_process(const char *name, FILE *out)
+{
+    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+
+    if (name) {
+        emit_key(&emitter, "process");
+        emit_utf8(&emitter, name, strlen(name));
+    }
+}
 
 void view_jsonl(struct view_source *source, FILE *out)
 {
@@ -11,7 +22,10 @@ void view_jsonl(struct view_source *source, FILE *out)
         while (members->len <= event->probe) {
             g_ptr_array_add(members, trace_json_members(view_probe(source, members->len)));
         }
-        trace_print_json(out, view_probe(source, event->probe), members->pdata[event->probe],
-                         event);
+        trace_print_json_start(out, view_probe(source, event->probe), members->pdata[event->probe],
+                               event);
+        print_process(trace_process_name(source->facts, event->pid), out);
+        stack_print_json(source, event, out);
+        fputs("}\n", out);
     }
 }

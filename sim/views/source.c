@@ -1,4 +1,5 @@
 #include "sim/base/probe_spec.h"
+#include "sim/views/results.h"
 #include "sim/views/view.h"
 
 void view_source_init(struct view_source *source, struct trace_reader *reader,
@@ -48,6 +49,33 @@ static void filter_new_probes(struct view_source *source)
     }
 }
 
+static bool keeps_process(struct view_source *source, uint32_t pid)
+{
+    const char *name = trace_process_name(source->facts, pid);
+
+    if (!name || name != source->process) {
+        source->process = name;
+        source->keeps_process = filter_keeps_process(source->filter, name);
+    }
+    return source->keeps_process;
+}
+
+static bool keeps_result(const struct view_source *source, const struct log_event *event)
+{
+    if (event->kind == LOG_ENTRY) {
+        return results_keep(source->results, source->entries - 1);
+    }
+    return trace_ends_call(event) &&
+           filter_keeps_result(source->filter, view_probe(source, event->probe), event);
+}
+
+static bool passes_filter(struct view_source *source, const struct log_event *event)
+{
+    return filter_keeps_event(source->filter, event) &&
+           (source->filter->processes->len == 0 || keeps_process(source, event->pid)) &&
+           (!source->results || keeps_result(source, event));
+}
+
 const struct log_event *view_source_next(struct view_source *source)
 {
     for (const struct log_event *event; (event = trace_reader_next(source->reader)) != NULL;) {
@@ -55,11 +83,23 @@ const struct log_event *view_source_next(struct view_source *source)
             filter_new_probes(source);
         }
         const struct trace_probe *probe = view_probe(source, event->probe);
-        if (trace_ends_call(event) ? probe->has_return : probe->has_entry) {
+        source->entries += event->kind == LOG_ENTRY;
+        if ((trace_ends_call(event) ? probe->has_return : probe->has_entry) &&
+            (!source->filter || passes_filter(source, event))) {
+            source->shown++;
             return event;
         }
     }
     return NULL;
+}
+
+struct call_stack *view_source_stack(struct view_source *source, struct call_stacks *stacks,
+                                     const struct log_event *event)
+{
+    struct call_stack *stack = call_stacks_of(stacks, event);
+
+    source->is_too_large = stack == NULL;
+    return stack;
 }
 
 bool view_source_has_match(struct view_source *source)

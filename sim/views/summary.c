@@ -1,15 +1,28 @@
-/* A line for each function: how often it was called, and for how long. */
+/* A line for each function: how often it was called, and for how long. Errors and latencies follow.
+ */
 #include <inttypes.h>
 
 #include "sim/trace/print.h"
-#include "sim/views/calls.h"
-#include "sim/views/view.h"
+#include "sim/views/failures.h"
+#include "sim/views/histogram.h"
+
+enum {
+    MAX_HISTOGRAMS = 1 << 16,
+    SHOWN_HISTOGRAMS = 5,
+};
 
 struct row {
     uint32_t probe;
     uint64_t calls;
     uint64_t total; /* A recursive call's time counts once. */
     uint64_t self;
+    struct histogram *latencies; /* NULL until a call has ended */
+};
+
+struct summary {
+    GArray *rows;
+    GPtrArray *histograms; /* owns them */
+    struct failures failures;
 };
 
 static struct row *row_of(GArray *rows, uint32_t probe)
@@ -21,7 +34,7 @@ static struct row *row_of(GArray *rows, uint32_t probe)
     return &g_array_index(rows, struct row, probe);
 }
 
-static uint32_t end_newest_call(GArray *rows, struct call_stack *stack, uint64_t time)
+static void end_newest_call(GArray *rows, struct call_stack *stack, uint64_t time)
 {
     const struct call call = call_stack_pop(stack, time);
     struct row *row = row_of(rows, call.probe);
@@ -30,20 +43,38 @@ static uint32_t end_newest_call(GArray *rows, struct call_stack *stack, uint64_t
     if (!call_stack_has(stack, call.probe)) {
         row->total += time - call.start;
     }
-    return call.probe;
 }
 
-static void count_event(GArray *rows, struct call_stack *stack, const struct trace_probe *probe,
-                        const struct log_event *event)
+static void count_latency(struct summary *summary, uint32_t probe, uint64_t latency)
 {
+    struct row *row = row_of(summary->rows, probe);
+
+    if (!row->latencies && summary->histograms->len < MAX_HISTOGRAMS) {
+        row->latencies = g_new0(struct histogram, 1);
+        g_ptr_array_add(summary->histograms, row->latencies);
+    }
+    if (row->latencies) {
+        histogram_add(row->latencies, latency);
+    }
+}
+
+static void count_event(struct summary *summary, struct call_stack *stack,
+                        const struct trace_probe *probe, const struct log_event *event)
+{
+    GArray *rows = summary->rows;
+
+    failures_count(&summary->failures, probe, event);
     row_of(rows, event->probe)->calls += !trace_ends_call(event) || !probe->has_entry;
     if (event->kind == LOG_ENTRY) {
         if (probe->has_return) {
             call_stack_push(stack, event);
         }
     } else if (trace_ends_call(event) && call_stack_has(stack, event->probe)) {
-        while (end_newest_call(rows, stack, event->time) != event->probe) {
+        while (call_stack_top(stack)->probe != event->probe) {
+            end_newest_call(rows, stack, event->time);
         }
+        count_latency(summary, event->probe, event->time - call_stack_top(stack)->start);
+        end_newest_call(rows, stack, event->time);
     }
 }
 
@@ -81,15 +112,39 @@ static void print_rows(const struct view_source *source, GArray *rows, FILE *out
     }
 }
 
+/* The rows are sorted. */
+static void print_latencies(const struct view_source *source, const GArray *rows, FILE *out)
+{
+    for (size_t i = 0, shown = 0; i < rows->len && shown < SHOWN_HISTOGRAMS; i++) {
+        const struct row *row = &g_array_index(rows, struct row, i);
+
+        if (row->latencies) {
+            fprintf(out, "\n%10s  latency of ", "calls");
+            trace_print_name(out, view_probe(source, row->probe));
+            fputc('\n', out);
+            histogram_print(row->latencies, out);
+            shown++;
+        }
+    }
+}
+
 void view_summary(struct view_source *source, FILE *out)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    g_autoptr(GPtrArray) histograms = g_ptr_array_new_with_free_func(g_free);
+    struct summary summary = {.rows = rows, .histograms = histograms};
     struct call_stacks stacks;
     uint64_t end = 0;
 
+    failures_init(&summary.failures);
     call_stacks_init(&stacks);
     for (const struct log_event *event; (event = view_source_next(source)) != NULL;) {
-        count_event(rows, call_stacks_of(&stacks, event), view_probe(source, event->probe), event);
+        struct call_stack *stack = view_source_stack(source, &stacks, event);
+
+        if (!stack) {
+            break;
+        }
+        count_event(&summary, stack, view_probe(source, event->probe), event);
         end = event->time;
     }
     /* A call that never returned lasts to the end of the trace. */
@@ -102,4 +157,9 @@ void view_summary(struct view_source *source, FILE *out)
     }
     call_stacks_clear(&stacks);
     print_rows(source, rows, out);
+    if (source->facts->version >= TRACE_DATA_VERSION) { /* Older traces print as they always did. */
+        failures_print(&summary.failures, source, out);
+        print_latencies(source, rows, out);
+    }
+    failures_clear(&summary.failures);
 }

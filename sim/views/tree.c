@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "sim/trace/print.h"
-#include "sim/views/calls.h"
-#include "sim/views/view.h"
+#include "sim/views/stack.h"
 
 enum {
-    MAX_INDENT = 32 /* Deeper calls show their depth as a number. */
+    MAX_INDENT = 32,   /* Deeper calls show their depth as a number. */
+    FRAME_COLUMN = 37, /* where the frames of an outermost call start */
 };
 
 #define NO_DURATION UINT64_MAX
@@ -19,6 +19,7 @@ struct tree {
     /* An entry waits for the next event, since a call without callees takes one line. */
     struct call_stack *holder;
     struct log_event held;
+    uint8_t held_data[LOG_MAX_DATA];
 };
 
 static void print_microseconds(FILE *out, uint64_t nanoseconds)
@@ -34,9 +35,20 @@ static void print_heading(struct tree *tree, const struct call_stack *stack)
     if (stack->tid == 0) {
         fprintf(tree->out, "idle thread of CPU %u\n", stack->cpu);
     } else {
-        fprintf(tree->out, "thread %u, process %u\n", stack->tid, stack->pid);
+        const char *name = trace_process_name(tree->source->facts, stack->pid);
+
+        fprintf(tree->out, "thread %u, process %u", stack->tid, stack->pid);
+        if (name) {
+            fprintf(tree->out, " (%s)", name);
+        }
+        fputc('\n', tree->out);
     }
     tree->shown = stack;
+}
+
+static int indent_of(const struct call_stack *stack)
+{
+    return 2 * (int)MIN(stack->calls->len, MAX_INDENT);
 }
 
 static void begin_line(struct tree *tree, const struct call_stack *stack,
@@ -54,7 +66,7 @@ static void begin_line(struct tree *tree, const struct call_stack *stack,
     } else {
         print_microseconds(tree->out, duration);
     }
-    fprintf(tree->out, "  %*s", 2 * MIN((int)depth, MAX_INDENT), "");
+    fprintf(tree->out, "  %*s", indent_of(stack), "");
     if (depth > MAX_INDENT) {
         fprintf(tree->out, "[%u] ", depth);
     }
@@ -70,15 +82,40 @@ static void print_call(const struct tree *tree, const struct log_event *entry)
     trace_print_call(tree->out, view_probe(tree->source, entry->probe), entry);
 }
 
+static void print_frames(const struct tree *tree, const struct call_stack *stack,
+                         const struct log_event *event)
+{
+    stack_print(tree->source, event, FRAME_COLUMN + indent_of(stack), tree->out);
+}
+
 static void print_result(const struct tree *tree, const struct log_event *event)
 {
-    if (event->kind == LOG_RETURN) {
-        fprintf(tree->out, " = 0x%" PRIx64 "\n", event->value);
-    } else if (event->value != 0) {
-        fprintf(tree->out, " unwound by exception 0x%" PRIx64 "\n", event->value);
-    } else {
+    if (event->kind == LOG_UNWIND && event->value == 0) {
         fputs(" left without a return\n", tree->out);
+        return;
     }
+    fputs(event->kind == LOG_RETURN ? " = " : " unwound by exception ", tree->out);
+    trace_print_value(tree->out, view_probe(tree->source, event->probe), event);
+    fputc('\n', tree->out);
+}
+
+static void hold_call(struct tree *tree, struct call_stack *stack, const struct log_event *entry)
+{
+    tree->holder = stack;
+    tree->held = *entry;
+    tree->held.data = memcpy(tree->held_data, entry->data, entry->data_size);
+}
+
+/* Both events have the same callers, so one stack is enough. */
+static void show_held_call(struct tree *tree, const struct log_event *end)
+{
+    const struct log_event *entry = &tree->held;
+
+    begin_line(tree, tree->holder, entry, end->time - entry->time);
+    trace_print_whole_call(tree->out, view_probe(tree->source, entry->probe), entry, end);
+    print_result(tree, end);
+    print_frames(tree, tree->holder, trace_find_item(entry, LOG_ITEM_STACK) ? entry : end);
+    tree->holder = NULL;
 }
 
 static void open_held_call(struct tree *tree)
@@ -87,6 +124,7 @@ static void open_held_call(struct tree *tree)
         begin_line(tree, tree->holder, &tree->held, NO_DURATION);
         print_call(tree, &tree->held);
         fputs(" {\n", tree->out);
+        print_frames(tree, tree->holder, &tree->held);
         call_stack_push(tree->holder, &tree->held);
         tree->holder = NULL;
     }
@@ -115,31 +153,27 @@ static void show_end_of_call(struct tree *tree, struct call_stack *stack,
         begin_line(tree, stack, event, event->time - call_stack_pop(stack, event->time).start);
         fputs("} ", tree->out);
     }
-    print_name(tree, event->probe);
+    print_call(tree, event);
     print_result(tree, event);
+    print_frames(tree, stack, event);
 }
 
-static void show_event(struct tree *tree, const struct log_event *event)
+static void show_event(struct tree *tree, struct call_stack *stack, const struct log_event *event)
 {
-    struct call_stack *stack = call_stacks_of(&tree->stacks, event);
-
     if (tree->holder == stack && trace_ends_call(event) && event->probe == tree->held.probe) {
-        begin_line(tree, stack, &tree->held, event->time - tree->held.time);
-        print_call(tree, &tree->held);
-        print_result(tree, event);
-        tree->holder = NULL;
+        show_held_call(tree, event);
         return;
     }
     open_held_call(tree);
     if (trace_ends_call(event)) {
         show_end_of_call(tree, stack, event);
     } else if (event->kind == LOG_ENTRY && view_probe(tree->source, event->probe)->has_return) {
-        tree->holder = stack;
-        tree->held = *event;
+        hold_call(tree, stack, event);
     } else {
         begin_line(tree, stack, event, NO_DURATION);
         print_call(tree, event);
         fputc('\n', tree->out);
+        print_frames(tree, stack, event);
     }
 }
 
@@ -149,7 +183,12 @@ void view_tree(struct view_source *source, FILE *out)
 
     call_stacks_init(&tree.stacks);
     for (const struct log_event *event; !ferror(out) && (event = view_source_next(source));) {
-        show_event(&tree, event);
+        struct call_stack *stack = view_source_stack(source, &tree.stacks, event);
+
+        if (!stack) {
+            break;
+        }
+        show_event(&tree, stack, event);
     }
     open_held_call(&tree); /* Calls that never returned stay open, as they were at the end. */
     call_stacks_clear(&tree.stacks);

@@ -90,7 +90,17 @@ static void the_summary_counts_recursive_time_once(void **state)
                  "     calls      total (us)       self (us)  function\n"
                  "         3           6.500           6.500  m!In\"ner\n"
                  "         2           8.000           6.500  m!Outer\n"
-                 "         1               -               -  m!Outer+0xc\n");
+                 "         1               -               -  m!Outer+0xc\n"
+                 "\n"
+                 "    errors  status                            function\n"
+                 "         1  STATUS_ACCESS_VIOLATION           m!In\"ner\n"
+                 "\n"
+                 "     calls  latency of m!In\"ner\n"
+                 "         1     256ns .. 512ns     ########################################\n"
+                 "\n"
+                 "     calls  latency of m!Outer\n"
+                 "         1   2.048us .. 4.096us   ########################################\n"
+                 "         1   4.096us .. 8.192us   ########################################\n");
 }
 
 static void jsonl_quotes_names_and_keeps_values_as_text(void **state)

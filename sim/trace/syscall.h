@@ -1,0 +1,16 @@
+/* A system call's arguments, by name and decoded. Items that are missing or unsound are left out.
+ */
+#pragma once
+
+#include "sim/trace/emit.h"
+#include "sim/trace/format.h"
+
+/* Every argument. `end` may be NULL; otherwise what the call gave back is shown in its place. */
+void syscall_emit_arguments(struct emitter *emitter, const struct trace_probe *probe,
+                            const struct log_event *entry, const struct log_event *end);
+
+bool syscall_has_outputs(const struct trace_probe *probe, const struct log_event *end);
+
+/* Only what the call gave back. */
+void syscall_emit_outputs(struct emitter *emitter, const struct trace_probe *probe,
+                          const struct log_event *end);
