@@ -23,11 +23,12 @@ struct tally {
 /* MS-XCA's plain LZ77. Two long matches share a byte, of which `spare` is the second half. */
 static size_t take_match_length(struct etw_bytes *in, size_t length, const uint8_t **spare)
 {
-    if (length == 7) {
-        const uint8_t *shared = *spare ? NULL : etw_take(in, 1);
-
-        length += shared ? *shared & 15 : **spare >> 4;
-        *spare = shared;
+    if (length == 7 && *spare) {
+        length += **spare >> 4;
+        *spare = NULL;
+    } else if (length == 7) {
+        *spare = etw_take(in, 1);
+        length += **spare & 15;
     }
     if (length == 7 + 15) {
         length += *(const uint8_t *)etw_take(in, 1);
