@@ -48,3 +48,5 @@ foreach(target IN ITEMS decode emulate patch)
         ntsim_fuzz_test(planted_${fault} USES finds_${target} planted_${fault})
     endforeach()
 endforeach()
+
+add_subdirectory(readers)

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# fuzz-run.sh BUILD SECONDS [TARGET...]: makes seeds from a finished build, and fuzzes from them.
+# With 0 seconds it only replays the seeds.
+set -euo pipefail
+
+fail() {
+    printf 'fuzz: %s\n' "$@" >&2
+    exit 1
+}
+
+[[ ${2:-} =~ ^[0-9]+$ ]] || fail "the time for each target must be a number of seconds"
+cd "$1"
+seconds=$2
+shift 2
+(($# > 0)) || set -- pe unwind pdb trace
+
+# Small files, since a mutation should have a fair chance to hit something that is read.
+seed_pe() {
+    cp fixtures/{demo.sys,counter.dll,hello.exe} tests/unwind/forms.dll "$1"
+    for name in demo.sys counter.dll helpers.sys; do
+        cp "fixtures/x86/$name" "$1/x86-$name"
+    done
+    printf 'LIBRARY gnu.dll\nEXPORTS\na_long_name\nby_name = gnu.a_long_name\nby_number = "gnu.dll.#1"\n' \
+        >fuzz/gnu.def
+    echo 'int a_long_name(void) { return 0; }' |
+        x86_64-w64-mingw32-gcc -shared -nostdlib -Wl,--entry,0 -o "$1/gnu.dll" fuzz/gnu.def -x c -
+}
+
+seed_unwind() {
+    cp fixtures/{demo.sys,cpu_faults.sys} tests/unwind/forms.dll "$1"
+}
+
+seed_pdb() {
+    cp fuzz/signatures/*.pdb fixtures/visitor.pdb "$1"
+}
+
+# trace FOLDER NAME STATUS ARGUMENT...: a run's trace, as it is and unpacked.
+trace() {
+    local seed=$1/$2 expected=$3 status=0
+    shift 3
+    ./ntsim run "$@" -o "$seed.trace" >"fuzz/seed.log" 2>&1 || status=$?
+    ((status == expected)) || fail "ntsim run $* ended with status $status:" "$(<fuzz/seed.log)"
+    fuzz/unpack_trace "$seed.trace" "$seed.plain"
+}
+
+seed_trace() {
+    trace "$1" calls 0 fixtures/demo.sys --probe 'fbt:demo:*'
+    trace "$1" places 0 fixtures/x86/demo.sys --probe 'tp:demo:DriverEntry+*' --cpus 2
+    trace "$1" crash 4 fixtures/demo.sys --probe fbt:nt:MmAccessFault --probe fbt:nt:KiDoubleFault \
+        --unsafe-thunk
+}
+
+for target; do
+    program=fuzz/fuzz_$target folder=fuzz/$target
+    [[ -x $program ]] || fail "there is no $PWD/$program. Run ci/setup.sh --dev, and build."
+    rm -rf "$folder/seeds"
+    mkdir -p "$folder/seeds" "$folder/corpus"
+    "seed_$target" "$folder/seeds"
+
+    arguments=(-max_total_time="$seconds" -print_final_stats=1 "$folder/corpus" "$folder/seeds")
+    ((seconds > 0)) || arguments=(-runs=0 "$folder/seeds")
+    if ! G_SLICE=always-malloc "$program" -timeout=10 -artifact_prefix="$PWD/$folder/" \
+        "${arguments[@]}" >"$folder/log" 2>&1; then
+        tail -n 60 "$folder/log" >&2
+        fail "$target has a finding. To see it again: $PWD/$program FILE"
+    fi
+    echo "$target: $(grep -a DONE "$folder/log")"
+done
+echo "fuzz: nothing found"

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Fuzzes the PE, unwind, PDB and trace readers: each for 600 seconds, or as many as are given.
+# Names after the seconds choose among pe, unwind, pdb and trace.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+ci/setup.sh --dev
+ci/build.sh
+ci/fuzz-run.sh build "${1:-600}" "${@:2}"
