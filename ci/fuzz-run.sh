@@ -48,6 +48,8 @@ seed_trace() {
     trace "$1" places 0 fixtures/x86/demo.sys --probe 'tp:demo:DriverEntry+*' --cpus 2
     trace "$1" crash 4 fixtures/demo.sys --probe fbt:nt:MmAccessFault --probe fbt:nt:KiDoubleFault \
         --unsafe-thunk
+    fuzz/data_trace fuzz/signatures/x64.dll "$1/data.trace"
+    fuzz/unpack_trace "$1/data.trace" "$1/data.plain"
 }
 
 for target; do
@@ -59,8 +61,9 @@ for target; do
 
     arguments=(-max_total_time="$seconds" -print_final_stats=1 "$folder/corpus" "$folder/seeds")
     ((seconds > 0)) || arguments=(-runs=0 "$folder/seeds")
-    if ! G_SLICE=always-malloc "$program" -timeout=10 -artifact_prefix="$PWD/$folder/" \
-        "${arguments[@]}" >"$folder/log" 2>&1; then
+    # The mask drops the warnings that damaged input draws, and keeps the sanitizers' reports.
+    if ! G_SLICE=always-malloc "$program" -timeout=10 -close_fd_mask=2 \
+        -artifact_prefix="$PWD/$folder/" "${arguments[@]}" >"$folder/log" 2>&1; then
         tail -n 60 "$folder/log" >&2
         fail "$target has a finding. To see it again: $PWD/$program FILE"
     fi

@@ -41,8 +41,10 @@ add_library(plain_trace OBJECT plain_trace.c)
 target_link_libraries(plain_trace PUBLIC host_options PkgConfig::glib-2.0 PkgConfig::libzstd)
 add_executable(unpack_trace unpack_trace.c)
 target_link_libraries(unpack_trace PRIVATE plain_trace)
+add_executable(data_trace data_trace.c)
+target_link_libraries(data_trace PRIVATE sim_trace)
 
-set(programs unpack_trace)
+set(programs data_trace unpack_trace)
 foreach(name IN ITEMS pe unwind pdb trace)
     add_executable(fuzz_${name} ${name}.c)
     target_link_libraries(fuzz_${name} PRIVATE fuzzed_cores)
@@ -50,6 +52,7 @@ foreach(name IN ITEMS pe unwind pdb trace)
 endforeach()
 target_link_libraries(fuzz_trace PRIVATE
     plain_trace fuzzed_sim_base fuzzed_sim_trace fuzzed_sim_views)
+target_compile_definitions(fuzz_trace PRIVATE SYMBOL_FOLDER="${PROJECT_BINARY_DIR}/fuzz/signatures")
 set_target_properties(${programs} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
 
 ntsim_guest_image(fuzz_signatures SOURCES signatures.c

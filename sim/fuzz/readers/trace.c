@@ -1,14 +1,15 @@
 /*
  * The input is a trace if it starts as one, and otherwise a plain trace (see plain_trace.h). Its
- * events go to the printers, and then to each view, with filters and without.
+ * events go to the printers, and then to each view, with one of a few filters.
  */
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/base/probe_spec.h"
+#include "sim/base/text.h"
 #include "sim/fuzz/readers/plain_trace.h"
 #include "sim/fuzz/readers/target.h"
 #include "sim/trace/print.h"
+#include "sim/views/results.h"
 #include "sim/views/view.h"
 
 enum {
@@ -16,6 +17,13 @@ enum {
 };
 
 static void (*const views[])(struct view_source *, FILE *) = {view_tree, view_summary, view_jsonl};
+
+static const char *const *const filters[] = {
+    (const char *const[]){NULL},
+    (const char *const[]){"fbt::*a*:entry", "fbt::*i*:return", "tp::", "syscall::", "etw::", NULL},
+    (const char *const[]){"process=p*", "pid=4", "time=0..1s", NULL},
+    (const char *const[]){"result=success", "result=STATUS_PENDING", NULL},
+};
 
 /* The reader takes a path. This one leads to memory. */
 static const char *store(const uint8_t *data, size_t size)
@@ -32,6 +40,23 @@ static const char *store(const uint8_t *data, size_t size)
     return path;
 }
 
+static void check_json(const struct trace_probe *probe, const struct log_event *event)
+{
+    g_autofree char *members = trace_json_members(probe);
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    json_error_t error;
+
+    trace_print_json(out, probe, members, event);
+    fclose(out);
+
+    g_autoptr(json_t) value =
+        json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
+    assert(value || json_error_code(&error) == json_error_null_byte_in_key);
+    free(text);
+}
+
 static void print_event(FILE *out, const struct trace_facts *facts, const struct log_event *event)
 {
     assert(event->probe < facts->probes->len && event->kind < LOG_KIND_COUNT);
@@ -39,10 +64,8 @@ static void print_event(FILE *out, const struct trace_facts *facts, const struct
     touch_bytes(event->data, event->data_size);
 
     const struct trace_probe *probe = trace_probe_of(facts, event->probe);
-    g_autofree char *members = trace_json_members(probe);
-
     trace_print_call(out, probe, event);
-    trace_print_json(out, probe, members, event);
+    check_json(probe, event);
 }
 
 /* Returns false if the trace is refused, or too long for the views. */
@@ -64,24 +87,30 @@ static bool print_events(const char *path, FILE *out)
 
 static void show(const char *path, const char *const *specs, FILE *out)
 {
-    g_autoptr(GPtrArray) filters = probe_spec_parse_all(specs, NULL);
+    struct filter *filter = filter_parse(specs, NULL);
 
-    assert(filters);
+    assert(filter);
+    g_autoptr(GArray) results =
+        filter_has_results(filter) ? results_find(path, filter, NULL) : NULL;
     for (size_t i = 0; i < COUNT_OF(views); i++) {
         struct trace_reader *reader = trace_reader_open(path, NULL);
         struct view_source source;
 
-        view_source_init(&source, reader, filters);
+        view_source_init(&source, reader, filter->probes);
+        source.filter = specs[0] ? filter : NULL;
+        source.results = results;
+        source.symbols = symbols_create(source.facts, NULL, NULL, SYMBOL_FOLDER "/trace");
         views[i](&source, out);
         view_source_has_match(&source);
+        symbols_free(source.symbols);
         view_source_clear(&source);
         trace_reader_close(reader);
     }
+    filter_free(filter);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const specs[] = {"fbt::*a*:entry", "fbt::*i*:return", "tp::", NULL};
     static FILE *out;
     g_autoptr(GByteArray) trace = g_byte_array_new();
 
@@ -94,7 +123,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     const char *path = store(trace->data, trace->len);
     if (print_events(path, out)) {
-        show(path, size % 2 ? specs : NULL, out);
+        show(path, filters[size % COUNT_OF(filters)], out);
     }
     return 0;
 }
