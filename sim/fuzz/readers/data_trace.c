@@ -11,6 +11,7 @@ enum {
     MESSAGE,
     PID = 4,
     LAST_FIELD_TYPE = 25,
+    SCHEMA_ITEM_SIZE = 2 * ETW_ITEM_ALIGNMENT,
     FIELD_IS_ARRAY = 0x40,
     FIELD_HAS_FORMAT = 0x80,
 };
@@ -84,7 +85,7 @@ static void add_field(struct trace_writer *writer, unsigned type, uint8_t format
         struct etw_header header;
         struct etw_item item;
         uint16_t schema_size;
-        uint8_t schema[2 * ETW_ITEM_ALIGNMENT - sizeof(uint16_t)];
+        uint8_t schema[SCHEMA_ITEM_SIZE - sizeof(uint16_t)];
         uint16_t payload[12];
     } WIRE_FORMAT event = {
         .header = {.size = sizeof(event), .flags = ETW_FLAG_EXTENDED},
@@ -96,6 +97,25 @@ static void add_field(struct trace_writer *writer, unsigned type, uint8_t format
     event.schema_size = sizeof(event.schema_size) + sizeof(event.schema);
     event.item = (struct etw_item){sizeof(event.item) + event.schema_size, ETW_ITEM_SCHEMA, 0,
                                    event.schema_size};
+    log_items_add(&items, LOG_ITEM_ETW, 0, &event, sizeof(event));
+    add_event(writer, MESSAGE, LOG_MESSAGE);
+}
+
+/* Its schema is not in the event: ntsim knows the provider, Microsoft-Windows-Kernel-Process. */
+static void add_process_start(struct trace_writer *writer)
+{
+    const struct {
+        struct etw_header header;
+        uint32_t payload[8];
+    } WIRE_FORMAT event = {
+        .header = {.size = sizeof(event),
+                   .id = 1,
+                   .provider = {0x22fb2cd6,
+                                0x0e7b,
+                                0x422b,
+                                {0xa0, 0xc7, 0x2f, 0xad, 0x1f, 0xd0, 0xe7, 0x16}}},
+    };
+
     log_items_add(&items, LOG_ITEM_ETW, 0, &event, sizeof(event));
     add_event(writer, MESSAGE, LOG_MESSAGE);
 }
@@ -163,5 +183,6 @@ int main(int argc, char **argv)
     trace_writer_add_process(writer, PID, "program.exe");
     add_call(writer, code);
     add_messages(writer);
+    add_process_start(writer);
     return trace_writer_finish(writer, end, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
