@@ -19,6 +19,7 @@ add_compile_options(
 
 include(ci/cmake/host.cmake)
 include(ci/cmake/guest.cmake)
+include(ci/cmake/plugin.cmake)
 enable_testing()
 
 add_subdirectory(cores)

@@ -16,12 +16,13 @@ ntsim_host_library(sim_views
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
-    SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/failure.c
+    SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/extension.c
+            scenario/failure.c scenario/record_etw.c scenario/record_names.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
             scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c
             scenario/result.c scenario/run.c scenario/scenario.c scenario/snapshot.c scenario/writer.c
             scenario/select/check.c scenario/select/providers.c scenario/select/sites.c
-            scenario/select/tally.c
+            scenario/select/sources.c scenario/select/tally.c
             scenario/read/bytes.c scenario/read/document.c scenario/read/expect.c
             scenario/read/file.c scenario/read/images.c scenario/read/keys.c
             scenario/read/requests.c scenario/read/setup.c scenario/read/steps.c

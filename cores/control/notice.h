@@ -55,6 +55,7 @@ enum notice_type {
     NOTICE_TRACER_STOPPED,    /* struct notice_receipt */
     NOTICE_TRACING_OFF,       /* struct notice_tracing_off */
     NOTICE_LIVE_DUMP,         /* struct notice_live_dump */
+    NOTICE_PROCESS,           /* struct notice_process */
     NOTICE_TYPE_COUNT,
 };
 
@@ -116,7 +117,12 @@ struct notice_booted {
 struct notice_image {
     uint64_t base;
     uint32_t file;
-    uint32_t pid; /* 0 for the kernel's */
+    uint32_t reserved;
+};
+
+struct notice_process {
+    uint32_t pid;
+    uint32_t file; /* its program */
 };
 
 /* An import that nothing exports is bound to a page of its own, which is never mapped. */
@@ -227,6 +233,7 @@ union notice_body {
     struct notice_receipt receipt;
     struct notice_tracing_off tracing_off;
     struct notice_live_dump live_dump;
+    struct notice_process process;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -246,6 +253,7 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_TRACER_STOPPED] = sizeof(struct notice_receipt),
         [NOTICE_TRACING_OFF] = sizeof(struct notice_tracing_off),
         [NOTICE_LIVE_DUMP] = sizeof(struct notice_live_dump),
+        [NOTICE_PROCESS] = sizeof(struct notice_process),
     };
     return sizes[type];
 }

@@ -19,12 +19,15 @@ enum {
 
 #define PLAN_NONE UINT32_MAX /* in place of the number of a file or of a request */
 
+#define PLAN_LIVE_SYSTEM_DUMP 0x161
+
 /* The NTSTATUS values that mean something to a plan. */
 #define PLAN_STATUS_PENDING           0x00000103U
 #define PLAN_STATUS_BUSY              0x80000011U /* STATUS_DEVICE_BUSY */
 #define PLAN_STATUS_NOT_IMPLEMENTED   0xc0000002U
 #define PLAN_STATUS_NO_UNLOAD_ROUTINE 0xc0000010U /* STATUS_INVALID_DEVICE_REQUEST */
 #define PLAN_STATUS_NOT_LOADED        0xc0000034U /* STATUS_OBJECT_NAME_NOT_FOUND */
+#define PLAN_STATUS_TOO_MANY          0xc0000044U /* STATUS_QUOTA_EXCEEDED */
 #define PLAN_STATUS_ALREADY_LOADED    0xc000010eU
 #define PLAN_STATUS_CANCELLED         0xc0000120U
 #define PLAN_STATUS_NO_MODULE         0xc0000135U /* STATUS_DLL_NOT_FOUND */
@@ -45,7 +48,7 @@ enum plan_operation {
     PLAN_SLEEP,         /* duration */
     PLAN_SETTLE,        /* duration: it ends early if nothing can run and no timer is due in time */
     PLAN_SET_EXTENSION, /* file: the driver that is to be the trace extension when it loads */
-    PLAN_LIVE_DUMP,
+    PLAN_LIVE_DUMP,     /* dump_code */
 
     /* The steps in between run several times. These two have no answer, and are not announced. */
     PLAN_REPEAT, /* times */
@@ -99,6 +102,7 @@ union plan_operands {
     uint32_t file; /* an index among the files that come with the plan */
     uint32_t value_type;
     uint32_t times;
+    uint32_t dump_code;   /* as a bugcheck's */
     uint32_t sleep_state; /* 0 for S0, and so on */
     uint64_t duration;
     struct plan_failures {

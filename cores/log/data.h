@@ -16,7 +16,7 @@ enum log_item_type {
     LOG_ITEM_BAD_POINTER = 6, /* It has no bytes, and nor has the next. */
     LOG_ITEM_PAGED_OUT = 7,   /* or bad: at that IRQL there was no way to tell */
     LOG_ITEM_ETW = 8,         /* the event as a logger's buffer has it, perhaps cut short */
-    LOG_ITEM_ADDRESSES = 9,   /* 64-bit return addresses, innermost first; only in a trace buffer */
+    LOG_ITEM_ADDRESSES = 9,   /* struct log_address, innermost first; only in a trace buffer */
     LOG_ITEM_STACK = 10,      /* what they become in a trace file: struct log_frame */
 };
 
@@ -35,6 +35,30 @@ struct log_io_status {
     uint32_t status;
     uint64_t information;
 } WIRE_FORMAT;
+
+struct log_address {
+    uint64_t address;
+    uint32_t image; /* its log_image_key, or 0 */
+    uint32_t offset;
+} WIRE_FORMAT;
+
+/* What a symbol server knows an image by, with its size in whole pages. Of its file's name, only
+ * ASCII letters and digits count.
+ */
+static inline uint32_t log_image_key(const char *name, uint32_t timestamp, uint32_t size)
+{
+    const uint32_t prime = 0x01000193;
+    uint32_t key = (timestamp * prime ^ size) * prime;
+
+    for (; *name != '\0'; name++) {
+        const uint32_t lower = (uint8_t)*name | 0x20U;
+
+        if ((lower >= 'a' && lower <= 'z') || (*name >= '0' && *name <= '9')) {
+            key = (key ^ lower) * prime;
+        }
+    }
+    return key ?: 1;
+}
 
 #define LOG_NO_MODULE UINT32_MAX /* Then the offset is the address. */
 

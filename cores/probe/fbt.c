@@ -16,15 +16,64 @@ static void fill_slot(struct log_slot *slot, const struct fbt_caller *caller, ui
     slot->time = caller->time;
 }
 
+/* Member by member, since clearing the rest would be a call to memset. */
+static void describe(struct log_event *event, const struct fbt_caller *caller, uint32_t tag,
+                     enum log_kind kind, uintptr_t value)
+{
+    fbt_describe_caller(caller, event);
+    event->probe = tag >> 8;
+    event->kind = (uint8_t)kind;
+    event->value = value;
+    event->argument_count = 0;
+}
+
+static __attribute__((noinline)) void record_with_stack(const struct fbt_engine *engine,
+                                                        const struct fbt_caller *caller,
+                                                        uint32_t tag, enum log_kind kind,
+                                                        uintptr_t value, const uintptr_t *slot)
+{
+    struct log_event event;
+
+    describe(&event, caller, tag, kind, value);
+    engine->log_with_stack(&event, slot);
+}
+
+/* `slot` is where a return has its real address by now, or NULL. */
 static void record(const struct fbt_engine *engine, const struct fbt_caller *caller, uint32_t tag,
-                   enum log_kind kind, uintptr_t value)
+                   enum log_kind kind, uintptr_t value, const uintptr_t *slot)
 {
     struct log_reservation reservation;
 
-    if (log_reserve(engine->log, caller->cpu, 1, &reservation)) {
+    if (engine->log_with_stack && (kind == LOG_HIT || (slot && !(tag & FBT_ENTRY)))) {
+        record_with_stack(engine, caller, tag, kind, value, slot);
+    } else if (log_reserve(engine->log, caller->cpu, 1, &reservation)) {
         fill_slot(reservation.slot, caller, tag, kind, value);
         log_commit(reservation);
     }
+}
+
+static uintptr_t argument(const struct fbt_probe *probe, const uintptr_t *slot,
+                          const uintptr_t *registers, size_t index)
+{
+    return index < probe->register_arguments
+               ? registers[index]
+               : slot[1 + FBT_HOME_WORDS + index - probe->register_arguments];
+}
+
+static __attribute__((noinline)) void record_entry_with_stack(const struct fbt_engine *engine,
+                                                              const struct fbt_caller *caller,
+                                                              const struct fbt_probe *probe,
+                                                              const uintptr_t *slot,
+                                                              const uintptr_t *registers)
+{
+    struct log_event event;
+
+    describe(&event, caller, probe->tag, LOG_ENTRY, 0);
+    for (; event.argument_count < probe->argument_count; event.argument_count++) {
+        event.arguments[event.argument_count] =
+            argument(probe, slot, registers, event.argument_count);
+    }
+    engine->log_with_stack(&event, slot);
 }
 
 static void record_entry(const struct fbt_engine *engine, const struct fbt_caller *caller,
@@ -33,15 +82,13 @@ static void record_entry(const struct fbt_engine *engine, const struct fbt_calle
 {
     struct log_reservation reservation;
 
-    if (log_reserve(engine->log, caller->cpu, probe->log_length, &reservation)) {
+    if (engine->log_with_stack) {
+        record_entry_with_stack(engine, caller, probe, slot, registers);
+    } else if (log_reserve(engine->log, caller->cpu, probe->log_length, &reservation)) {
         fill_slot(reservation.slot, caller, probe->tag, LOG_ENTRY, probe->argument_count);
         for (size_t i = 0; i < probe->argument_count; i++) {
-            log_arguments(reservation)[i] =
-                i < probe->register_arguments
-                    ? registers[i]
-                    : slot[1 + FBT_HOME_WORDS + i - probe->register_arguments];
+            log_arguments(reservation)[i] = argument(probe, slot, registers, i);
         }
-
         log_commit(reservation);
     }
 }
@@ -71,15 +118,16 @@ static bool was_called_through(const struct shadow_frame *frame, uintptr_t slot)
     return frame->slot == slot && !fbt_is_return_thunk(FBT_RETURNS, frame->return_address);
 }
 
+/* `slot` is where the call returns through, or NULL if it is unwound. */
 static void end_call(const struct fbt_engine *engine, const struct fbt_caller *caller,
-                     struct shadow_place place, enum log_kind kind, uintptr_t value)
+                     struct shadow_place place, const uintptr_t *slot, uintptr_t value)
 {
     const uint32_t tag = place.frame->tag;
 
     seh_give_back_record(place.frame);
     shadow_remove(place);
     if (tag & FBT_RETURN) {
-        record(engine, caller, tag, kind, value);
+        record(engine, caller, tag, slot ? LOG_RETURN : LOG_UNWIND, value, slot);
     }
 }
 
@@ -96,7 +144,7 @@ static void end_calls_after(const struct fbt_engine *engine, const struct fbt_ca
                             struct shadow_place place)
 {
     for (struct shadow_place newest; (newest = newest_with(place)).frame != place.frame;) {
-        end_call(engine, caller, newest, LOG_UNWIND, 0);
+        end_call(engine, caller, newest, NULL, 0);
     }
 }
 
@@ -110,7 +158,7 @@ static void end_overwritten_call(const struct fbt_engine *engine, const struct f
     for (place.frame = shadow_newest(place.stack); place.frame->slot <= slot; place.frame--) {
         if (was_called_through(place.frame, slot)) {
             end_calls_after(engine, caller, place);
-            end_call(engine, caller, place, LOG_UNWIND, 0);
+            end_call(engine, caller, place, NULL, 0);
             return;
         }
     }
@@ -189,7 +237,7 @@ static void leave(const struct fbt_engine *engine, uintptr_t *place, uintptr_t v
      * a tail call it is the thunk again, which then ends the caller.
      */
     *place = call.frame->return_address;
-    end_call(engine, &caller, call, LOG_RETURN, value);
+    end_call(engine, &caller, call, place, value);
 }
 
 void fbt_hit(const struct fbt_engine *engine, const struct fbt_probe *probe)
@@ -199,7 +247,7 @@ void fbt_hit(const struct fbt_engine *engine, const struct fbt_probe *probe)
 
     if (tag & ALL_EVENTS) {
         engine->identify(&caller);
-        record(engine, &caller, tag, LOG_HIT, 0);
+        record(engine, &caller, tag, LOG_HIT, 0, NULL);
     }
 }
 
@@ -222,7 +270,7 @@ uintptr_t fbt_unwind(const struct fbt_engine *engine, uintptr_t slot, uint32_t c
     for (struct shadow_place call; (call = find_call(engine, &caller, has_slot, slot)).frame;) {
         const uintptr_t address = call.frame->return_address;
 
-        end_call(engine, &caller, call, LOG_UNWIND, code);
+        end_call(engine, &caller, call, NULL, code);
         if (!fbt_is_return_thunk(FBT_RETURNS, address)) {
             return address;
         }
@@ -248,7 +296,7 @@ void fbt_abandon_calls(const struct fbt_engine *engine, struct shadow_place olde
 
         is_oldest = newest.frame == oldest.frame;
         restore_slot(newest.frame);
-        end_call(engine, &caller, newest, LOG_UNWIND, code);
+        end_call(engine, &caller, newest, NULL, code);
     }
 }
 

@@ -68,6 +68,14 @@ struct fbt_caller {
     uintptr_t stack_size;
 };
 
+static inline void fbt_describe_caller(const struct fbt_caller *caller, struct log_event *event)
+{
+    event->time = caller->time;
+    event->pid = caller->pid;
+    event->tid = caller->tid;
+    event->cpu = (uint8_t)caller->cpu;
+}
+
 struct fbt_engine {
     /*
      * The port. It must be as safe as the probe path itself, and leave vector registers alone. It
@@ -77,6 +85,12 @@ struct fbt_engine {
     struct log_buffer *log;
     struct shadow_table *shadow;
     struct address_table far_stubs; /* by patch_far_return_address */
+
+    /*
+     * NULL, or what writes the first event of each call, and each hit, with the stack as its data.
+     * `slot` has the call's return address, or is NULL. It must be as safe as `identify`.
+     */
+    void (*log_with_stack)(struct log_event *event, const uintptr_t *slot);
 };
 
 /* The embedder defines the engine that the thunks use: a return brings no context with it. */

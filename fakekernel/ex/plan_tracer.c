@@ -21,11 +21,8 @@ uint32_t ExpSetExtension(const struct plan_step *Step, struct plan_answer *Answe
 
 uint32_t ExpTakeLiveDump(const struct plan_step *Step, struct plan_answer *Answer)
 {
-    enum {
-        LiveSystemDump = 0x161
-    };
-
-    return DbgkWerCaptureLiveKernelDump(L"ntsim", LiveSystemDump, 0, 0, 0, 0, NULL, NULL, 0);
+    return DbgkWerCaptureLiveKernelDump(L"ntsim", Step->operands.dump_code, 0, 0, 0, 0, NULL, NULL,
+                                        0);
 }
 
 /* It makes no system call, so that a scenario's count of those has only its own. */

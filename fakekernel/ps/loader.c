@@ -210,9 +210,8 @@ static NTSTATUS PspBindModule(PEPROCESS Process, const PSP_MODULE *Module)
         return STATUS_INVALID_IMAGE_FORMAT;
     }
     if (NT_SUCCESS(Binding.Status) && PspIsKnownToHost(Module, &File)) {
-        KdSendNotice(NOTICE_LOADED, &(struct notice_image){.base = (ULONG_PTR)Module->Base,
-                                                           .file = File,
-                                                           .pid = HandleToULong(Process->Id)});
+        KdSendNotice(NOTICE_LOADED,
+                     &(struct notice_image){.base = (ULONG_PTR)Module->Base, .file = File});
     }
     return Binding.Status;
 }
@@ -266,6 +265,15 @@ NTSTATUS PspLoadProgram(PEPROCESS Process, PCUNICODE_STRING Path)
         }
     }
     return Status;
+}
+
+VOID PspAnnounceProcess(PEPROCESS Process)
+{
+    ULONG File;
+
+    if (PspIsKnownToHost(CONTAINING_RECORD(Process->Modules.Flink, PSP_MODULE, Links), &File)) {
+        KdSendNotice(NOTICE_PROCESS, &(struct notice_process){HandleToULong(Process->Id), File});
+    }
 }
 
 VOID PspFreeModules(PEPROCESS Process)

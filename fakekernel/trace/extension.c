@@ -1,9 +1,10 @@
 /*
- * Connecting the extension driver. Windows loads it as an import of the kernel, for good. Here it
- * may unload, so that the tracer can.
+ * Connecting the extension driver. Windows loads it as an import of the kernel, so its image stays
+ * for good. Only ntsim's tracer may go again.
  */
 #include "cores/pe/linkage.h"
 #include "fakekernel/kd/kd.h"
+#include "fakekernel/mm/caller.h"
 #include "fakekernel/trace/tracepoint.h"
 
 enum {
@@ -58,7 +59,7 @@ static VOID KiLeaveTracingOff(enum notice_tracing_fault Fault, NTSTATUS Status)
                  &(struct notice_tracing_off){KiTraceApiSetHost, Fault, Status});
 }
 
-static VOID KiConnectExtension(const MM_IMAGE *Image, TRACE_INIT_SYSTEM *TraceInitSystem)
+static VOID KiConnectExtension(MM_IMAGE *Image, TRACE_INIT_SYSTEM *TraceInitSystem)
 {
     const TRACE_API **Api = NULL;
     TRACE_ACCESS_MEMORY *AccessMemory = NULL;
@@ -73,14 +74,15 @@ static VOID KiConnectExtension(const MM_IMAGE *Image, TRACE_INIT_SYSTEM *TraceIn
     } else if (!KiSetTraceAccessRoutine((PVOID)AccessMemory)) {
         KiLeaveTracingOff(NOTICE_BAD_ACCESS_ROUTINE, Status);
     } else {
+        Image->References += !MiIsTracer(Image);
         KiTraceExtension = Image;
         *Api = &KiDynamicTraceContext;
     }
 }
 
-VOID KiInitDynamicTraceSupport(const MM_IMAGE *Image)
+VOID KiInitDynamicTraceSupport(MM_IMAGE *Image)
 {
-    if (Image->File != KiTraceApiSetHost || KiTraceApiSetHost == MAXULONG) {
+    if (Image->File != KiTraceApiSetHost || KiTraceApiSetHost == MAXULONG || KiTraceExtension) {
         return;
     }
     const ULONG Rva = pe_export_by_name(&Image->Pe, "TraceInitSystem");

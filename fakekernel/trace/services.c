@@ -79,7 +79,7 @@ static NTSTATUS KiRemoveServiceCallback(KSERVICE_CALLBACK *Slot)
         KiDynamicTraceMask &= ~(ULONG)KiTraceSystemServices;
     }
     ExWaitForRundownProtectionRelease(&Slot->Calls);
-    ExReInitializeRundownProtection(&Slot->Calls);
+    ExInitializeRundownProtection(&Slot->Calls);
     return STATUS_SUCCESS;
 }
 

@@ -17,7 +17,7 @@ extern _Atomic ULONG KiDynamicTraceMask;
 /* Names the file that the trace API set resolves to. It is called once at most. */
 VOID KiSetTraceApiSetHost(ULONG File);
 /* A driver is about to start. If it is that file, tracing comes on, or the host hears why not. */
-VOID KiInitDynamicTraceSupport(const MM_IMAGE *Image);
+VOID KiInitDynamicTraceSupport(MM_IMAGE *Image);
 /* An image is about to be unmapped. Stops the system if it has left a callback behind. */
 VOID KiTraceImageUnload(const MM_IMAGE *Image);
 BOOLEAN KeIsValidTraceCallbackTarget(const VOID *Callback);

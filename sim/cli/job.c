@@ -17,6 +17,8 @@ static bool parse(struct jobs *jobs, const struct command *command, struct poptO
         {"output", 'o', POPT_ARG_ARGV, &jobs->trace, 0, "write the trace", "TRACE"},
         {"report", 0, POPT_ARG_ARGV, &jobs->report, 0, "write the outcome as JSON", "FILE"},
         {"dump", 0, POPT_ARG_ARGV, &jobs->dump, 0, "write a Windows kernel dump", "FILE"},
+        {"live-dump", 0, POPT_ARG_ARGV, &jobs->live_dump, 0,
+         "write the dumps that the running guest asks for", "FILE"},
         {"gdb", 0, POPT_ARG_ARGV, &gdb, 0, "wait for GDB on this port of 127.0.0.1; 0 takes any",
          "PORT"},
         {NULL, '\0', POPT_ARG_INCLUDE_TABLE, own, 0, NULL, NULL},
@@ -87,7 +89,9 @@ static bool prepare(const struct jobs *jobs, struct job *job, GError **error)
     job->trace = name_output(jobs->trace, job->run);
     job->report = name_output(jobs->report, job->run);
     job->dump = name_output(jobs->dump, job->run);
-    return cli_check_output(job->trace, (const char *const *)inputs, error) &&
+    job->live_dump = name_output(jobs->live_dump, job->run);
+    return cli_check_output(job->live_dump, (const char *const *)inputs, error) &&
+           cli_check_output(job->trace, (const char *const *)inputs, error) &&
            cli_check_output(job->dump, (const char *const *)inputs, error) &&
            cli_check_output(job->report, (const char *const *)inputs, error);
 }
@@ -114,12 +118,14 @@ void jobs_clear(struct jobs *jobs)
         g_free(jobs->all[i].trace);
         g_free(jobs->all[i].report);
         g_free(jobs->all[i].dump);
+        g_free(jobs->all[i].live_dump);
     }
     settings_clear(&jobs->settings);
     g_strfreev(jobs->files);
     g_strfreev(jobs->trace);
     g_strfreev(jobs->report);
     g_strfreev(jobs->dump);
+    g_strfreev(jobs->live_dump);
 }
 
 /* ---- Running ---- */
@@ -190,6 +196,7 @@ bool job_execute(const struct jobs *jobs, const struct job *job, GError **error)
 {
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
 
+    run_set_live_dump(job->run, job->live_dump);
     if (!run_start(job->run, job->trace, stdout, error) ||
         !(jobs->has_debugger ? gdb_serve(job->run, jobs->debugger_port, interrupted, error)
                              : run_to_end(job->run, interrupted, error)) ||

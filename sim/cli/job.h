@@ -10,6 +10,7 @@ struct job {
     char *trace;
     char *report;
     char *dump;
+    char *live_dump;
 };
 
 struct jobs {
@@ -18,6 +19,7 @@ struct jobs {
     char **trace;
     char **report;
     char **dump;
+    char **live_dump;
     bool has_debugger;
     uint16_t debugger_port;
 

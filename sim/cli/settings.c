@@ -1,11 +1,13 @@
 #include "sim/cli/settings.h"
 
 #include "sim/base/text.h"
+#include "sim/scenario/locate.h"
 
 static const struct {
     const char *name;
     const char *help;
 } flags[FLAG_COUNT] = {
+    [FLAG_STACKS] = {"stacks", "record the stack of each call, hit and ETW event"},
     [FLAG_FAR_TRACER] = {"far-tracer", "load the tracer more than 2 GB from all other code"},
     [FLAG_UNCHECKED_PATCHES] = {"unchecked-patches", "let unsafe changes to running code pass"},
     [FLAG_UNSAFE_THUNK] = {"unsafe-thunk",
@@ -20,6 +22,9 @@ static const struct {
 } descriptions[SETTING_COUNT] = {
     [SETTING_PROBE] = {"probe", 'p', "SPEC",
                        "trace provider:module:function[:entry|return]; repeatable"},
+    [SETTING_PLUGIN] = {"plugin", 0, "DLL", "load an STrace plugin into the tracer; repeatable"},
+    [SETTING_EXTENSION] = {"extension", 0, "SYS",
+                           "give this driver the dynamic trace interface, or none"},
     [SETTING_MACHINE] = {"machine", 0, "NAME", "sim (default) or qemu"},
     [SETTING_ARCH] = {"arch", 0, "NAME", "x86 or x64 (default: as the files say)"},
     [SETTING_CPUS] = {"cpus", 0, "N", "1 (default) to 16"},
@@ -102,6 +107,32 @@ static bool apply_disturbances(const struct settings *settings, struct scenario 
     return true;
 }
 
+/* Once the architecture is known, a name may stand for a build for each. */
+static char *locate_image(const struct scenario *scenario, const char *name)
+{
+    char *path = scenario->has_arch ? locate_file(".", name, scenario->arch, NULL) : NULL;
+
+    return path ?: g_strdup(name);
+}
+
+static void apply_images(const struct settings *settings, struct scenario *scenario)
+{
+    const char *extension = cli_last(settings->values[SETTING_EXTENSION]);
+
+    for (char **name = settings->values[SETTING_PLUGIN]; name && *name; name++) {
+        g_autofree char *path = locate_image(scenario, *name);
+
+        scenario_add_image(scenario, path, IMAGE_PLUGIN, 0);
+    }
+    if (g_strcmp0(extension, "none") == 0) {
+        scenario->extension_choice = EXTENSION_NONE;
+    } else if (extension) {
+        g_autofree char *path = locate_image(scenario, extension);
+
+        scenario_name_extension(scenario, path, 0);
+    }
+}
+
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error)
 {
     char **const *values = settings->values;
@@ -125,6 +156,8 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     scenario->has_arch |= values[SETTING_ARCH] != NULL;
     scenario->machine = (enum machine_kind)machine;
     scenario->cpu_count = (unsigned)cpus;
+    apply_images(settings, scenario);
+    scenario->stacks |= settings->flags[FLAG_STACKS];
     scenario->far_tracer |= settings->flags[FLAG_FAR_TRACER];
     scenario->unchecked_patches |= settings->flags[FLAG_UNCHECKED_PATCHES];
     scenario->unsafe_thunk |= settings->flags[FLAG_UNSAFE_THUNK];
@@ -155,6 +188,24 @@ void settings_add_arguments(const struct settings *settings, GStrvBuilder *argum
     }
 }
 
+/* A scenario's paths start at its own folder. */
+static json_t *as_whole_path(const char *name)
+{
+    g_autofree char *path = g_canonicalize_filename(name, NULL);
+
+    return json_string(strcmp(name, "none") == 0 ? name : path);
+}
+
+static json_t *as_whole_paths(char *const *names)
+{
+    json_t *list = json_array();
+
+    for (; *names; names++) {
+        json_array_append_new(list, as_whole_path(*names));
+    }
+    return list;
+}
+
 json_t *settings_as_keys(const struct settings *settings)
 {
     static const char *const units[SETTING_COUNT] = {
@@ -168,6 +219,10 @@ json_t *settings_as_keys(const struct settings *settings)
         if (value && units[i] && text_to_number(value, 0, UINT64_MAX, &number)) {
             json_object_set_new(keys, descriptions[i].name,
                                 json_sprintf("%" G_GUINT64_FORMAT "%s", number, units[i]));
+        } else if (value && i == SETTING_PLUGIN) {
+            json_object_set_new(keys, "plugins", as_whole_paths(settings->values[i]));
+        } else if (value && i == SETTING_EXTENSION) {
+            json_object_set_new(keys, descriptions[i].name, as_whole_path(value));
         } else if (value && i != SETTING_ARCH && i != SETTING_PROBE) {
             json_object_set_new(keys, descriptions[i].name, json_string(value));
         }

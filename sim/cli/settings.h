@@ -8,6 +8,8 @@
 
 enum setting {
     SETTING_PROBE,
+    SETTING_PLUGIN,
+    SETTING_EXTENSION,
     SETTING_MACHINE,
     SETTING_ARCH,
     SETTING_CPUS,
@@ -21,6 +23,7 @@ enum setting {
 };
 
 enum setting_flag {
+    FLAG_STACKS,
     FLAG_FAR_TRACER,
     FLAG_UNCHECKED_PATCHES,
     FLAG_UNSAFE_THUNK,

@@ -10,7 +10,7 @@ endforeach()
 ntsim_host_library(sim_inspect
     SOURCES arguments.c boundaries.c bugcheck.c cause.c chain.c code_map.c code_search.c dump.c
             flow.c fold.c functions.c inputs.c instruction.c module.c names.c patch_finding.c path.c
-            pdb_file.c postmortem.c print.c refusal.c report.c site.c stack.c system.c threads.c
+            pdb_file.c postmortem.c print.c refusal.c report.c services.c site.c stack.c system.c threads.c
             track.c waits.c walk_trap.c walk_tracer.c walk_x64.c walk_x86.c
     USES sim_machine sim_trace)
 target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

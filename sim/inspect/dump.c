@@ -197,3 +197,29 @@ bool dump_write(const char *path, const struct evidence *evidence,
     }
     return file_close(g_steal_pointer(&file), path, error);
 }
+
+bool dump_write_live(const char *path, const struct system *system, const struct machine *machine,
+                     const struct notice_live_dump *notice, GError **error)
+{
+    g_autofree struct machine_state *state = g_new0(struct machine_state, 1);
+    struct notice_stopped stopped = notice->state;
+    const struct evidence evidence = {
+        .system = system, .machine = machine, .state = state, .notice = &stopped};
+    struct cpu_registers *cpu = &state->cpus[0];
+
+    stopped.reason = NOTICE_BUGCHECK;
+    state->memory = ram_as_memory(&machine->ram);
+    *cpu = (struct cpu_registers){
+        .ip = stopped.ip,
+        .flags = stopped.flags,
+        .cs.selector = notice->code_segment,
+        .ss.selector = notice->stack_segment,
+        .cr0 = CR0_PE | CR0_PG,
+        .cr3 = notice->root_table,
+        .cr4 = CR4_PAE,
+        .efer = system_arch(system) == ARCH_X64 ? EFER_LMA : 0,
+    };
+    cpu->cs.flags = system_arch(system) == ARCH_X64 ? SEGMENT_64_BIT : SEGMENT_32_BIT;
+    memcpy(cpu->general, stopped.general, sizeof(cpu->general));
+    return dump_write(path, &evidence, NULL, error);
+}

@@ -96,12 +96,33 @@ static enum module_role apparent_role(const struct module *module)
                                                                      : MODULE_DRIVER;
 }
 
+/* A plugin is linked as any DLL is, and may import nothing. */
+static bool check_plugin(const struct module *module, GError **error)
+{
+    static const char *const exports[] = {"StpInitialize",     "StpDeInitialize",
+                                          "StpIsTarget",       "StpCallbackEntry",
+                                          "StpCallbackReturn", "DtEtwpEventCallback"};
+    bool has_one = false;
+
+    for (size_t i = 0; i < COUNT_OF(exports); i++) {
+        has_one |= pe_export_by_name(&module->pe, exports[i]) != 0;
+    }
+    return has_one ||
+           refuse(error,
+                  "%s: it is no plugin, since it exports neither StpInitialize nor any callback; "
+                  "in C++ they need extern \"C\"",
+                  module->path);
+}
+
 /* A native image with no imports looks like a driver, and may be anything. */
 static bool check_role(struct module *module, GError **error)
 {
     const enum module_role apparent = apparent_role(module);
     const bool looks_user = apparent == MODULE_PROGRAM || apparent == MODULE_USER_DLL;
 
+    if (module->role == MODULE_PLUGIN) {
+        return check_plugin(module, error);
+    }
     if (module->role == MODULE_ANY) {
         module->role = apparent;
     }
@@ -119,7 +140,8 @@ static bool check_role(struct module *module, GError **error)
 
 static bool check_can_start(const struct module *module, GError **error)
 {
-    const bool is_library = module->role == MODULE_KERNEL_DLL || module->role == MODULE_USER_DLL;
+    const bool is_library = module->role == MODULE_KERNEL_DLL || module->role == MODULE_USER_DLL ||
+                            module->role == MODULE_PLUGIN;
 
     if (module->role != MODULE_KERNEL && !module_is_user(module) &&
         (module->pe.file->characteristics & PE_FILE_RELOCS_STRIPPED)) {
@@ -204,7 +226,7 @@ static const char *entry_point_name(const struct module *module)
     if (module_is_user(module)) {
         return module->role == MODULE_PROGRAM ? "EntryPoint" : "DllMain";
     }
-    return "DriverEntry";
+    return module->role == MODULE_PLUGIN ? "DllMain" : "DriverEntry";
 }
 
 struct function_table *module_functions(struct module *module)

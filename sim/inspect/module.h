@@ -12,6 +12,7 @@ enum {
 enum module_role {
     MODULE_KERNEL,
     MODULE_TRACER,
+    MODULE_PLUGIN, /* the tracer's */
     MODULE_DRIVER,
     MODULE_KERNEL_DLL, /* an export driver, which loads because another image imports from it */
     MODULE_PROGRAM,

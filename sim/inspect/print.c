@@ -116,7 +116,8 @@ static void print_last_events(const struct postmortem *postmortem, FILE *out)
         fprintf(out, "    thread %-4u %-6s ", event->tid, trace_kind_name(event->kind));
         trace_print_call(out, &probe, event);
         if (trace_ends_call(event)) {
-            fprintf(out, " = 0x%" PRIx64, event->value);
+            fputs(" = ", out);
+            trace_print_value(out, &probe, event);
         }
         fputc('\n', out);
     }

@@ -239,7 +239,8 @@ const struct frame *stack_driver_frame(const struct system *system, const GArray
         const struct module *module =
             system_module_at(system, system_original_address(system, stack_at(frames, i)->ip));
 
-        if (module && (module->role == MODULE_DRIVER || module->role == MODULE_KERNEL_DLL)) {
+        if (module && (module->role == MODULE_DRIVER || module->role == MODULE_KERNEL_DLL ||
+                       module->role == MODULE_PLUGIN)) {
             return stack_at(frames, i);
         }
     }

@@ -4,6 +4,7 @@
 
 #include "cores/probe/fbt.h"
 #include "sim/inspect/functions.h"
+#include "sim/inspect/services.h"
 #include "sim/machine/memory.h"
 
 void system_init(struct system *system)
@@ -150,23 +151,31 @@ char *system_symbol(const struct system *system, uint64_t address, bool is_retur
     return g_string_free(text, FALSE);
 }
 
+static const char *module_part(const struct probe *probe)
+{
+    return probe->kind == TRACER_ETW ? probe->etw.provider : probe->module->name;
+}
+
 struct trace_probe probe_describe(const struct probe *probe)
 {
     const bool is_place = probe->kind == TRACER_TP_PLACE;
     struct trace_probe described = {
         .provider = probe_provider(probe),
-        .module = probe->module->name,
+        .module = module_part(probe),
         .function = probe->function,
         .rva = probe->site.function,
         .has_entry = probe->events & FBT_ENTRY,
         .has_return = !is_place && (probe->events & FBT_RETURN),
-        .has_arguments = !is_place,
+        .has_arguments = !is_place && probe->kind != TRACER_ETW,
         .is_place = is_place,
         .offset = probe->offset,
     };
 
     for (unsigned i = 0; i < probe->arguments.count; i++) {
         described.unknown_arguments |= probe->arguments.arguments[i].size == 0 ? 1U << i : 0;
+    }
+    if (strcmp(described.provider, "syscall") == 0) {
+        service_describe(probe->function, &described);
     }
     return described;
 }
@@ -176,6 +185,6 @@ char *probe_name(const struct probe *probe)
     g_autofree char *place =
         probe->kind == TRACER_TP_PLACE ? g_strdup_printf("+0x%x", probe->offset) : NULL;
 
-    return g_strconcat(probe_provider(probe), ":", probe->module->name, ":", probe->function, place,
+    return g_strconcat(probe_provider(probe), ":", module_part(probe), ":", probe->function, place,
                        NULL);
 }

@@ -6,6 +6,14 @@
 #include "sim/inspect/arguments.h"
 #include "sim/trace/format.h"
 
+/* An ETW probe stands for a spec, since events get their names only as they come. */
+struct etw_choice {
+    const char *provider; /* a pattern, as the probe's `function` is for the event */
+    bool is_counter;      /* It is not armed, and only counts what the file's others log. */
+    bool is_option;
+    uint8_t bit;
+};
+
 struct probe {
     const char *provider; /* NULL stands for fbt */
     struct module *module;
@@ -15,6 +23,7 @@ struct probe {
     uint32_t offset; /* of a TRACER_TP_PLACE in its function */
     struct argument_layout arguments;
     struct patch_site site;
+    struct etw_choice etw;
 };
 
 struct system {
@@ -99,6 +108,12 @@ char *system_symbol(const struct system *system, uint64_t address, bool is_retur
 static inline const char *probe_provider(const struct probe *probe)
 {
     return probe->provider ?: "fbt";
+}
+
+/* It has a callback from the kernel, and patches nothing. */
+static inline bool probe_is_source(const struct probe *probe)
+{
+    return probe->kind == TRACER_SYSCALL || probe->kind == TRACER_ETW;
 }
 
 /* It points into the probe's names. */

@@ -6,6 +6,7 @@
 
 #define PROBES       "probes"
 #define EXTRA_PROBES "extra-probes"
+#define PLUGINS      "plugins"
 
 /* Every provider can probe it, so a spec with placeholders stays valid. */
 static const struct candidate stand_in = {.module = "nt", .function = "NtClose"};
@@ -121,6 +122,21 @@ static void put_list_last(json_t *draft, const char *key)
     json_object_set_new(draft, key, list);
 }
 
+/* An option takes the place of the file's key, but adds to its plugins. */
+static void apply_options(json_t *draft, json_t *keys)
+{
+    g_autoptr(json_t) own = json_incref(json_object_get(draft, PLUGINS));
+    json_t *added = json_object_get(keys, PLUGINS);
+
+    json_object_update(draft, keys);
+    if (own && added) {
+        json_t *all = json_is_array(own) ? json_incref(own) : json_pack("[O]", own);
+
+        json_array_extend(all, added);
+        json_object_set_new(draft, PLUGINS, all);
+    }
+}
+
 /* ---- The candidates ---- */
 
 /* A star in a C++ name must not match other functions. */
@@ -131,11 +147,12 @@ static char *exact_spec(const struct probe *probe, uint32_t events)
     g_autofree char *name = probe_name(probe);
     GString *spec = g_string_new(name);
 
-    if (strchr(name, '*')) {
+    if (strchr(name, '*') && probe->kind != TRACER_ETW) {
         g_string_replace(spec, "[", "[[]", 0);
         g_string_replace(spec, "*", "[*]", 0);
     }
-    g_string_append(spec, probe->kind == TRACER_TP_PLACE ? "" : kinds[events]);
+    g_string_append(
+        spec, probe->kind == TRACER_TP_PLACE || probe->kind == TRACER_ETW ? "" : kinds[events]);
     return g_string_free(spec, FALSE);
 }
 
@@ -227,7 +244,7 @@ bool study_init(struct study *study, const struct study_request *request, GError
     }
     study->arch = arch;
     json_object_set_new(study->draft, "arch", json_string(arch_name(arch)));
-    json_object_update(study->draft, request->keys);
+    apply_options(study->draft, request->keys);
     put_list_last(study->draft, PROBES);
     put_list_last(study->draft, EXTRA_PROBES);
     if (!find_candidates(study, request, error)) {

@@ -26,7 +26,7 @@ static struct module *tracer_module(const struct writer *writer)
     return writer_module(writer, tracer_file(writer));
 }
 
-static bool is_resident(const struct writer *writer, const struct module *module)
+bool writer_is_resident(const struct writer *writer, const struct module *module)
 {
     return g_ptr_array_find(writer->resident_modules, module, NULL);
 }
@@ -74,7 +74,8 @@ static void write_arm(const struct writer *writer, struct module *module, const 
         const uint32_t number = g_array_index(numbers, uint32_t, i);
         const struct probe *probe = system_probe(&writer->out->system, number);
 
-        if (probe->module == module && (when == TRACER_ON_LOAD || !is_discarded(probe))) {
+        if (probe->module == module && !probe_is_source(probe) &&
+            (when == TRACER_ON_LOAD || !is_discarded(probe))) {
             request->probes[request->probe_count++] = (struct tracer_probe){
                 .number = number,
                 .events = writer->probes[number].events,
@@ -89,10 +90,13 @@ static void write_arm(const struct writer *writer, struct module *module, const 
     if (request->probe_count != 0) {
         /* A driver's unload may still be waiting for a handle to close. */
         const struct step arm = plain_step(PLAN_ARM, (union plan_operands){0},
-                                           is_resident(writer, module) ? 0 : PLAN_IF_LOADED);
+                                           writer_is_resident(writer, module) ? 0 : PLAN_IF_LOADED);
         const size_t size = sizeof(*request) + request->probe_count * sizeof(struct tracer_probe);
 
         write_with_part(writer, arm, PLAN_INPUT, g_bytes_new(request, size), module, source);
+    }
+    if (module->role == MODULE_KERNEL) {
+        write_sources(writer, numbers, source);
     }
 }
 
@@ -105,7 +109,7 @@ void write_arming(const struct writer *writer, struct module *module)
 {
     g_autoptr(GArray) wanted = new_numbers();
 
-    if (is_resident(writer, module)) {
+    if (writer_is_resident(writer, module)) {
         return;
     }
     g_ptr_array_add(writer->resident_modules, module);
@@ -149,17 +153,23 @@ void writer_note_unload(const struct writer *writer, const struct module *module
 
 /* ---- The tracer's life ---- */
 
-static void write_tracer_load(const struct writer *writer)
+void write_tracer_load(const struct writer *writer)
 {
+    const struct scenario *scenario = writer->out->scenario;
     struct module *tracer = tracer_module(writer);
     const union plan_operands operands = {.file = tracer_file(writer)};
     const struct tracer_start start = {
-        .flags = writer->out->scenario->unsafe_thunk ? TRACER_UNSAFE_THUNK : 0,
+        .flags = (scenario->unsafe_thunk ? TRACER_UNSAFE_THUNK : 0U) |
+                 (scenario->stacks ? TRACER_LOG_STACKS : 0U) |
+                 (scenario_has_plugins(scenario) ? TRACER_FOR_PLUGINS : 0U),
         .slot_count = LOG_SLOTS,
         .thread_count = TRACED_THREADS,
         .depth = TRACED_DEPTH,
     };
 
+    if (writer_is_resident(writer, tracer)) {
+        return;
+    }
     write_with_part(writer, plain_step(PLAN_LOAD, operands, 0), PLAN_NAME, guest_path("", tracer),
                     tracer, NULL);
     write_with_part(writer, plain_step(PLAN_START_TRACER, operands, 0), PLAN_INPUT,
@@ -211,12 +221,17 @@ void write_tracer_unload(const struct writer *writer, const struct step *step)
     struct step unload = *step;
 
     unload.head.operands.file = tracer_file(writer);
-    if (!is_resident(writer, tracer)) { /* It fails as for any driver that is not loaded. */
+    if (!writer_is_resident(writer, tracer)) { /* It fails as for any driver that is not loaded. */
         unload.head.operation = PLAN_UNLOAD;
     }
     write_step(writer, &unload, tracer, step);
     if (step_allows(step, STEP_SUCCESS)) {
         g_ptr_array_remove(writer->resident_modules, tracer);
+    }
+    for (uint32_t file = 0; file < writer_file_count(writer); file++) {
+        if (writer_module(writer, file)->role == MODULE_PLUGIN) {
+            writer_note_unload(writer, writer_module(writer, file));
+        }
     }
     /* They are switched off before the wait, so even if that gives up. */
     for (size_t number = 0; number < writer->out->system.probes->len; number++) {
@@ -235,7 +250,7 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
     g_autoptr(GArray) absent = new_numbers();
     GByteArray *changes = g_byte_array_new();
 
-    if (starts && !is_resident(writer, tracer_module(writer))) {
+    if (starts) {
         write_tracer_load(writer);
     }
     switch_events(writer, step->probe_use);
@@ -263,7 +278,7 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
 void write_probe_removal(const struct writer *writer, const struct step *step)
 {
     const GArray *numbers = compilation_match(writer->out, step->probe_use)->numbers;
-    const bool has_tracer = is_resident(writer, tracer_module(writer));
+    const bool has_tracer = writer_is_resident(writer, tracer_module(writer));
     GByteArray *request = g_byte_array_new();
 
     switch_events(writer, step->probe_use);

@@ -34,7 +34,7 @@ static bool check_tracer(const struct scenario *scenario, GError **error)
 {
     const struct step *unload = scenario_find_step(scenario, PLAN_UNLOAD_TRACER);
 
-    if (unload && scenario->probe_uses->len == 0) {
+    if (unload && !scenario_needs_tracer(scenario)) {
         set_error(error, "there is no tracer to unload, since the run has no probes");
         return scenario_blame(scenario, unload->line, error);
     }
@@ -54,10 +54,14 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
     };
     g_array_set_clear_func(compilation->matches, clear_match);
     system_init(&compilation->system);
-    return check_tracer(scenario, error) &&
-           compilation_open_modules(compilation, guest_folder, error) &&
-           check_roles(compilation, error) && compilation_select_probes(compilation, error) &&
-           compilation_write_plan(compilation, error);
+    if (!check_tracer(scenario, error) ||
+        !compilation_open_modules(compilation, guest_folder, error) ||
+        !check_roles(compilation, error) || !compilation_find_extension(compilation, error) ||
+        !compilation_select_probes(compilation, error)) {
+        return false;
+    }
+    compilation_offer_tracer(compilation);
+    return compilation_write_plan(compilation, error);
 }
 
 void compilation_clear(struct compilation *compilation)
@@ -66,6 +70,7 @@ void compilation_clear(struct compilation *compilation)
     g_byte_array_unref(compilation->plan);
     g_hash_table_unref(compilation->gateways);
     g_array_unref(compilation->is_live);
+    g_free(compilation->why_no_tracing);
     g_free(compilation->file_events);
     g_array_unref(compilation->matches);
     system_clear(&compilation->system);

@@ -167,8 +167,9 @@ static uint64_t count_events(const struct listener *listener, const struct probe
         const uint32_t events = match->events & listener->compilation->file_events[number];
         const uint64_t *counts = listener->recorder->counts[number];
 
-        count += (events & FBT_ENTRY ? counts[LOG_ENTRY] + counts[LOG_HIT] : 0) +
-                 (events & FBT_RETURN ? counts[LOG_RETURN] + counts[LOG_UNWIND] : 0);
+        count +=
+            (events & FBT_ENTRY ? counts[LOG_ENTRY] + counts[LOG_HIT] + counts[LOG_MESSAGE] : 0) +
+            (events & FBT_RETURN ? counts[LOG_RETURN] + counts[LOG_UNWIND] : 0);
     }
     return count;
 }

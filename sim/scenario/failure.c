@@ -12,8 +12,10 @@ static char *describe_own_step(const struct plan_step *step, const struct module
 
     switch (step->operation) {
     case PLAN_LOAD:
+    case PLAN_LOAD_PLUGIN:
         return g_strconcat("the loading of ", name, NULL);
     case PLAN_UNLOAD:
+    case PLAN_UNLOAD_PLUGIN:
         return g_strconcat("the unloading of ", name, NULL);
     case PLAN_ADD_DEVICE:
         return g_strconcat("the adding of a device for ", name, NULL);
@@ -154,7 +156,14 @@ static char *explain_module_status(const struct listener *listener, const struct
     switch (step->operation) {
     case PLAN_LOAD:
         return explain_load(listener, module, actual);
+    case PLAN_LOAD_PLUGIN:
+        return actual == PLAN_STATUS_TOO_MANY
+                   ? g_strdup_printf(
+                         "%s could not be loaded: the tracer holds %d plugins at a time.", name,
+                         TRACER_MAX_PLUGINS)
+                   : g_strdup_printf("%s could not be loaded: %s.", name, status);
     case PLAN_UNLOAD:
+    case PLAN_UNLOAD_PLUGIN:
         return explain_unload(name, actual);
     case PLAN_ADD_DEVICE:
         return g_strdup_printf("Adding and starting a device for %s failed with %s.", name, status);

@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 
+#include "sim/inspect/dump.h"
 #include "sim/inspect/names.h"
 #include "sim/machine/simulator.h"
 #include "sim/scenario/imports.h"
 
 enum {
-    MAX_TOLD_ALLOCATIONS = 10
+    MAX_TOLD_ALLOCATIONS = 10,
+    MAX_LIVE_DUMPS = 16,
 };
 
 void listener_init(struct listener *listener, struct compilation *compilation,
@@ -125,7 +127,7 @@ static void on_loaded(const struct listener *listener, const struct notice_image
         return;
     }
     if (!module_is_user(module)) {
-        recorder_write_module(listener->recorder, module);
+        recorder_write_module(listener->recorder, module, module->base);
     }
     imports_warn(system, module, missing);
     g_ptr_array_set_size(missing, 0);
@@ -137,6 +139,15 @@ static void on_unloaded(const struct listener *listener, const struct notice_ima
 
     if (module && !module_is_user(module)) {
         module->is_unloaded = true;
+    }
+}
+
+static void on_process(const struct listener *listener, const struct notice_process *process)
+{
+    const struct module *program = module_of_file(&listener->compilation->system, process->file);
+
+    if (program && is_news(listener)) {
+        recorder_write_process(listener->recorder, process->pid, program);
     }
 }
 
@@ -175,17 +186,69 @@ static void on_failed_device(const struct listener *listener, const struct notic
     }
 }
 
-/* The guest waits for the receipt, and then frees the log and the shadow stacks. */
-static void on_tracer_stopped(const struct listener *listener, const struct notice_receipt *receipt)
+static void on_tracing_off(const struct listener *listener, const struct notice_tracing_off *off)
+{
+    static const char *const faults[NOTICE_TRACING_FAULT_COUNT] = {
+        [NOTICE_NO_DEBUGGING] = "the kernel has booted without debugging",
+        [NOTICE_NO_INIT_EXPORT] = "it does not export TraceInitSystem",
+        [NOTICE_EXTENSION_FAILED] = "its TraceInitSystem returned ",
+        [NOTICE_NO_TABLE_POINTER] = "its TraceInitSystem gave no place for the kernel's table",
+        [NOTICE_BAD_ACCESS_ROUTINE] =
+            "its TraceAccessMemory is no function of an image, or on x64 has no unwind data",
+    };
+    const struct module *module = module_of_file(&listener->compilation->system, off->file);
+    g_autofree char *status =
+        off->fault == NOTICE_EXTENSION_FAILED ? status_text(off->status) : NULL;
+
+    if (module && off->fault < COUNT_OF(faults) && is_news(listener)) {
+        warn("%s: dynamic tracing stays off: %s%s", module->file_name, faults[off->fault],
+             status ?: "");
+    }
+}
+
+static void give_receipt(const struct listener *listener, const struct notice_receipt *receipt)
 {
     const struct ram *ram = &listener->machine->ram;
 
-    recorder_let_go(listener->recorder);
-    listener->compilation->system.tracer = (struct tracer_layout){0};
     if (receipt->physical_address < ram->size) {
         ram_note_write(ram, receipt->physical_address, 1);
         __atomic_store_n(&ram->bytes[receipt->physical_address], 1, __ATOMIC_RELEASE);
     }
+}
+
+/* After the receipt the guest frees the log and the shadow stacks. */
+static void on_tracer_stopped(const struct listener *listener, const struct notice_receipt *receipt)
+{
+    recorder_let_go(listener->recorder);
+    listener->compilation->system.tracer = (struct tracer_layout){0};
+    give_receipt(listener, receipt);
+}
+
+static void write_live_dump(const struct listener *listener, const struct notice_live_dump *dump)
+{
+    const unsigned number = listener->so_far.live_dumps;
+    const char *first = listener->live_dump_path;
+    g_autofree char *path = number == 1 ? g_strdup(first) : g_strdup_printf("%s.%u", first, number);
+    g_autoptr(GError) error = NULL;
+
+    if (dump_write_live(path, &listener->compilation->system, listener->machine, dump, &error)) {
+        warn("%s: a live dump, with the code 0x%x", path, dump->state.code);
+    } else {
+        warn("%s", error->message);
+    }
+}
+
+static void on_live_dump(struct listener *listener, const struct notice_live_dump *dump)
+{
+    const unsigned most = listener->live_dump_path ? MAX_LIVE_DUMPS : 0;
+
+    if (++listener->so_far.live_dumps <= most && is_news(listener)) {
+        write_live_dump(listener, dump);
+    } else if (listener->so_far.live_dumps == most + 1 && is_news(listener)) {
+        warn("%s", most != 0 ? "further live dumps are not written"
+                             : "the guest asks for a live dump; add --live-dump FILE to keep it");
+    }
+    give_receipt(listener, &dump->receipt);
 }
 
 static void on_notice(struct listener *listener, enum notice_type type,
@@ -207,6 +270,9 @@ static void on_notice(struct listener *listener, enum notice_type type,
     case NOTICE_UNLOADED:
         on_unloaded(listener, &body->image);
         break;
+    case NOTICE_PROCESS:
+        on_process(listener, &body->process);
+        break;
     case NOTICE_TRACER:
         listener->compilation->system.tracer = body->tracer;
         break;
@@ -221,6 +287,12 @@ static void on_notice(struct listener *listener, enum notice_type type,
         break;
     case NOTICE_DEVICE_FAILED:
         on_failed_device(listener, &body->device);
+        break;
+    case NOTICE_TRACING_OFF:
+        on_tracing_off(listener, &body->tracing_off);
+        break;
+    case NOTICE_LIVE_DUMP:
+        on_live_dump(listener, &body->live_dump);
         break;
     default:
         listener->so_far.has_ended =

@@ -28,6 +28,7 @@ struct hearing {
     struct notice_user_exception exception;
     const char *exception_place;
     uint64_t failed_allocations;
+    unsigned live_dumps;
 
     bool has_ended; /* with this notice: */
     enum notice_type last_type;
@@ -42,6 +43,7 @@ struct listener {
     uint64_t told; /* bytes. A run that has gone back to a snapshot does not tell them again. */
     GPtrArray *missing_imports; /* names, for each file, of those not yet told to the user */
     GStringChunk *places;
+    const char *live_dump_path; /* or NULL */
 
     struct hearing so_far;
     GString *printed; /* the first bytes, if the run is of a scenario file */

@@ -26,6 +26,9 @@ static struct module *find_namesake(const struct system *system, const char *nam
 
 static struct module *open_image(const struct image *image, GError **error)
 {
+    if (image->mode == IMAGE_PLUGIN) {
+        return module_open(image->path, MODULE_PLUGIN, error);
+    }
     const bool is_program =
         image->mode == IMAGE_USER_MODE && !text_has_extension(image->path, ".dll");
     struct module *module =
@@ -169,7 +172,7 @@ bool compilation_open_modules(struct compilation *compilation, const char *guest
     g_autofree char *folder = g_build_filename(guest_folder, arch_name(arch), NULL);
 
     return add_own_image(system, folder, "ntoskrnl.exe", MODULE_KERNEL, error) &&
-           (scenario->probe_uses->len == 0 || add_tracer(system, folder, error)) &&
+           (!scenario_needs_tracer(scenario) || add_tracer(system, folder, error)) &&
            (!scenario_makes_requests(scenario) ||
             add_own_image(system, folder, CONTROLLER_FILE_NAME, MODULE_PROGRAM, error)) &&
            (!needs_ntdll(system) ||

@@ -42,6 +42,20 @@ static bool loads_at_start(const struct writer *writer, uint32_t file)
            find_step(writer, PLAN_UNLOAD, file) <= find_step(writer, PLAN_LOAD, file);
 }
 
+static bool is_plugin_from_start(const struct writer *writer, uint32_t file)
+{
+    return writer_module(writer, file)->role == MODULE_PLUGIN &&
+           find_step(writer, PLAN_UNLOAD_PLUGIN, file) <= find_step(writer, PLAN_LOAD_PLUGIN, file);
+}
+
+static void write_own_plugin_step(const struct writer *writer, enum plan_operation operation,
+                                  uint32_t file)
+{
+    const struct step step = plain_step(operation, (union plan_operands){.file = file}, 0);
+
+    write_plugin_step(writer, &step, NULL);
+}
+
 /* `source` is NULL for a load that no step asks for. */
 static void write_load(const struct writer *writer, uint32_t file, const struct step *source)
 {
@@ -125,6 +139,10 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
     case PLAN_UNLOAD_TRACER:
         write_tracer_unload(writer, step);
         break;
+    case PLAN_LOAD_PLUGIN:
+    case PLAN_UNLOAD_PLUGIN:
+        write_plugin_step(writer, step, step);
+        break;
     default:
         write_step(writer, step, NULL, step);
         break;
@@ -196,6 +214,10 @@ static void write_setup(const struct writer *writer)
     if (!scenario->debug) {
         write_plain(writer, PLAN_DISABLE_DEBUGGING, (union plan_operands){0});
     }
+    if (writer->out->extension != PLAN_NONE) {
+        write_plain(writer, PLAN_SET_EXTENSION,
+                    (union plan_operands){.file = writer->out->extension});
+    }
     for (uint32_t file = 0; file < writer_file_count(writer); file++) {
         const struct module *module = writer_module(writer, file);
         const bool is_user = module_is_user(module);
@@ -229,12 +251,33 @@ static void write_first_probes(const struct writer *writer)
     write_arming(writer, system_module(&writer->out->system, 0));
 }
 
+/* The extension and the plugins come first, to see all that the drivers do. */
+static void write_first_loads(const struct writer *writer)
+{
+    const uint32_t count = writer->out->scenario->images->len;
+    const uint32_t extension = writer->out->extension;
+
+    if (extension < count && loads_at_start(writer, extension)) {
+        write_load(writer, extension, NULL);
+    }
+    for (uint32_t file = 0; file < count; file++) {
+        if (is_plugin_from_start(writer, file)) {
+            write_own_plugin_step(writer, PLAN_LOAD_PLUGIN, file);
+        }
+    }
+    for (uint32_t file = 0; file < count; file++) {
+        if (file != extension && loads_at_start(writer, file)) {
+            write_load(writer, file, NULL);
+        }
+    }
+}
+
 static void write_opening(const struct writer *writer)
 {
     const struct scenario *scenario = writer->out->scenario;
     union plan_operands injection = {.failures = scenario->failures};
 
-    if (scenario->probe_uses->len != 0) {
+    if (scenario_needs_tracer(scenario)) {
         write_first_probes(writer);
     }
     writer->out->first_seeded_step = writer->out->steps->len;
@@ -242,11 +285,7 @@ static void write_opening(const struct writer *writer)
         injection.failures.seed = scenario->seed;
         write_plain(writer, PLAN_FAIL_ALLOCATIONS, injection);
     }
-    for (uint32_t file = 0; file < scenario->images->len; file++) {
-        if (loads_at_start(writer, file)) {
-            write_load(writer, file, NULL);
-        }
-    }
+    write_first_loads(writer);
     for (uint32_t file = 0; file < scenario->images->len; file++) {
         if (writer_module(writer, file)->role == MODULE_PROGRAM &&
             find_step(writer, PLAN_RUN, file) == SIZE_MAX) {
@@ -272,6 +311,13 @@ static void write_closing(const struct writer *writer)
             plain_step(PLAN_UNLOAD, (union plan_operands){.file = file}, PLAN_ANY_STATUS);
 
         write_step(writer, &unload, writer_module(writer, file), NULL);
+    }
+    for (uint32_t file = writer->out->scenario->images->len; file-- > 0;) {
+        const struct module *module = writer_module(writer, file);
+
+        if (module->role == MODULE_PLUGIN && writer_is_resident(writer, module)) {
+            write_own_plugin_step(writer, PLAN_UNLOAD_PLUGIN, file);
+        }
     }
     /* Whatever a driver has left behind gets the chance to run into its unmapped code. */
     write_plain(writer, PLAN_SETTLE, settle);

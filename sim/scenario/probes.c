@@ -57,7 +57,8 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
     g_autoptr(GPtrArray) tallies = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free);
 
     for (size_t i = 0; i < scenario->probe_uses->len; i++) {
-        struct tally *tally = tally_new(scenario_probe(scenario, i), error);
+        struct tally *tally =
+            tally_new(scenario_probe(scenario, i), !compilation->why_no_tracing, error);
 
         if (!tally) {
             return scenario_blame(scenario, scenario_probe(scenario, i)->line, error);
@@ -68,11 +69,17 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
     for (size_t i = 0; i < system->modules->len; i++) {
         select_in_module(compilation, system_module(system, i), tallies);
     }
+    if (!select_etw(compilation, tallies, error)) {
+        return false;
+    }
     if (system->probes->len > TRACER_MAX_PROBES) {
         return refuse(error, "the probes match %u places, and the limit is %d; use narrower globs",
                       system->probes->len, TRACER_MAX_PROBES);
     }
     compilation->file_events = g_new0(uint8_t, system->probes->len);
+    for (size_t i = 0; i < system->probes->len; i++) {
+        compilation->file_events[i] = system_probe(system, i)->etw.is_counter ? FBT_ENTRY : 0;
+    }
     for (size_t i = 0; i < tallies->len; i++) {
         note_file_events(compilation, tallies->pdata[i]);
     }

@@ -1,61 +1,63 @@
 #include "sim/scenario/recorder.h"
 
-#include "sim/inspect/pdb_file.h"
+#include "cores/log/data.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000U
 #define PATIENCE               2000000000U /* several seconds of a guest's spinning */
 
-void recorder_write_probes(const struct recorder *recorder)
+void recorder_init(struct recorder *recorder, const struct system *system)
 {
-    const size_t count = recorder->system->probes->len;
-    g_autofree struct trace_probe *probes = g_new(struct trace_probe, count);
+    recorder->system = system;
+    recorder->counts = g_malloc0_n(system->probes->len, sizeof(*recorder->counts));
+    recorder->module_numbers = g_hash_table_new(NULL, NULL);
+    recorder->etw_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    recorder->modules_by_key = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < system->modules->len; i++) {
+        struct module *module = system_module(system, i);
+        const uint32_t key =
+            log_image_key(module->file_name, module->pe.file->timestamp,
+                          (uint32_t)align_up(module->pe.optional->image_size, PAGE_SIZE));
 
-    for (size_t i = 0; i < count; i++) {
-        probes[i] = probe_describe(system_probe(recorder->system, i));
-    }
-    if (recorder->writer) {
-        trace_writer_add_probes(recorder->writer, probes, count);
+        g_hash_table_insert(recorder->modules_by_key, GUINT_TO_POINTER(key), module);
     }
 }
 
-void recorder_write_module(const struct recorder *recorder, const struct module *module)
+void recorder_clear(struct recorder *recorder)
 {
-    const struct pe_codeview *record = pe_image_codeview(&module->pe);
-    g_autofree char *pdb = record ? pdb_file_recorded_name(record) : NULL;
-    uint32_t sections[PE_MAX_SECTIONS];
-    struct trace_module described = {
-        .name = module->name,
-        .file = module->file_name,
-        .base = module->base,
-        .size = module->pe.optional->image_size,
-        .timestamp = module->pe.file->timestamp,
-        .pdb = pdb,
-        .age = record ? record->age : 0,
-        .sections = sections,
-        .section_count = module->pe.section_count,
-    };
-
-    for (size_t i = 0; i < module->pe.section_count; i++) {
-        sections[i] = module->pe.sections[i].rva;
-    }
-    if (record) {
-        memcpy(described.guid, record->guid, sizeof(described.guid));
-    }
-    if (recorder->writer) {
-        trace_writer_add_module(recorder->writer, &described);
-    }
+    g_free(recorder->counts);
+    g_clear_pointer(&recorder->module_numbers, g_hash_table_unref);
+    g_clear_pointer(&recorder->etw_numbers, g_hash_table_unref);
+    g_clear_pointer(&recorder->modules_by_key, g_hash_table_unref);
 }
 
-/* The reader marks an event's slots as it frees them. */
-static void note_write_to_slots(const struct recorder *recorder, unsigned cpu)
+/* The reader marks an event's slots as it frees them. Those of its data may wrap. */
+static void note_write_to_slots(const struct recorder *recorder, const struct log_event *event)
 {
     const struct log_reader *reader = &recorder->so_far.reader;
+    const uint64_t ring = recorder->system->tracer.log_physical +
+                          log_slots_offset(reader->cpu_count, reader->slot_count, event->cpu);
+    const uint32_t first = reader->tails[event->cpu] % reader->slot_count;
+    const uint32_t length = 1 + LOG_SPARE_SLOTS + log_data_length(event->data_size);
+    const uint32_t to_end = reader->slot_count + LOG_SPARE_SLOTS - first;
 
-    ram_note_write(recorder->ram,
-                   recorder->system->tracer.log_physical +
-                       log_slots_offset(reader->cpu_count, reader->slot_count, cpu) +
-                       reader->tails[cpu] % reader->slot_count * sizeof(struct log_slot),
-                   (1 + LOG_SPARE_SLOTS) * sizeof(struct log_slot));
+    ram_note_write(recorder->ram, ring + first * sizeof(struct log_slot),
+                   MIN(length, to_end) * sizeof(struct log_slot));
+    if (event->data_size != 0 && first + length > reader->slot_count) {
+        ram_note_write(recorder->ram, ring,
+                       MIN(length, reader->slot_count) * sizeof(struct log_slot));
+    }
+}
+
+static void write_event(struct recorder *recorder, struct log_event *event)
+{
+    if (event->kind == LOG_MESSAGE) {
+        recorder_name_etw(recorder, event);
+    }
+    if (event->data_size != 0) {
+        recorder_name_frames(recorder, event);
+    }
+    trace_writer_add_event(recorder->writer, event);
+    recorder->in_file++;
 }
 
 static void record(void *context, const struct log_event *logged)
@@ -64,10 +66,15 @@ static void record(void *context, const struct log_event *logged)
     const uint64_t frequency = recorder->system->kernel.ticks_per_second;
     struct log_event event = *logged;
 
-    note_write_to_slots(recorder, event.cpu);
+    note_write_to_slots(recorder, &event);
     /* A driver may have scribbled on the buffer. */
     if (event.probe >= recorder->system->probes->len || event.kind >= LOG_KIND_COUNT) {
         recorder->so_far.dropped++;
+        return;
+    }
+    if (event.kind != LOG_MESSAGE) {
+        recorder->counts[event.probe][event.kind]++;
+    } else if (!recorder_choose_etw(recorder, &event)) {
         return;
     }
     if (frequency != NANOSECONDS_PER_SECOND && frequency != 0) {
@@ -83,12 +90,13 @@ static void record(void *context, const struct log_event *logged)
     }
     struct recent_events *recent = &recorder->so_far.recent[event.cpu];
 
-    recent->events[recent->count++ % RECENT_EVENT_COUNT] = event;
-    recorder->counts[event.probe][event.kind]++;
+    struct log_event *kept = &recent->events[recent->count++ % RECENT_EVENT_COUNT];
+
+    *kept = event;
+    kept->data_size = 0;
     recorder->so_far.written++;
     if (recorder->writer && recorder->so_far.written > recorder->in_file) {
-        trace_writer_add_event(recorder->writer, &event);
-        recorder->in_file++;
+        write_event(recorder, &event);
     }
 }
 
@@ -103,6 +111,7 @@ static bool attach(struct recorder *recorder)
         recorder->so_far.reader.buffer = NULL;
     }
     if (recorder->so_far.reader.buffer) {
+        recorder->so_far.reader.data = recorder->logged_data;
         ram_note_write(ram, address, log_slots_offset(recorder->so_far.reader.cpu_count, 0, 0));
     }
     return recorder->so_far.reader.buffer != NULL;

@@ -22,10 +22,34 @@ struct recorder {
 
     struct recording so_far;
     uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */
+
+    /* What the file has numbered so far. */
+    GHashTable *module_numbers; /* by module, plus one */
+    uint32_t module_count;
+    GHashTable *etw_numbers; /* of probes, by the names of the provider and the event */
+
+    GHashTable *modules_by_key; /* by log_image_key */
+    uint8_t logged_data[LOG_MAX_DATA];
+    uint8_t written_data[LOG_MAX_DATA];
 };
 
-void recorder_write_probes(const struct recorder *recorder);
-void recorder_write_module(const struct recorder *recorder, const struct module *module);
+void recorder_init(struct recorder *recorder, const struct system *system);
+void recorder_clear(struct recorder *recorder);
+
+/* record_names.c */
+/* The probes, the kernel and its process. */
+void recorder_write_beginning(struct recorder *recorder);
+void recorder_write_module(struct recorder *recorder, const struct module *module, uint64_t base);
+void recorder_write_process(const struct recorder *recorder, uint32_t pid,
+                            const struct module *program);
+/* Turns the addresses in an event's data into frames, and writes the modules that they need. */
+void recorder_name_frames(struct recorder *recorder, struct log_event *event);
+
+/* record_etw.c */
+/* Counts the event, and gives it a probe of the system's. False if no probe wants it. */
+bool recorder_choose_etw(struct recorder *recorder, struct log_event *event);
+/* Gives a chosen event the file's probe for its names. */
+void recorder_name_etw(struct recorder *recorder, struct log_event *event);
 
 /* Takes what the running guest has logged, once its tracer has started. */
 void recorder_drain(struct recorder *recorder, const struct machine *machine);

@@ -81,8 +81,7 @@ bool run_start(struct run *run, const char *trace_path, FILE *console, GError **
     if (trace_path && !recorder->writer) {
         return false;
     }
-    recorder_write_probes(recorder);
-    recorder_write_module(recorder, system_module(recorder->system, 0));
+    recorder_write_beginning(recorder);
     return true;
 }
 
@@ -97,6 +96,11 @@ bool run_awaits_seed(const struct run *run)
 void run_set_seed(struct run *run, uint64_t seed)
 {
     run->seed = seed;
+}
+
+void run_set_live_dump(struct run *run, const char *path)
+{
+    run->listener.live_dump_path = path;
 }
 
 /* The guest has announced the step that takes the seed, and has not yet read it. */
@@ -221,8 +225,7 @@ static bool read_inputs(struct run *run, const char *guest_folder, GError **erro
     }
     g_ptr_array_insert(run->boot_modules, BOOT_MODULE_PLAN,
                        g_bytes_new_static(plan->data, plan->len));
-    run->recorder.system = system;
-    run->recorder.counts = g_malloc0_n(system->probes->len, sizeof(*run->recorder.counts));
+    recorder_init(&run->recorder, system);
     run->loader = file_read(loader_path, MAX_LOADER_SIZE, "the boot loader", error);
     return run->loader != NULL;
 }
@@ -252,7 +255,7 @@ void run_free(struct run *run)
         run->machine->operations->destroy(run->machine);
     }
     listener_clear(&run->listener);
-    g_free(run->recorder.counts);
+    recorder_clear(&run->recorder);
     g_free(run->limit);
     g_ptr_array_unref(run->boot_modules);
     g_bytes_unref(run->loader);

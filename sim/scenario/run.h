@@ -65,6 +65,9 @@ bool run_close_trace(struct run *run, GError **error);
 /* In place of the scenario's. It is not too late at the snapshot from run_save_at_seed. */
 void run_set_seed(struct run *run, uint64_t seed);
 
+/* Where the first live dump goes. Later ones get ".2" and so on. The caller keeps the path. */
+void run_set_live_dump(struct run *run, const char *path);
+
 enum machine_status run_status(const struct run *run);
 const struct scenario *run_scenario(const struct run *run);
 struct machine *run_machine(const struct run *run);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/base/file.h"
 #include "sim/base/text.h"
 
 #define DEFAULT_INSTRUCTIONS 10000000000ULL
@@ -89,6 +90,31 @@ void scenario_add_image(struct scenario *scenario, const char *path, enum image_
     const struct image image = {g_strdup(path), mode, line};
 
     g_array_append_val(scenario->images, image);
+}
+
+void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line)
+{
+    uint32_t index = 0;
+
+    while (index < scenario->images->len &&
+           !file_is_same(path, scenario_image(scenario, index)->path)) {
+        index++;
+    }
+    if (index == scenario->images->len) {
+        scenario_add_image(scenario, path, IMAGE_KERNEL_MODE, line);
+    }
+    scenario->extension_choice = EXTENSION_NAMED;
+    scenario->extension = index;
+}
+
+bool scenario_has_plugins(const struct scenario *scenario)
+{
+    for (size_t i = 0; i < scenario->images->len; i++) {
+        if (scenario_image(scenario, i)->mode == IMAGE_PLUGIN) {
+            return true;
+        }
+    }
+    return false;
 }
 
 struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,

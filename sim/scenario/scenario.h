@@ -24,6 +24,14 @@ enum image_mode {
     IMAGE_EITHER_MODE,
     IMAGE_KERNEL_MODE,
     IMAGE_USER_MODE,
+    IMAGE_PLUGIN,
+};
+
+/* Which driver gets the kernel's dynamic trace interface. */
+enum extension_choice {
+    EXTENSION_BY_EXPORT, /* the first that exports TraceInitSystem, or else ntsim's tracer */
+    EXTENSION_NAMED,
+    EXTENSION_NONE,
 };
 
 /* A driver, a program or a DLL. Its index is its number as a file of the plan. */
@@ -96,7 +104,11 @@ struct scenario {
     GPtrArray *data_paths; /* the other files that were read */
     struct expectations expect;
 
+    enum extension_choice extension_choice;
+    uint32_t extension; /* the image, if it is named */
+
     bool debug;
+    bool stacks;
     bool unsafe_thunk;
     bool far_tracer;
     bool unchecked_patches;
@@ -120,6 +132,16 @@ void scenario_add_image(struct scenario *scenario, const char *path, enum image_
                         unsigned line);
 struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,
                                      enum probe_purpose purpose, unsigned line);
+
+/* Takes an image that is there already, or adds a driver. */
+void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line);
+
+bool scenario_has_plugins(const struct scenario *scenario);
+
+static inline bool scenario_needs_tracer(const struct scenario *scenario)
+{
+    return scenario->probe_uses->len != 0 || scenario_has_plugins(scenario);
+}
 
 /* The first step with this operation, or NULL. */
 const struct step *scenario_find_step(const struct scenario *scenario,

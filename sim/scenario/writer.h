@@ -58,3 +58,13 @@ void writer_note_unload(const struct writer *writer, const struct module *module
 void write_probe_switch(const struct writer *writer, const struct step *step);
 void write_probe_removal(const struct writer *writer, const struct step *step);
 void write_tracer_unload(const struct writer *writer, const struct step *step);
+/* It does nothing while the tracer runs. */
+void write_tracer_load(const struct writer *writer);
+bool writer_is_resident(const struct writer *writer, const struct module *module);
+
+/* extension.c */
+/* Arms those of the kernel's probes that patch nothing. */
+void write_sources(const struct writer *writer, const GArray *numbers, const struct step *source);
+/* Loads or unloads a plugin. */
+void write_plugin_step(const struct writer *writer, const struct step *step,
+                       const struct step *source);

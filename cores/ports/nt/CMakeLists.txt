@@ -4,9 +4,11 @@ ntsim_guest_driver(tracer
             probes.c quick.S quick_layout.c remove.c stubs.S survey.c system.c tracepoints.c unsafe.c visit.c
             breakpoint_entry.S breakpoint_guard.S breakpoint_hook.c breakpoint_memory.c
             breakpoint_trap.c far.c
+            capture.c etw.c extension.c image_map.c late.c logging.c services.c stack.c thread_state.c
+            plugin_apis.c plugin_calls.c plugin_events.c plugins.c
     ALL_OF *_<arch>.c *_<arch>.S
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}
-    LINK /debug)
+    LINK /debug /integritycheck /export:TraceInitSystem)
 
 add_subdirectory(tests)

@@ -120,6 +120,7 @@ bool breakpoint_write(void *context, const struct x86_access *access, const void
                       struct x86_fault *fault);
 bool breakpoint_compare_exchange(void *context, const struct x86_access *access, void *expected,
                                  const void *desired, struct x86_fault *fault);
+bool breakpoint_read_word(uintptr_t address, uintptr_t *word);
 enum tp_match breakpoint_compare_code(uintptr_t address, const uint8_t *bytes, size_t size);
 bool breakpoint_write_code(uintptr_t address, uint8_t byte);
 
@@ -133,6 +134,14 @@ bool breakpoint_write_code(uintptr_t address, uint8_t byte);
 #define WRITE_REGISTER(name, value)                                                                \
     __asm__ volatile("mov %0, %%" #name : : "r"((uintptr_t)(value)) : "memory")
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Wine runs drivers in user mode. */
+static inline bool runs_in_ring_0(void)
+{
+    const uintptr_t privilege_mask = 3;
+
+    return (READ_REGISTER(cs) & privilege_mask) == 0;
+}
 
 #define MSR_FS_BASE 0xc0000100
 #define MSR_GS_BASE 0xc0000101

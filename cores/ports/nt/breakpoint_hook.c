@@ -6,7 +6,6 @@
 enum {
     SystemKernelVaShadowInformation = 196,
     KVA_SHADOW_ENABLED = 1,
-    SELECTOR_PRIVILEGE = 3,
 };
 
 struct vote {
@@ -69,13 +68,12 @@ static bool change_gates(bool is_for_hooking)
     return !vote.has_objection;
 }
 
-/* Wine runs drivers in user mode. With KVA shadowing, user mode's page tables lack the stubs. */
+/* With KVA shadowing, user mode's page tables lack the stubs. */
 static bool can_be_hooked(void)
 {
     ULONG shadowing = 0;
 
-    return !(READ_REGISTER(cs) & SELECTOR_PRIVILEGE) &&
-           KeQueryActiveProcessorCount(NULL) <= BREAKPOINT_STUB_COUNT &&
+    return runs_in_ring_0() && KeQueryActiveProcessorCount(NULL) <= BREAKPOINT_STUB_COUNT &&
            !(NT_SUCCESS(ZwQuerySystemInformation(SystemKernelVaShadowInformation, &shadowing,
                                                  sizeof(shadowing), NULL)) &&
              (shadowing & KVA_SHADOW_ENABLED));

@@ -131,7 +131,7 @@ bool breakpoint_compare_exchange(void *context, const struct x86_access *access,
 }
 
 /* Nobody is to hear of a fault here, and an interrupted handler may not have read CR2 yet. */
-static bool access_code(struct breakpoint_access *guarded)
+static bool access_quietly(struct breakpoint_access *guarded)
 {
     const uintptr_t cr2 = READ_REGISTER(cr2);
 
@@ -143,12 +143,23 @@ static bool access_code(struct breakpoint_access *guarded)
     return true;
 }
 
+bool breakpoint_read_word(uintptr_t address, uintptr_t *word)
+{
+    struct breakpoint_access guarded = {
+        .routine = breakpoint_routines[__builtin_ctz(sizeof(*word))][LOAD],
+        .address = address,
+        .value = word,
+    };
+
+    return access_quietly(&guarded);
+}
+
 enum tp_match breakpoint_compare_code(uintptr_t address, const uint8_t *bytes, size_t size)
 {
     struct breakpoint_access guarded = {
         .routine = breakpoint_compare, .address = address, .value = bytes, .extra = size};
 
-    if (!access_code(&guarded)) {
+    if (!access_quietly(&guarded)) {
         return TP_UNREADABLE;
     }
     return guarded.result == 0 ? TP_SAME : TP_DIFFERENT;
@@ -159,7 +170,7 @@ bool breakpoint_write_code(uintptr_t address, uint8_t byte)
     struct breakpoint_access guarded = {
         .routine = breakpoint_routines[0][STORE], .address = address, .value = &byte};
     const uintptr_t cr0 = lift_write_protection();
-    const bool is_written = access_code(&guarded);
+    const bool is_written = access_quietly(&guarded);
 
     WRITE_REGISTER(cr0, cr0);
     return is_written;

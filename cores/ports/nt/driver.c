@@ -1,4 +1,5 @@
 /* The control device. */
+#include "cores/ports/nt/plugins.h"
 #include "cores/ports/nt/probes.h"
 
 DRIVER_INITIALIZE DriverEntry;
@@ -6,6 +7,23 @@ DRIVER_INITIALIZE DriverEntry;
 PDRIVER_OBJECT tracer_driver;
 
 static KMUTEX control_lock;
+
+static NTSTATUS serve_as_extension(ULONG request, const void *input, size_t size)
+{
+    if (!tracer_is_running() || !tracer_kernel_api) {
+        return tracer_is_running() ? STATUS_DEVICE_NOT_CONNECTED : STATUS_INVALID_DEVICE_STATE;
+    }
+    switch (request) {
+    case TRACER_LOAD_PLUGIN:
+        return tracer_load_plugin(input, size);
+    case TRACER_UNLOAD_PLUGIN:
+        return tracer_unload_plugin(input, size);
+    default:
+        return size % sizeof(struct tracer_source) == 0
+                   ? tracer_arm_sources(input, size / sizeof(struct tracer_source))
+                   : STATUS_INVALID_PARAMETER;
+    }
+}
 
 /* Requests and replies share the one buffer. */
 static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t output_size,
@@ -23,6 +41,10 @@ static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t out
     }
     case TRACER_ARM:
         return tracer_is_running() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
+    case TRACER_ARM_SOURCES:
+    case TRACER_LOAD_PLUGIN:
+    case TRACER_UNLOAD_PLUGIN:
+        return serve_as_extension(request, buffer, input_size);
     case TRACER_SET_EVENTS:
         return input_size % sizeof(struct tracer_events) == 0
                    ? tracer_set_events(buffer, input_size / sizeof(struct tracer_events))
@@ -101,6 +123,7 @@ NTSTATUS NTAPI DriverEntry(PDRIVER_OBJECT driver, PUNICODE_STRING registry_path)
     tracer_driver = driver;
     KeInitializeMutex(&control_lock, 0);
     KeInitializeMutex(&tracer_lock, 0);
+    tracer_init_extension();
     driver->DriverUnload = on_unload;
     driver->MajorFunction[IRP_MJ_CREATE] = on_create;
     driver->MajorFunction[IRP_MJ_CLEANUP] = on_close;

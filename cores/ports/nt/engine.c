@@ -1,7 +1,10 @@
 /* The probe engine's memory, from start to stop. */
 #include "cores/ports/nt/caller.h"
+#include "cores/ports/nt/logging.h"
 #include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/stack.h"
 #include "cores/ports/nt/survey.h"
+#include "cores/ports/nt/thread_state.h"
 
 enum {
     /* Regions, outside their threads' own stacks, that hold traced calls at one time. */
@@ -65,6 +68,9 @@ void tracer_free_engine(void)
         tracer_free(fbt_thunk_engine.far_stubs.slots);
     }
     tracer_free_unsafe();
+    tracer_free_logging();
+    tracer_free_image_map();
+    tracer_free_thread_states();
     fbt_thunk_engine = (struct fbt_engine){0};
 }
 
@@ -75,6 +81,12 @@ static NTSTATUS set_up(const struct tracer_start *start, uint32_t cpu_count)
     }
     NTSTATUS status = start->flags & TRACER_UNSAFE_THUNK ? tracer_make_unsafe() : STATUS_SUCCESS;
 
+    if (NT_SUCCESS(status) && (tracer_kernel_api || (start->flags & TRACER_LOG_STACKS))) {
+        status = tracer_start_logging(cpu_count, start->flags & TRACER_LOG_STACKS);
+    }
+    if (NT_SUCCESS(status) && (start->flags & (TRACER_LOG_STACKS | TRACER_FOR_PLUGINS))) {
+        status = tracer_prepare_stacks();
+    }
     if (NT_SUCCESS(status)) {
         status = tracer_watch_images();
     }
@@ -124,6 +136,8 @@ NTSTATUS tracer_stop(void)
     if (phase != RUNNING) {
         return STATUS_SUCCESS;
     }
+    tracer_silence_extension();
+
     NTSTATUS status = tracer_remove_all();
 
     if (!NT_SUCCESS(status)) {
@@ -135,6 +149,7 @@ NTSTATUS tracer_stop(void)
         tracer_watch_images();
         return status;
     }
+    tracer_close_extension();
     tracer_unwatch_threads();
     phase = STOPPED;
     return STATUS_SUCCESS;

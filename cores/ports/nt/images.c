@@ -1,4 +1,5 @@
 /* Matching requests for probes with the modules that they are meant for, now or as they load. */
+#include "cores/ports/nt/image_map.h"
 #include "cores/ports/nt/probes.h"
 
 struct waiting_request {
@@ -84,6 +85,9 @@ void tracer_withdraw_all_waiting(void)
 
 static void NTAPI on_image(PUNICODE_STRING path, HANDLE process_id, PIMAGE_INFO image)
 {
+    if (path) {
+        tracer_map_image(path, process_id, image); /* first, to copy the code without its probes */
+    }
     if (!path || !image->SystemModeImage) {
         return;
     }

@@ -1,11 +1,11 @@
 /*
- * Taking back the shadow stacks of threads that end inside traced calls.
+ * Taking back the state of threads that end, and the shadow stacks of those in traced calls.
  *
  * When NT announces a thread's exit, the thread still has traced calls to make and to return from.
  * So it goes on a list, and is cleaned up at a later announcement, once it is signalled. A
  * reference keeps a new thread from getting its address, and with that its stack, in between.
  */
-#include "cores/ports/nt/tracer.h"
+#include "cores/ports/nt/thread_state.h"
 
 struct leaver {
     LIST_ENTRY link;
@@ -25,6 +25,7 @@ static bool has_ended(PETHREAD thread, LONGLONG patience)
 static void forget(struct leaver *leaver)
 {
     shadow_forget_thread(fbt_thunk_engine.shadow, (uintptr_t)leaver->thread);
+    tracer_forget_thread_state(leaver->thread);
     RemoveEntryList(&leaver->link);
     ObDereferenceObject(leaver->thread);
     tracer_free(leaver);

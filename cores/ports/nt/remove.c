@@ -4,6 +4,7 @@
  *
  * What a failed removal leaves half done, the next one finishes.
  */
+#include "cores/ports/nt/extension.h"
 #include "cores/ports/nt/far.h"
 #include "cores/ports/nt/survey.h"
 #include "cores/ports/nt/tracepoints.h"
@@ -111,6 +112,7 @@ NTSTATUS tracer_remove(const uint32_t *numbers, size_t count)
 {
     tracer_acquire(&tracer_lock);
     for (size_t i = 0; i < count; i++) {
+        tracer_set_source_events(numbers[i], 0);
         tracer_withdraw_waiting(numbers[i]);
         choose(numbers[i]);
     }

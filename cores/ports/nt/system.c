@@ -2,6 +2,16 @@
 
 #include "cores/ports/nt/ddk/modules.h"
 
+void tracer_narrow_path(char *to, size_t size, PCUNICODE_STRING path)
+{
+    const size_t length = path->Length / sizeof(WCHAR);
+
+    for (size_t i = length - min(length, size - 1); i < length; i++) {
+        *to++ = path->Buffer[i] <= INT8_MAX ? (char)path->Buffer[i] : '?';
+    }
+    *to = '\0';
+}
+
 void *tracer_query_system(ULONG class)
 {
     for (ULONG size = PAGE_SIZE;;) {

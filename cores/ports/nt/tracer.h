@@ -8,6 +8,8 @@
 
 #define TRACER_POOL_TAG 0x7254744e /* "NtTr" */
 
+#define TRACER_PATH_LENGTH 260
+
 /* How long a removal waits for one thread, in units of 100 ns. */
 #define TRACER_PATIENCE (5 * 10000000LL)
 
@@ -56,5 +58,8 @@ NTSTATUS tracer_watch_images(void);
 void tracer_unwatch_images(void);
 NTSTATUS tracer_arm(const struct tracer_arm *request, size_t size);
 
-/* system.c: all of a class of system information, for tracer_free; or NULL. */
+/* system.c */
+/* As much of the path's end as fits, with '?' for what is not ASCII. */
+void tracer_narrow_path(char *to, size_t size, PCUNICODE_STRING path);
+/* All of a class of system information, for tracer_free; or NULL. */
 void *tracer_query_system(ULONG class);

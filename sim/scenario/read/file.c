@@ -11,8 +11,8 @@ enum {
 
 static const char keys[] =
     "description folder arch machine cpus seed debug max-instructions timeout settle "
-    "fail-allocations disturb unchecked-patches unsafe-thunk far-tracer drivers programs files "
-    "registry probes extra-probes steps expect";
+    "fail-allocations disturb unchecked-patches unsafe-thunk far-tracer stacks extension plugins "
+    "drivers programs files registry probes extra-probes steps expect";
 
 bool scenario_is_file(const char *path)
 {
@@ -81,6 +81,7 @@ static void read_settings(struct reader *reader, const struct node *root)
                                                 scenario->cpu_count);
     scenario->seed = read_number(reader, node_get(root, "seed"), 0, INT64_MAX, scenario->seed);
     scenario->debug = read_flag(reader, node_get(root, "debug"), scenario->debug);
+    scenario->stacks = read_flag(reader, node_get(root, "stacks"), false);
     scenario->unsafe_thunk = read_flag(reader, node_get(root, "unsafe-thunk"), false);
     scenario->far_tracer = read_flag(reader, node_get(root, "far-tracer"), false);
     scenario->unchecked_patches = read_flag(reader, node_get(root, "unchecked-patches"), false);
@@ -103,6 +104,8 @@ static void read_contents(struct reader *reader, const struct node *root)
     read_settings(reader, root);
     read_image_list(reader, node_get(root, "drivers"), IMAGE_KERNEL_MODE);
     read_image_list(reader, node_get(root, "programs"), IMAGE_USER_MODE);
+    read_image_list(reader, node_get(root, "plugins"), IMAGE_PLUGIN);
+    read_extension(reader, node_get(root, "extension"));
     read_files(reader, node_get(root, "files"));
     read_registry(reader, node_get(root, "registry"));
     FOR_EACH_ITEM (item, reader, node_get(root, "probes")) {

@@ -63,6 +63,9 @@ static bool is_called(const struct image *image, const char *name)
 
 static void fail_unknown(struct reader *reader, const struct node *node, enum image_mode mode)
 {
+    static const char *const lists[] = {[IMAGE_KERNEL_MODE] = "drivers",
+                                        [IMAGE_USER_MODE] = "programs",
+                                        [IMAGE_PLUGIN] = "plugins"};
     const struct scenario *scenario = reader->scenario;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
@@ -77,8 +80,7 @@ static void fail_unknown(struct reader *reader, const struct node *node, enum im
     }
     g_autofree char *nearest = text_nearest(node->text, names, 1);
     reader_fail(reader, node->line, "'%.80s' is none of the scenario's %s%s%s", node->text,
-                mode == IMAGE_USER_MODE ? "programs" : "drivers",
-                names->len != 0 ? "; the nearest is " : "", nearest);
+                lists[mode], names->len != 0 ? "; the nearest is " : "", nearest);
 }
 
 uint32_t read_image(struct reader *reader, const struct node *node, enum image_mode mode,
@@ -104,6 +106,18 @@ uint32_t read_image(struct reader *reader, const struct node *node, enum image_m
     }
     path = path ?: locate(reader, node);
     return add_image(reader, node, path, mode);
+}
+
+void read_extension(struct reader *reader, const struct node *node)
+{
+    struct scenario *scenario = reader->scenario;
+
+    if (node && keys_find("none", read_name(reader, node)) == 0) {
+        scenario->extension_choice = EXTENSION_NONE;
+    } else if (node) {
+        scenario->extension = read_image(reader, node, IMAGE_KERNEL_MODE, true);
+        scenario->extension_choice = EXTENSION_NAMED;
+    }
 }
 
 bool reader_names_tracer(const struct reader *reader, const struct node *node)

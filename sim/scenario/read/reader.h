@@ -82,6 +82,7 @@ GBytes *read_bytes(struct reader *reader, const struct node *node, GBytes **mask
 
 /* images.c */
 void read_image_list(struct reader *reader, const struct node *node, enum image_mode mode);
+void read_extension(struct reader *reader, const struct node *node);
 /* The index of an image that has been listed. With `may_add`, the node may name a new file. */
 uint32_t read_image(struct reader *reader, const struct node *node, enum image_mode mode,
                     bool may_add);

@@ -44,6 +44,8 @@ void read_repeat(struct reader *reader, const struct draft *draft);
 void read_start_probes(struct reader *reader, const struct draft *draft);
 void read_stop_probes(struct reader *reader, const struct draft *draft);
 void read_remove_probes(struct reader *reader, const struct draft *draft);
+void read_plugin_step(struct reader *reader, const struct draft *draft);
+void read_live_dump(struct reader *reader, const struct draft *draft);
 
 /* requests.c */
 bool reader_has_open_handle(const struct reader *reader);

@@ -1,6 +1,7 @@
-/* The steps that start, stop and remove probes. Each spec becomes a step of its own. */
+/* The steps for probes, plugins and live dumps. */
 #include "sim/scenario/read/steps.h"
 
+/* Each spec becomes a step of its own. */
 static void add_probe_steps(struct reader *reader, const struct draft *draft,
                             const struct node *specs, enum probe_purpose purpose)
 {
@@ -31,4 +32,22 @@ void read_stop_probes(struct reader *reader, const struct draft *draft)
 void read_remove_probes(struct reader *reader, const struct draft *draft)
 {
     add_probe_steps(reader, draft, draft_get(draft, "probes"), PROBE_REMOVED);
+}
+
+void read_plugin_step(struct reader *reader, const struct draft *draft)
+{
+    struct step *step = step_new(draft->kind->operation);
+
+    step->head.operands.file = read_image(reader, draft_require(reader, draft, "plugin"),
+                                          IMAGE_PLUGIN, draft->kind->operation == PLAN_LOAD_PLUGIN);
+    draft_finish(reader, draft, step);
+}
+
+void read_live_dump(struct reader *reader, const struct draft *draft)
+{
+    struct step *step = step_new(PLAN_LIVE_DUMP);
+
+    step->head.operands.dump_code = (uint32_t)read_number(reader, draft_get(draft, "code"), 0,
+                                                          UINT32_MAX, PLAN_LIVE_SYSTEM_DUMP);
+    draft_finish(reader, draft, step);
 }

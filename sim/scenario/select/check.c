@@ -50,13 +50,18 @@ static bool refuse_function(const struct system *system, const struct tally *tal
     return refuse(error, "probe '%s' matches no function; near names: %s", tally->spec->text, near);
 }
 
-static bool check_request(const struct system *system, const struct tally *tally, GError **error)
+static bool check_request(const struct compilation *compilation, const struct tally *tally,
+                          GError **error)
 {
     const struct probe_spec *spec = tally->spec;
     const size_t armed = tally->match.numbers->len;
 
     if (armed == 0 && tally->skipped == 0) {
-        return refuse_function(system, tally, error);
+        return refuse_function(&compilation->system, tally, error);
+    }
+    if (provider_is_stand_in(tally_provider(tally))) {
+        warn("probe '%s' patches the services, and shows no strings: %s", spec->text,
+             compilation->why_no_tracing);
     }
     if (tally->skipped != 0 && (tally_is_exact(tally) || armed + tally->gave_way == 0)) {
         return refuse(error, "probe '%s': %s", spec->text, tally->first_refusal);
@@ -105,6 +110,6 @@ bool tally_check(const struct compilation *compilation, const struct tally *tall
     if (!tally->matched_module) {
         return refuse_module(&compilation->system, tally, error);
     }
-    return tally_asks(tally) ? check_request(&compilation->system, tally, error)
+    return tally_asks(tally) ? check_request(compilation, tally, error)
                              : check_choice(compilation, tally, error);
 }

@@ -1,34 +1,47 @@
 #include "sim/scenario/select/providers.h"
 
-#include "cores/pe/linkage.h"
+#include "sim/inspect/services.h"
 
 static bool is_kernel(const struct module *module)
 {
     return module->role == MODULE_KERNEL;
 }
 
-/* The kernel exports a Zw stub for each of its system services. */
 static bool is_service(const struct module *kernel, const char *name)
 {
-    g_autofree char *stub = g_str_has_prefix(name, "Nt") ? g_strconcat("Zw", name + 2, NULL) : NULL;
+    return service_exists(name);
+}
 
-    return stub && pe_export_by_name(&kernel->pe, stub) != 0;
+static bool is_never(const struct module *module)
+{
+    return false;
 }
 
 /* A glob asks for the first that it matches, so a new provider goes last. */
 static const struct provider providers[] = {
     {"fbt", MECHANISM_HOTPATCH, NULL, NULL},
-    {"syscall", MECHANISM_HOTPATCH, is_kernel, is_service},
+    {"syscall", MECHANISM_SERVICE_CALLBACK, is_kernel, is_service},
     {"tp", MECHANISM_TRACEPOINT, NULL, NULL},
+    {"etw", MECHANISM_ETW, is_never, NULL},
 };
 
-GPtrArray *providers_for(const struct probe_spec *spec, GError **error)
+static const struct provider stand_in = {"syscall", MECHANISM_HOTPATCH, is_kernel, is_service};
+
+bool provider_is_stand_in(const struct provider *provider)
+{
+    return provider == &stand_in;
+}
+
+GPtrArray *providers_for(const struct probe_spec *spec, bool has_trace_interface, GError **error)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
-        const struct provider *provider = &providers[i];
+        const struct provider *provider =
+            providers[i].mechanism != MECHANISM_SERVICE_CALLBACK || has_trace_interface
+                ? &providers[i]
+                : &stand_in;
 
         if (probe_spec_matches(spec->provider, provider->name) &&
             (spec->place == PROBE_AT_FUNCTION || provider->mechanism == MECHANISM_TRACEPOINT)) {

@@ -8,6 +8,8 @@
 enum mechanism {
     MECHANISM_HOTPATCH,
     MECHANISM_TRACEPOINT,
+    MECHANISM_SERVICE_CALLBACK, /* These two take no bytes. */
+    MECHANISM_ETW,
 };
 
 struct provider {
@@ -18,8 +20,14 @@ struct provider {
     bool (*has_function)(const struct module *module, const char *name);
 };
 
-/* The providers that the spec can mean, the preferred first. Fails if there is none. */
-GPtrArray *providers_for(const struct probe_spec *spec, GError **error);
+/*
+ * The providers that the spec can mean, the preferred first. Fails if there is none. Without the
+ * dynamic trace interface, `syscall` patches the services' functions.
+ */
+GPtrArray *providers_for(const struct probe_spec *spec, bool has_trace_interface, GError **error);
+
+/* True for that stand-in. */
+bool provider_is_stand_in(const struct provider *provider);
 
 bool provider_has_module(const struct provider *provider, const struct module *module);
 bool provider_has_function(const struct provider *provider, const struct module *module,

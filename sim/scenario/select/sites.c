@@ -224,7 +224,8 @@ static void grant_offset(const struct selection *selection, struct wish wish)
     grant(selection, &wish, advice ?: refusal);
 }
 
-static void serve(const struct selection *selection, struct tally *tally)
+/* The function's probes start at `first`. */
+static void serve(const struct selection *selection, struct tally *tally, uint32_t first)
 {
     const enum mechanism mechanism = tally_provider(tally)->mechanism;
     const struct wish wish = {
@@ -236,7 +237,9 @@ static void serve(const struct selection *selection, struct tally *tally)
     if (!wish.name) {
         return;
     }
-    if (mechanism == MECHANISM_HOTPATCH) {
+    if (mechanism == MECHANISM_SERVICE_CALLBACK) {
+        select_service(selection->compilation, tally, wish.name, selection->function->rva, first);
+    } else if (mechanism == MECHANISM_HOTPATCH) {
         grant(selection, &wish, NULL);
     } else if (tally->spec->place == PROBE_AT_FUNCTION) {
         grant_call(selection, wish);
@@ -247,7 +250,6 @@ static void serve(const struct selection *selection, struct tally *tally)
     }
 }
 
-/* Offers it the function's probes, which start at `first`. */
 static void offer(const struct selection *selection, struct tally *tally, uint32_t first)
 {
     for (uint32_t number = first; number < selection->compilation->system.probes->len; number++) {
@@ -290,7 +292,7 @@ void select_sites(struct compilation *compilation, struct module *module, GPtrAr
             struct tally *tally = tallies->pdata[j];
 
             if (tally_asks(tally)) {
-                serve(&selection, tally);
+                serve(&selection, tally, first);
             } else {
                 offer(&selection, tally, first);
             }

@@ -1,6 +1,6 @@
 #include "sim/scenario/select/tally.h"
 
-struct tally *tally_new(const struct probe_use *use, GError **error)
+struct tally *tally_new(const struct probe_use *use, bool has_trace_interface, GError **error)
 {
     struct probe_spec *spec = probe_spec_parse(use->spec, error);
 
@@ -10,7 +10,7 @@ struct tally *tally_new(const struct probe_use *use, GError **error)
     const struct tally tally = {
         .use = use,
         .spec = spec,
-        .providers = providers_for(spec, error),
+        .providers = providers_for(spec, has_trace_interface, error),
         .match.events =
             (spec->wants_entry ? FBT_ENTRY : 0U) | (spec->wants_return ? FBT_RETURN : 0U),
     };
@@ -95,9 +95,13 @@ static bool takes_place(const struct probe_spec *spec, const struct probe *probe
 bool tally_chooses(const struct tally *tally, const struct probe *probe,
                    const struct function *function)
 {
-    const enum mechanism mechanism =
-        probe->kind == TRACER_FBT ? MECHANISM_HOTPATCH : MECHANISM_TRACEPOINT;
+    static const enum mechanism mechanisms[] = {
+        [TRACER_FBT] = MECHANISM_HOTPATCH,
+        [TRACER_TP_CALL] = MECHANISM_TRACEPOINT,
+        [TRACER_TP_PLACE] = MECHANISM_TRACEPOINT,
+        [TRACER_SYSCALL] = MECHANISM_SERVICE_CALLBACK,
+    };
 
     return takes_place(tally->spec, probe) &&
-           tally_name_for(tally, mechanism, probe->module, function);
+           tally_name_for(tally, mechanisms[probe->kind], probe->module, function);
 }

@@ -18,7 +18,7 @@ struct tally {
 
 /* tally.c */
 /* The caller takes the numbers of its match. */
-struct tally *tally_new(const struct probe_use *use, GError **error);
+struct tally *tally_new(const struct probe_use *use, bool has_trace_interface, GError **error);
 void tally_free(struct tally *tally);
 
 static inline bool tally_asks(const struct tally *tally)
@@ -53,6 +53,12 @@ bool tally_chooses(const struct tally *tally, const struct probe *probe,
 
 /* sites.c: makes the module's probes. `tallies` all cover it, and get sorted. */
 void select_sites(struct compilation *compilation, struct module *module, GPtrArray *tallies);
+
+/* sources.c: the probes that patch nothing. */
+/* `name` is the service's. Its function's probes start at `first`. */
+void select_service(struct compilation *compilation, struct tally *tally, const char *name,
+                    uint32_t rva, uint32_t first);
+bool select_etw(struct compilation *compilation, const GPtrArray *tallies, GError **error);
 
 /* check.c: fails, or warns, unless the tally has got all that it stands for. */
 bool tally_check(const struct compilation *compilation, const struct tally *tally, GError **error);

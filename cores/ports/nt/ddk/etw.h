@@ -134,13 +134,18 @@ _Static_assert(sizeof(ETW_ENABLE_NOTIFICATION) == 0x78, "ETW_ENABLE_NOTIFICATION
 NTSYSAPI NTSTATUS NTAPI ZwTraceControl(ULONG FunctionCode, PVOID InBuffer, ULONG InBufferLength,
                                        PVOID OutBuffer, ULONG OutBufferLength, PULONG ReturnLength);
 
+/* A driver that does not import it defines this first. */
+#ifndef ETW_TRACE_CONTROL
+#define ETW_TRACE_CONTROL ZwTraceControl
+#endif
+
 static inline NTSTATUS etw_control_logger(ULONG function, WMI_LOGGER_INFORMATION *logger)
 {
     ULONG size;
 
     logger->Wnode.BufferSize = sizeof(*logger);
     logger->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
-    return ZwTraceControl(function, logger, sizeof(*logger), logger, sizeof(*logger), &size);
+    return ETW_TRACE_CONTROL(function, logger, sizeof(*logger), logger, sizeof(*logger), &size);
 }
 
 static inline NTSTATUS etw_start_logger(PCWSTR name, ULONG *logger_id)
@@ -177,8 +182,8 @@ static inline NTSTATUS etw_control_provider(ULONG logger_id, const GUID *provide
     };
     ULONG size;
 
-    return ZwTraceControl(EtwSendNotificationCode, &request, sizeof(request), &request,
-                          sizeof(request.Header), &size);
+    return ETW_TRACE_CONTROL(EtwSendNotificationCode, &request, sizeof(request), &request,
+                             sizeof(request.Header), &size);
 }
 
 /* On the fake kernel, the GUID of all zeros stands for every provider. */

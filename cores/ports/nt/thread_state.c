@@ -1,0 +1,68 @@
+#include "cores/ports/nt/thread_state.h"
+
+static KSPIN_LOCK states_lock;
+static LIST_ENTRY states = {&states, &states};
+
+static struct thread_state *_Atomic *slot_of(void *thread)
+{
+    return (void *)((uint8_t *)thread + tracer_kernel_api->PrivateDataOffset);
+}
+
+static void free_state(struct thread_state *state)
+{
+    KIRQL irql;
+
+    KeAcquireSpinLock(&states_lock, &irql);
+    RemoveEntryList(&state->link);
+    KeReleaseSpinLock(&states_lock, irql);
+    if (state->for_plugins) {
+        tracer_free(state->for_plugins);
+    }
+    tracer_free(state);
+}
+
+static struct thread_state *make_state(void)
+{
+    struct thread_state *state =
+        KeGetCurrentIrql() <= DISPATCH_LEVEL ? tracer_allocate(sizeof(*state)) : NULL;
+    KIRQL irql;
+
+    if (state) {
+        RtlZeroMemory(state, sizeof(*state));
+        for (size_t i = 0; i < COUNT_OF(state->calls); i++) {
+            state->calls[i].frame = UINTPTR_MAX;
+        }
+        KeAcquireSpinLock(&states_lock, &irql);
+        InsertTailList(&states, &state->link);
+        KeReleaseSpinLock(&states_lock, irql);
+    }
+    return state;
+}
+
+struct thread_state *tracer_thread_state(void)
+{
+    struct thread_state *_Atomic *slot = slot_of(KeGetCurrentThread());
+    struct thread_state *present = *slot;
+    struct thread_state *made = present ? NULL : make_state();
+
+    if (made && !atomic_compare_exchange_strong(slot, &present, made)) {
+        free_state(made); /* An APC was quicker. */
+    }
+    return *slot;
+}
+
+void tracer_forget_thread_state(PETHREAD thread)
+{
+    struct thread_state *state = tracer_kernel_api ? atomic_exchange(slot_of(thread), NULL) : NULL;
+
+    if (state) {
+        free_state(state);
+    }
+}
+
+void tracer_free_thread_states(void)
+{
+    while (!IsListEmpty(&states)) {
+        free_state(CONTAINING_RECORD(states.Flink, struct thread_state, link));
+    }
+}

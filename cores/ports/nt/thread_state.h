@@ -1,0 +1,44 @@
+/* What the extension keeps for a thread, in the thread's tracing-private slot. */
+#pragma once
+
+#include "cores/ports/nt/extension.h"
+
+enum {
+    TRACER_NESTED_SERVICES = 8,
+    TRACER_SERVICE_DATA = 6144, /* bytes in an event */
+};
+
+/* A system call in progress. */
+struct traced_call {
+    volatile uintptr_t
+        frame; /* of its entry's callback, or UINTPTR_MAX while it is not filled in */
+    uint32_t service;
+    uint32_t tag;          /* its probe's number << 8, and the events, as they were on entry */
+    uint32_t plugin_loads; /* so far. A later plugin is not told of the return. */
+    uint32_t argument_count;
+    uintptr_t arguments[TRACER_SERVICE_ARGUMENTS];
+};
+
+/* Only its thread touches it, but an APC or a DPC may do so between any two instructions. */
+struct thread_state {
+    LIST_ENTRY link;
+    volatile uint32_t depth;
+    uint32_t too_deep; /* calls in progress that did not fit */
+    struct traced_call calls[TRACER_NESTED_SERVICES];
+
+    volatile bool is_data_in_use;
+    uint8_t data[TRACER_SERVICE_DATA];
+
+    volatile bool is_in_plugin[2]; /* outside a DPC, and inside one */
+    struct plugin_thread *_Atomic for_plugins;
+};
+
+/* The current thread's, made on first use. NULL if that needs memory and there is none to be had.
+ */
+struct thread_state *tracer_thread_state(void);
+
+/* The thread has ended. */
+void tracer_forget_thread_state(PETHREAD thread);
+
+/* No callback will come any more. */
+void tracer_free_thread_states(void);

@@ -1,0 +1,144 @@
+/* Who gets the kernel's dynamic trace interface, and the tracer's steps that need it. */
+#include "cores/pe/linkage.h"
+#include "sim/inspect/services.h"
+#include "sim/scenario/writer.h"
+#include "sim/trace/etw.h"
+
+static bool is_extension(const struct module *module)
+{
+    return module->role == MODULE_DRIVER && pe_export_by_name(&module->pe, "TraceInitSystem") != 0;
+}
+
+static char *explain_no_tracing(const struct compilation *compilation)
+{
+    if (!compilation->scenario->debug) {
+        return g_strdup("dynamic tracing is off, since the kernel boots without debugging");
+    }
+    if (compilation->extension != PLAN_NONE) {
+        return g_strdup_printf(
+            "%s is the trace extension, in the place of ntsim's tracer",
+            system_module(&compilation->system, compilation->extension + 1)->file_name);
+    }
+    return compilation->scenario->extension_choice == EXTENSION_NONE
+               ? g_strdup("dynamic tracing is off, since the run has no trace extension")
+               : NULL;
+}
+
+static void choose_extension(struct compilation *compilation)
+{
+    const struct scenario *scenario = compilation->scenario;
+
+    compilation->extension =
+        scenario->extension_choice == EXTENSION_NAMED ? scenario->extension : PLAN_NONE;
+    for (uint32_t file = 0; file < scenario->images->len; file++) {
+        const struct module *module = system_module(&compilation->system, file + 1);
+
+        if (!is_extension(module) || file == compilation->extension) {
+            continue;
+        }
+        if (scenario->extension_choice == EXTENSION_BY_EXPORT &&
+            compilation->extension == PLAN_NONE) {
+            compilation->extension = file;
+        } else {
+            warn("%s: its TraceInitSystem is not called, since the run has %s trace extension",
+                 module->path, compilation->extension == PLAN_NONE ? "no" : "another");
+        }
+    }
+}
+
+bool compilation_find_extension(struct compilation *compilation, GError **error)
+{
+    const struct scenario *scenario = compilation->scenario;
+
+    choose_extension(compilation);
+    compilation->why_no_tracing = explain_no_tracing(compilation);
+    for (uint32_t file = 0; file < scenario->images->len; file++) {
+        const struct module *module = system_module(&compilation->system, file + 1);
+
+        if (file == compilation->extension && module->role != MODULE_DRIVER) {
+            set_error(error, "%s: it cannot be the trace extension, since it is no driver",
+                      module->path);
+        } else if (module->role == MODULE_PLUGIN && compilation->why_no_tracing) {
+            set_error(error, "%s: no plugin can run: %s", module->path,
+                      compilation->why_no_tracing);
+        } else {
+            continue;
+        }
+        return scenario_blame(scenario, scenario_image(scenario, file)->line, error);
+    }
+    return true;
+}
+
+void compilation_offer_tracer(struct compilation *compilation)
+{
+    bool is_needed = scenario_has_plugins(compilation->scenario);
+
+    for (size_t i = 0; i < compilation->system.probes->len; i++) {
+        is_needed |= probe_is_source(system_probe(&compilation->system, i));
+    }
+    if (is_needed) { /* Its file comes after the scenario's. */
+        compilation->extension = compilation->scenario->images->len;
+    }
+}
+
+/* ---- Steps ---- */
+
+/* A name or a glob leaves the GUID as zeros. */
+static void parse_guid(const char *text, uint8_t guid[static sizeof(struct etw_guid)])
+{
+    /* Where each byte's digits are. The first three numbers are little-endian. */
+    static const uint8_t places[] = {6, 4, 2, 0, 11, 9, 16, 14, 19, 21, 24, 26, 28, 30, 32, 34};
+
+    for (size_t i = 0; g_uuid_string_is_valid(text) && i < COUNT_OF(places); i++) {
+        guid[i] = (uint8_t)(g_ascii_xdigit_value(text[places[i]]) << 4 |
+                            g_ascii_xdigit_value(text[places[i] + 1]));
+    }
+}
+
+/* ETW's come first, since to enable a provider is itself a system call. */
+void write_sources(const struct writer *writer, const GArray *numbers, const struct step *source)
+{
+    GByteArray *request = g_byte_array_new();
+
+    for (size_t i = 0; i < numbers->len; i++) {
+        const uint32_t number = g_array_index(numbers, uint32_t, i);
+        const struct probe *probe = system_probe(&writer->out->system, number);
+        struct tracer_source armed = {.number = number,
+                                      .events = writer->probes[number].events,
+                                      .kind = (uint8_t)probe->kind,
+                                      .bit = probe->etw.bit};
+
+        if (probe->kind == TRACER_SYSCALL) {
+            service_as_source(probe->function, &armed);
+            g_byte_array_append(request, (const uint8_t *)&armed, sizeof(armed));
+        } else if (probe->kind == TRACER_ETW && !probe->etw.is_counter) {
+            parse_guid(probe->etw.provider, armed.provider);
+            g_byte_array_prepend(request, (const uint8_t *)&armed, sizeof(armed));
+        }
+    }
+    if (request->len == 0) {
+        g_byte_array_unref(request);
+        return;
+    }
+    write_with_part(writer, plain_step(PLAN_ARM_SOURCES, (union plan_operands){0}, 0), PLAN_INPUT,
+                    g_byte_array_free_to_bytes(request), system_module(&writer->out->system, 0),
+                    source);
+}
+
+void write_plugin_step(const struct writer *writer, const struct step *step,
+                       const struct step *source)
+{
+    struct module *plugin = writer_module(writer, step->head.operands.file);
+    const bool loads = step->head.operation == PLAN_LOAD_PLUGIN;
+    const bool was_loaded = writer_is_resident(writer, plugin);
+
+    if (loads) {
+        write_tracer_load(writer);
+        write_arming(writer, plugin);
+    }
+    write_with_part(writer, *step, PLAN_INPUT,
+                    guest_path("\\SystemRoot\\System32\\drivers\\", plugin), plugin, source);
+    if (loads ? !was_loaded && !step_allows(step, STEP_SUCCESS) : step_allows(step, STEP_SUCCESS)) {
+        writer_note_unload(writer, plugin);
+    }
+}
