@@ -65,7 +65,7 @@ static NTSTATUS PspAnnounceProcess(PEPROCESS Process, PETHREAD Thread)
 
     Thread->IsFirst = TRUE;
     PspListProcess(Process, Thread);
-    PspAnnounceProcess(Process);
+    PspNameProcessToHost(Process);
     PspNotifyProcess(Process, &Information);
     if (!NT_SUCCESS(Information.CreationStatus)) {
         PsTerminateProcess(Process, Information.CreationStatus);

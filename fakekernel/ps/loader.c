@@ -267,11 +267,11 @@ NTSTATUS PspLoadProgram(PEPROCESS Process, PCUNICODE_STRING Path)
     return Status;
 }
 
-VOID PspAnnounceProcess(PEPROCESS Process)
+VOID PspNameProcessToHost(PEPROCESS Process)
 {
     ULONG File;
 
-    if (PspIsKnownToHost(CONTAINING_RECORD(Process->Modules.Flink, PSP_MODULE, Links), &File)) {
+    if (PspIsKnownToHost(PspProgramOf(Process), &File)) {
         KdSendNotice(NOTICE_PROCESS, &(struct notice_process){HandleToULong(Process->Id), File});
     }
 }

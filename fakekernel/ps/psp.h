@@ -66,7 +66,7 @@ VOID PspTerminateThread(PETHREAD Thread, NTSTATUS ExitStatus);
 /* loader.c. Maps the program, ntdll.dll and the other DLLs that it needs, and binds them. */
 NTSTATUS PspLoadProgram(PEPROCESS Process, PCUNICODE_STRING Path);
 /* Tells the host which program the process's id stands for. */
-VOID PspAnnounceProcess(PEPROCESS Process);
+VOID PspNameProcessToHost(PEPROCESS Process);
 VOID PspFreeModules(PEPROCESS Process);
 
 /* environment.c. The PEB and all that it leads to. */
