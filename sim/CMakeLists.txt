@@ -75,6 +75,7 @@ foreach(name IN ITEMS arguments explore exports faults hangs input lab probes sc
                       steps suite tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
+ntsim_host_test(sources SOURCES cli/tests/sources.c cli/tests/ntsim.c USES sim_test_support)
 ntsim_host_test(gdb SOURCES debug/tests/gdb.c cli/tests/ntsim.c USES sim_test_support)
 ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)
 

@@ -192,12 +192,20 @@ static void tell_result(const struct job *job)
     }
 }
 
+/* No dump may come, so its file is not reserved. The others exist by now. */
+static bool check_live_dump(const struct job *job, GError **error)
+{
+    return cli_check_output(job->live_dump, (const char *[]){job->trace, NULL}, error) &&
+           cli_check_output(job->live_dump, (const char *[]){job->report, NULL}, error) &&
+           cli_check_output(job->live_dump, (const char *[]){job->dump, NULL}, error);
+}
+
 bool job_execute(const struct jobs *jobs, const struct job *job, GError **error)
 {
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
 
     run_set_live_dump(job->run, job->live_dump);
-    if (!run_start(job->run, job->trace, stdout, error) ||
+    if (!run_start(job->run, job->trace, stdout, error) || !check_live_dump(job, error) ||
         !(jobs->has_debugger ? gdb_serve(job->run, jobs->debugger_port, interrupted, error)
                              : run_to_end(job->run, interrupted, error)) ||
         !run_close_trace(job->run, error)) {

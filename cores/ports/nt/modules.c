@@ -6,10 +6,9 @@
 
 extern NTSYSAPI POBJECT_TYPE *IoDriverObjectType;
 
-bool tracer_path_has_name(PCUNICODE_STRING path, PCWSTR name)
+UNICODE_STRING tracer_file_name(PCUNICODE_STRING path)
 {
     UNICODE_STRING last = *path;
-    UNICODE_STRING wanted;
 
     for (size_t i = 0; i < path->Length / sizeof(WCHAR); i++) {
         if (path->Buffer[i] == L'\\') {
@@ -17,6 +16,14 @@ bool tracer_path_has_name(PCUNICODE_STRING path, PCWSTR name)
             last.Length = (USHORT)(path->Length - (i + 1) * sizeof(WCHAR));
         }
     }
+    return last;
+}
+
+bool tracer_path_has_name(PCUNICODE_STRING path, PCWSTR name)
+{
+    const UNICODE_STRING last = tracer_file_name(path);
+    UNICODE_STRING wanted;
+
     RtlInitUnicodeString(&wanted, name);
     return RtlEqualUnicodeString(&last, &wanted, TRUE);
 }

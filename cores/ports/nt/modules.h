@@ -9,6 +9,9 @@ struct tracer_module {
     size_t size;
 };
 
+/* The path's last part. */
+UNICODE_STRING tracer_file_name(PCUNICODE_STRING path);
+
 /* True if the file at `path` is called `name`. */
 bool tracer_path_has_name(PCUNICODE_STRING path, PCWSTR name);
 

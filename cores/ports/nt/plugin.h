@@ -109,7 +109,7 @@ struct stp_frame {
 };
 
 struct stp_caller {
-    char process_name[100]; /* the end of its program's NT path */
+    char process_name[100]; /* its program's file, without the folder */
     uint64_t process_id;
     struct stp_frame *frames; /* innermost first; StpIsTarget gets none */
     uint8_t frame_count;

@@ -1,4 +1,5 @@
 /* Calling a plugin, while holding off its unload. */
+#include "cores/ports/nt/modules.h"
 #include "cores/ports/nt/plugins.h"
 #include "cores/ports/nt/stack.h"
 
@@ -61,7 +62,9 @@ static void learn_process_name(struct plugin_thread *own)
         return;
     }
     if (NT_SUCCESS(SeLocateProcessImageName(process, &path))) {
-        tracer_narrow_path(own->process_name, sizeof(own->process_name), path);
+        const UNICODE_STRING name = tracer_file_name(path);
+
+        tracer_narrow_path(own->process_name, sizeof(own->process_name), &name);
         ExFreePool(path);
     }
     if (own->process_name[0] == '\0') {

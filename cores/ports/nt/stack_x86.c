@@ -25,6 +25,7 @@ static bool add_caller_of_stub(struct stack_trace *trace, uintptr_t link, uintpt
     uintptr_t word;
 
     if (!stack_read(trace, ip - sizeof(word), &word) || word >> 16 != SYSTEM_CALL) {
+        trace->is_cut = false; /* Code that is not there has made no call. */
         return true;
     }
     for (unsigned i = 0;

@@ -170,6 +170,44 @@ static void other_endings_have_codes_of_their_own(void **state)
     assert_int_equal(bugcheck_code(), 0xe2);
 }
 
+static void a_plugin_gets_a_live_dump_and_goes_on(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct output *output = NTSIM(
+            "run", BUILT_FOR_ARCH("fixtures", "files.exe"), "--cpus=2", "--machine", machines[i],
+            "--plugin", BUILT_FOR_ARCH("fixtures/plugins", "meddler.dll"), "--live-dump=crash.dmp");
+
+        assert_status(output, 0);
+        assert_contains(output->out, "meddler: done");
+        open_dump();
+
+        g_autofree char *modules = list_modules();
+        const uint64_t sp = word_at(header() + BY_ARCH(0x320 + 0xc4, 0x348 + 0x98));
+
+        assert_int_equal(bugcheck_code(), 0x1e1);
+        assert_int_equal(parameter(3), 4);
+        assert_string_equal(modules, "ntoskrnl.exe tracer.sys meddler.dll ");
+        read_word(sp);
+        unlink("crash.dmp");
+    }
+}
+
+static void each_live_dump_of_a_scenario_has_its_file(void **state)
+{
+    static const char scenario[] = "steps: [live-dump, live-dump: 0x77]";
+
+    scratch_write("s.yaml", scenario, strlen(scenario));
+    assert_status(NTSIM("run", "s.yaml", "--arch", on_x86 ? "x86" : "x64", "--live-dump=crash.dmp"),
+                  0);
+    open_dump();
+    assert_int_equal(bugcheck_code(), 0x161);
+    assert_int_equal(rename("crash.dmp.2", "crash.dmp"), 0);
+    open_dump();
+    assert_int_equal(bugcheck_code(), 0x77);
+    assert_status(NTSIM("run", "s.yaml", "--live-dump=s.yaml"), 2);
+    assert_status(NTSIM("run", "s.yaml", "--live-dump=both", "--output=both"), 2);
+}
+
 static void a_pipe_gets_every_page(void **state)
 {
     const struct output *output = RUN(
@@ -196,6 +234,8 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_bugcheck_has_its_data_context_and_modules),
         cmocka_unit_test(a_triple_fault_has_one_too),
         cmocka_unit_test(other_endings_have_codes_of_their_own),
+        cmocka_unit_test(a_plugin_gets_a_live_dump_and_goes_on),
+        cmocka_unit_test(each_live_dump_of_a_scenario_has_its_file),
         cmocka_unit_test(a_pipe_gets_every_page),
         cmocka_unit_test(no_other_file_is_overwritten),
     };
