@@ -258,8 +258,8 @@ FUNCTION SYMBOL(fbt_finish_return)
 #endif
     jne .Lgeneral_return
     mov ebx, [R(si) + FRAME_TAG]
-    test bl, TAG_RETURN
-    jz .Lgeneral_return
+    test bl, TAG_BOTH_EVENTS
+    jpo .Lgeneral_return /* It has only one of them. */
 
     mov edx, 1
     RESERVE .Lgeneral_return

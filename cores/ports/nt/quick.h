@@ -20,7 +20,6 @@
 #define PROBE_ARGUMENT_COUNT     (PROBE_TAG + 6)
 #define PROBE_LOG_LENGTH         (PROBE_TAG + 7)
 
-#define TAG_RETURN      2
 #define TAG_BOTH_EVENTS 3
 #define TAG_CLAIM       0x80
 
