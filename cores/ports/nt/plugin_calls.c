@@ -121,7 +121,7 @@ static volatile bool *take_guard(struct thread_state *thread)
 
 struct service_news {
     struct plugin_thread *own;
-    const struct traced_call *call;
+    struct traced_call *call;
     enum log_kind kind;
     ULONG_PTR routine;
     struct stp_machine_state *state;
@@ -155,7 +155,11 @@ static void tell_all(const struct plugin_interest *interest, const struct servic
         if (!enter(plugin)) {
             continue;
         }
-        if ((interest->mask & 1U << number) && plugin->load_number <= news->call->plugin_loads) {
+        uint32_t *offered_to = &news->call->offered_to[number];
+
+        if ((interest->mask & 1U << number) &&
+            (news->kind == LOG_ENTRY || *offered_to == plugin->load_number)) {
+            *offered_to = plugin->load_number;
             tell(plugin, interest->ids[number], news);
         }
         ExReleaseRundownProtection(&plugin->calls);
@@ -163,7 +167,7 @@ static void tell_all(const struct plugin_interest *interest, const struct servic
 }
 
 void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_state *thread,
-                         const struct traced_call *call, enum log_kind kind, ULONG_PTR routine,
+                         struct traced_call *call, enum log_kind kind, ULONG_PTR routine,
                          struct stp_machine_state *state)
 {
     if (kind == LOG_ENTRY && thread->for_plugins && thread->for_plugins->frames_of == call) {

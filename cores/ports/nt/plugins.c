@@ -17,7 +17,7 @@ _Static_assert(sizeof(struct stp_apis) == 80 && sizeof(struct stp_machine_state)
 #endif
 
 struct plugin tracer_plugins[TRACER_MAX_PLUGINS];
-_Atomic uint32_t tracer_plugin_loads;
+static uint32_t load_count;
 
 static bool is_path(const WCHAR *path, size_t size)
 {
@@ -74,7 +74,7 @@ static NTSTATUS start(struct plugin *plugin, uint8_t *base)
     plugin->on_entry = find_export(&image, "StpCallbackEntry");
     plugin->on_return = find_export(&image, "StpCallbackReturn");
     plugin->on_event = find_export(&image, "DtEtwpEventCallback");
-    plugin->load_number = ++tracer_plugin_loads;
+    plugin->load_number = ++load_count;
     KeInitializeMutex(&plugin->lock, 0);
 
     if (image.optional->entry_point != 0 && !dll_main(base, DLL_PROCESS_ATTACH, NULL)) {

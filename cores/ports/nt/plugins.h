@@ -39,14 +39,13 @@ struct plugin_interest {
 
 /* plugins.c. Control requests call the first three. */
 extern struct plugin tracer_plugins[TRACER_MAX_PLUGINS];
-extern _Atomic uint32_t tracer_plugin_loads;
 NTSTATUS tracer_load_plugin(const WCHAR *path, size_t size);
 NTSTATUS tracer_unload_plugin(const WCHAR *path, size_t size);
 void tracer_unload_all_plugins(void);
 
 /* plugin_calls.c */
 void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_state *thread,
-                         const struct traced_call *call, enum log_kind kind, ULONG_PTR routine,
+                         struct traced_call *call, enum log_kind kind, ULONG_PTR routine,
                          struct stp_machine_state *state);
 void tracer_give_plugin_event(unsigned number, void *event, ULONG size, const GUID *provider);
 /* The current thread's slot, or NULL. */

@@ -110,7 +110,7 @@ static struct traced_call *begin_call(struct thread_state *thread, uint32_t inde
     atomic_signal_fence(memory_order_seq_cst);
     call->service = index;
     call->tag = tag;
-    call->plugin_loads = tracer_plugin_loads;
+    RtlZeroMemory(call->offered_to, sizeof(call->offered_to));
     call->frame = frame;
     return call;
 }

@@ -13,8 +13,8 @@ struct traced_call {
     volatile uintptr_t
         frame; /* of its entry's callback, or UINTPTR_MAX while it is not filled in */
     uint32_t service;
-    uint32_t tag;          /* its probe's number << 8, and the events, as they were on entry */
-    uint32_t plugin_loads; /* so far. A later plugin is not told of the return. */
+    uint32_t tag; /* its probe's number << 8, and the events, as they were on entry */
+    uint32_t offered_to[TRACER_MAX_PLUGINS]; /* on entry: each plugin's load number, or 0 */
     uint32_t argument_count;
     uintptr_t arguments[TRACER_SERVICE_ARGUMENTS];
 };
