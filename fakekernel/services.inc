@@ -12,4 +12,5 @@
 #include "fakekernel/ob/services.inc"
 #include "fakekernel/ps/services.inc"
 #include "fakekernel/se/services.inc"
+#include "fakekernel/etw/services.inc"
 #undef SERVICE

@@ -1,5 +1,6 @@
 /* From the first thread to the plan. */
 #include "fakekernel/cm/cm.h"
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/ex/ex.h"
 #include "fakekernel/io/system.h"
 #include "fakekernel/kd/kd.h"
@@ -62,6 +63,7 @@ VOID ExStartSystem(const struct boot_info *Boot)
 
     ExpDescribeSystem();
     MmInitializeImages();
+    EtwInitialize();
     PsInitialize();
     if (!NT_SUCCESS(PsStartThread(ExpFirstThread, (PVOID)Boot, &Thread))) {
         KeBugCheck(PHASE0_INITIALIZATION_FAILED);

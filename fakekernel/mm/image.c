@@ -5,6 +5,7 @@
  * stubs of the image's own that allow every call, and the second describe optional patches.
  */
 #include "cores/pe/map.h"
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/loader.h"
 #include "fakekernel/mm/pool.h"
@@ -76,6 +77,7 @@ static NTSTATUS MiLoadImage(const struct pe_image *Pe, ULONG File, PCUNICODE_STR
     }
     KdSendNotice(NOTICE_LOADED,
                  &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = File});
+    EtwTraceSystemImage(Image, TRUE);
     PsNotifyImageLoad(&Image->FullName, Image->Base, Image->Size);
     MiUpdateImagePaging(Image);
     MmTrimPageableMemory();
@@ -119,6 +121,7 @@ VOID MmDiscardInitSections(const MM_IMAGE *Image)
 static VOID MiRemoveImage(MM_IMAGE *Image)
 {
     KiTraceImageUnload(Image);
+    EtwTraceSystemImage(Image, FALSE);
     MiCheckFreedMemory(Image->Base, Image->Size);
     PsCheckUnloadedImage(Image->Base, Image->Size);
     MiCheckForLeaks(Image);

@@ -1,4 +1,5 @@
 /* The system services and the exports for sections. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/ex/reply.h"
 #include "fakekernel/io/io.h"
 #include "fakekernel/mm/services.h"
@@ -199,6 +200,7 @@ NTSTATUS NTAPI MmMapViewOfSection(PVOID Section, PEPROCESS Process, PVOID *Base,
         Offset->QuadPart = (LONGLONG)Request.Offset;
     }
     if (MmSectionImage(Section)) {
+        EtwTraceUserImage(Process, Section, *Base, TRUE);
         PsNotifyUserImage(Process, MmSectionFile(Section), *Base, *ViewSize);
     }
     return Status;

@@ -1,4 +1,5 @@
 /* Views of sections, in a process or in system space. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/mm/region.h"
 #include "fakekernel/ob/ob.h"
 
@@ -179,7 +180,12 @@ NTSTATUS MiUnmapView(PEPROCESS Process, const VOID *Address)
     const MI_REGION View = *Region;
 
     MiDeleteRegion(Region);
+    ObReferenceObject(View.Section);
     MiFinishWithSection(View.Section, View.FirstPage, MiPageInSection(&View, View.End));
+    if (Process && View.Kind == MiImageRegion) {
+        EtwTraceUserImage(Process, View.Section, View.Base, FALSE);
+    }
+    ObDereferenceObject(View.Section);
     return STATUS_SUCCESS;
 }
 

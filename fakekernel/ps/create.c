@@ -1,4 +1,5 @@
 /* Creating a process from a program's file. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/ex/caller.h"
 #include "fakekernel/mm/user.h"
 #include "fakekernel/ps/psp.h"
@@ -66,6 +67,7 @@ static NTSTATUS PspAnnounceProcess(PEPROCESS Process, PETHREAD Thread)
     Thread->IsFirst = TRUE;
     PspListProcess(Process, Thread);
     PspNameProcessToHost(Process);
+    EtwTraceProcessStart(Process);
     PspNotifyProcess(Process, &Information);
     if (!NT_SUCCESS(Information.CreationStatus)) {
         PsTerminateProcess(Process, Information.CreationStatus);

@@ -1,4 +1,5 @@
 /* How threads and processes end. A thread always ends itself, and the last one ends its process. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/io/system.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/mm.h"
@@ -69,6 +70,10 @@ static VOID PspExitProcess(PEPROCESS Process)
     KeQuerySystemTimePrecise(&Process->ExitTime);
     ExWaitForRundownProtectionRelease(&Process->ExitDelay);
     PspNotifyProcess(Process, NULL);
+    FOR_EACH_ENTRY (PSP_MODULE, Module, &Process->Modules, Links) {
+        EtwTraceUserImage(Process, Module->Section, Module->Base, FALSE);
+    }
+    EtwTraceProcessStop(Process);
     ObDeleteHandleTable(Process);
     MmCleanAddressSpace(Process);
     PspFreeModules(Process);
@@ -91,6 +96,7 @@ VOID PsExitCurrentThread(VOID)
     Thread->Tcb.PreviousMode = KernelMode;
     Thread->Exiting = TRUE;
     KeQuerySystemTimePrecise(&Thread->ExitTime);
+    EtwTraceThread(Thread, FALSE);
     PspNotifyThread(Thread, FALSE);
     IoCancelThreadIo();
     PsRevertToSelf();

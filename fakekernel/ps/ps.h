@@ -50,6 +50,8 @@ typedef struct _ETHREAD {
 
     struct _SE_IMPERSONATION *Impersonation; /* the security monitor's */
 
+    GUID ActivityId; /* event tracing's */
+
     /* The I/O manager's. */
     LIST_ENTRY IrpList;
     PIRP TopLevelIrp;

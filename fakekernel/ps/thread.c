@@ -1,4 +1,5 @@
 /* Thread objects, system threads, and what drivers can ask about a thread. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ps/psp.h"
 
@@ -68,6 +69,7 @@ PKTHREAD PsAllocateIdleThread(VOID)
 VOID PspStartThread(PETHREAD Thread)
 {
     ObReferenceObject(Thread); /* its own, until it is reaped */
+    EtwTraceThread(Thread, TRUE);
     PspNotifyThread(Thread, TRUE);
     KeStartThread(&Thread->Tcb);
 }

@@ -1,4 +1,5 @@
 /* Threads that run in user mode, with their stacks and TEBs. */
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/ex/caller.h"
 #include "fakekernel/mm/user.h"
 #include "fakekernel/ps/psp.h"
@@ -58,6 +59,7 @@ static VOID PspUserThreadStartup(PKTHREAD Tcb)
     PspNotifyInUserThread();
     if (Thread->IsFirst && !Tcb->MustEnd) {
         FOR_EACH_ENTRY (PSP_MODULE, Module, &Process->Modules, Links) {
+            EtwTraceUserImage(Process, Module->Section, Module->Base, TRUE);
             PsNotifyUserImage(Process, MmSectionFile(Module->Section), Module->Base,
                               Module->File->optional->image_size);
         }

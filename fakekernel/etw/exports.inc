@@ -1,0 +1,17 @@
+/* Providers */
+EtwRegister
+EtwUnregister
+EtwSetInformation
+EtwEventEnabled
+EtwProviderEnabled
+EtwActivityIdControl
+EtwWrite
+EtwWriteEx
+EtwWriteString
+EtwWriteTransfer
+
+/* WPP */
+EtwRegisterClassicProvider
+WmiQueryTraceInformation
+WmiTraceMessage
+WmiTraceMessageVa

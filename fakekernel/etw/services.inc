@@ -1,0 +1,3 @@
+/* The system services of event tracing. */
+SERVICE(TraceControl, FunctionCode, InBuffer, InBufferLength, OutBuffer, OutBufferLength,
+        ReturnLength)
