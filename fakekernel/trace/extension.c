@@ -3,6 +3,7 @@
  * for good. Only ntsim's tracer may go again.
  */
 #include "cores/pe/linkage.h"
+#include "fakekernel/etw/etw.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/caller.h"
 #include "fakekernel/trace/tracepoint.h"
@@ -39,6 +40,7 @@ static const TRACE_API KiDynamicTraceContext = {
     .TebOffset = offsetof(KTHREAD, Teb),
     .KeSetSystemServiceCallback = KeSetSystemServiceCallback,
     .KeSetTracepoint = KeSetTracepoint,
+    .EtwRegisterEventCallback = EtwRegisterEventCallback,
     .PsGetBaseTrapFrame = PsGetBaseTrapFrame,
     .KiGetTrapFrameRegister = KiGetTrapFrameRegister,
     .MmEnumerateSystemImages = MmEnumerateSystemImages,
@@ -121,6 +123,7 @@ VOID KiTraceImageUnload(const MM_IMAGE *Image)
     if (KiDynamicTraceMask & KiTraceTracepoints) {
         KiTpImageUnload(Image->Base, Image->Size);
     }
+    EtwCheckUnloadedImage(Image->Base, Image->Size);
     if (Image == KiTraceExtension) {
         KiDisconnectExtension();
     }
