@@ -6,6 +6,7 @@
 typedef union _ETW_REQUEST {
     WMI_LOGGER_INFORMATION Logger;
     ETW_ENABLE_NOTIFICATION Enable;
+    ETW_PROVIDER_REQUEST Provider;
 } ETW_REQUEST;
 
 typedef struct _ETW_CONTROL_FUNCTION {
@@ -85,10 +86,16 @@ static NTSTATUS EtwpServeEnable(ULONG Code, ETW_REQUEST *Request, const ETW_REQU
     return Status;
 }
 
+static NTSTATUS EtwpServeProvider(ULONG Code, ETW_REQUEST *Request, const ETW_REQUEST *Callers)
+{
+    return EtwpControlUserProvider(Code, &Request->Provider);
+}
+
 static const ETW_CONTROL_FUNCTION *EtwpFindFunction(ULONG Code)
 {
     enum {
-        LoggerSize = sizeof(WMI_LOGGER_INFORMATION)
+        LoggerSize = sizeof(WMI_LOGGER_INFORMATION),
+        ProviderSize = sizeof(ETW_PROVIDER_REQUEST),
     };
     static const ETW_CONTROL_FUNCTION Functions[] = {
         {EtwStartLoggerCode, LoggerSize, LoggerSize, EtwpServeLogger},
@@ -96,6 +103,9 @@ static const ETW_CONTROL_FUNCTION *EtwpFindFunction(ULONG Code)
         {EtwQueryLoggerCode, LoggerSize, LoggerSize, EtwpServeLogger},
         {EtwSendNotificationCode, sizeof(ETW_ENABLE_NOTIFICATION), sizeof(ETW_NOTIFICATION_HEADER),
          EtwpServeEnable},
+        {EtwRegisterProviderCode, ProviderSize, ProviderSize, EtwpServeProvider},
+        {EtwSetProviderInformationCode, ProviderSize, ProviderSize, EtwpServeProvider},
+        {EtwIsProviderEnabledCode, ProviderSize, ProviderSize, EtwpServeProvider},
     };
 
     for (ULONG Index = 0; Index < COUNT_OF(Functions); Index++) {

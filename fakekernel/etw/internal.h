@@ -6,6 +6,7 @@
 
 #include "cores/ports/nt/ddk/etw.h"
 #include "fakekernel/etw/etw.h"
+#include "fakekernel/ntdll/etw.h"
 
 enum {
     EtwpMaxLoggers = 8, /* Their ids start at 1. */
@@ -157,6 +158,9 @@ NTSTATUS EtwpWriteEvent(const ETW_EVENT *Event, ULONG64 Excluded);
 
 /* message.c */
 VOID EtwpTellClassicProvider(const ETW_REG_ENTRY *Provider);
+
+/* user.c */
+NTSTATUS EtwpControlUserProvider(ULONG Code, ETW_PROVIDER_REQUEST *Request);
 
 /* kernel_events.c */
 extern ETW_REG_ENTRY EtwpProcessProvider;
