@@ -48,6 +48,8 @@ seed_trace() {
     trace "$1" places 0 fixtures/x86/demo.sys --probe 'tp:demo:DriverEntry+*' --cpus 2
     trace "$1" crash 4 fixtures/demo.sys --probe fbt:nt:MmAccessFault --probe fbt:nt:KiDoubleFault \
         --unsafe-thunk
+    trace "$1" services 0 fixtures/files.exe fixtures/etw/provider.sys --stacks \
+        --probe 'syscall::Nt*File' --probe etw::
     fuzz/data_trace fuzz/signatures/x64.dll "$1/data.trace"
     fuzz/unpack_trace "$1/data.trace" "$1/data.plain"
 }

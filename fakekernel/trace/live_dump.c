@@ -41,8 +41,8 @@ NTSTATUS NTAPI DbgkWerCaptureLiveKernelDump(PCWSTR Component, ULONG Code, ULONG_
     }
     RtlCaptureContext(&Context);
     KiDescribeContext(&Context, &Dump.Notice.state);
-    Dump.Notice.code_segment = (USHORT)Context.SegCs;
-    Dump.Notice.stack_segment = (USHORT)Context.SegSs;
+    Dump.Notice.code_segment = Context.SegCs & MAXUSHORT;
+    Dump.Notice.stack_segment = Context.SegSs & MAXUSHORT;
     KeIpiGenericCall(DbgkpHoldProcessor, (ULONG_PTR)&Dump);
     return STATUS_SUCCESS;
 }

@@ -233,15 +233,19 @@ static void remove_trap(struct session *session, const char *arguments, GString 
 
 static unsigned signal_for(const struct stop *stop)
 {
-    if (stop->reason != STOP_FAULT) {
-        return stop->reason == STOP_END         ? SIGNAL_ABRT
-               : stop->reason == STOP_INTERRUPT ? SIGNAL_INT
-                                                : SIGNAL_TRAP;
+    switch (stop->reason) {
+    case STOP_END:
+        return SIGNAL_ABRT;
+    case STOP_INTERRUPT:
+        return SIGNAL_INT;
+    case STOP_FAULT: /* GDB would take a SIGTRAP for its own. */
+        if (stop->vector == VECTOR_DE) {
+            return SIGNAL_FPE;
+        }
+        return stop->vector < VECTOR_DF ? SIGNAL_ILL : SIGNAL_SEGV;
+    default:
+        return SIGNAL_TRAP;
     }
-    /* GDB would take a SIGTRAP for its own. */
-    return stop->vector == VECTOR_DE  ? SIGNAL_FPE
-           : stop->vector < VECTOR_DF ? SIGNAL_ILL
-                                      : SIGNAL_SEGV;
 }
 
 static void describe_stop(struct session *session, const char *arguments, GString *reply)
@@ -263,11 +267,10 @@ static void describe_stop(struct session *session, const char *arguments, GStrin
 static void describe_exit(struct session *session, GString *reply)
 {
     const struct run_result *result = run_result(session->timeline.run);
+    const enum outcome outcome = result->has_passed ? OUTCOME_OK : result->outcome;
 
     g_string_printf(reply, "W%02x;process:1",
-                    session->timeline.error ? OUTCOME_BAD_INPUT
-                    : result->has_passed    ? OUTCOME_OK
-                                            : result->outcome);
+                    session->timeline.error ? OUTCOME_BAD_INPUT : outcome);
     session->is_over = true;
 }
 
@@ -290,9 +293,8 @@ static void report_move(struct session *session, GString *reply)
     }
     objects_note_modules(&session->objects);
     describe_stop(session, "", reply);
-    g_string_append(reply, reason == STOP_LOAD    ? "library:;"
-                           : reason == STOP_START ? "replaylog:begin;"
-                                                  : "");
+    g_string_append(reply, reason == STOP_LOAD ? "library:;" : "");
+    g_string_append(reply, reason == STOP_START ? "replaylog:begin;" : "");
 }
 
 /* ACTION[:THREAD], for each. Of one that steps, all else follows from the schedule. */

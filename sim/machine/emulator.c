@@ -315,9 +315,8 @@ static bool on_tlb_miss(uc_engine *unicorn, uint64_t page, uc_mem_type type, uc_
                         void *context)
 {
     struct emulator *emulator = context;
-    const enum memory_use use = type == UC_MEM_FETCH   ? MEMORY_FETCH
-                                : type == UC_MEM_WRITE ? MEMORY_WRITE
-                                                       : MEMORY_READ;
+    const enum memory_use data_use = type == UC_MEM_WRITE ? MEMORY_WRITE : MEMORY_READ;
+    const enum memory_use use = type == UC_MEM_FETCH ? MEMORY_FETCH : data_use;
     struct page_mapping mapping = {.physical = page - FRAME_WINDOW, .executable = true};
 
     if (!emulator->is_forgetting &&
@@ -755,7 +754,11 @@ struct emulator *emulator_create(const struct ram *ram, const struct emulator_de
         emulator->pristine = emulator_add_cpu(emulator);
         emulator->pristine->core->segments[UNICORN_CS].flags |= SEGMENT_64_BIT;
         emulator->scratch = emulator_add_cpu(emulator);
-        if (layout_holds(emulator) && (result = add_users_hooks(emulator)) == UC_ERR_OK) {
+
+        const bool holds = layout_holds(emulator);
+
+        result = holds ? add_users_hooks(emulator) : result;
+        if (holds && result == UC_ERR_OK) {
             emulator->first_cpu = emulator->cpus->len;
             return emulator;
         }

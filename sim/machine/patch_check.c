@@ -212,10 +212,9 @@ static enum patch_verdict blame(const struct patch_check *check, enum unsafe_pat
     for (size_t i = 0; i < site->size; i++) {
         const bool is_unseen = site->records[i] &&
                                site->records[i]->changed_by > check->ledger->serialized[check->cpu];
+        const enum era as_seen = is_unseen ? ERA_PREVIOUS : ERA_CURRENT;
 
-        finding->before[i] = site->code[kind != PATCH_UNSERIALIZED ? ERA_ORIGINAL
-                                        : is_unseen                ? ERA_PREVIOUS
-                                                                   : ERA_CURRENT][i];
+        finding->before[i] = site->code[kind == PATCH_UNSERIALIZED ? as_seen : ERA_ORIGINAL][i];
     }
     return PATCH_UNSAFE;
 }

@@ -6,7 +6,8 @@
 NTSYSAPI LOGICAL NTAPI KeIsExecutingDpc(VOID);
 NTSYSAPI PCHAR NTAPI PsGetProcessImageFileName(PEPROCESS Process);
 
-_Static_assert((int)STP_MAX_FRAMES == LOG_MAX_FRAMES, "frames");
+_Static_assert((size_t)STP_MAX_FRAMES == LOG_MAX_FRAMES, "frames");
+_Static_assert(RTL_FIELD_SIZE(struct stp_frame, module_path) == TRACER_PATH_LENGTH, "paths");
 
 struct plugin_thread {
     struct {
@@ -83,10 +84,11 @@ static void learn_frames(struct plugin_thread *own, const struct traced_call *ca
     own->frame_count = (uint8_t)((items.size - sizeof(struct log_item)) / sizeof(*walked));
     for (unsigned i = 0; i < own->frame_count; i++) {
         const struct image_place place = tracer_find_image(pid, (uintptr_t)walked[i].address);
+        const char *path = place.image ? place.image->path : "";
 
         own->frames[i].address = walked[i].address;
         own->frames[i].module_base = place.base;
-        strcpy(own->frames[i].module_path, place.image ? place.image->path : "");
+        RtlCopyMemory(own->frames[i].module_path, path, strlen(path) + 1);
     }
 }
 

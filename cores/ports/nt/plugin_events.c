@@ -106,7 +106,10 @@ static bool add_fields(struct draft *draft, int count, va_list fields)
         const size_t size = size_of_number(type & IN_TYPE_MASK);
         uint64_t *value = &draft->values[i];
 
-        *value = size == sizeof(uint64_t) ? va_arg(fields, uint64_t) : va_arg(fields, uintptr_t);
+        *value = va_arg(fields, uintptr_t);
+        if (size > sizeof(uintptr_t)) {
+            *value |= (uint64_t)va_arg(fields, uint32_t) << 32;
+        }
         if (size != 0) {
             add_data(draft, value, size);
         } else if (!add_indirect(draft, type & IN_TYPE_MASK, (const void *)(uintptr_t)*value)) {

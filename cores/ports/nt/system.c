@@ -7,7 +7,7 @@ void tracer_narrow_path(char *to, size_t size, PCUNICODE_STRING path)
     const size_t length = path->Length / sizeof(WCHAR);
 
     for (size_t i = length - min(length, size - 1); i < length; i++) {
-        *to++ = path->Buffer[i] <= INT8_MAX ? (char)path->Buffer[i] : '?';
+        *to++ = (char)(path->Buffer[i] <= INT8_MAX ? path->Buffer[i] : L'?');
     }
     *to = '\0';
 }

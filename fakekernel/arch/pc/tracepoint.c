@@ -85,12 +85,14 @@ bool KiTpCallCallback(struct tracepoint *Point, struct tp_trap *Trap, bool IsRet
 
 /* With `Desired`, it is an exchange that expects what is at `To`, and leaves there what it found.
  */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it takes a type. */
 #define KI_TP_MOVE(Type)                                                                           \
     case sizeof(Type):                                                                             \
         *(volatile Type *)To = Desired ? __sync_val_compare_and_swap((Type *)From, *(Type *)To,    \
                                                                      *(const Type *)Desired)       \
                                        : *(const volatile Type *)From;                             \
         break
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static MAY_FAULT VOID KiTpMove(PVOID To, const VOID *From, const VOID *Desired, ULONG Size)
 {
@@ -244,7 +246,8 @@ ULONG_PTR NTAPI KiGetTrapFrameRegister(const VOID *TrapFrame, ULONG Number)
     if (Number < COUNT_OF(Trap->General)) {
         return *KiTrapRegister(Trap, Number);
     }
-    return Number == TRACE_REGISTER_IP      ? Trap->Ip
-           : Number == TRACE_REGISTER_FLAGS ? Trap->EFlags
-                                            : 0;
+    if (Number == TRACE_REGISTER_IP) {
+        return Trap->Ip;
+    }
+    return Number == TRACE_REGISTER_FLAGS ? Trap->EFlags : 0;
 }

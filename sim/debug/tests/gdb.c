@@ -31,6 +31,7 @@ static struct stub start_stub(const char *const *arguments)
                                          G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL,
                                          NULL, &stub.pid, NULL, NULL, &errors, NULL));
     stub.errors = fdopen(errors, "r");
+    g_assert(stub.errors);
     do {
         assert_non_null(fgets(line, sizeof(line), stub.errors));
     } while (sscanf(line, "ntsim: waiting for: gdb -ex 'target remote %31[0-9.:]", stub.address) !=
