@@ -90,21 +90,20 @@ void recorder_name_etw(struct recorder *recorder, struct log_event *event)
 
     find_names(event, &names);
 
-    char *key = g_strconcat(names.provider, "\n", names.event, NULL);
-    void *number =
-        GUINT_TO_POINTER(recorder->system->probes->len + g_hash_table_size(recorder->etw_numbers));
+    g_autofree char *key = g_strconcat(names.provider, "\n", names.event, NULL);
 
-    if (g_hash_table_lookup_extended(recorder->etw_numbers, key, NULL, &number)) {
-        g_free(key);
-    } else {
+    /* No event gets 0, since a spec's probe comes before. */
+    event->probe = GPOINTER_TO_UINT(g_hash_table_lookup(recorder->etw_numbers, key));
+    if (event->probe == 0) {
         const struct trace_probe probe = {.provider = "etw",
                                           .module = names.provider,
                                           .function = names.event,
                                           .has_entry = true};
 
+        event->probe = recorder->system->probes->len + g_hash_table_size(recorder->etw_numbers);
         trace_writer_add_probes(recorder->writer, &probe, 1);
-        g_hash_table_insert(recorder->etw_numbers, key, number);
+        g_hash_table_insert(recorder->etw_numbers, g_steal_pointer(&key),
+                            GUINT_TO_POINTER(event->probe));
     }
-    event->probe = GPOINTER_TO_UINT(number);
     clear_names(&names);
 }
