@@ -198,10 +198,20 @@ static void write_far_transfer(struct patch_writer *writer, struct moved *moved)
     }
 }
 
+/* On x64, Intel's CPUs ignore a near branch's operand size prefix, and AMD's obey it. */
+static bool depends_on_vendor(enum x86_mode mode, const struct x86_insn *insn)
+{
+    return mode == X86_MODE_64 && insn->operand_16 &&
+           (x86_is_relative_branch(insn) || insn->flow == X86_FLOW_CALL_INDIRECT);
+}
+
 static void move_one(struct patch_writer *writer, struct moved *moved)
 {
     const size_t width = branch_width(writer->mode, &moved->insn);
 
+    if (depends_on_vendor(writer->mode, &moved->insn)) {
+        patch_fail(writer, PATCH_IMMOVABLE);
+    }
     switch (moved->insn.flow) {
     case X86_FLOW_NEXT:
     case X86_FLOW_JUMP_INDIRECT:

@@ -98,6 +98,8 @@ static void what_cannot_move_is_refused_with_its_reason(void **state)
         {BYTES("\x06\x06"), PATCH_UNDECODABLE},
         {BYTES("\xf0\xeb\x10"), PATCH_UNDECODABLE},       /* lock jmp */
         {BYTES("\xff\x18"), PATCH_IMMOVABLE},             /* call far [rax] */
+        {BYTES("\x66\x70\x10"), PATCH_IMMOVABLE},         /* jo, in 16 bits on AMD */
+        {BYTES("\x66\xff\x10"), PATCH_IMMOVABLE},         /* call [rax], likewise */
         {BYTES("\xeb\xff\xc0"), PATCH_BRANCH_INTO_PATCH}, /* into its own second byte */
         {BYTES("\x53\xff\x31"), PATCH_CANNOT_UNWIND},     /* push rbx; push [rcx] */
     };
