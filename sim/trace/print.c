@@ -134,11 +134,17 @@ static void print_decoded_json(FILE *out, const struct trace_probe *probe,
 }
 
 void trace_print_json_start(FILE *out, const struct trace_probe *probe, const char *members,
-                            const struct log_event *event)
+                            const char *process, const struct log_event *event)
 {
-    fprintf(out,
-            "{\"ts\": %" PRIu64 ", \"cpu\": %u, \"pid\": %u, \"tid\": %u, %s, \"kind\": \"%s\"",
-            event->time, event->cpu, event->pid, event->tid, members, trace_kind_name(event->kind));
+    fprintf(out, "{\"ts\": %" PRIu64 ", \"cpu\": %u, \"pid\": %u, \"tid\": %u", event->time,
+            event->cpu, event->pid, event->tid);
+    if (process) {
+        struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+
+        emit_key(&emitter, "process");
+        emit_utf8(&emitter, process, strlen(process));
+    }
+    fprintf(out, ", %s, \"kind\": \"%s\"", members, trace_kind_name(event->kind));
     if (trace_ends_call(event)) {
         fprintf(out, ", \"value\": \"0x%" PRIx64 "\"", event->value);
     } else if (event->kind == LOG_ENTRY && probe->has_arguments) {
@@ -152,6 +158,6 @@ void trace_print_json_start(FILE *out, const struct trace_probe *probe, const ch
 void trace_print_json(FILE *out, const struct trace_probe *probe, const char *members,
                       const struct log_event *event)
 {
-    trace_print_json_start(out, probe, members, event);
+    trace_print_json_start(out, probe, members, NULL, event);
     fputs("}\n", out);
 }

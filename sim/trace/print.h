@@ -27,7 +27,7 @@ char *trace_json_members(const struct trace_probe *probe);
 
 /* An object without its closing brace, so that more can follow. `members` are the probe's. */
 void trace_print_json_start(FILE *out, const struct trace_probe *probe, const char *members,
-                            const struct log_event *event);
+                            const char *process, const struct log_event *event);
 
 /* The whole object, and a newline. */
 void trace_print_json(FILE *out, const struct trace_probe *probe, const char *members,

@@ -1,17 +1,6 @@
 /* One JSON object for each event. */
-#include "sim/trace/emit.h"
 #include "sim/trace/print.h"
 #include "sim/views/stack.h"
-
-static void print_process(const char *name, FILE *out)
-{
-    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
-
-    if (name) {
-        emit_key(&emitter, "process");
-        emit_utf8(&emitter, name, strlen(name));
-    }
-}
 
 void view_jsonl(struct view_source *source, FILE *out)
 {
@@ -23,8 +12,7 @@ void view_jsonl(struct view_source *source, FILE *out)
             g_ptr_array_add(members, trace_json_members(view_probe(source, members->len)));
         }
         trace_print_json_start(out, view_probe(source, event->probe), members->pdata[event->probe],
-                               event);
-        print_process(trace_process_name(source->facts, event->pid), out);
+                               trace_process_name(source->facts, event->pid), event);
         stack_print_json(source, event, out);
         fputs("}\n", out);
     }

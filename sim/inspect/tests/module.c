@@ -349,25 +349,29 @@ static void the_functions_that_llvm_sees_in_the_load_configuration_are_found(voi
     module_free(driver);
 }
 
-static void check_in_library(void *library, const struct pe_import *import)
+static void check_in_library(void *context, const struct pe_import *import)
 {
+    void **state = context;
+    const bool is_hal = strcmp(import->module, "hal.dll") == 0;
+    g_autofree char *path = g_strdup(
+        RUN(BUILD->gcc, is_hal ? "-print-file-name=libhal.a" : "-print-file-name=libntoskrnl.a")
+            ->out);
+    g_autoptr(GBytes) library = scratch_read(g_strchomp(path));
     size_t size;
     const void *bytes = g_bytes_get_data(library, &size);
 
-    assert_string_equal(import->module, "ntoskrnl.exe");
+    assert_true(is_hal || strcmp(import->module, "ntoskrnl.exe") == 0);
     if (!memmem(bytes, size, import->name, strlen(import->name) + 1)) {
-        fail_msg("Windows does not export %s", import->name);
+        fail_msg("Windows' %s does not export %s", import->module, import->name);
     }
 }
 
 static void the_tracer_imports_only_what_windows_exports(void **state)
 {
-    g_autofree char *path = g_strdup(RUN(BUILD->gcc, "-print-file-name=libntoskrnl.a")->out);
-    g_autoptr(GBytes) library = scratch_read(g_strchomp(path));
     struct module *tracer = module_open(BUILD->tracer, MODULE_TRACER, NULL);
 
     assert_true(module_imports_from(tracer, "ntoskrnl.exe"));
-    pe_imports_visit(&tracer->pe, check_in_library, library);
+    pe_imports_visit(&tracer->pe, check_in_library, (void *)state);
     module_free(tracer);
 }
 

@@ -243,8 +243,13 @@ const char *symbols_find(struct symbols *symbols, uint32_t module, uint32_t rva,
     const struct symbol *symbol = find_at(table, image, rva, &start);
     const struct symbol *caller = find_at(table, image, rva - 1, &caller_start);
 
-    /* A call that never returns can be a function's last instruction. */
-    if (caller && caller->size != 0 && (is_return_address || !symbol)) {
+    /*
+     * A call that never returns can be an x86 function's last instruction. On x64 the unwinder
+     * needs padding behind it, so a frame at a function's start is one that a trap has interrupted.
+     */
+    const bool may_be_past_end = is_return_address && g_strcmp0(symbols->facts->arch, "x64") != 0;
+
+    if (caller && caller->size != 0 && (may_be_past_end || !symbol)) {
         *offset = rva - caller_start;
         return caller->name;
     }

@@ -107,6 +107,20 @@ static void folders_and_stores_are_searched_in_any_case(void **state)
     assert_refused(NTSIM("show", "trace", "--symbols", "absent"), "absent", "not a folder");
 }
 
+static void an_interrupted_frame_may_be_a_functions_first_byte(void **state)
+{
+    describe_kernel("x64");
+    const struct log_frame frames[] = {{0, set_event + 2}, {0, set_event}};
+    struct trace_writer *writer = sample_begin("x64");
+
+    trace_writer_add_module(writer, &kernel);
+    sample_service("Close Handle");
+    sample_item(LOG_ITEM_STACK, 0, frames, sizeof(frames));
+    ENTER(0, 4);
+    sample_end();
+    assert_contains(SHOW("-f", "tree")->out, "nt!KeSetEvent+0x0\n");
+}
+
 static void assert_file_is_refused(const char *cause)
 {
     write_trace("x64");
@@ -168,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernel_is_named_with_no_option),
         cmocka_unit_test(folders_and_stores_are_searched_in_any_case),
+        cmocka_unit_test(an_interrupted_frame_may_be_a_functions_first_byte),
         cmocka_unit_test(a_pdb_of_another_build_is_refused_once),
         cmocka_unit_test(a_matching_image_gives_its_exports),
         cmocka_unit_test(coff_symbols_name_what_is_not_exported),
