@@ -13,4 +13,5 @@
 #include "fakekernel/ps/services.inc"
 #include "fakekernel/se/services.inc"
 #include "fakekernel/etw/services.inc"
+SERVICE(OpenKeyTransacted, KeyHandle, DesiredAccess, ObjectAttributes, TransactionHandle)
 #undef SERVICE

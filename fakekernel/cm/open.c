@@ -283,3 +283,18 @@ NTSTATUS NTAPI NtOpenKey(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBUTES 
 {
     return NtOpenKeyEx(Handle, Access, Attributes, 0);
 }
+
+/* There are no transactions, so a handle is of another type or none at all. */
+NTSTATUS NTAPI NtOpenKeyTransacted(PHANDLE Handle, ACCESS_MASK Access,
+                                   POBJECT_ATTRIBUTES Attributes, HANDLE Transaction)
+{
+    PVOID Object;
+    const NTSTATUS Status =
+        ObReferenceObjectByHandle(Transaction, 0, NULL, ExGetPreviousMode(), &Object, NULL);
+
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    ObDereferenceObject(Object);
+    return STATUS_OBJECT_TYPE_MISMATCH;
+}

@@ -18,6 +18,7 @@ BOOLEAN EtwpEnterGate(ETW_GATE *Gate)
     if (!Gate->IsOpen) {
         return FALSE;
     }
+    KiHoldThread();
     Gate->Users++;
     if (!Gate->IsOpen) {
         EtwpLeaveGate(Gate);
@@ -29,6 +30,7 @@ BOOLEAN EtwpEnterGate(ETW_GATE *Gate)
 VOID EtwpLeaveGate(ETW_GATE *Gate)
 {
     Gate->Users--;
+    KiReleaseThread();
 }
 
 VOID EtwpCloseGate(ETW_GATE *Gate)
@@ -105,7 +107,10 @@ static NTSTATUS EtwpDeliver(WMI_LOGGER_CONTEXT *Logger, const GUID *Provider, ET
     const NTSTATUS Status = EtwpBuild(Build, &(ETW_CURSOR){Room.Start, sizeof(Size)}, Source);
 
     if (NT_SUCCESS(Status) && EtwpEnterGate(&Logger->Callers)) {
-        Logger->Callback(Room.Start, Size, Provider, Logger->CallbackContext);
+        __try {
+            Logger->Callback(Room.Start, Size, Provider, Logger->CallbackContext);
+        } __except (KiFatalFilter(GetExceptionInformation())) {
+        }
         EtwpLeaveGate(&Logger->Callers);
     }
     *Room.Used &= ~Room.Chunks;

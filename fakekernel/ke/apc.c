@@ -220,6 +220,22 @@ VOID NTAPI KeLeaveCriticalRegion(VOID)
     KiLeaveRegion(&KeGetCurrentThread()->CriticalRegions);
 }
 
+VOID KiHoldThread(VOID)
+{
+    if (KeGetCurrentIrql() <= APC_LEVEL) {
+        KeGetCurrentThread()->CriticalRegions++;
+        KeGetCurrentThread()->Holds++;
+    }
+}
+
+VOID KiReleaseThread(VOID)
+{
+    if (KeGetCurrentIrql() <= APC_LEVEL) {
+        KeGetCurrentThread()->Holds--;
+        KiLeaveRegion(&KeGetCurrentThread()->CriticalRegions);
+    }
+}
+
 VOID NTAPI KeEnterGuardedRegion(VOID)
 {
     KiEnterRegion(&KeGetCurrentThread()->GuardedRegions);

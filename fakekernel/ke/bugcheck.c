@@ -81,14 +81,12 @@ VOID NTAPI KeBugCheck(ULONG Code)
     KeBugCheckEx(Code, 0, 0, 0, 0);
 }
 
-VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
+/* Windows' services and system threads have outermost handlers, with bugchecks of their own. */
+static inline __attribute__((always_inline)) DECLSPEC_NORETURN VOID
+KiStopForException(PEXCEPTION_RECORD Record, PCONTEXT Context)
 {
     const ULONG_PTR Code = (ULONG_PTR)(LONG_PTR)Record->ExceptionCode;
 
-    if (RtlDispatchException(Record, Context)) {
-        return;
-    }
-    /* Windows' services and system threads have outermost handlers, with bugchecks of their own. */
     if (KeIsExecutingDpc()) {
         KeBugCheckEx(KMODE_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
                      Record->ExceptionInformation[0], Record->ExceptionInformation[1]);
@@ -99,4 +97,16 @@ VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
     }
     KeBugCheckEx(SYSTEM_THREAD_EXCEPTION_NOT_HANDLED, Code, (ULONG_PTR)Record->ExceptionAddress,
                  (ULONG_PTR)Record, (ULONG_PTR)Context);
+}
+
+VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context)
+{
+    if (!RtlDispatchException(Record, Context)) {
+        KiStopForException(Record, Context);
+    }
+}
+
+LONG KiFatalFilter(const EXCEPTION_POINTERS *Exception)
+{
+    KiStopForException(Exception->ExceptionRecord, Exception->ContextRecord);
 }

@@ -105,6 +105,7 @@ typedef struct _KTHREAD {
     KEVENT Resumed;
     BOOLEAN MustEnd; /* before it next reaches user mode */
     BOOLEAN ReachedUserMode;
+    USHORT Holds; /* see KiHoldThread */
 
     PVOID Teb;              /* NULL for a system thread */
     PKTRAP_STATE UserState; /* its ring-3 registers, while it runs in the kernel */
@@ -276,6 +277,12 @@ VOID KiInitializeApcState(PKAPC_STATE State, PKPROCESS Process);
 BOOLEAN KiInsertApc(PKAPC Apc); /* needs the dispatcher lock */
 /* Takes the current thread's first APC of `Mode` off its queue, and runs its kernel routine. */
 BOOLEAN KiTakeApc(KPROCESSOR_MODE Mode, KAPC *Call);
+/*
+ * Between these two, the current thread is not suspended and does not end, since somebody may be
+ * waiting for it to leave a callback. Call both at the same IRQL, which may be any.
+ */
+VOID KiHoldThread(VOID);
+VOID KiReleaseThread(VOID);
 /* From now on the current thread accepts no APCs. Those that are queued run, or are run down. */
 VOID KeRunDownApcs(VOID);
 BOOLEAN NTAPI KeRemoveQueueApc(PKAPC Apc);
@@ -343,3 +350,5 @@ VOID KiFreezeOtherProcessors(VOID);
 DECLSPEC_NORETURN VOID KiStopSystem(enum notice_stop_reason Reason, ULONG_PTR Parameter);
 /* Returns only if a handler says to go on from `Context`. */
 VOID KiDispatchException(PEXCEPTION_RECORD Record, PCONTEXT Context);
+/* For a __try that no exception may leave. It is a bugcheck, as if nothing had handled it. */
+LONG KiFatalFilter(const EXCEPTION_POINTERS *Exception);

@@ -69,6 +69,17 @@ static BOOLEAN MiMendEntry(const MM_FAULT *Fault, MMPTE Value)
     return MiPteAllows(Value, Fault->Access);
 }
 
+/* A tracer's look must leave a guard page for the traced code to find. */
+static BOOLEAN MiMayResolveForTracer(const MM_FAULT *Fault, MMPTE Value)
+{
+    if (!MiMayWait(Fault)) {
+        return FALSE;
+    }
+    return MiIsSystemAddress(Fault->Address)
+               ? (Value & (PTE_PRESENT | PTE_PAGEABLE)) == PTE_PAGEABLE
+               : Value != 0 && !(MiMappingProtection(MiGetPte(Fault->Address, FALSE)) & PAGE_GUARD);
+}
+
 /* A fault drops the TLB's entry for its address, so gaining rights needs no flush. */
 NTSTATUS MmAccessFault(const MM_FAULT *Fault)
 {
@@ -82,9 +93,7 @@ NTSTATUS MmAccessFault(const MM_FAULT *Fault)
     if (MiMendEntry(Fault, Value)) {
         return STATUS_SUCCESS;
     }
-    if (Fault->MustNotStop &&
-        (!MiMayWait(Fault) ||
-         (IsSystemAddress && (Value & (PTE_PRESENT | PTE_PAGEABLE)) != PTE_PAGEABLE))) {
+    if (Fault->MustNotStop && !MiMayResolveForTracer(Fault, Value)) {
         return STATUS_ACCESS_VIOLATION;
     }
     if (IsSystemAddress) {

@@ -13,7 +13,10 @@ enum {
     DeepestLibrary = 4
 };
 
-/* Only a file that the host has supplied, since it must be able to name the code. */
+/*
+ * Only a file that the host has supplied, since it must be able to name the code. It makes no
+ * system call, so that loading a plugin adds nothing to a trace.
+ */
 static NTSTATUS MiFindBootFile(PUNICODE_STRING Path, RAMFS_BOOT_FILE *Contents)
 {
     OBJECT_ATTRIBUTES Attributes =
@@ -21,8 +24,9 @@ static NTSTATUS MiFindBootFile(PUNICODE_STRING Path, RAMFS_BOOT_FILE *Contents)
     IO_STATUS_BLOCK IoStatus;
     PFILE_OBJECT File;
     HANDLE Handle;
-    NTSTATUS Status = ZwOpenFile(&Handle, FILE_EXECUTE, &Attributes, &IoStatus,
-                                 FILE_SHARE_VALID_FLAGS, FILE_NON_DIRECTORY_FILE);
+    NTSTATUS Status = IoCreateFile(&Handle, FILE_EXECUTE, &Attributes, &IoStatus, NULL, 0,
+                                   FILE_SHARE_VALID_FLAGS, FILE_OPEN, FILE_NON_DIRECTORY_FILE, NULL,
+                                   0, CreateFileTypeNone, NULL, IO_NO_PARAMETER_CHECKING);
 
     if (!NT_SUCCESS(Status)) {
         return STATUS_DLL_NOT_FOUND;
@@ -32,7 +36,7 @@ static NTSTATUS MiFindBootFile(PUNICODE_STRING Path, RAMFS_BOOT_FILE *Contents)
         Status = RamFsQueryBootFile(File, Contents) ? STATUS_SUCCESS : STATUS_DLL_NOT_FOUND;
         ObDereferenceObject(File);
     }
-    ZwClose(Handle);
+    ObCloseHandle(Handle, KernelMode);
     return Status;
 }
 

@@ -148,6 +148,15 @@ VOID PsEndProcessByException(const EXCEPTION_RECORD *Record)
     PspExitWithStatus(Record->ExceptionCode);
 }
 
+/* A thread that is held ends on its way to user mode. */
+static VOID PspEndSelf(NTSTATUS ExitStatus)
+{
+    PspTerminateThread(PsGetCurrentThread(), ExitStatus);
+    if (KeGetCurrentThread()->Holds == 0) {
+        PsExitCurrentThread();
+    }
+}
+
 /* A NULL handle means the current thread, unless it is the last. */
 NTSTATUS NTAPI NtTerminateThread(HANDLE Handle, NTSTATUS ExitStatus)
 {
@@ -164,7 +173,7 @@ NTSTATUS NTAPI NtTerminateThread(HANDLE Handle, NTSTATUS ExitStatus)
     PspTerminateThread(Thread, ExitStatus);
     ObDereferenceObject(Thread);
     if (Thread == PsGetCurrentThread()) {
-        PsExitCurrentThread();
+        PspEndSelf(ExitStatus);
     }
     return STATUS_SUCCESS;
 }
@@ -184,7 +193,7 @@ NTSTATUS NTAPI NtTerminateProcess(HANDLE Handle, NTSTATUS ExitStatus)
     PsTerminateProcess(Process, ExitStatus);
     ObDereferenceObject(Process);
     if (Handle && Process == IoThreadToProcess(Current) && !PsIsSystemThread(Current)) {
-        PspExitWithStatus(ExitStatus);
+        PspEndSelf(ExitStatus);
     }
     return HadEnded ? STATUS_PROCESS_IS_TERMINATING : STATUS_SUCCESS;
 }

@@ -31,6 +31,8 @@ static void the_usual_keys_exist(void **state)
     assert_ptr_equal(ObGetObjectType(object_of(key)), *CmKeyObjectType);
     assert_success(ZwClose(key));
 
+    assert_int_equal(ZwOpenKeyTransacted(&key, KEY_READ, NAMED(SOFTWARE, 0), ZwCurrentProcess()),
+                     STATUS_OBJECT_TYPE_MISMATCH);
     assert_success(ZwOpenKey(&key, KEY_READ | KEY_WOW64_64KEY,
                              NAMED(SOFTWARE L"\\Microsoft\\Windows NT\\CurrentVersion", 0)));
     assert_int_equal(number_of(key, STRING(L"CurrentMajorVersionNumber")), 10);

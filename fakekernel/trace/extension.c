@@ -84,7 +84,13 @@ static VOID KiConnectExtension(MM_IMAGE *Image, TRACE_INIT_SYSTEM *TraceInitSyst
 
 VOID KiInitDynamicTraceSupport(MM_IMAGE *Image)
 {
-    if (Image->File != KiTraceApiSetHost || KiTraceApiSetHost == MAXULONG || KiTraceExtension) {
+    if (Image->File != KiTraceApiSetHost || KiTraceApiSetHost == MAXULONG) {
+        return;
+    }
+    if (KiTraceExtension) {
+        KdSendNotice(NOTICE_TRACING_OFF,
+                     &(struct notice_tracing_off){Image->File, NOTICE_LOADED_AGAIN,
+                                                  STATUS_IMAGE_ALREADY_LOADED});
         return;
     }
     const ULONG Rva = pe_export_by_name(&Image->Pe, "TraceInitSystem");

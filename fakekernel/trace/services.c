@@ -101,18 +101,27 @@ NTSTATUS NTAPI KeSetSystemServiceCallback(PCSTR Name, BOOLEAN IsEntry,
     return Status;
 }
 
-static VOID KiCallServiceCallback(KSERVICE_CALLBACK *Slot, const VOID *Service, ULONG Count,
-                                  PULONG_PTR Registers, ULONG RegisterCount, PVOID Stack)
+static DECLSPEC_NOINLINE VOID KiCallServiceCallback(KSERVICE_CALLBACK *Slot, const VOID *Service,
+                                                    ULONG Count, PULONG_PTR Registers,
+                                                    ULONG RegisterCount, PVOID Stack)
 {
-    if (!Slot->Routine || !ExAcquireRundownProtection(&Slot->Calls)) {
+    if (!Slot->Routine) {
         return;
     }
-    TRACE_SERVICE_CALLBACK *Routine = Slot->Routine;
+    KiHoldThread();
+    if (ExAcquireRundownProtection(&Slot->Calls)) {
+        TRACE_SERVICE_CALLBACK *Routine = Slot->Routine;
 
-    if (Routine) {
-        Routine((ULONG_PTR)Service, (ULONG)Slot->ProbeId, Count, Registers, RegisterCount, Stack);
+        __try {
+            if (Routine) {
+                Routine((ULONG_PTR)Service, (ULONG)Slot->ProbeId, Count, Registers, RegisterCount,
+                        Stack);
+            }
+        } __except (KiFatalFilter(GetExceptionInformation())) {
+        }
+        ExReleaseRundownProtection(&Slot->Calls);
     }
-    ExReleaseRundownProtection(&Slot->Calls);
+    KiReleaseThread();
 }
 
 NTSTATUS KiTrackSystemCall(ULONG Number, const ULONG_PTR *Arguments)

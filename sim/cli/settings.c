@@ -122,7 +122,7 @@ static void apply_images(const struct settings *settings, struct scenario *scena
     for (char **name = settings->values[SETTING_PLUGIN]; name && *name; name++) {
         g_autofree char *path = locate_image(scenario, *name);
 
-        scenario_add_image(scenario, path, IMAGE_PLUGIN, 0);
+        scenario_name_plugin(scenario, path);
     }
     if (g_strcmp0(extension, "none") == 0) {
         scenario->extension_choice = EXTENSION_NONE;

@@ -96,16 +96,36 @@ static enum module_role apparent_role(const struct module *module)
                                                                      : MODULE_DRIVER;
 }
 
+static void find_user_import(void *found, const struct pe_import *import)
+{
+    static const char *const libraries[] = {"kernel32.dll", "msvcrt.dll", "ucrtbase.dll",
+                                            "vcruntime140.dll", "ntdll.dll"};
+
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        if (g_ascii_strcasecmp(import->module, libraries[i]) == 0) {
+            *(const char **)found = libraries[i];
+        }
+    }
+}
+
 /* A plugin is linked as any DLL is, and may import nothing. */
 static bool check_plugin(const struct module *module, GError **error)
 {
     static const char *const exports[] = {"StpInitialize",     "StpDeInitialize",
                                           "StpIsTarget",       "StpCallbackEntry",
                                           "StpCallbackReturn", "DtEtwpEventCallback"};
+    const char *foreign = NULL;
     bool has_one = false;
 
+    pe_imports_visit(&module->pe, find_user_import, (void *)&foreign);
     for (size_t i = 0; i < COUNT_OF(exports); i++) {
         has_one |= pe_export_by_name(&module->pe, exports[i]) != 0;
+    }
+    if (has_one && foreign) {
+        return refuse(
+            error,
+            "%s: it imports from %s, which is not in the kernel; link a plugin without a C runtime",
+            module->path, foreign);
     }
     return has_one ||
            refuse(error,

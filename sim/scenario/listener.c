@@ -195,6 +195,8 @@ static void on_tracing_off(const struct listener *listener, const struct notice_
         [NOTICE_NO_TABLE_POINTER] = "its TraceInitSystem gave no place for the kernel's table",
         [NOTICE_BAD_ACCESS_ROUTINE] =
             "its TraceAccessMemory is no function of an image, or on x64 has no unwind data",
+        [NOTICE_LOADED_AGAIN] =
+            "the kernel calls TraceInitSystem only when an extension first loads",
     };
     const struct module *module = module_of_file(&listener->compilation->system, off->file);
     g_autofree char *status =

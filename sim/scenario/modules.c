@@ -1,4 +1,5 @@
 /* The images that take part in a run. */
+#include "cores/pe/linkage.h"
 #include "sim/base/text.h"
 #include "sim/scenario/compile.h"
 #include "sim/scenario/imports.h"
@@ -83,6 +84,11 @@ static bool add_image(struct compilation *compilation, const struct image *image
 
     if (!module) {
         return false;
+    }
+    if (module->role != MODULE_PLUGIN && pe_export_by_name(&module->pe, "StpInitialize")) {
+        warn(
+            "%s: its StpInitialize is not called; to run it as a plugin, use --plugin or 'plugins'",
+            module->path);
     }
     const bool fits =
         check_arch(compilation, module, error) && check_name(&compilation->system, module, error);

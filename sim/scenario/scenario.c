@@ -92,7 +92,9 @@ void scenario_add_image(struct scenario *scenario, const char *path, enum image_
     g_array_append_val(scenario->images, image);
 }
 
-void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line)
+/* Adds it if it is not there. */
+static uint32_t index_of_image(struct scenario *scenario, const char *path, enum image_mode mode,
+                               unsigned line)
 {
     uint32_t index = 0;
 
@@ -101,10 +103,22 @@ void scenario_name_extension(struct scenario *scenario, const char *path, unsign
         index++;
     }
     if (index == scenario->images->len) {
-        scenario_add_image(scenario, path, IMAGE_KERNEL_MODE, line);
+        scenario_add_image(scenario, path, mode, line);
     }
+    return index;
+}
+
+void scenario_name_plugin(struct scenario *scenario, const char *path)
+{
+    const uint32_t index = index_of_image(scenario, path, IMAGE_PLUGIN, 0);
+
+    g_array_index(scenario->images, struct image, index).mode = IMAGE_PLUGIN;
+}
+
+void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line)
+{
     scenario->extension_choice = EXTENSION_NAMED;
-    scenario->extension = index;
+    scenario->extension = index_of_image(scenario, path, IMAGE_KERNEL_MODE, line);
 }
 
 bool scenario_has_plugins(const struct scenario *scenario)

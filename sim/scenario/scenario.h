@@ -136,6 +136,8 @@ struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec
 /* Takes an image that is there already, or adds a driver. */
 void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line);
 
+/* A file that the scenario has already is not added again. */
+void scenario_name_plugin(struct scenario *scenario, const char *path);
 bool scenario_has_plugins(const struct scenario *scenario);
 
 static inline bool scenario_needs_tracer(const struct scenario *scenario)

@@ -107,8 +107,7 @@ static bool enter(struct plugin *plugin)
     return true;
 }
 
-/* What keeps plugins from seeing their own doings, now taken; or NULL if none may run. */
-static volatile bool *take_guard(struct thread_state *thread)
+volatile bool *tracer_take_plugin_guard(struct thread_state *thread)
 {
     volatile bool *guard = thread && KeGetCurrentIrql() <= DISPATCH_LEVEL
                                ? &thread->is_in_plugin[KeIsExecutingDpc() != 0]
@@ -175,7 +174,7 @@ void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_s
     if (kind == LOG_ENTRY && thread->for_plugins && thread->for_plugins->frames_of == call) {
         thread->for_plugins->frames_of = NULL; /* They are of an earlier call in its place. */
     }
-    volatile bool *guard = interest->mask != 0 ? take_guard(thread) : NULL;
+    volatile bool *guard = interest->mask != 0 ? tracer_take_plugin_guard(thread) : NULL;
 
     if (!guard) {
         return;
@@ -191,7 +190,7 @@ void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_s
 void tracer_give_plugin_event(unsigned number, void *event, ULONG size, const GUID *provider)
 {
     struct plugin *plugin = &tracer_plugins[number];
-    volatile bool *guard = take_guard(tracer_thread_state());
+    volatile bool *guard = tracer_take_plugin_guard(tracer_thread_state());
 
     if (!guard) {
         return;

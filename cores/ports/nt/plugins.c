@@ -87,6 +87,13 @@ static NTSTATUS start(struct plugin *plugin, uint8_t *base)
     return STATUS_SUCCESS;
 }
 
+static void release_guard(volatile bool *guard)
+{
+    if (guard) {
+        *guard = false;
+    }
+}
+
 NTSTATUS tracer_load_plugin(const WCHAR *path, size_t size)
 {
     struct plugin *plugin = find_plugin(NULL);
@@ -111,7 +118,10 @@ NTSTATUS tracer_load_plugin(const WCHAR *path, size_t size)
         plugin->handle = NULL;
         return status;
     }
-    status = start(plugin, base);
+    volatile bool *guard = tracer_take_plugin_guard(tracer_thread_state());
+
+    status = guard ? start(plugin, base) : STATUS_INSUFFICIENT_RESOURCES;
+    release_guard(guard);
     if (!NT_SUCCESS(status)) {
         unmap(plugin);
     }
@@ -124,7 +134,10 @@ static void unload(struct plugin *plugin)
     ExWaitForRundownProtectionRelease(&plugin->calls);
     ExInitializeRundownProtection(&plugin->calls);
     if (plugin->deinitialize) {
+        volatile bool *guard = tracer_take_plugin_guard(tracer_thread_state());
+
         plugin->deinitialize();
+        release_guard(guard);
     }
     tracer_remove_service_plugin(NULL, (unsigned)(plugin - tracer_plugins));
     tracer_stop_listening(&plugin->logger);

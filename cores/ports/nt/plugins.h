@@ -44,6 +44,8 @@ NTSTATUS tracer_unload_plugin(const WCHAR *path, size_t size);
 void tracer_unload_all_plugins(void);
 
 /* plugin_calls.c */
+/* What keeps plugins from seeing plugins' doings, now taken; or NULL if none may run. */
+volatile bool *tracer_take_plugin_guard(struct thread_state *thread);
 void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_state *thread,
                          struct traced_call *call, enum log_kind kind, ULONG_PTR routine,
                          struct stp_machine_state *state);

@@ -69,11 +69,11 @@ static void a_call_shows_its_path_status_and_stack(void **state)
         assert_contains(text, "nt!NtClose(Handle=0x1234) = STATUS_INVALID_HANDLE\n");
         assert_contains(text, "NtDeleteFile(ObjectAttributes=0x10 <bad pointer>)");
         assert_contains(text, "NtDeleteFile(ObjectAttributes={ObjectName=<bad pointer>");
-        assert_stack(
-            "::NtCreateFile:entry",
-            "nt!KiTrackSystemCall nt!KiDispatchService nt!KiSystemService nt!KiDispatchTrap "
-            "nt!KiTrapEntry ntdll!NtCreateFile files!OpenByName files!WriteNote "
-            "files!DeleteNotes files!NtProcessStartup ntdll!RtlUserThreadStart ");
+        assert_stack("::NtCreateFile:entry",
+                     "nt!KiCallServiceCallback nt!KiTrackSystemCall nt!KiDispatchService "
+                     "nt!KiSystemService nt!KiDispatchTrap "
+                     "nt!KiTrapEntry ntdll!NtCreateFile files!OpenByName files!WriteNote "
+                     "files!DeleteNotes files!NtProcessStartup ntdll!RtlUserThreadStart ");
     }
 }
 
@@ -213,6 +213,10 @@ static void an_extension_that_is_not_connected_hears_why(void **state)
     assert_contains(output->err, "its TraceInitSystem is not called, since the run has no trace");
     assert_contains(NTSIM("run", FILES, "--extension", DEMO)->err,
                     "demo.sys: dynamic tracing stays off: it does not export TraceInitSystem");
+    assert_contains(run_scenario("drivers: [etw/witness.sys]\n"
+                                 "steps: [unload: witness, load: witness]")
+                        ->err,
+                    "only when an extension first loads");
     assert_refused(NTSIM("run", FILES, "--extension", FILES), "files.exe", "it is no driver");
 }
 
