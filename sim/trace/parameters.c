@@ -66,7 +66,7 @@ static const struct {
      " ThreadInformation TimerApcRoutine TimerContext TimerInformation TokenInformation "},
     {"handle",
      " Event Handle SignalHandle SourceHandle SourceProcessHandle TargetProcessHandle TraceHandle"
-     " WaitHandle ProcessHandle "},
+     " TransactionHandle WaitHandle ProcessHandle "},
     {"size", " BufferSize CommitSize InformationLength IoStatusInformation MaximumStackSize"
              " MemoryInformationLength StackSize ZeroBits "},
     {"count",

@@ -32,9 +32,13 @@
     mov \register, [rsp + \offset]
 .endm
 
-/* The stubs are one function so that a fault in any of them has a symbol. */
+/*
+ * The stubs are one function so that a fault in any of them has a symbol. Its unwind data is right
+ * at the push of the vector, which is where a chain of page faults may run out of stack.
+ */
     .balign PC_TRAP_STUB_SIZE
 FUNCTION KiTrapStubs
+    .seh_pushframe @code
     END_PROLOGUE
     TRAP_STUBS KiTrapEntry
 END_FUNCTION

@@ -86,7 +86,7 @@ static void through_many_faults_to_a_hook(void **state)
 {
     assert_matches(
         debug(WORDS(BUILT("fixtures/gallery/before_swapgs.yaml")),
-              WORDS("continue", "continue", "backtrace 5", "reverse-continue", "x/i $pc",
+              WORDS("continue", "continue", "backtrace 16", "reverse-continue", "x/i $pc",
                     "print $rax", "reverse-stepi", "x/i $pc", "print $gs_base > 0", "stepi",
                     "stepi"),
               OUTCOME_TRIPLE_FAULT),
