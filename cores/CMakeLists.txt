@@ -19,6 +19,12 @@ set(probe_sources probe/fbt.c probe/shadow.c probe/stub.c)
 ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)
 
+# No guest image links the Intel PT decoder. It is compiled for them to keep it portable.
+set(ipt_sources ipt/blocks.c ipt/flow.c ipt/gap.c ipt/packet.c ipt/runs.c ipt/walker.c)
+ntsim_host_library(cores_ipt SOURCES ${ipt_sources} USES cores)
+target_compile_options(cores_ipt PRIVATE -ffreestanding)
+ntsim_guest_objects(guest_cores_ipt SOURCES ${ipt_sources})
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/far_x64.c probe/thunk_x64.S
         USES cores)

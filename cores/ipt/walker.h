@@ -1,0 +1,96 @@
+/*
+ * Follows the code as far as the trace's news allow, and no further. It knows nothing of packets.
+ * After any cause but IPT_NO_GAP, `current` is the first instruction that was not reported.
+ */
+#pragma once
+
+#include "cores/ipt/blocks.h"
+#include "cores/ipt/gap.h"
+
+enum {
+    IPT_MAX_FILTERS = 4,
+    IPT_RUN_BITS = 6,  /* of the trace, as in a short TNT packet */
+    IPT_RUN_CALLS = 4, /* that have not returned */
+    IPT_RUN_INDEX_BITS = 17,
+};
+
+/* As the CPU has it, with `last` inside. */
+struct ipt_range {
+    uint64_t first;
+    uint64_t last;
+};
+
+struct ipt_options {
+    ipt_code_reader *read_code;
+    /* The first `count` of the block's instructions have run. NULL only counts, which is faster. */
+    void (*on_block)(void *context, const struct ipt_block *block, unsigned count);
+    void (*on_gap)(void *context, const struct ipt_gap *gap);
+    void *context;
+
+    /* If they are known, they place a stop that has no address. */
+    struct ipt_range filters[IPT_MAX_FILTERS];
+    unsigned filter_count;
+};
+
+/* All that comes of some bits from some block on, so that the next time takes one step. */
+struct ipt_run {
+    uint32_t key;
+    uint32_t end; /* IPT_NO_BLOCK if it ends by returning from a call that came before it */
+    uint32_t instructions;
+    uint8_t bit_count; /* how many it uses */
+    uint8_t call_count;
+    uint32_t returns[IPT_RUN_CALLS];
+};
+
+/* It starts as zeros, but for the options. */
+struct ipt_walker {
+    struct ipt_options options;
+    uint64_t instructions;
+    uint32_t current; /* IPT_NO_BLOCK while tracing is off */
+
+    uint64_t bits; /* They wait here while a TIP is deferred. */
+    unsigned bit_count;
+
+    uint8_t top;
+    uint32_t returns[UINT8_MAX + 1]; /* a ring, deeper than the CPU's 64 */
+
+    struct ipt_run runs[1 << IPT_RUN_INDEX_BITS];
+    struct ipt_blocks blocks;
+};
+
+/* walker.c */
+
+/* Goes on from `address`, with no branch that leads there. */
+void ipt_walker_place(struct ipt_walker *walker, uint64_t address, enum ipt_mode mode);
+
+/* Tracing is off, and the calls so far are forgotten. */
+void ipt_walker_reset(struct ipt_walker *walker);
+
+/* Uses the oldest bit, unless an indirect branch comes first. */
+enum ipt_cause ipt_walker_take_bit(struct ipt_walker *walker);
+
+/* The next branch that needs the trace has led to `address`. */
+enum ipt_cause ipt_walker_branch(struct ipt_walker *walker, uint64_t address, enum ipt_mode mode);
+
+/* All has run up to the instruction at `address`. */
+enum ipt_cause ipt_walker_reach(struct ipt_walker *walker, uint64_t address);
+
+/* An instruction has turned tracing off by leading to `*address`, or with NULL to anywhere. */
+enum ipt_cause ipt_walker_leave(struct ipt_walker *walker, const uint64_t *address);
+
+/* runs.c. Uses the bits, or those before an indirect branch. */
+enum ipt_cause ipt_walker_take_bits(struct ipt_walker *walker);
+
+static inline void ipt_walker_push(struct ipt_walker *walker, uint32_t block)
+{
+    walker->returns[++walker->top] = block;
+}
+
+/* IPT_NO_BLOCK if there is no call. */
+static inline uint32_t ipt_walker_pop(struct ipt_walker *walker)
+{
+    const uint32_t block = walker->returns[walker->top];
+
+    walker->returns[walker->top--] = IPT_NO_BLOCK;
+    return block;
+}
