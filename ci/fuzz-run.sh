@@ -12,7 +12,7 @@ fail() {
 cd "$1"
 seconds=$2
 shift 2
-(($# > 0)) || set -- pe unwind pdb trace
+(($# > 0)) || set -- pe unwind pdb trace ipt
 
 # Small files, since a mutation should have a fair chance to hit something that is read.
 seed_pe() {
@@ -32,6 +32,12 @@ seed_unwind() {
 
 seed_pdb() {
     cp fuzz/signatures/*.pdb fixtures/visitor.pdb "$1"
+}
+
+seed_ipt() {
+    for number in {0..7}; do
+        fuzz/ipt_seed "$number" >"$1/$number"
+    done
 }
 
 # trace FOLDER NAME STATUS ARGUMENT...: a run's trace, as it is and unpacked.
@@ -69,6 +75,6 @@ for target; do
         tail -n 60 "$folder/log" >&2
         fail "$target has a finding. To see it again: $PWD/$program FILE"
     fi
-    echo "$target: $(grep -a DONE "$folder/log")"
+    echo "$target: $(grep -a '^#.*DONE' "$folder/log")"
 done
 echo "fuzz: nothing found"

@@ -11,7 +11,7 @@ packages=(
 if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck gdb git jq libxml2-utils
-        gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64
+        gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64 libipt-dev
     )
 fi
 

@@ -41,10 +41,10 @@ ntsim_host_library(sim_debug
 
 add_executable(ntsim
     cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
-    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/run.c cli/settings.c cli/show.c
-    cli/sweep.c cli/test.c
+    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/run.c cli/settings.c
+    cli/show.c cli/sweep.c cli/test.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
-target_link_libraries(ntsim PRIVATE sim_debug sim_fuzz sim_lab sim_views PkgConfig::popt)
+target_link_libraries(ntsim PRIVATE sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)
@@ -119,5 +119,6 @@ endforeach()
 
 add_subdirectory(machine)
 add_subdirectory(inspect)
+add_subdirectory(pt)
 add_subdirectory(fuzz)
 add_subdirectory(bench)

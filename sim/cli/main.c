@@ -22,13 +22,15 @@ static const struct command commands[] = {
      "ntsim exports mydriver.sys", command_exports},
     {"fuzz", "TARGET", "Check the decoder, the emulator or the patcher on generated cases",
      "ntsim fuzz emulate --arch x64 --cases 1000000", command_fuzz},
+    {"pt", "decode TRACE", "Decode an Intel PT trace",
+     "ntsim pt decode trace.pt --image driver.sys@0xfffff80012340000 --format count", command_pt},
 };
 
 static void print_usage(FILE *out)
 {
     fputs("Usage: ntsim COMMAND [OPTION...]\n\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(out, "  %-8s %-10s %s\n", commands[i].name, commands[i].operands,
+        fprintf(out, "  %-8s %-12s %s\n", commands[i].name, commands[i].operands,
                 commands[i].summary);
     }
     fputs("\n`ntsim COMMAND --help` lists a command's options.\n", out);

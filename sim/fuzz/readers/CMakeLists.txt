@@ -53,6 +53,14 @@ endforeach()
 target_link_libraries(fuzz_trace PRIVATE
     plain_trace fuzzed_sim_base fuzzed_sim_trace fuzzed_sim_views)
 target_compile_definitions(fuzz_trace PRIVATE SYMBOL_FOLDER="${PROJECT_BINARY_DIR}/fuzz/signatures")
+if(TARGET pt_references)
+    instrument(cores_ipt "\\.c$")
+    add_executable(fuzz_ipt ipt.c)
+    target_link_libraries(fuzz_ipt PRIVATE fuzzed_cores_ipt fuzzed_cores pt_references)
+    add_executable(ipt_seed ipt_seed.c)
+    target_link_libraries(ipt_seed PRIVATE pt_references)
+    list(APPEND programs fuzz_ipt ipt_seed)
+endif()
 set_target_properties(${programs} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
 
 ntsim_guest_image(fuzz_signatures SOURCES signatures.c
