@@ -89,7 +89,7 @@ static void write_arm(const struct writer *writer, struct module *module, const 
     add_gateway(request, g_hash_table_lookup(writer->out->gateways, module));
     if (request->probe_count != 0) {
         /* A driver's unload may still be waiting for a handle to close. */
-        const struct step arm = plain_step(PLAN_ARM, (union plan_operands){0},
+        const struct step arm = plain_step(PLAN_ARM, OPERANDS(file, 0),
                                            writer_is_resident(writer, module) ? 0 : PLAN_IF_LOADED);
         const size_t size = sizeof(*request) + request->probe_count * sizeof(struct tracer_probe);
 
@@ -157,7 +157,7 @@ void write_tracer_load(const struct writer *writer)
 {
     const struct scenario *scenario = writer->out->scenario;
     struct module *tracer = tracer_module(writer);
-    const union plan_operands operands = {.file = tracer_file(writer)};
+    const union plan_operands operands = OPERANDS(file, tracer_file(writer));
     const struct tracer_start start = {
         .flags = (scenario->unsafe_thunk ? TRACER_UNSAFE_THUNK : 0U) |
                  (scenario->stacks ? TRACER_LOG_STACKS : 0U) |
@@ -199,9 +199,10 @@ static void switch_events(const struct writer *writer, size_t use)
 void write_first_tracer(const struct writer *writer)
 {
     const struct compilation *out = writer->out;
+    union plan_operands operands = OPERANDS(tracer.file, tracer_file(writer));
 
-    write_plain(writer, PLAN_EXPECT_TRACER,
-                (union plan_operands){.tracer = {tracer_file(writer), out->scenario->far_tracer}});
+    operands.tracer.is_far = out->scenario->far_tracer;
+    write_plain(writer, PLAN_EXPECT_TRACER, operands);
     write_tracer_load(writer);
     for (size_t use = 0; use < out->scenario->probe_uses->len; use++) {
         if (scenario_probe(out->scenario, use)->purpose <= PROBE_FROM_START) {

@@ -120,7 +120,7 @@ void write_sources(const struct writer *writer, const GArray *numbers, const str
         g_byte_array_unref(request);
         return;
     }
-    write_with_part(writer, plain_step(PLAN_ARM_SOURCES, (union plan_operands){0}, 0), PLAN_INPUT,
+    write_with_part(writer, plain_step(PLAN_ARM_SOURCES, OPERANDS(file, 0), 0), PLAN_INPUT,
                     g_byte_array_free_to_bytes(request), system_module(&writer->out->system, 0),
                     source);
 }

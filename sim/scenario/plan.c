@@ -51,7 +51,7 @@ static bool is_plugin_from_start(const struct writer *writer, uint32_t file)
 static void write_own_plugin_step(const struct writer *writer, enum plan_operation operation,
                                   uint32_t file)
 {
-    const struct step step = plain_step(operation, (union plan_operands){.file = file}, 0);
+    const struct step step = plain_step(operation, OPERANDS(file, file), 0);
 
     write_plugin_step(writer, &step, NULL);
 }
@@ -60,7 +60,7 @@ static void write_own_plugin_step(const struct writer *writer, enum plan_operati
 static void write_load(const struct writer *writer, uint32_t file, const struct step *source)
 {
     const struct module *module = writer_module(writer, file);
-    const union plan_operands operands = {.file = file};
+    const union plan_operands operands = OPERANDS(file, file);
     const struct step load = source ? *source : plain_step(PLAN_LOAD, operands, 0);
 
     write_with_part(writer, load, PLAN_NAME, guest_path("", module), module, source);
@@ -111,7 +111,8 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
     const uint32_t file = step->head.operands.file;
 
     if (plan_is_request(step->head.operation) && !writer->has_controller) {
-        const union plan_operands operands = {.file = find_file(writer, CONTROLLER_FILE_NAME)};
+        const union plan_operands operands =
+            OPERANDS(file, find_file(writer, CONTROLLER_FILE_NAME));
         const struct step begin = plain_step(PLAN_BEGIN_REQUESTS, operands, 0);
 
         write_program(writer, &begin, NULL);
@@ -188,9 +189,9 @@ static size_t write_loop(struct writer *writer, size_t index)
         const size_t offset = out->plan->len;
         const uint64_t visits = out->most_visits;
 
-        write_plain(writer, PLAN_REPEAT, (union plan_operands){.times = 1});
+        write_plain(writer, PLAN_REPEAT, OPERANDS(times, 1));
         const size_t end = write_list(writer, index + 1);
-        write_plain(writer, PLAN_END_REPEAT, (union plan_operands){0});
+        write_plain(writer, PLAN_END_REPEAT, OPERANDS(file, 0));
 
         g_autoptr(GBytes) after = writer_snapshot(writer);
 
@@ -212,11 +213,10 @@ static void write_setup(const struct writer *writer)
     const struct scenario *scenario = writer->out->scenario;
 
     if (!scenario->debug) {
-        write_plain(writer, PLAN_DISABLE_DEBUGGING, (union plan_operands){0});
+        write_plain(writer, PLAN_DISABLE_DEBUGGING, OPERANDS(file, 0));
     }
     if (writer->out->extension != PLAN_NONE) {
-        write_plain(writer, PLAN_SET_EXTENSION,
-                    (union plan_operands){.file = writer->out->extension});
+        write_plain(writer, PLAN_SET_EXTENSION, OPERANDS(file, writer->out->extension));
     }
     for (uint32_t file = 0; file < writer_file_count(writer); file++) {
         const struct module *module = writer_module(writer, file);
@@ -227,12 +227,10 @@ static void write_setup(const struct writer *writer)
             continue;
         }
         /* A driver loads without its file, so its name need not suit the file system. */
-        write_with_part(writer,
-                        plain_step(PLAN_ADD_FILE, (union plan_operands){.file = file},
-                                   is_user ? 0 : PLAN_ANY_STATUS),
-                        PLAN_NAME,
-                        guest_path(is_user ? SYSTEM_FOLDER : SYSTEM_FOLDER "drivers\\", module),
-                        module, NULL);
+        write_with_part(
+            writer, plain_step(PLAN_ADD_FILE, OPERANDS(file, file), is_user ? 0 : PLAN_ANY_STATUS),
+            PLAN_NAME, guest_path(is_user ? SYSTEM_FOLDER : SYSTEM_FOLDER "drivers\\", module),
+            module, NULL);
     }
     for (size_t i = 0; i < scenario->setup->len; i++) {
         write_step(writer, scenario->setup->pdata[i], NULL, scenario->setup->pdata[i]);
@@ -275,7 +273,7 @@ static void write_first_loads(const struct writer *writer)
 static void write_opening(const struct writer *writer)
 {
     const struct scenario *scenario = writer->out->scenario;
-    union plan_operands injection = {.failures = scenario->failures};
+    union plan_operands injection = OPERANDS(failures, scenario->failures);
 
     if (scenario_needs_tracer(scenario)) {
         write_first_probes(writer);
@@ -299,16 +297,15 @@ static void write_opening(const struct writer *writer)
 
 static void write_closing(const struct writer *writer)
 {
-    const union plan_operands settle = {.duration = writer->out->scenario->settle};
+    const union plan_operands settle = OPERANDS(duration, writer->out->scenario->settle);
 
     if (writer->has_controller) {
-        write_plain(writer, PLAN_END_REQUESTS, (union plan_operands){0});
+        write_plain(writer, PLAN_END_REQUESTS, OPERANDS(file, 0));
     }
     write_plain(writer, PLAN_SETTLE, settle);
     for (size_t i = writer->loaded_files->len; i-- > 0;) {
         const uint32_t file = g_array_index(writer->loaded_files, uint32_t, i);
-        const struct step unload =
-            plain_step(PLAN_UNLOAD, (union plan_operands){.file = file}, PLAN_ANY_STATUS);
+        const struct step unload = plain_step(PLAN_UNLOAD, OPERANDS(file, file), PLAN_ANY_STATUS);
 
         write_step(writer, &unload, writer_module(writer, file), NULL);
     }

@@ -32,6 +32,15 @@ static inline uint32_t writer_file_count(const struct writer *writer)
     return writer->out->system.modules->len - 1;
 }
 
+/* An initializer would leave the rest of the union undefined, and all of it goes to the guest. */
+#define OPERANDS(member, value)                                                                    \
+    ({                                                                                             \
+        union plan_operands zeroed;                                                                \
+        memset(&zeroed, 0, sizeof(zeroed));                                                        \
+        zeroed.member = (value);                                                                   \
+        zeroed;                                                                                    \
+    })
+
 /* writer.c */
 /* All in the writer that decides what the next steps become. */
 GBytes *writer_snapshot(const struct writer *writer);

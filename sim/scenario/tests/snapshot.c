@@ -3,6 +3,10 @@
 #include "sim/scenario/run.h"
 #include "sim/tests/test.h"
 
+enum {
+    PAGE = 4096
+};
+
 static const volatile sig_atomic_t never;
 
 static struct run *start(const struct scenario *scenario)
@@ -21,9 +25,15 @@ static void assert_same_end(struct run *left, struct run *right)
     g_autoptr(json_t) left_report = run_report(left);
     g_autoptr(json_t) right_report = run_report(right);
     const struct ram *ram = &run_machine(left)->ram;
+    const uint8_t *other = run_machine(right)->ram.bytes;
 
     assert_true(json_equal(left_report, right_report));
-    assert_true(memcmp(ram->bytes, run_machine(right)->ram.bytes, ram->size) == 0);
+    for (size_t page = 0; page < ram->size; page += PAGE) {
+        if (memcmp(ram->bytes + page, other + page, PAGE) != 0) {
+            print_error("The page at 0x%zx differs.\n", page);
+            assert_memory_equal(ram->bytes + page, other + page, PAGE);
+        }
+    }
 }
 
 static void check_seeds(const struct scenario *scenario)
