@@ -29,7 +29,7 @@ static VOID KiTpLoadRegisters(KTP_TRAP *Trap)
     for (ULONG Number = 0; Number < COUNT_OF(Trap->State.General); Number++) {
         Trap->Cpu.registers[Number] = KiGetTrapFrameRegister(&Trap->State, Number);
     }
-    Trap->Cpu.flags = (ULONG)Trap->State.EFlags;
+    Trap->Cpu.flags = Trap->State.EFlags & MAXULONG;
 }
 
 static VOID KiTpStoreRegisters(KTP_TRAP *Trap)
