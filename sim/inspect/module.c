@@ -96,16 +96,17 @@ static enum module_role apparent_role(const struct module *module)
                                                                      : MODULE_DRIVER;
 }
 
-static void find_user_import(void *found, const struct pe_import *import)
+static const char *find_user_library(const struct module *module)
 {
     static const char *const libraries[] = {"kernel32.dll", "msvcrt.dll", "ucrtbase.dll",
                                             "vcruntime140.dll", "ntdll.dll"};
 
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        if (g_ascii_strcasecmp(import->module, libraries[i]) == 0) {
-            *(const char **)found = libraries[i];
+        if (module_imports_from(module, libraries[i])) {
+            return libraries[i];
         }
     }
+    return NULL;
 }
 
 /* A plugin is linked as any DLL is, and may import nothing. */
@@ -114,10 +115,9 @@ static bool check_plugin(const struct module *module, GError **error)
     static const char *const exports[] = {"StpInitialize",     "StpDeInitialize",
                                           "StpIsTarget",       "StpCallbackEntry",
                                           "StpCallbackReturn", "DtEtwpEventCallback"};
-    const char *foreign = NULL;
+    const char *foreign = find_user_library(module);
     bool has_one = false;
 
-    pe_imports_visit(&module->pe, find_user_import, (void *)&foreign);
     for (size_t i = 0; i < COUNT_OF(exports); i++) {
         has_one |= pe_export_by_name(&module->pe, exports[i]) != 0;
     }

@@ -16,5 +16,3 @@
 #define PGD_NO_IP    "\1"
 #define START(low)   PSB MODE_64 FUP(low) PSBEND /* 23 bytes */
 #define STOP_AT(low) FUP(low) PGD_NO_IP
-
-#define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
