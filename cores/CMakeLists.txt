@@ -5,8 +5,8 @@ set(portable_sources
     patch/edit.c patch/far_operand.c patch/faults.c patch/gateway.c patch/move.c patch/plan.c
     patch/site.c patch/status.c patch/writer.c
     pdb/decoration.c pdb/msf.c pdb/symbols.c pdb/types.c
-    pe/config.c pe/epilogue.c pe/image.c pe/linkage.c pe/map.c pe/symbols.c pe/unwind.c
-    pe/unwind_info.c
+    pe/config.c pe/epilogue.c pe/image.c pe/linkage.c pe/map.c pe/optimize.c pe/symbols.c
+    pe/unwind.c pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
     x86/decode.c x86/emulate.c x86/features.c x86/flow.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c
@@ -20,7 +20,7 @@ ntsim_host_library(cores SOURCES ${portable_sources})
 target_compile_options(cores PRIVATE -ffreestanding)
 
 # No guest image links the Intel PT decoder. It is compiled for them to keep it portable.
-set(ipt_sources ipt/blocks.c ipt/flow.c ipt/gap.c ipt/packet.c ipt/runs.c ipt/walker.c)
+set(ipt_sources ipt/blocks.c ipt/clock.c ipt/flow.c ipt/gap.c ipt/packet.c ipt/runs.c ipt/walker.c)
 ntsim_host_library(cores_ipt SOURCES ${ipt_sources} USES cores)
 target_compile_options(cores_ipt PRIVATE -ffreestanding)
 ntsim_guest_objects(guest_cores_ipt SOURCES ${ipt_sources})

@@ -2,7 +2,7 @@
 set(kernel_options -D_NTOSKRNL_ -D_NTSYSTEM_ -D_NTHALDLL_ -D_NTHAL_ -D_CRTIMP= ${NTSIM_NO_VECTORS}
     ${NTSIM_HOTPATCH} $<$<COMPILE_LANGUAGE:C>:-fno-optimize-sibling-calls>)
 
-set(parts cm drivers etw ex io kd ke mm ob ps rtl se trace)
+set(parts cm drivers etw ex io ipt kd ke mm ob ps rtl se trace)
 list(TRANSFORM parts APPEND /*.c OUTPUT_VARIABLE sources)
 
 ntsim_definitions(ntoskrnl_<arch>.def exports.def)

@@ -17,7 +17,7 @@ ntsim_host_library(sim_views
 
 ntsim_host_library(sim_scenario
     SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/extension.c
-            scenario/failure.c scenario/record_etw.c scenario/record_names.c
+            scenario/failure.c scenario/record_etw.c scenario/record_names.c scenario/record_pt.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
             scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c
             scenario/result.c scenario/run.c scenario/scenario.c scenario/snapshot.c scenario/writer.c
@@ -27,8 +27,8 @@ ntsim_host_library(sim_scenario
             scenario/read/file.c scenario/read/images.c scenario/read/keys.c
             scenario/read/requests.c scenario/read/setup.c scenario/read/steps.c
             scenario/read/repeat.c scenario/read/syntax.c scenario/read/tracer.c
-            scenario/read/values.c
-    USES sim_inspect sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
+            scenario/read/pt.c scenario/read/values.c
+    USES sim_inspect sim_pt sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
 
 ntsim_host_library(sim_lab
     SOURCES lab/draft.c lab/explore.c lab/shrink.c lab/study.c lab/trial.c
@@ -41,8 +41,8 @@ ntsim_host_library(sim_debug
 
 add_executable(ntsim
     cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
-    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/run.c cli/settings.c
-    cli/show.c cli/sweep.c cli/test.c
+    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/pt_images.c cli/run.c
+    cli/settings.c cli/show.c cli/sweep.c cli/test.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")

@@ -56,6 +56,7 @@ enum notice_type {
     NOTICE_TRACING_OFF,       /* struct notice_tracing_off */
     NOTICE_LIVE_DUMP,         /* struct notice_live_dump */
     NOTICE_PROCESS,           /* struct notice_process */
+    NOTICE_PT,                /* struct notice_pt */
     NOTICE_TYPE_COUNT,
 };
 
@@ -67,6 +68,8 @@ struct notice_thread_layout {
     uint32_t saved_sp;   /* where it goes on at `resume_ip` */
     uint32_t process;    /* a pointer to its own */
     uint32_t root_table; /* in a process: 64 bits for CR3 */
+    uint32_t process_id;
+    uint32_t current; /* in a processor's block: a pointer to its thread */
 };
 
 /* Where it finds what a thread or a CPU waits for. */
@@ -220,6 +223,19 @@ struct notice_live_dump {
     uint32_t stack_segment;
 };
 
+/* A buffer of Intel PT. Its oldest byte is at `position`, unless that is its size. */
+struct notice_pt {
+    uint64_t time;
+    uint64_t buffer; /* its physical address */
+    uint32_t size;
+    uint32_t position;
+    uint32_t pid;
+    uint32_t tid;
+    uint16_t cpu;
+    uint16_t occasion; /* enum pt_occasion */
+    uint32_t mtc_period;
+};
+
 union notice_body {
     struct notice_booted booted;
     struct notice_image image;
@@ -235,6 +251,7 @@ union notice_body {
     struct notice_tracing_off tracing_off;
     struct notice_live_dump live_dump;
     struct notice_process process;
+    struct notice_pt pt;
 };
 
 static inline size_t notice_size(enum notice_type type)
@@ -255,6 +272,7 @@ static inline size_t notice_size(enum notice_type type)
         [NOTICE_TRACING_OFF] = sizeof(struct notice_tracing_off),
         [NOTICE_LIVE_DUMP] = sizeof(struct notice_live_dump),
         [NOTICE_PROCESS] = sizeof(struct notice_process),
+        [NOTICE_PT] = sizeof(struct notice_pt),
     };
     return sizes[type];
 }

@@ -49,6 +49,7 @@ enum plan_operation {
     PLAN_SETTLE,        /* duration: it ends early if nothing can run and no timer is due in time */
     PLAN_SET_EXTENSION, /* file: the driver that is to be the trace extension when it loads */
     PLAN_LIVE_DUMP,     /* dump_code */
+    PLAN_START_PT,      /* pt */
 
     /* The steps in between run several times. These two have no answer, and are not announced. */
     PLAN_REPEAT, /* times */
@@ -110,6 +111,11 @@ union plan_operands {
         uint32_t per_million;
         uint32_t nth; /* from 1, or 0 */
     } failures;
+    struct plan_pt {
+        uint64_t settings; /* union ipt_settings */
+        uint32_t events;   /* a bit for each; with none, every program is traced */
+        uint32_t is_lossless;
+    } pt;
     struct {
         uint32_t file;
         uint32_t change;

@@ -3,18 +3,20 @@
 #include "cores/x86/decode.h"
 
 enum {
-    LENGTH_BITS = 4,
-    LENGTH_MASK = 0xf,
     OPCODE_XBEGIN = 0xc7,
     OPCODE_INTO = 0xce,
     OPCODE_GROUP_7 = 0x01,
     OPCODE_SET_CR = 0x22,
 };
 
+static uint32_t *bucket_of(struct ipt_blocks *blocks, uint64_t address)
+{
+    return &blocks->buckets[(address ^ address >> IPT_BLOCK_BITS) % COUNT_OF(blocks->buckets)];
+}
+
 uint32_t ipt_blocks_find(struct ipt_blocks *blocks, uint64_t address, enum ipt_mode mode)
 {
-    uint32_t *bucket =
-        &blocks->buckets[(address ^ address >> IPT_BLOCK_BITS) % COUNT_OF(blocks->buckets)];
+    uint32_t *bucket = bucket_of(blocks, address);
 
     for (uint32_t index = *bucket; index != IPT_NO_BLOCK; index = blocks->all[index].chain) {
         if (blocks->all[index].address == address && blocks->all[index].mode == mode) {
@@ -29,8 +31,9 @@ uint32_t ipt_blocks_find(struct ipt_blocks *blocks, uint64_t address, enum ipt_m
 
 void ipt_blocks_clear(struct ipt_blocks *blocks)
 {
-    blocks->newest = IPT_NO_BLOCK;
-    __builtin_memset(blocks->buckets, 0, sizeof(blocks->buckets));
+    for (; blocks->newest != IPT_NO_BLOCK; blocks->newest--) {
+        *bucket_of(blocks, blocks->all[blocks->newest].address) = IPT_NO_BLOCK;
+    }
 }
 
 /* To the trace, these are far transfers. */
@@ -112,6 +115,13 @@ void ipt_blocks_decode(struct ipt_blocks *blocks, struct ipt_block *block, ipt_c
     enum ipt_exit exit = block->mode == IPT_MODE_16 ? IPT_EXIT_16_BIT : IPT_EXIT_ONWARD;
     struct x86_insn insn = {0};
 
+    if (size >= IPT_UNKNOWN_BRANCH_SIZE && load32(code) == load32(IPT_UNKNOWN_BRANCH) &&
+        load32(code + 1) == load32(&IPT_UNKNOWN_BRANCH[1])) {
+        block->exit = IPT_EXIT_UNKNOWN;
+        block->lengths = IPT_UNKNOWN_BRANCH_SIZE;
+        block->count = 1;
+        return;
+    }
     for (size_t offset = 0; exit == IPT_EXIT_ONWARD && block->count < IPT_BLOCK_INSTRUCTIONS;) {
         const enum x86_status status = x86_decode(code + offset, size - offset, mode, &insn);
 
@@ -121,7 +131,7 @@ void ipt_blocks_decode(struct ipt_blocks *blocks, struct ipt_block *block, ipt_c
             exit = status == X86_TRUNCATED ? IPT_EXIT_NO_CODE : IPT_EXIT_BAD_CODE;
         }
         if (exit < IPT_EXIT_NO_CODE) {
-            block->lengths |= (uint64_t)insn.length << LENGTH_BITS * block->count++;
+            block->lengths |= (uint64_t)insn.length << IPT_LENGTH_BITS * block->count++;
             offset += insn.length;
         }
     }
@@ -133,8 +143,8 @@ uint64_t ipt_block_address(const struct ipt_block *block, unsigned index)
 {
     uint64_t address = block->address;
 
-    for (uint64_t lengths = block->lengths; index-- > 0; lengths >>= LENGTH_BITS) {
-        address += lengths & LENGTH_MASK;
+    while (index-- > 0) {
+        address += ipt_block_length(block, index);
     }
     return address;
 }
@@ -144,9 +154,8 @@ unsigned ipt_block_index(const struct ipt_block *block, uint64_t address)
     uint64_t place = block->address;
     unsigned index = 0;
 
-    for (uint64_t lengths = block->lengths; lengths != 0 && place != address; index++) {
-        place += lengths & LENGTH_MASK;
-        lengths >>= LENGTH_BITS;
+    while (index < block->count && place != address) {
+        place += ipt_block_length(block, index++);
     }
     return index;
 }

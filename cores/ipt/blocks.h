@@ -6,8 +6,13 @@
 enum {
     IPT_BLOCK_INSTRUCTIONS = 16, /* at most, since each length takes four bits */
     IPT_BLOCK_BITS = 19,
+    IPT_LENGTH_BITS = 4,
     IPT_NO_BLOCK = 0,
 };
+
+/* In the code, these bytes stand for a direct branch to an unknown place. They start with ud2. */
+#define IPT_UNKNOWN_BRANCH      "\x0f\x0b???"
+#define IPT_UNKNOWN_BRANCH_SIZE (sizeof(IPT_UNKNOWN_BRANCH) - 1)
 
 enum ipt_mode {
     IPT_MODE_64,
@@ -29,6 +34,8 @@ enum ipt_exit {
     IPT_EXIT_RETURN,
     IPT_EXIT_INDIRECT_CALL,
     IPT_EXIT_INDIRECT, /* a jump, or any far transfer */
+
+    IPT_EXIT_UNKNOWN, /* It has only IPT_UNKNOWN_BRANCH. */
 
     /* These blocks have no instructions. */
     IPT_EXIT_NO_CODE,
@@ -60,6 +67,11 @@ struct ipt_blocks {
 static inline bool ipt_exit_is_direct(enum ipt_exit exit)
 {
     return exit >= IPT_EXIT_ONWARD && exit <= IPT_EXIT_SET_CR3;
+}
+
+static inline unsigned ipt_block_length(const struct ipt_block *block, unsigned index)
+{
+    return block->lengths >> IPT_LENGTH_BITS * index & ((1 << IPT_LENGTH_BITS) - 1);
 }
 
 /* True if there is room for one call of either function below. */

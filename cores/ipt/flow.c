@@ -15,8 +15,20 @@ static void report_gap(struct ipt_flow *flow, enum ipt_cause cause)
     ipt_walker_reset(walker);
 }
 
+static void report_event(const struct ipt_flow *flow, enum ipt_event event, uint64_t address)
+{
+    const struct ipt_options *options = &flow->walker.options;
+
+    if (options->on_event) {
+        options->on_event(options->context, event, address);
+    }
+}
+
 static void place(struct ipt_flow *flow)
 {
+    if (!is_on(flow)) {
+        report_event(flow, IPT_EVENT_START, flow->context.last_ip);
+    }
     ipt_walker_place(&flow->walker, flow->context.last_ip, flow->mode);
 }
 
@@ -47,11 +59,15 @@ static enum ipt_cause on_tip(struct ipt_flow *flow, enum ipt_phase phase)
 
 static enum ipt_cause on_pgd(struct ipt_flow *flow, enum ipt_phase phase, bool has_ip)
 {
-    if (phase == IPT_INTERRUPTED) {
+    const uint64_t *address = has_ip ? &flow->context.last_ip : NULL;
+    const enum ipt_cause cause =
+        phase == IPT_INTERRUPTED ? IPT_NO_GAP : ipt_walker_leave(&flow->walker, address);
+
+    if (cause == IPT_NO_GAP) {
         flow->walker.current = IPT_NO_BLOCK;
-        return IPT_NO_GAP;
+        report_event(flow, IPT_EVENT_STOP, address ? *address : 0);
     }
-    return ipt_walker_leave(&flow->walker, has_ip ? &flow->context.last_ip : NULL);
+    return cause;
 }
 
 /* By erratum BDM70, a PSB+ just before may have claimed that tracing was on already. */
@@ -74,7 +90,13 @@ static enum ipt_cause on_fup(struct ipt_flow *flow, enum ipt_phase phase, bool i
         return is_owned && !is_on(flow) ? IPT_NO_GAP : IPT_GAP_MISPLACED_PACKET;
     }
     flow->phase = is_owned ? IPT_FLOWING : IPT_INTERRUPTED;
-    return ipt_walker_reach(&flow->walker, flow->context.last_ip);
+
+    const enum ipt_cause cause = ipt_walker_reach(&flow->walker, flow->context.last_ip);
+
+    if (cause == IPT_NO_GAP && !is_owned) {
+        report_event(flow, IPT_EVENT_DIVERT, flow->context.last_ip);
+    }
+    return cause;
 }
 
 static enum ipt_cause steer(struct ipt_flow *flow, const struct ipt_packet *packet)
@@ -135,6 +157,7 @@ static void on_psbend(struct ipt_flow *flow)
             report_gap(flow, cause);
         }
     }
+    report_event(flow, IPT_EVENT_PSB, 0);
     if (flow->psb_has_ip) {
         place(flow);
     }
@@ -155,6 +178,11 @@ static enum ipt_cause on_packet(struct ipt_flow *flow, const struct ipt_packet *
             flow->mode = packet->value & IPT_EXEC_32 ? IPT_MODE_32 : IPT_MODE_16;
         }
         break;
+    case IPT_PIP:
+        return is_on(flow) && (flow->phase == IPT_FLOWING || flow->phase == IPT_AFTER_PSB) &&
+                       flow->walker.bit_count == 0
+                   ? ipt_walker_pass_cr3(&flow->walker)
+                   : IPT_NO_GAP;
     case IPT_PSB:
         on_psb(flow);
         break;
@@ -169,6 +197,7 @@ static enum ipt_cause on_packet(struct ipt_flow *flow, const struct ipt_packet *
         flow->phase = IPT_AFTER_OVERFLOW;
         break;
     default:
+        ipt_clock_update(&flow->clock, packet);
         break;
     }
     return IPT_NO_GAP;
@@ -210,6 +239,8 @@ static void finish(struct ipt_flow *flow)
 {
     if (flow->phase == IPT_IN_PSB) {
         report_gap(flow, IPT_GAP_NO_PSBEND);
+    } else if (is_on(flow)) {
+        report_event(flow, IPT_EVENT_STOP, flow->walker.blocks.all[flow->walker.current].address);
     }
     ipt_walker_reset(&flow->walker);
     flow->phase = IPT_SEEKING_PSB;
@@ -236,4 +267,11 @@ size_t ipt_flow_feed(struct ipt_flow *flow, const uint8_t *bytes, size_t size, b
         finish(flow);
     }
     return done;
+}
+
+void ipt_flow_restart(struct ipt_flow *flow, struct ipt_clock_rates rates)
+{
+    flow->offset = 0;
+    flow->mode = IPT_MODE_64;
+    flow->clock = (struct ipt_clock){.rates = rates};
 }

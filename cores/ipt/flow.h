@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cores/ipt/packet.h"
+#include "cores/ipt/clock.h"
 #include "cores/ipt/walker.h"
 
 enum {
@@ -22,7 +22,8 @@ enum ipt_phase {
     IPT_AFTER_OVERFLOW,
 };
 
-/* Some 22 MiB, of which a small program touches little. It starts as zeros, but for the options. */
+/* Some 22 MiB, of which a small program touches little. It starts as zeros, but for the walker's
+ * options and the clock's rates. */
 struct ipt_flow {
     uint64_t offset; /* of the next byte */
     uint64_t psb_count;
@@ -31,6 +32,7 @@ struct ipt_flow {
     enum ipt_mode mode; /* from the next address on */
     bool is_fup_owned;
     bool psb_has_ip;
+    struct ipt_clock clock;
     struct ipt_walker walker;
 };
 
@@ -39,3 +41,6 @@ struct ipt_flow {
  * them. They are no more than IPT_MOST_LEFT_OVER, and with `is_end` there are none.
  */
 size_t ipt_flow_feed(struct ipt_flow *flow, const uint8_t *bytes, size_t size, bool is_end);
+
+/* After an end: readies it for another stream over the same code. It goes on counting. */
+void ipt_flow_restart(struct ipt_flow *flow, struct ipt_clock_rates rates);

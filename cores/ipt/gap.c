@@ -8,6 +8,7 @@ const char *ipt_cause_text(enum ipt_cause cause)
         [IPT_GAP_NO_CODE] = "there is no code for this address",
         [IPT_GAP_BAD_CODE] = "the bytes here are no instruction that can complete",
         [IPT_GAP_16_BIT] = "16-bit code is not decoded",
+        [IPT_GAP_UNKNOWN_TARGET] = "the files do not tell where this branch leads",
         [IPT_GAP_MISMATCH] = "the packet does not fit the code, which may not be what ran",
         [IPT_GAP_RETURN_NOT_TAKEN] = "a compressed return has its bit clear",
         [IPT_GAP_RETURN_WITHOUT_CALL] = "a compressed return has no call",

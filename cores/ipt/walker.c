@@ -6,6 +6,7 @@ struct goal {
         GOAL_NONE,
         GOAL_REACH,    /* at `address` */
         GOAL_LEAVE_TO, /* at `address`, after one instruction at least */
+        GOAL_CR3,      /* behind a write to it */
         GOAL_LEAVE,    /* behind whatever may turn tracing off */
     } kind;
     uint64_t address;
@@ -17,8 +18,8 @@ static struct ipt_block *current(struct ipt_walker *walker)
     return &walker->blocks.all[walker->current];
 }
 
-/* Empties the caches. The blocks that are in use get new indices. */
-static __attribute__((noinline)) void start_afresh(struct ipt_walker *walker)
+/* The blocks that are in use get new indices. */
+__attribute__((noinline)) void ipt_walker_forget_code(struct ipt_walker *walker)
 {
     struct ipt_blocks *blocks = &walker->blocks;
     uint64_t addresses[COUNT_OF(walker->returns)];
@@ -30,19 +31,23 @@ static __attribute__((noinline)) void start_afresh(struct ipt_walker *walker)
         modes[i] = blocks->all[walker->returns[i]].mode;
     }
     ipt_blocks_clear(blocks);
-    __builtin_memset(walker->runs, 0, sizeof(walker->runs));
+    if (!walker->options.on_block) {
+        __builtin_memset(walker->runs, 0, sizeof(walker->runs));
+    }
     for (size_t i = 0; i < COUNT_OF(walker->returns); i++) {
         if (walker->returns[i] != IPT_NO_BLOCK) {
             walker->returns[i] = ipt_blocks_find(blocks, addresses[i], modes[i]);
         }
     }
-    walker->current = ipt_blocks_find(blocks, place.address, place.mode);
+    if (walker->current != IPT_NO_BLOCK) {
+        walker->current = ipt_blocks_find(blocks, place.address, place.mode);
+    }
 }
 
 static void make_room(struct ipt_walker *walker)
 {
     if (!ipt_blocks_have_room(&walker->blocks)) {
-        start_afresh(walker);
+        ipt_walker_forget_code(walker);
     }
 }
 
@@ -105,6 +110,9 @@ static bool leaves_at_exit(const struct ipt_walker *walker, const struct ipt_blo
 {
     const uint64_t target = walker->blocks.all[block->target].address;
 
+    if (goal->kind == GOAL_CR3) {
+        return block->exit == IPT_EXIT_SET_CR3;
+    }
     if (goal->kind == GOAL_LEAVE) {
         return block->exit == IPT_EXIT_SET_CR3 ||
                (block->exit != IPT_EXIT_ONWARD && is_filtered_out(&walker->options, target));
@@ -135,6 +143,8 @@ static enum ipt_cause cause_of(enum ipt_exit exit)
         return IPT_GAP_NO_CODE;
     case IPT_EXIT_BAD_CODE:
         return IPT_GAP_BAD_CODE;
+    case IPT_EXIT_UNKNOWN:
+        return IPT_GAP_UNKNOWN_TARGET;
     case IPT_EXIT_16_BIT:
         return IPT_GAP_16_BIT;
     default:
@@ -232,6 +242,17 @@ enum ipt_cause ipt_walker_reach(struct ipt_walker *walker, uint64_t address)
     return cause != IPT_NO_GAP || goal.is_met ? cause : fail_at_branch(walker, IPT_GAP_MISMATCH);
 }
 
+enum ipt_cause ipt_walker_pass_cr3(struct ipt_walker *walker)
+{
+    struct goal goal = {.kind = GOAL_CR3};
+    const enum ipt_cause cause = walk(walker, &goal);
+
+    if (goal.is_met) {
+        walker->current = current(walker)->target;
+    }
+    return cause;
+}
+
 static bool may_lead_to(const struct ipt_walker *walker, const struct ipt_block *block,
                         uint64_t address)
 {
@@ -246,8 +267,9 @@ enum ipt_cause ipt_walker_leave(struct ipt_walker *walker, const uint64_t *addre
     struct goal goal = {.kind = address ? GOAL_LEAVE_TO : GOAL_LEAVE,
                         .address = address ? *address : 0};
     const enum ipt_cause cause = walk(walker, &goal);
+    const bool is_by_filter = address || walker->options.filter_count != 0;
 
-    if (cause != IPT_NO_GAP) {
+    if (cause != IPT_NO_GAP && !(cause == IPT_GAP_UNKNOWN_TARGET && is_by_filter)) {
         return cause;
     }
     if (!goal.is_met) {

@@ -20,11 +20,20 @@ struct ipt_range {
     uint64_t last;
 };
 
+/* What happens between two blocks, other than a branch. */
+enum ipt_event {
+    IPT_EVENT_START,  /* The trace tells of what runs from the address on. */
+    IPT_EVENT_STOP,   /* It ceases to, before the address, which is 0 if it is not known. */
+    IPT_EVENT_DIVERT, /* An interrupt or an exception comes before the address. */
+    IPT_EVENT_PSB,    /* All before a PSB+ has been reported, and the clock has its time. */
+};
+
 struct ipt_options {
     ipt_code_reader *read_code;
     /* The first `count` of the block's instructions have run. NULL only counts, which is faster. */
     void (*on_block)(void *context, const struct ipt_block *block, unsigned count);
     void (*on_gap)(void *context, const struct ipt_gap *gap);
+    void (*on_event)(void *context, enum ipt_event event, uint64_t address); /* or NULL */
     void *context;
 
     /* If they are known, they place a stop that has no address. */
@@ -63,6 +72,9 @@ struct ipt_walker {
 /* Goes on from `address`, with no branch that leads there. */
 void ipt_walker_place(struct ipt_walker *walker, uint64_t address, enum ipt_mode mode);
 
+/* Empties the caches, so that the code is read anew. */
+void ipt_walker_forget_code(struct ipt_walker *walker);
+
 /* Tracing is off, and the calls so far are forgotten. */
 void ipt_walker_reset(struct ipt_walker *walker);
 
@@ -74,6 +86,9 @@ enum ipt_cause ipt_walker_branch(struct ipt_walker *walker, uint64_t address, en
 
 /* All has run up to the instruction at `address`. */
 enum ipt_cause ipt_walker_reach(struct ipt_walker *walker, uint64_t address);
+
+/* CR3 has been written, by the next instruction that does so or by a far transfer before that. */
+enum ipt_cause ipt_walker_pass_cr3(struct ipt_walker *walker);
 
 /* An instruction has turned tracing off by leading to `*address`, or with NULL to anywhere. */
 enum ipt_cause ipt_walker_leave(struct ipt_walker *walker, const uint64_t *address);

@@ -1,5 +1,7 @@
 #include "cores/patch/site.h"
 
+#include "cores/pe/optimize.h"
+
 static int island_offset(int8_t displacement)
 {
     return PATCH_SHORT_JUMP_SIZE + displacement;
@@ -14,6 +16,22 @@ void patch_site_extent(const struct patch_site *site, int64_t *first, int64_t *e
     *end = (int64_t)site->function + (island_end > site->displaced ? island_end : site->displaced);
 }
 
+/* The loader may turn a call of an import and the nop behind it into a load and a direct call. */
+static unsigned opcode_in_any_form(enum x86_mode mode, const struct x86_insn *insn)
+{
+    enum {
+        LOAD = 0x8b,
+        THROUGH_MEMORY = 0xff,
+        CALL = 0xe8,
+        LONG_NOP = 0x1f,
+    };
+
+    if (mode == X86_MODE_64 && insn->opcode == LOAD && insn->length == PE_IMPORT_LOAD_SIZE) {
+        return THROUGH_MEMORY;
+    }
+    return mode == X86_MODE_64 && insn->opcode == CALL ? LONG_NOP : insn->opcode;
+}
+
 uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size)
 {
     struct x86_insn insn;
@@ -22,7 +40,7 @@ uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size)
     for (size_t offset = 0;
          offset < size && x86_decode(code + offset, size - offset, mode, &insn) == X86_OK;
          offset += insn.length) {
-        sum = sum * 31 + insn.opcode + insn.length;
+        sum = sum * 31 + opcode_in_any_form(mode, &insn) + insn.length;
     }
     return (uint8_t)sum;
 }

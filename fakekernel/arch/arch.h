@@ -38,6 +38,9 @@ PKPRCB KiGetPrcb(ULONG Number);
 
 VOID KiRequestInterrupt(ULONG Processor, KINTERRUPT_REQUEST Request);
 
+/* Lets the current CPU's trace unit interrupt it once. */
+VOID KiAllowPerformanceInterrupt(VOID);
+
 /* Ticks of KiReadTimeStamp in a second. */
 ULONG64 KiMeasureTimeStampFrequency(VOID);
 

@@ -24,6 +24,8 @@ static VOID ExpAnnounceBoot(const struct boot_info *Boot)
                 .saved_sp = offsetof(KTHREAD, SavedStack),
                 .process = offsetof(KTHREAD, Process),
                 .root_table = offsetof(KPROCESS, RootTable),
+                .process_id = offsetof(KTHREAD, Cid.UniqueProcess),
+                .current = offsetof(KPRCB, CurrentThread),
             },
         .wait =
             {

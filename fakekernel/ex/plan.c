@@ -2,6 +2,7 @@
 #include "fakekernel/ex/plan.h"
 
 #include "fakekernel/ex/ex.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/verifier.h"
 
@@ -33,6 +34,15 @@ static uint32_t ExpFailAllocations(const struct plan_step *Step, struct plan_ans
 
     MmInjectAllocationFailures(Failures->seed, Failures->per_million, Failures->nth);
     return STATUS_SUCCESS;
+}
+
+static uint32_t ExpStartProcessorTrace(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    const struct plan_pt *Trace = &Step->operands.pt;
+    const union ipt_settings Settings = {.bits = Trace->settings};
+
+    return Trace->events != 0 ? IptTraceEvents(Settings, Trace->events)
+                              : IptTracePrograms(Settings, Trace->is_lossless != 0);
 }
 
 static uint32_t ExpSleep(const struct plan_step *Step, struct plan_answer *Answer)
@@ -69,6 +79,7 @@ VOID ExpRunPlan(const struct boot_info *Boot)
                 [PLAN_EXPECT_TRACER] = ExpExpectTracer,
                 [PLAN_SET_EXTENSION] = ExpSetExtension,
                 [PLAN_LIVE_DUMP] = ExpTakeLiveDump,
+                [PLAN_START_PT] = ExpStartProcessorTrace,
                 [PLAN_BEGIN_REQUESTS] = ExpBeginRequests,
                 [PLAN_OPEN] = ExpMakeRequest,
                 [PLAN_CLOSE] = ExpMakeRequest,

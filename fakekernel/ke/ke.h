@@ -111,6 +111,7 @@ typedef struct _KTHREAD {
     PKTRAP_STATE UserState; /* its ring-3 registers, while it runs in the kernel */
     KPROCESSOR_MODE PreviousMode;
     PVOID TracingPrivate[1]; /* the trace extension's */
+    struct _IPT_STREAM *IptStream;
 
     VOID (*Routine)(PKTHREAD Thread);
 } KTHREAD;
@@ -268,6 +269,10 @@ extern _Atomic ULONG KiUnfinishedDpcs;
 VOID KiDpcInterrupt(KIRQL Interrupted);
 /* Runs the DPCs of one of the current CPU's queues, at the current IRQL. */
 VOID KiRunDpcs(PKPRCB Prcb, PLIST_ENTRY Queue);
+
+/* generic_call.c */
+VOID NTAPI KeGenericCallDpc(PKDEFERRED_ROUTINE Routine, PVOID Context);
+VOID NTAPI KeSignalCallDpcDone(PVOID Unfinished);
 
 /* apc.c */
 VOID KiApcInterrupt(KIRQL Interrupted);

@@ -1,4 +1,5 @@
 /* Choosing which thread runs. Every function here needs the dispatcher lock. */
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/ke/ke.h"
 
 #define QUANTUM (2ULL * TIME_UNITS_PER_TICK)
@@ -54,6 +55,7 @@ static VOID KiEnqueueThread(PKTHREAD Thread, BOOLEAN AheadOfEquals)
 
 VOID KiReadyThread(PKTHREAD Thread)
 {
+    IptNoteEvent(PT_AT_READY_THREAD);
     KiEnqueueThread(Thread, FALSE);
     KiFindProcessorFor(Thread);
 }
@@ -99,6 +101,9 @@ VOID KiSwitchThread(VOID)
         Current->RunTime += Now - Prcb->SwitchTime;
         Prcb->SwitchTime = Now;
         Next->ContextSwitches++;
+        if (IptIsInUse) {
+            IptSwitchThread(Next);
+        }
         KiLoadProcess(KiApcState(Next)->Process);
         KiLoadUserState(Next);
         SwapContext(&Current->SavedStack, Next->SavedStack, Next);

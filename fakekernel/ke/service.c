@@ -1,6 +1,7 @@
 /* Calling a system service by its number, for user mode and for the Zw exports. */
 #include "fakekernel/ke/service.h"
 
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/services.h"
 #include "fakekernel/trace/trace.h"
 
@@ -20,10 +21,12 @@ NTSTATUS KiDispatchService(ULONG Number, const ULONG_PTR *Arguments, KPROCESSOR_
     const KPROCESSOR_MODE Previous = Thread->PreviousMode;
 
     Thread->PreviousMode = Mode;
+    IptNoteEvent(PT_AT_SYSTEM_CALL_ENTER);
     const NTSTATUS Status =
         KiDynamicTraceMask & KiTraceSystemServices
             ? KiTrackSystemCall(Number, Arguments)
             : KiCallService(KiServiceTable[Number], Arguments, KiArgumentCounts[Number]);
+    IptNoteEvent(PT_AT_SYSTEM_CALL_EXIT);
     Thread->PreviousMode = Previous;
     if (Mode == UserMode) {
         KiCheckServiceReturn(KiServiceTable[Number]);

@@ -1,5 +1,6 @@
 /* A thread's ways back to user mode: plainly, into an APC, or into an exception handler. */
 #include "fakekernel/ex/caller.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ntdll/frames.h"
 #include "fakekernel/ps/ps.h"
@@ -97,11 +98,17 @@ VOID KiPrepareUserReturn(VOID)
                 &(USER_APC){.Routine = (PKNORMAL_ROUTINE)State->Process->UserThreadInitializer});
         }
     }
-    for (KiDisableInterrupts(); Thread->MustEnd || State->UserApcPending; KiDisableInterrupts()) {
+    for (KiDisableInterrupts();
+         Thread->MustEnd || State->UserApcPending || (IptIsInUse && IptIsFlushDue());
+         KiDisableInterrupts()) {
         KiRestoreInterrupts(TRUE);
         if (Thread->MustEnd) {
             PsExitCurrentThread();
         }
-        KiDeliverUserApc(State);
+        if (State->UserApcPending) {
+            KiDeliverUserApc(State);
+        } else {
+            IptFlush();
+        }
     }
 }

@@ -1,11 +1,13 @@
 /*
  * Loading and unloading driver images.
  *
- * Control Flow Guard's pointers and dynamic relocations need nothing. As linked, the first lead to
- * stubs of the image's own that allow every call, and the second describe optional patches.
+ * Control Flow Guard's pointers need nothing: as linked, they lead to stubs of the image's own that
+ * allow every call. Of the dynamic relocations, it applies those for imports, and no retpolines.
  */
 #include "cores/pe/map.h"
+#include "cores/pe/optimize.h"
 #include "fakekernel/etw/etw.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/loader.h"
 #include "fakekernel/mm/pool.h"
@@ -21,6 +23,14 @@ static VOID MiSetSecurityCookie(const MM_IMAGE *Image, const struct pe_image *Fi
     if (Cookie != 0 && range_fits(Cookie - File->preferred_base, sizeof(Value), Image->Size)) {
         RtlCopyMemory(Image->Base + (Cookie - File->preferred_base), &Value, sizeof(Value));
     }
+}
+
+/* A missing import is out of reach, and stays as it is. */
+static void MiOptimizeImport(void *Context, const struct pe_import_site *Site)
+{
+    PUCHAR Base = Context;
+
+    pe_optimize_import(Base, (ULONG_PTR)Base, Site, load64(Base + Site->slot));
 }
 
 /* The loading thread may have written to the image on any CPU. */
@@ -52,6 +62,7 @@ static NTSTATUS MiMapImage(MM_IMAGE *Image, const struct pe_image *File)
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
+    pe_import_sites_visit(File, MiOptimizeImport, Image->Base);
     MiSetSecurityCookie(Image, File);
     KiWatchIrqlWrites(Image->Base, File);
     MiProtectImage(Image, File);
@@ -78,6 +89,7 @@ static NTSTATUS MiLoadImage(const struct pe_image *Pe, ULONG File, PCUNICODE_STR
     KdSendNotice(NOTICE_LOADED,
                  &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = File});
     EtwTraceSystemImage(Image, TRUE);
+    IptNoteEvent(PT_AT_IMAGE_LOAD);
     PsNotifyImageLoad(&Image->FullName, Image->Base, Image->Size);
     MiUpdateImagePaging(Image);
     MmTrimPageableMemory();

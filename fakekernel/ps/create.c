@@ -1,6 +1,7 @@
 /* Creating a process from a program's file. */
 #include "fakekernel/etw/etw.h"
 #include "fakekernel/ex/caller.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/mm/user.h"
 #include "fakekernel/ps/psp.h"
 #include "fakekernel/se/se.h"
@@ -68,6 +69,10 @@ static NTSTATUS PspAnnounceProcess(PEPROCESS Process, PETHREAD Thread)
     PspListProcess(Process, Thread);
     PspNameProcessToHost(Process);
     EtwTraceProcessStart(Process);
+    IptNoteEvent(PT_AT_PROCESS_CREATE);
+    if (IptIsInUse) {
+        IptNoteNewProcess(Process, PsGetCurrentProcess());
+    }
     PspNotifyProcess(Process, &Information);
     if (!NT_SUCCESS(Information.CreationStatus)) {
         PsTerminateProcess(Process, Information.CreationStatus);

@@ -1,6 +1,7 @@
 /* How threads and processes end. A thread always ends itself, and the last one ends its process. */
 #include "fakekernel/etw/etw.h"
 #include "fakekernel/io/system.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/mm/user.h"
@@ -103,6 +104,9 @@ VOID PsExitCurrentThread(VOID)
     PspFreeUserThreadMemory(Thread);
 
     const BOOLEAN IsLast = PspLeaveProcess(Process, Thread);
+    if (Process->IptSession) {
+        IptNoteThreadExit(IsLast);
+    }
     if (IsLast) {
         PspExitProcess(Process);
     }

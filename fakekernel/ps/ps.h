@@ -8,6 +8,7 @@ typedef struct _EPROCESS {
     struct _OB_HANDLE_TABLE *Handles; /* the object manager's */
     struct _MM_SPACE *Space;          /* the memory manager's */
     PVOID Token;                      /* the security monitor's */
+    struct _IPT_SESSION *IptSession;
 
     HANDLE Id;
     HANDLE ParentId;

@@ -1,5 +1,6 @@
 /* Thread objects, system threads, and what drivers can ask about a thread. */
 #include "fakekernel/etw/etw.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ps/psp.h"
 
@@ -70,6 +71,10 @@ VOID PspStartThread(PETHREAD Thread)
 {
     ObReferenceObject(Thread); /* its own, until it is reaped */
     EtwTraceThread(Thread, TRUE);
+    IptNoteEvent(PT_AT_THREAD_CREATE);
+    if (IoThreadToProcess(Thread)->IptSession) {
+        IptNoteNewThread(Thread);
+    }
     PspNotifyThread(Thread, TRUE);
     KeStartThread(&Thread->Tcb);
 }

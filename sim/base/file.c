@@ -31,6 +31,29 @@ GBytes *file_read(const char *path, size_t limit, const char *kind, GError **err
     return g_bytes_new_take(g_steal_pointer(&data), size);
 }
 
+GBytes *file_map(const char *path, const char *kind, GError **error)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        refuse(error, "%s: %s must be a file, and this is %s", path, kind,
+               S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+        return NULL;
+    }
+    g_autoptr(FILE) file = fopen(path, "rbe");
+
+    if (!file) {
+        refuse_errno(error, path, "cannot open");
+        return NULL;
+    }
+    g_autoptr(GMappedFile) mapping = g_mapped_file_new_from_fd(fileno(file), FALSE, NULL);
+
+    if (!mapping) {
+        refuse_errno(error, path, "cannot read");
+    }
+    return mapping ? g_mapped_file_get_bytes(mapping) : NULL;
+}
+
 FILE *file_create(const char *path, GError **error)
 {
     FILE *file = fopen(path, "wbe");

@@ -32,6 +32,14 @@ char *text_fold(const char *text)
     return g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
 }
 
+char *text_from_utf16(const void *bytes, size_t size)
+{
+    g_autofree gunichar2 *units = g_new0(gunichar2, size / sizeof(gunichar2) + 1);
+
+    memcpy(units, bytes, size / sizeof(gunichar2) * sizeof(gunichar2));
+    return g_utf16_to_utf8(units, -1, NULL, NULL, NULL) ?: g_strdup("?");
+}
+
 json_t *json_hex(uint64_t value)
 {
     return json_sprintf("0x%" PRIx64, value);

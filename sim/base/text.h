@@ -14,6 +14,9 @@ char *text_printable(const char *text);
 /* A form of printable text in which names that differ only in case or composition are equal. */
 char *text_fold(const char *text);
 
+/* UTF-8 from `size` bytes of UTF-16, up to a NUL; or "?" if they are not valid. */
+char *text_from_utf16(const void *bytes, size_t size);
+
 /* A "0x..." string, since a JSON number cannot hold 64 bits. */
 json_t *json_hex(uint64_t value);
 

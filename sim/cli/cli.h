@@ -33,6 +33,7 @@ command_main command_probes;
 command_main command_exports;
 command_main command_fuzz;
 command_main command_pt;
+command_main command_pt_images;
 
 /*
  * Parses the options, and returns the operands, or NULL with `error` set. --help prints and exits.

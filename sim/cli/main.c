@@ -22,7 +22,7 @@ static const struct command commands[] = {
      "ntsim exports mydriver.sys", command_exports},
     {"fuzz", "TARGET", "Check the decoder, the emulator or the patcher on generated cases",
      "ntsim fuzz emulate --arch x64 --cases 1000000", command_fuzz},
-    {"pt", "decode TRACE", "Decode an Intel PT trace",
+    {"pt", "decode TRACE", "Decode Intel PT; or with `images ETL`, list an ETL file's images",
      "ntsim pt decode trace.pt --image driver.sys@0xfffff80012340000 --format count", command_pt},
 };
 

@@ -8,6 +8,7 @@ static const struct {
     const char *help;
 } flags[FLAG_COUNT] = {
     [FLAG_STACKS] = {"stacks", "record the stack of each call, hit and ETW event"},
+    [FLAG_PT] = {"pt", "record every branch with Intel PT, for the trace and the post-mortem"},
     [FLAG_FAR_TRACER] = {"far-tracer", "load the tracer more than 2 GB from all other code"},
     [FLAG_UNCHECKED_PATCHES] = {"unchecked-patches", "let unsafe changes to running code pass"},
     [FLAG_UNSAFE_THUNK] = {"unsafe-thunk",
@@ -158,6 +159,7 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     scenario->cpu_count = (unsigned)cpus;
     apply_images(settings, scenario);
     scenario->stacks |= settings->flags[FLAG_STACKS];
+    scenario->traces_cpus |= settings->flags[FLAG_PT];
     scenario->far_tracer |= settings->flags[FLAG_FAR_TRACER];
     scenario->unchecked_patches |= settings->flags[FLAG_UNCHECKED_PATCHES];
     scenario->unsafe_thunk |= settings->flags[FLAG_UNSAFE_THUNK];

@@ -24,6 +24,7 @@ enum setting {
 
 enum setting_flag {
     FLAG_STACKS,
+    FLAG_PT,
     FLAG_FAR_TRACER,
     FLAG_UNCHECKED_PATCHES,
     FLAG_UNSAFE_THUNK,

@@ -40,7 +40,8 @@ static bool tell_ending(const struct request *request, struct view_source *sourc
              "%" PRIu64,
              path, facts->ending_offset);
     } else if (facts->ending == TRACE_COMPLETE && facts->probes->len == 0) {
-        warn("%s: it has no events, since its run had no --probe", path);
+        warn("%s: it has no events, since its run had no --probe%s", path,
+             facts->has_pt ? "; `ntsim pt decode` reads its Intel PT" : "");
     } else if (facts->ending == TRACE_COMPLETE && !view_source_has_match(source)) {
         warn("%s: none of its probes matches --filter", path);
     } else if (request->has_filter && source->shown == 0) {

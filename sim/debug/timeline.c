@@ -147,7 +147,7 @@ static struct stop find_first_fault(const struct postmortem *postmortem)
 
         if (fault->event.source != EVENT_EXTERNAL || fault->frame == 0) {
             return (struct stop){.reason = STOP_FAULT,
-                                 .moment = fault->moment,
+                                 .moment = fault->when.moment,
                                  .cpu = postmortem->cpu,
                                  .vector = fault->event.vector};
         }

@@ -163,7 +163,7 @@ GArray *chain_find(const struct guest *guest, const struct history *history,
     copy_stack(guest, now->general[X86_RSP], stack);
     for (uint64_t age = 0; (entry = history_get(history, age)) != NULL; age++) {
         struct fault fault = {
-            .event = entry->event, .registers = entry->registers, .moment = entry->moment};
+            .event = entry->event, .registers = entry->registers, .when = entry->when};
         bool is_in_chain = next_is_in_chain && led_directly_to(guest, &fault, chain_at(chain, 0));
 
         if (age == 0 && has_shut_down) {

@@ -25,7 +25,7 @@ enum {
 struct fault {
     struct cpu_event event;
     struct cpu_registers registers;
-    uint64_t moment;    /* on the simulator */
+    struct history_time when;
     uint64_t frame;     /* where the CPU saved the ip, or 0 if it could not deliver the event */
     bool switched_task; /* Then that is in a TSS. */
 

@@ -1,6 +1,7 @@
 /* Marking an image's pointers, code and padding. */
 #include "cores/pe/linkage.h"
 #include "cores/pe/map.h"
+#include "cores/pe/optimize.h"
 #include "sim/inspect/code_marks.h"
 #include "sim/inspect/flow.h"
 
@@ -234,6 +235,14 @@ static void unmark_constant(struct code_map *map, uint32_t rva)
     }
 }
 
+/* The loader puts a jump where the file has five int3s. */
+static void unmark_import_site(void *marks, const struct pe_import_site *site)
+{
+    for (size_t i = 0; i < PE_IMPORT_SITE_SIZE; i++) {
+        ((uint8_t *)marks)[site->rva + i] &= (uint8_t)~PATCH_MARK_PADDING;
+    }
+}
+
 uint8_t *code_map_finish(struct code_map *map)
 {
     const uint32_t size = map->image->optional->image_size;
@@ -251,6 +260,7 @@ uint8_t *code_map_finish(struct code_map *map)
         }
         marks[rva] = map->marks[rva] & PATCH_MARKS;
     }
+    pe_import_sites_visit(map->image, unmark_import_site, marks);
     g_array_unref(map->references);
     g_free(map->marks);
     g_free(map);

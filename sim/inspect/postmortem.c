@@ -285,6 +285,8 @@ struct postmortem *postmortem_create(const struct evidence *evidence)
 
 void postmortem_free(struct postmortem *postmortem)
 {
+    g_clear_pointer(&postmortem->branches, g_array_unref);
+    g_clear_pointer(&postmortem->branch_folds, g_array_unref);
     g_free(postmortem->cause);
     instruction_clear(&postmortem->instruction);
     g_clear_pointer(&postmortem->patch, patch_finding_free);

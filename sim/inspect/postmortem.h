@@ -44,6 +44,12 @@ struct folded_stack {
     GArray *folds;
 };
 
+struct last_branch {
+    const char *kind;
+    uint64_t from;
+    uint64_t to;
+};
+
 /* It points into the evidence. */
 struct postmortem {
     struct evidence evidence;
@@ -63,6 +69,10 @@ struct postmortem {
 
     GArray *stacks; /* of struct folded_stack, the most telling first; never empty */
     GArray *last_events;
+
+    /* If the CPU was traced, someone else adds these. The folds cover the last few. */
+    GArray *branches;
+    GArray *branch_folds;
 };
 
 struct postmortem *postmortem_create(const struct evidence *evidence);

@@ -72,6 +72,16 @@ static void print_frame(const struct postmortem *postmortem, const GArray *frame
             fault ? "  <- " : "", fault ? fault : "");
 }
 
+static void print_branch(const struct postmortem *postmortem, const GArray *branches, size_t index,
+                         FILE *out)
+{
+    const struct last_branch *branch = &g_array_index(branches, struct last_branch, index);
+    g_autofree char *from = system_symbol(postmortem->evidence.system, branch->from, false);
+    g_autofree char *to = system_symbol(postmortem->evidence.system, branch->to, false);
+
+    fprintf(out, "%-9s %s -> %s\n", branch->kind, from, to);
+}
+
 static void print_registers(const struct postmortem *postmortem, FILE *out)
 {
     const struct cpu_registers *registers = &postmortem->registers;
@@ -154,6 +164,10 @@ void postmortem_print(const struct postmortem *postmortem, FILE *out)
 
         fprintf(out, "\nStack of %s, innermost first:\n", stack->owner);
         print_folded(postmortem, stack->frames, stack->folds, print_frame, out);
+    }
+    if (postmortem->branches) {
+        fprintf(out, "\nLast branches of CPU %u, first to last:\n", postmortem->cpu);
+        print_folded(postmortem, postmortem->branches, postmortem->branch_folds, print_branch, out);
     }
     if (postmortem->last_events->len != 0) {
         print_last_events(postmortem, out);

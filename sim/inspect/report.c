@@ -48,32 +48,53 @@ static json_t *describe_registers(enum architecture arch, const struct cpu_regis
     return object;
 }
 
-static json_t *describe_frame(const struct system *system, const struct frame *frame)
+typedef json_t *item_describer(const struct system *system, const GArray *items, size_t index);
+
+static json_t *describe_frame(const struct system *system, const GArray *frames, size_t index)
 {
+    const struct frame *frame = stack_at(frames, index);
+
     return json_pack("{so so so so*}", "ip", json_hex(frame->ip), "sp", json_hex(frame->sp),
                      "symbol", json_from_text(frame_symbol(system, frame)), "vector",
                      frame->fault ? json_integer(frame->fault->event.vector) : NULL);
 }
 
-static json_t *describe_stack(const struct system *system, const struct folded_stack *stack)
+static json_t *describe_branch(const struct system *system, const GArray *branches, size_t index)
 {
-    json_t *frames = json_array();
+    const struct last_branch *branch = &g_array_index(branches, struct last_branch, index);
 
-    for (size_t i = 0; i < stack->folds->len; i++) {
-        const struct fold *fold = fold_at(stack->folds, i);
+    return json_pack("{ss so so so so}", "kind", branch->kind, "from", json_hex(branch->from),
+                     "from_symbol", json_from_text(system_symbol(system, branch->from, false)),
+                     "to", json_hex(branch->to), "to_symbol",
+                     json_from_text(system_symbol(system, branch->to, false)));
+}
+
+static json_t *describe_folded(const struct system *system, const GArray *items,
+                               const GArray *folds, item_describer *describe)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < folds->len; i++) {
+        const struct fold *fold = fold_at(folds, i);
 
         for (size_t offset = 0; offset < fold->length; offset++) {
-            json_t *frame = describe_frame(system, stack_at(stack->frames, fold->first + offset));
+            json_t *item = describe(system, items, fold->first + offset);
 
             if (fold->repeats > 1 && offset == 0) {
-                json_object_set_new(frame, "cycle",
+                json_object_set_new(item, "cycle",
                                     json_pack("{sI sI}", "length", (json_int_t)fold->length,
                                               "repeats", (json_int_t)fold->repeats));
             }
-            json_array_append_new(frames, frame);
+            json_array_append_new(list, item);
         }
     }
-    return json_pack("{ss so}", "owner", stack->owner, "frames", frames);
+    return list;
+}
+
+static json_t *describe_stack(const struct system *system, const struct folded_stack *stack)
+{
+    return json_pack("{ss so}", "owner", stack->owner, "frames",
+                     describe_folded(system, stack->frames, stack->folds, describe_frame));
 }
 
 static json_t *describe_event(const struct system *system, struct log_event event)
@@ -128,6 +149,11 @@ void postmortem_add_to_report(const struct postmortem *postmortem, json_t *repor
                           stacks, "last_calls", events));
     if (postmortem->patch) {
         json_object_set_new(report, "unsafe_patch", patch_finding_json(postmortem->patch));
+    }
+    if (postmortem->branches) {
+        json_object_set_new(report, "last_branches",
+                            describe_folded(system, postmortem->branches, postmortem->branch_folds,
+                                            describe_branch));
     }
     if (postmortem->waits) {
         json_object_set_new(report, "waits", describe_waits(system, postmortem->waits));

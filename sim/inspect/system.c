@@ -120,6 +120,19 @@ struct location system_locate(const struct system *system, uint64_t address, boo
     return location;
 }
 
+char *symbol_text(const char *module, const char *function, int64_t offset)
+{
+    GString *text = g_string_new(module);
+
+    if (function) {
+        g_string_append_printf(text, "!%s", function);
+    }
+    if (offset != 0) {
+        g_string_append_printf(text, "%c0x%" PRIx64, offset < 0 ? '-' : '+', (uint64_t)ABS(offset));
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *system_symbol(const struct system *system, uint64_t address, bool is_return_address)
 {
     const struct location location = system_locate(system, address, is_return_address);
@@ -134,21 +147,12 @@ char *system_symbol(const struct system *system, uint64_t address, bool is_retur
     if (!location.module) {
         return g_strdup_printf("0x%" PRIx64, address);
     }
-    GString *text = g_string_new(location.module->name);
     const int64_t offset =
         (int64_t)(system_original_address(system, address) -
                   (location.function ? location.function_address : location.module->base));
+    g_autofree char *text = symbol_text(location.module->name, location.function, offset);
 
-    if (location.function) {
-        g_string_append_printf(text, "!%s", location.function);
-    }
-    if (offset != 0) {
-        g_string_append_printf(text, "%c0x%" PRIx64, offset < 0 ? '-' : '+', (uint64_t)ABS(offset));
-    }
-    if (location.module->is_unloaded) {
-        g_string_append(text, " (unloaded)");
-    }
-    return g_string_free(text, FALSE);
+    return g_strconcat(text, location.module->is_unloaded ? " (unloaded)" : NULL, NULL);
 }
 
 static const char *module_part(const struct probe *probe)

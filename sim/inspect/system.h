@@ -102,6 +102,9 @@ const struct probe *system_probe_with_stub_at(const struct system *system, uint6
 struct location system_locate(const struct system *system, uint64_t address,
                               bool is_return_address);
 
+/* "demo!Fib+0x12", or with no function "demo+0x1234". */
+char *symbol_text(const char *module, const char *function, int64_t offset);
+
 /* "demo!Fib+0x12", "demo+0x1234", "probe fbt:demo:Fib", or the bare address. */
 char *system_symbol(const struct system *system, uint64_t address, bool is_return_address);
 

@@ -66,7 +66,7 @@ static struct scenario *read_draft(const struct study *study, GError **error)
     hand_over(draft, &stand_in);
 
     g_autoptr(GBytes) text = draft_write(draft);
-    return scenario_read_text(study->path, text, error);
+    return scenario_read_text(study->path, text, NULL, error);
 }
 
 static bool draft_file(struct study *study, const char *path, enum architecture *arch,

@@ -16,7 +16,7 @@ static json_t *try_draft(const struct trials *trials, size_t index)
     const struct study *study = trials->study;
     GBytes *text = draft_write(trials->make_draft(trials->context, index));
     GError *error = NULL;
-    const struct scenario *scenario = scenario_read_text(study->path, text, &error);
+    const struct scenario *scenario = scenario_read_text(study->path, text, NULL, &error);
     struct run *run = scenario ? run_prepare(scenario, study->guest_folder, &error) : NULL;
     json_t *report = run && run_execute(run, NULL, NULL, trials->interrupted, &error)
                          ? run_report(run)

@@ -185,6 +185,16 @@ void apic_request(struct apic *apic, uint8_t vector)
     }
 }
 
+void apic_request_performance_interrupt(struct apic *apic)
+{
+    const uint32_t entry = REGISTER(apic, APIC_LVT_PERFORMANCE);
+
+    REGISTER(apic, APIC_LVT_PERFORMANCE) |= LVT_MASKED;
+    if (!(entry & LVT_MASKED)) {
+        apic_request(apic, (uint8_t)entry);
+    }
+}
+
 void apic_advance(struct apic *apic, uint64_t now)
 {
     const uint32_t lvt = REGISTER(apic, APIC_LVT_TIMER);

@@ -21,6 +21,7 @@ enum apic_register {
     APIC_COMMAND = 0x300,
     APIC_DESTINATION = 0x310,
     APIC_LVT_TIMER = 0x320,
+    APIC_LVT_PERFORMANCE = 0x340,
     APIC_LVT_ERROR = 0x370,
     APIC_TIMER_START = 0x380,
     APIC_TIMER_COUNT = 0x390,
@@ -63,6 +64,9 @@ unsigned apic_cr8(const struct apic *apic);
 void apic_set_cr8(struct apic *apic, unsigned cr8);
 
 void apic_request(struct apic *apic, uint8_t vector);
+
+/* Requests the vector in the table's entry for performance counters, and masks that entry. */
+void apic_request_performance_interrupt(struct apic *apic);
 
 /* Requests the timer's interrupt if it is due. */
 void apic_advance(struct apic *apic, uint64_t now);

@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "sim/machine/msr.h"
+
 enum {
     MODE_32_BIT = 1,
     MODE_64_BIT = 2,
@@ -12,6 +14,7 @@ enum {
     MOV_TO_SEGMENT = 0x8e,
     POP_SS = 0x17,
     SS_NUMBER = 2,
+    CR3_NUMBER = 3,
 };
 
 unsigned block_mode(const struct cpu_registers *registers)
@@ -93,6 +96,35 @@ static uint16_t ending_of(const ZydisDecodedInstruction *insn, unsigned mode, bo
                : 0;
 }
 
+static enum block_branch branch_of(const ZydisDecodedInstruction *insn)
+{
+    const bool is_far = insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+    const bool is_direct = insn->raw.imm[0].is_relative;
+
+    switch (insn->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+        return BLOCK_CONDITION;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return is_direct ? BLOCK_JUMP : BLOCK_INDIRECT_JUMP;
+    case ZYDIS_CATEGORY_CALL: /* One that only fetches its own address is not on the unit's stack.
+                               */
+        if (is_direct) {
+            return insn->raw.imm[0].value.s == 0 ? BLOCK_JUMP : BLOCK_CALL;
+        }
+        return is_far ? BLOCK_INDIRECT_JUMP : BLOCK_INDIRECT_CALL;
+    case ZYDIS_CATEGORY_RET:
+        return insn->mnemonic == ZYDIS_MNEMONIC_RET && !is_far ? BLOCK_RETURN : BLOCK_INDIRECT_JUMP;
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_SYSRET:
+        return BLOCK_INDIRECT_JUMP;
+    default:
+        return insn->mnemonic == ZYDIS_MNEMONIC_MOV && ending_of_move(insn) == BLOCK_CHANGES_VIEW &&
+                       insn->raw.modrm.reg == CR3_NUMBER
+                   ? BLOCK_SET_CR3
+                   : BLOCK_NO_BRANCH;
+    }
+}
+
 struct block block_describe(const struct cpu_registers *registers, uint64_t address, size_t size,
                             const uint8_t *code, size_t available)
 {
@@ -101,6 +133,7 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
     ZydisDecodedInstruction insn;
     ZydisDecoder decoder;
     bool has_sse = false;
+    bool has_msr = false;
     bool serializes = false;
 
     block_init_decoder(&decoder, registers);
@@ -112,10 +145,13 @@ struct block block_describe(const struct cpu_registers *registers, uint64_t addr
             block.cut_at += insn.length;
             block.count++;
             has_sse |= insn.meta.exception_class != ZYDIS_EXCEPTION_CLASS_NONE;
+            block.branch = (uint8_t)branch_of(&insn);
+            has_msr |= msr_use(&insn) != 0;
             serializes |= block_serializes(&insn);
         }
     }
     block.ending |= serializes ? BLOCK_SERIALIZES : 0;
+    block.ending |= has_msr ? msr_find_uses(&decoder, code, block.cut_at) : 0;
     if (has_sse && (mode & (MODE_32_BIT | MODE_64_BIT)) &&
         alignment_find_check(&decoder, code, block.cut_at, &block.alignment)) {
         block.ending |= BLOCK_NEEDS_ALIGNMENT;

@@ -21,6 +21,22 @@ enum block_ending {
     BLOCK_CHANGES_VIEW = 1024,   /* After it, an address may hold other code. */
     BLOCK_SERIALIZES = 2048,     /* anywhere in it */
     BLOCK_IN_FOCUS = 4096,       /* The engine's user sets it apart. */
+    /* Anywhere in it, of an MSR that may be the trace unit's. Unicorn would only step over that. */
+    BLOCK_READS_MSR = 8192,
+    BLOCK_WRITES_MSR = 16384,
+    BLOCK_USES_MSR = BLOCK_READS_MSR | BLOCK_WRITES_MSR,
+};
+
+/* What a block's last instruction is to a trace unit. */
+enum block_branch {
+    BLOCK_NO_BRANCH, /* `int` too, which is an event */
+    BLOCK_SET_CR3,
+    BLOCK_JUMP,
+    BLOCK_CALL,
+    BLOCK_CONDITION,
+    BLOCK_RETURN, /* From here on, the code does not tell the target. */
+    BLOCK_INDIRECT_CALL,
+    BLOCK_INDIRECT_JUMP, /* or any far transfer */
 };
 
 struct block {
@@ -30,6 +46,7 @@ struct block {
     uint16_t cut_at; /* bytes, if it is cut short */
     uint16_t ending;
     struct alignment_check alignment;
+    uint8_t branch;
 };
 
 /* Differs between two CPU states in which the same bytes make different blocks. Below 8. */

@@ -42,6 +42,14 @@ static void find_origins(const struct physical_memory *memory,
                      : origin_of(memory, registers, last_byte(block));
 }
 
+void block_cache_frames(const struct cached_block *entry, uint64_t frames[2])
+{
+    for (size_t i = 0; i < COUNT_OF(entry->origins); i++) {
+        frames[i] =
+            entry->origins[i] == NO_ORIGIN ? UINT64_MAX : entry->origins[i] / PAGE_SIZE * PAGE_SIZE;
+    }
+}
+
 bool block_cache_renew(const struct block_cache *cache, const struct physical_memory *memory,
                        const struct cpu_registers *registers, struct cached_block *entry)
 {

@@ -45,6 +45,9 @@ static inline bool block_cache_holds(const struct cached_block *entry, uint64_t 
     return entry->block.address == address && entry->block.size == size;
 }
 
+/* The physical addresses of the frames that it starts and ends in, or UINT64_MAX. */
+void block_cache_frames(const struct cached_block *entry, uint64_t frames[2]);
+
 /* Trusts the entry for the current view too, if its code still comes from the same place. */
 bool block_cache_renew(const struct block_cache *cache, const struct physical_memory *memory,
                        const struct cpu_registers *registers, struct cached_block *entry);

@@ -63,10 +63,10 @@ static uint64_t read_tsc(void *context)
     return board_time(context);
 }
 
-static struct cpuid_result cpuid(void *context, uint32_t leaf)
+static struct cpuid_result cpuid(void *context, uint32_t leaf, uint32_t subleaf)
 {
     const struct board *board = context;
-    return cpuid_answer(leaf, board->current->id, board->config.cpu_count);
+    return cpuid_answer(leaf, subleaf, board->current->id, board->config.cpu_count);
 }
 
 struct emulator_devices board_devices(struct board *board)

@@ -10,6 +10,8 @@ struct board {
     struct processor processors[MACHINE_MAX_CPUS];
     struct processor *current;
     struct schedule schedule;
+    struct engine_follower follower;
+    struct code_history *code;
     uint64_t charged; /* instructions that were counted and not run */
     uint64_t idle_time;
 };

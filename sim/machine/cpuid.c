@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cores/base/bytes.h"
+#include "sim/machine/pt/registers.h"
 
 #define LEAF_FEATURES          0x01U
 #define LEAF_TSC               0x15U
@@ -22,10 +22,10 @@
 #define EXTENDED_ECX          0x00000001U /* LAHF */
 #define EXTENDED_EDX          0x28100800U /* SYSCALL, NX, RDTSCP, long mode */
 #define CACHE_LINE_QUADWORDS  8U
-#define ADDRESS_SIZES         0x3028U /* 48 virtual bits, 40 physical */
+#define ADDRESS_SIZES         (48U << 8 | CPUID_PHYSICAL_BITS)
 #define TSC_HERTZ             1000000000U
 
-struct cpuid_result cpuid_answer(uint32_t leaf, unsigned cpu, unsigned cpu_count)
+struct cpuid_result cpuid_answer(uint32_t leaf, uint32_t subleaf, unsigned cpu, unsigned cpu_count)
 {
     static const char brand[48] = "ntsim virtual CPU";
     struct cpuid_result result = {0};
@@ -40,8 +40,13 @@ struct cpuid_result cpuid_answer(uint32_t leaf, unsigned cpu, unsigned cpu_count
             FEATURES_ECX,
             FEATURES_EDX | (cpu_count > 1 ? FEATURE_MULTITHREADED : 0),
         };
+    case IPT_CPUID_FEATURES:
+        return (struct cpuid_result){.ebx = subleaf == 0 ? IPT_CPUID_FEATURE : 0};
+    case IPT_CPUID_LEAF:
+        return pt_registers_describe(subleaf);
     case LEAF_TSC:
-        return (struct cpuid_result){1, 1, TSC_HERTZ, 0};
+        return (struct cpuid_result){1, CPUID_TSC_PER_CRYSTAL_TICK,
+                                     TSC_HERTZ / CPUID_TSC_PER_CRYSTAL_TICK, 0};
     case LEAF_EXTENDED:
         return (struct cpuid_result){.eax = LEAF_ADDRESS_SIZES};
     case LEAF_EXTENDED_FEATURES:

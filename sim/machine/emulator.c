@@ -397,9 +397,12 @@ static int on_cpuid(uc_engine *unicorn, void *context)
 {
     const struct emulator_devices *devices = &((struct emulator *)context)->devices;
     uint64_t leaf;
+    uint64_t subleaf;
 
     uc_reg_read(unicorn, UC_X86_REG_RAX, &leaf);
-    const struct cpuid_result result = devices->cpuid(devices->context, (uint32_t)leaf);
+    uc_reg_read(unicorn, UC_X86_REG_RCX, &subleaf);
+    const struct cpuid_result result =
+        devices->cpuid(devices->context, (uint32_t)leaf, (uint32_t)subleaf);
     uc_reg_write(unicorn, UC_X86_REG_RAX, &(uint64_t){result.eax});
     uc_reg_write(unicorn, UC_X86_REG_RBX, &(uint64_t){result.ebx});
     uc_reg_write(unicorn, UC_X86_REG_RCX, &(uint64_t){result.ecx});

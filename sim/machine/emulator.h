@@ -20,7 +20,7 @@ struct emulator_devices {
     uint32_t (*read_port)(void *context, uint16_t port);
     void (*write_port)(void *context, uint16_t port, uint8_t value);
     uint64_t (*read_tsc)(void *context);
-    struct cpuid_result (*cpuid)(void *context, uint32_t leaf);
+    struct cpuid_result (*cpuid)(void *context, uint32_t leaf, uint32_t subleaf);
     void *context;
 };
 

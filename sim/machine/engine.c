@@ -43,13 +43,15 @@ struct engine {
     unsigned cpu;
     uint64_t end;
     struct focus_count *focus;
+    const struct engine_follower *follower;
+    bool is_following; /* It has not yet heard of the latest block's end. */
     struct engine_exit exit;
     enum detour detour;
     size_t refused_frame;
     size_t intercepted_at;
     struct engine_exit interception; /* what is to happen there */
     struct unsafe_patch finding;
-    struct block observed; /* the latest block, if there is an observer */
+    struct block observed; /* the latest block, if there is an observer or a follower */
     bool is_in_block;      /* One instruction runs, of a block that has been counted. */
     bool has_begun;        /* that instruction */
     bool has_mapped_wanted_page;
@@ -205,6 +207,10 @@ static __attribute__((noinline)) bool watch_block(struct engine *engine, const s
         intercept(engine, block->cut_at, exit_at_cut(block));
         return false;
     }
+    if ((seen & BLOCK_USES_MSR) && block->count > 1) {
+        intercept(engine, block->size, (struct engine_exit){0}); /* only to go step by step */
+        return false;
+    }
     if ((seen & BLOCK_IN_FOCUS) && !count_in_focus(engine->focus, block)) {
         intercept(engine, 0, (struct engine_exit){.ending = BLOCK_IN_FOCUS});
         return false;
@@ -217,6 +223,7 @@ static __attribute__((noinline)) bool watch_block(struct engine *engine, const s
     }
     if (ending != 0) {
         engine->exit.ending = ending;
+        engine->exit.ending_block = block->address;
         engine_pause(engine);
     }
     return true;
@@ -246,12 +253,32 @@ static bool is_at_limit(const struct engine *engine)
     return engine->is_in_block ? engine->has_begun : engine->instructions >= engine->end;
 }
 
+static void tell_of_beginning(struct engine *engine, const struct cpu_registers *registers)
+{
+    uint64_t frames[2];
+
+    block_cache_frames(block_cache_entry(&engine->blocks, engine->observed.address), frames);
+    engine->is_following = true;
+    engine->follower->on_begin(engine->follower->context, &engine->observed, frames, registers);
+}
+
+static void tell_of_end(struct engine *engine, bool is_whole, uint64_t next,
+                        const struct cpu_registers *registers)
+{
+    engine->is_following = false;
+    engine->follower->on_end(engine->follower->context, is_whole ? &engine->observed : NULL, next,
+                             registers);
+}
+
 static __attribute__((noinline)) void on_block_at_deadline(struct engine *engine, uint64_t address,
                                                            uint32_t size)
 {
     const struct engine_observer *observer = engine->observer;
     const uint64_t count = engine->instructions;
 
+    if (engine->is_following && !engine->is_in_block) {
+        tell_of_end(engine, true, address, current_view(engine));
+    }
     if (is_at_limit(engine)) {
         stop_for(engine, DETOUR_LIMIT);
         return;
@@ -260,12 +287,18 @@ static __attribute__((noinline)) void on_block_at_deadline(struct engine *engine
         engine->has_begun = true;
         return;
     }
+    /* The block may mark the view as changed before it has run. */
+    const struct cpu_registers *registers = engine->follower ? current_view(engine) : NULL;
     const struct block *block = begin_block(engine, address, size);
 
-    if (block) {
-        engine->observed = *block;
+    if (!block) {
+        return;
     }
-    if (block && observer->wants_block(observer->context, block, count)) {
+    engine->observed = *block;
+    if (engine->follower) {
+        tell_of_beginning(engine, registers);
+    }
+    if (observer && observer->wants_block(observer->context, block, count)) {
         stop_for(engine, DETOUR_OBSERVE);
     }
 }
@@ -323,7 +356,8 @@ typedef void stage(struct engine *engine);
 static void run_with(struct engine *engine, runner *run)
 {
     engine->detour = DETOUR_NONE;
-    engine->deadline = engine->observer || engine->is_in_block ? 0 : engine->end;
+    engine->deadline =
+        engine->observer || engine->follower || engine->is_in_block ? 0 : engine->end;
     engine->blocks.view++;
     engine->exit.stop = run(current_cpu(engine), &engine->exit.event);
 }
@@ -479,6 +513,23 @@ static bool run_observed(struct engine *engine)
     return goes_on;
 }
 
+/* No hook has seen the next block. A CPU that stands inside this one has not left it, unless it
+ * steps. */
+static void finish_following(struct engine *engine)
+{
+    const struct engine_exit *exit = &engine->exit;
+    struct cpu_registers registers;
+
+    emulator_get_registers(current_cpu(engine), &registers);
+
+    const uint64_t ip = cpu_linear_ip(&registers);
+    const bool has_stepped = exit->stop == CPU_EVENT && cpu_event_is(&exit->event, VECTOR_DB) &&
+                             (registers.flags & RFLAGS_TF);
+
+    tell_of_end(engine, has_stepped || ip - engine->observed.address >= engine->observed.size, ip,
+                &registers);
+}
+
 static void run_blocks(struct engine *engine)
 {
     for (enter(engine); engine->detour == DETOUR_OBSERVE; enter(engine)) {
@@ -514,8 +565,9 @@ struct engine_exit engine_run(struct engine *engine, unsigned cpu, struct engine
     engine->cpu = cpu;
     engine->end = engine->instructions + limits.count;
     engine->focus = limits.focus;
-    engine->watch = limits.watch | ALWAYS_WATCHED | (limits.focus ? BLOCK_IN_FOCUS : 0) |
-                    (awaits_return ? BLOCK_IRET : 0);
+    engine->follower = limits.follower;
+    engine->watch = limits.watch | ALWAYS_WATCHED | BLOCK_USES_MSR |
+                    (limits.focus ? BLOCK_IN_FOCUS : 0) | (awaits_return ? BLOCK_IRET : 0);
     engine->exit = (struct engine_exit){0};
     if (limits.count != 0) {
         run_blocks(engine);
@@ -523,6 +575,9 @@ struct engine_exit engine_run(struct engine *engine, unsigned cpu, struct engine
     /* Step by step, an intercepted instruction comes to be the first of its block. */
     if (limits.count == 0 || (engine->detour == DETOUR_INTERCEPT && engine->intercepted_at != 0)) {
         run_one(engine);
+    }
+    if (engine->is_following) {
+        finish_following(engine);
     }
     if (!engine->exit.changed_code) { /* Such a store ends its run. */
         patch_ledger_advance(&engine->ledger, cpu, engine->instructions - start);

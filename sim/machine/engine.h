@@ -31,6 +31,20 @@ struct engine_observer {
     void *context;
 };
 
+/*
+ * Hears of each block of a run. Of the registers, only the mode and the paging registers are sure
+ * to be current.
+ */
+struct engine_follower {
+    /* The block has been counted. `frames` are as from block_cache_frames. */
+    void (*on_begin)(void *context, const struct block *block, const uint64_t frames[2],
+                     const struct cpu_registers *registers);
+    /* The CPU stands at `next`. `block` is NULL if it has stopped before its last instruction. */
+    void (*on_end)(void *context, const struct block *block, uint64_t next,
+                   const struct cpu_registers *registers);
+    void *context;
+};
+
 /* Counts down the instructions that run in the focus. It is plain data. */
 struct focus_count {
     uint64_t left;
@@ -44,12 +58,14 @@ struct engine_limits {
     unsigned watch; /* The run ends after a block with one of these endings. */
     struct focus_count
         *focus; /* If not NULL, it ends before a block that has more than are left. */
+    const struct engine_follower *follower; /* or NULL */
 };
 
 struct engine_exit {
     enum cpu_stop stop;
     struct cpu_event event;
-    unsigned ending; /* the watched ending that came up, BLOCK_IN_FOCUS for `focus`, or 0 */
+    unsigned ending;       /* the watched ending that came up, BLOCK_IN_FOCUS for `focus`, or 0 */
+    uint64_t ending_block; /* its address. An access to an MSR is a block by itself. */
     bool changed_code;
     uint64_t unwatched_code; /* The checker gives up on the page at this address; or 0. */
     bool is_abandoned;

@@ -7,10 +7,16 @@ enum {
     HISTORY_LENGTH = 2048 /* more nested faults than fit on the largest kernel stack */
 };
 
+/* Only the simulator knows these. */
+struct history_time {
+    uint64_t moment; /* its count of instructions */
+    uint64_t tsc;
+};
+
 struct history_entry {
     struct cpu_event event;
     struct cpu_registers registers; /* before delivery */
-    uint64_t moment;                /* the simulator's count of instructions */
+    struct history_time when;
 };
 
 struct history {
@@ -41,7 +47,7 @@ static inline bool history_same_place(const struct cpu_registers *left,
 }
 
 static inline void history_add(struct history *history, const struct cpu_event *event,
-                               const struct cpu_registers *registers, uint64_t moment)
+                               const struct cpu_registers *registers, struct history_time when)
 {
     const struct history_entry *latest = history_get(history, 0);
 
@@ -51,5 +57,5 @@ static inline void history_add(struct history *history, const struct cpu_event *
         history->count--;
     }
     history->entries[history->count++ % HISTORY_LENGTH] =
-        (struct history_entry){*event, *registers, moment};
+        (struct history_entry){*event, *registers, when};
 }

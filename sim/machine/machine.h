@@ -5,6 +5,7 @@
 #include "sim/machine/disturbance.h"
 #include "sim/machine/history.h"
 #include "sim/machine/memory.h"
+#include "sim/machine/pt/code_history.h"
 #include "sim/machine/unsafe_patch.h"
 
 enum {
@@ -31,6 +32,10 @@ struct machine_config {
     struct disturbance_wiring wiring;
     /* Code that is not under test. Seeds disturb it far less often than the rest. */
     struct address_range background[MACHINE_BACKGROUND_COUNT];
+    /* Where the host's trace units write. It is called in the middle of a run. */
+    void (*on_pt)(void *context, unsigned cpu, const uint8_t *bytes, size_t size);
+    void *pt_context;
+    uint32_t pt_bandwidth; /* of the guest's units, in bytes a microsecond; 0 never overflows */
 };
 
 enum machine_status {

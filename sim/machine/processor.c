@@ -120,7 +120,7 @@ static void write_memory(struct ram *ram, const struct cpu_registers *registers,
 }
 
 enum machine_status processor_deliver(struct processor *processor, struct cpu_event event,
-                                      uint64_t moment)
+                                      struct history_time when)
 {
     const struct physical_memory memory = ram_as_memory(processor->ram);
     struct cpu_registers registers;
@@ -131,7 +131,7 @@ enum machine_status processor_deliver(struct processor *processor, struct cpu_ev
         return MACHINE_INCAPABLE;
     }
     for (;;) {
-        history_add(processor->history, &event, &registers, moment);
+        history_add(processor->history, &event, &registers, when);
 
         const bool is_delivered = deliver_event(&memory, &registers, &event, &delivery);
         for (size_t i = 0; i < delivery.task_write_count; i++) {

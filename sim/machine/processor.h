@@ -4,7 +4,14 @@
 #include "sim/machine/apic.h"
 #include "sim/machine/engine.h"
 #include "sim/machine/machine.h"
+#include "sim/machine/pt/unit.h"
 #include "sim/machine/update.h"
+
+enum pt_owner {
+    PT_OF_GUEST,
+    PT_OF_HOST,
+    PT_OWNER_COUNT,
+};
 
 enum processor_activity {
     PROCESSOR_AWAITING_STARTUP,
@@ -21,6 +28,7 @@ struct processor {
     bool nmi_blocked;        /* until the next iret */
     unsigned unclaimed_nmis; /* of those that came as a disturbance */
     struct update update;    /* While one has begun, interrupts wait. */
+    struct pt_unit units[PT_OWNER_COUNT];
     struct ram *ram;
     struct history *history;
 };
@@ -53,4 +61,4 @@ unsigned processor_watched_endings(const struct processor *processor);
  * Returns MACHINE_RUNNING, MACHINE_TRIPLE_FAULT, or MACHINE_INCAPABLE in real or virtual-8086 mode.
  */
 enum machine_status processor_deliver(struct processor *processor, struct cpu_event event,
-                                      uint64_t moment);
+                                      struct history_time when);

@@ -4,6 +4,7 @@
 
 #include "sim/machine/board.h"
 #include "sim/machine/multiboot.h"
+#include "sim/machine/pt/tracing.h"
 
 enum {
     INSTRUCTIONS_PER_RUN = 1 << 17,
@@ -30,6 +31,7 @@ struct simulator {
     struct machine machine;
     struct board board;
     struct spinning spinning;
+    struct code_history code;
     uint64_t run_end; /* in instructions */
     const struct simulator_observer *observer;
     struct engine_observer relay;
@@ -83,9 +85,19 @@ static enum machine_status deliver(struct simulator *simulator, struct cpu_event
     if (observer && !observer->before(observer->context, moment, &event)) {
         return MACHINE_ABANDONED;
     }
+    const struct history_time when = {moment, board_time(board)};
+    struct cpu_registers before;
+
+    emulator_get_registers(board->current->cpu, &before);
     board->charged += DELIVERY_COST;
     engine_note_event(board->engine, board->current->id);
-    return processor_deliver(board->current, event, moment);
+
+    const enum machine_status status = processor_deliver(board->current, event, when);
+
+    if (status == MACHINE_RUNNING && tracing_follower(board)) {
+        tracing_note_event(board, cpu_linear_ip(&before));
+    }
+    return status;
 }
 
 static void charge_for_pause(struct board *board, struct spinning *spinning)
@@ -137,6 +149,11 @@ static enum machine_status handle_exit(struct simulator *simulator, const struct
     if (exit->stop == CPU_HALTED && processor->activity == PROCESSOR_RUNNING) {
         processor->activity = PROCESSOR_HALTED;
     }
+    if ((exit->ending & BLOCK_USES_MSR) &&
+        (exit->stop == CPU_PAUSED || cpu_event_is(&exit->event, VECTOR_DB)) &&
+        !tracing_finish_msr(&simulator->board, exit)) {
+        return deliver(simulator, (struct cpu_event){.vector = VECTOR_GP});
+    }
     if (exit->stop == CPU_EVENT) {
         return deliver(simulator, exit->event);
     }
@@ -155,6 +172,7 @@ static struct engine_limits find_limits(struct simulator *simulator)
     struct engine_limits limits = schedule_limits(&simulator->board.schedule, now, count);
 
     limits.watch = processor_watched_endings(processor) | BLOCK_PAUSE | BLOCK_ENDLESS;
+    limits.follower = tracing_follower(board);
     return limits;
 }
 
@@ -165,8 +183,8 @@ static enum machine_status finish_update(struct simulator *simulator)
 
     update_swap(&processor->update, processor->ram);
 
-    const struct engine_exit exit =
-        engine_run(simulator->board.engine, processor->id, (struct engine_limits){.count = 0});
+    const struct engine_limits one = {.count = 0, .follower = tracing_follower(&simulator->board)};
+    const struct engine_exit exit = engine_run(simulator->board.engine, processor->id, one);
 
     if (exit.stop != CPU_PAUSED || exit.unsafe_patch || exit.is_abandoned) {
         update_swap(&processor->update, processor->ram);
@@ -252,6 +270,26 @@ void simulator_seed(struct machine *machine, uint64_t seed, unsigned disturbance
                   machine->instructions);
 }
 
+void simulator_write_pt(struct machine *machine, uint32_t msr, uint64_t value)
+{
+    tracing_write_hosts(&((struct simulator *)machine)->board, msr, value);
+}
+
+const struct code_history *simulator_code(const struct machine *machine)
+{
+    return &((const struct simulator *)machine)->code;
+}
+
+uint64_t simulator_time(const struct machine *machine)
+{
+    return board_time(&((const struct simulator *)machine)->board);
+}
+
+uint64_t simulator_idle_time(const struct machine *machine)
+{
+    return ((const struct simulator *)machine)->board.idle_time;
+}
+
 /* ---- The machine ---- */
 
 static bool stop(struct machine *machine, struct machine_state *state, GError **error)
@@ -275,6 +313,7 @@ static void destroy(struct machine *machine)
         ram_end_log(&machine->ram);
         munmap(machine->ram.bytes, machine->ram.size);
     }
+    code_history_clear(&simulator->code);
     g_free(machine->histories);
     g_free(simulator);
 }
@@ -326,6 +365,7 @@ static bool power_on(struct simulator *simulator, GError **error)
         return false;
     }
     start_processors(simulator, &start);
+    tracing_init(board);
     schedule_init(&board->schedule, board->config.cpu_count);
     return true;
 }
@@ -336,6 +376,8 @@ struct machine *simulator_create(const struct machine_config *config, GError **e
     struct simulator *simulator = g_new0(struct simulator, 1);
 
     simulator->board.config = *config;
+    simulator->board.code = &simulator->code;
+    code_history_init(&simulator->code);
     simulator->machine = (struct machine){
         .operations = &operations,
         .cpu_count = config->cpu_count,
@@ -359,14 +401,19 @@ struct simulator_snapshot {
     struct board board;
     struct spinning spinning;
     GPtrArray *histories; /* each only as long as it is in use */
+    size_t code_versions;
 };
 
 struct simulator_snapshot *simulator_save(struct machine *machine)
 {
     const struct simulator *simulator = (struct simulator *)machine;
     const struct simulator_snapshot snapshot = {
-        engine_save(simulator->board.engine),   *machine, simulator->board, simulator->spinning,
+        engine_save(simulator->board.engine),
+        *machine,
+        simulator->board,
+        simulator->spinning,
         g_ptr_array_new_with_free_func(g_free),
+        simulator->code.versions->len,
     };
 
     if (!snapshot.engine) {
@@ -388,6 +435,7 @@ void simulator_restore(struct machine *machine, const struct simulator_snapshot 
     *machine = snapshot->machine;
     simulator->board = snapshot->board;
     simulator->spinning = snapshot->spinning;
+    code_history_truncate(&simulator->code, snapshot->code_versions);
     engine_restore(simulator->board.engine, snapshot->engine);
     for (unsigned i = 0; i < machine->cpu_count; i++) {
         const void *history = snapshot->histories->pdata[i];

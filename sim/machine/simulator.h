@@ -19,6 +19,16 @@ void simulator_pause(struct machine *machine);
 /* From now on, `seed` decides the schedule. Up to here it was that of seed 0. */
 void simulator_seed(struct machine *machine, uint64_t seed, unsigned disturbances);
 
+/* Between runs: as if each CPU wrote an MSR of a second trace unit, which only the host has. */
+void simulator_write_pt(struct machine *machine, uint32_t msr, uint64_t value);
+
+/* What has run while any trace unit was on. */
+const struct code_history *simulator_code(const struct machine *machine);
+
+/* The TSC, which is ahead of the current moment by the second. */
+uint64_t simulator_time(const struct machine *machine);
+uint64_t simulator_idle_time(const struct machine *machine);
+
 /* ---- Snapshots, between runs. A run from one is the same as the run that went through it. ---- */
 
 struct simulator_snapshot;

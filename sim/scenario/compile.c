@@ -41,6 +41,16 @@ static bool check_tracer(const struct scenario *scenario, GError **error)
     return true;
 }
 
+static bool check_machine(const struct scenario *scenario, GError **error)
+{
+    if (scenario->machine != MACHINE_SIMULATOR &&
+        (scenario->traces_cpus || scenario->pt_line != 0)) {
+        set_error(error, "only the simulator has Intel PT; use --machine sim");
+        return scenario_blame(scenario, scenario->pt_line, error);
+    }
+    return true;
+}
+
 bool compilation_init(struct compilation *compilation, const struct scenario *scenario,
                       const char *guest_folder, GError **error)
 {
@@ -54,7 +64,7 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
     };
     g_array_set_clear_func(compilation->matches, clear_match);
     system_init(&compilation->system);
-    if (!check_tracer(scenario, error) ||
+    if (!check_tracer(scenario, error) || !check_machine(scenario, error) ||
         !compilation_open_modules(compilation, guest_folder, error) ||
         !check_roles(compilation, error) || !compilation_find_extension(compilation, error) ||
         !compilation_select_probes(compilation, error)) {

@@ -13,11 +13,12 @@ enum {
 };
 
 void listener_init(struct listener *listener, struct compilation *compilation,
-                   struct recorder *recorder)
+                   struct recorder *recorder, struct pt_recorder *pt_recorder)
 {
     *listener = (struct listener){
         .compilation = compilation,
         .recorder = recorder,
+        .pt_recorder = pt_recorder,
         .missing_imports = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .places = g_string_chunk_new(TRACER_NAME_LENGTH),
         .printed = g_string_new(NULL),
@@ -129,6 +130,7 @@ static void on_loaded(const struct listener *listener, const struct notice_image
     if (!module_is_user(module)) {
         recorder_write_module(listener->recorder, module, module->base);
     }
+    pt_recorder_note_load(listener->pt_recorder, module);
     imports_warn(system, module, missing);
     g_ptr_array_set_size(missing, 0);
 }
@@ -295,6 +297,11 @@ static void on_notice(struct listener *listener, enum notice_type type,
         break;
     case NOTICE_LIVE_DUMP:
         on_live_dump(listener, &body->live_dump);
+        break;
+    case NOTICE_PT:
+        if (is_news(listener)) {
+            pt_recorder_take_buffer(listener->pt_recorder, &body->pt);
+        }
         break;
     default:
         listener->so_far.has_ended =

@@ -38,6 +38,7 @@ struct hearing {
 struct listener {
     struct compilation *compilation;
     struct recorder *recorder;
+    struct pt_recorder *pt_recorder;
     struct machine *machine;
     FILE *console; /* NULL to say nothing at all */
     uint64_t told; /* bytes. A run that has gone back to a snapshot does not tell them again. */
@@ -51,7 +52,7 @@ struct listener {
 };
 
 void listener_init(struct listener *listener, struct compilation *compilation,
-                   struct recorder *recorder);
+                   struct recorder *recorder, struct pt_recorder *pt_recorder);
 void listener_clear(struct listener *listener);
 
 static inline const struct visit *listener_visit(const struct listener *listener, size_t index)

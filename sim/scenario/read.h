@@ -20,8 +20,9 @@ bool scenario_read_outline(const char *path, struct scenario_outline *outline, G
 bool scenario_read(const char *path, const enum architecture *only, GPtrArray *scenarios,
                    GError **error);
 
-/* Reads `text` as if it were the file at `path`, for its first architecture. */
-struct scenario *scenario_read_text(const char *path, GBytes *text, GError **error);
+/* Reads `text` as if it were the file at `path`, for `only` or else its first architecture. */
+struct scenario *scenario_read_text(const char *path, GBytes *text, const enum architecture *only,
+                                    GError **error);
 
 /* What the paths in the file at `path` are relative to. `key` is its `folder`, or NULL. */
 char *scenario_folder(const char *path, const char *key, enum architecture arch);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cores/log/reader.h"
-#include "sim/inspect/postmortem.h"
-#include "sim/trace/writer.h"
+#include "sim/scenario/record_pt.h"
 
 /* It is plain data. */
 struct recording {

@@ -33,6 +33,7 @@ static void find_outcome(struct run *run)
         result->cause = g_strdup("The run was interrupted.");
     } else {
         result->postmortem = postmortem_create(&run->evidence);
+        pt_recorder_add_branches(&run->pt_recorder, result->postmortem);
         result->outcome = result->postmortem->outcome;
         result->cause = g_strdup(result->postmortem->cause);
     }

@@ -52,6 +52,9 @@ static bool start_machine(struct run *run, GError **error)
         .checks_patches = !scenario->unchecked_patches,
         .wiring = {DISTURBANCE_THREADS_VECTOR, DISTURBANCE_PAGING_VECTOR, DISTURBANCE_NMI_PORT,
                    DISTURBANCE_HASTE_PORT},
+        .on_pt = pt_recorder_hear,
+        .pt_context = &run->pt_recorder,
+        .pt_bandwidth = scenario->pt_bandwidth,
     };
 
     find_background(&run->compilation.system, config.background);
@@ -82,6 +85,9 @@ bool run_start(struct run *run, const char *trace_path, FILE *console, GError **
         return false;
     }
     recorder_write_beginning(recorder);
+    if (run->scenario->machine == MACHINE_SIMULATOR) {
+        pt_recorder_start(&run->pt_recorder, run->machine, recorder->writer);
+    }
     return true;
 }
 
@@ -138,10 +144,14 @@ bool run_advance(struct run *run, GError **error)
     if (run_awaits_seed(run)) {
         sow(run);
     }
+    if (run->scenario->traces_cpus && run_system(run)->kernel.thread_list != 0) {
+        pt_recorder_trace_cpus(&run->pt_recorder);
+    }
     run->status = run->machine->operations->run(run->machine, error);
     flush_console(run);
     if (run->status != MACHINE_ABANDONED) {
         recorder_drain(&run->recorder, run->machine);
+        pt_recorder_drain(&run->pt_recorder, false);
     }
     return run->status != MACHINE_BROKEN && (!writer || trace_writer_check(writer, error));
 }
@@ -153,6 +163,9 @@ bool run_conclude(struct run *run, GError **error)
     }
     flush_console(run);
     recorder_finish(&run->recorder, run->machine, &run->state.memory);
+    if (run->status != MACHINE_ABANDONED) {
+        pt_recorder_drain(&run->pt_recorder, true);
+    }
     run_find_result(run);
     return true;
 }
@@ -171,6 +184,7 @@ bool run_close_trace(struct run *run, GError **error)
 {
     g_autoptr(json_t) end = run_describe_outcome(run);
 
+    run->pt_recorder.writer = NULL;
     return !run->recorder.writer ||
            trace_writer_finish(g_steal_pointer(&run->recorder.writer), end, error);
 }
@@ -237,7 +251,8 @@ struct run *run_prepare(const struct scenario *scenario, const char *guest_folde
     run->scenario = scenario;
     run->seed = scenario->seed;
     run->boot_modules = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    listener_init(&run->listener, &run->compilation, &run->recorder);
+    pt_recorder_init(&run->pt_recorder, &run->compilation.system);
+    listener_init(&run->listener, &run->compilation, &run->recorder, &run->pt_recorder);
     if (!read_inputs(run, guest_folder, error)) {
         run_free(run);
         return NULL;
@@ -255,6 +270,7 @@ void run_free(struct run *run)
         run->machine->operations->destroy(run->machine);
     }
     listener_clear(&run->listener);
+    pt_recorder_clear(&run->pt_recorder);
     recorder_clear(&run->recorder);
     g_free(run->limit);
     g_ptr_array_unref(run->boot_modules);

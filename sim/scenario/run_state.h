@@ -16,6 +16,7 @@ struct run {
     enum machine_status status;
     bool is_seeded;
     struct recorder recorder;
+    struct pt_recorder pt_recorder;
     struct listener listener;
 
     /* Once it is concluded. */

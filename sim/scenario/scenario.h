@@ -112,6 +112,9 @@ struct scenario {
     bool unsafe_thunk;
     bool far_tracer;
     bool unchecked_patches;
+    bool traces_cpus; /* with the host's own trace units */
+    unsigned pt_line; /* of 'processor-trace', or 0 */
+    uint32_t pt_bandwidth;
     unsigned disturbances;         /* that a seed may use */
     struct plan_failures failures; /* less the seed */
     uint64_t settle;               /* in units of 100 ns */

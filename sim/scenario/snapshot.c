@@ -14,6 +14,7 @@ struct run_snapshot {
     guint visits;
 
     struct recording recording;
+    struct pt_recording pt_recording;
     void *counts;
 };
 
@@ -39,6 +40,7 @@ struct run_snapshot *run_save(struct run *run)
         .printed = run->listener.printed->len,
         .visits = run->listener.visits->len,
         .recording = run->recorder.so_far,
+        .pt_recording = run->pt_recorder.so_far,
         .counts = g_memdup2(run->recorder.counts, size_of_counts(run)),
     };
 
@@ -80,6 +82,7 @@ void run_restore(struct run *run, const struct run_snapshot *snapshot)
     g_string_truncate(run->listener.printed, snapshot->printed);
     g_array_set_size(run->listener.visits, snapshot->visits);
     run->recorder.so_far = snapshot->recording;
+    pt_recorder_restore(&run->pt_recorder, &snapshot->pt_recording);
     if (snapshot->counts) {
         memcpy(run->recorder.counts, snapshot->counts, size_of_counts(run));
     }

@@ -1,6 +1,7 @@
 #include "sim/trace/facts.h"
 
 #include "sim/base/text.h"
+#include "sim/trace/pt_format.h"
 
 /* A few compressed bytes can stand for much. No real trace comes near these. */
 enum {
@@ -94,11 +95,13 @@ static bool take_probe(struct trace_facts *facts, json_t *object)
     int has_return;
     int unknown = -1;
     int returns_status = 0;
+    int lacks_value = 0;
 
-    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b}", "provider", &probe.provider,
+    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b s?b}", "provider", &probe.provider,
                     "module", &probe.module, "function", &probe.function, "rva", &rva, "entry",
                     &has_entry, "return", &has_return, "offset", &offset, "unknown_args", &unknown,
-                    "params", &parameters, "status", &returns_status) != 0 ||
+                    "params", &parameters, "status", &returns_status, "unknown_value",
+                    &lacks_value) != 0 ||
         (parameters && !take_parameters(facts, &probe, parameters))) {
         return false;
     }
@@ -113,6 +116,7 @@ static bool take_probe(struct trace_facts *facts, json_t *object)
     probe.is_place = offset != NULL;
     probe.offset = offset ? (uint32_t)from_hex(offset) : 0;
     probe.returns_status = returns_status;
+    probe.lacks_value = lacks_value;
     facts->size += sizeof(probe);
     g_array_append_val(facts->probes, probe);
     return true;
@@ -251,5 +255,6 @@ enum trace_ending trace_facts_take(struct trace_facts *facts,
                                                                                  : TRACE_DAMAGED;
         }
     }
-    return TRACE_NOT_AT_END; /* It comes from a later ntsim. */
+    facts->has_pt |= memcmp(header->type, TRACE_CHUNK_PT_PACKETS, sizeof(header->type)) == 0;
+    return TRACE_NOT_AT_END; /* Any other comes from a later ntsim. */
 }

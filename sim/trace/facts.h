@@ -19,6 +19,7 @@ struct trace_facts {
     GArray *probes;        /* of struct trace_probe */
     GArray *modules;       /* of struct trace_module */
     GHashTable *processes; /* use trace_process_name */
+    bool has_pt;
     enum trace_ending ending;
     uint64_t ending_offset; /* of the chunk that is cut short or damaged */
     const char *outcome;    /* these three, if the trace is complete */

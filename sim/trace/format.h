@@ -64,6 +64,7 @@ struct trace_probe {
     uint32_t offset;
     uint32_t unknown_arguments; /* a bit for each that is not recorded */
     bool returns_status;
+    bool lacks_value;                         /* Its returns have none. */
     const struct trace_parameter *parameters; /* one for each argument, or none */
     size_t parameter_count;
 };

@@ -145,7 +145,7 @@ void trace_print_json_start(FILE *out, const struct trace_probe *probe, const ch
         emit_utf8(&emitter, process, strlen(process));
     }
     fprintf(out, ", %s, \"kind\": \"%s\"", members, trace_kind_name(event->kind));
-    if (trace_ends_call(event)) {
+    if (trace_ends_call(event) && !probe->lacks_value) {
         fprintf(out, ", \"value\": \"0x%" PRIx64 "\"", event->value);
     } else if (event->kind == LOG_ENTRY && probe->has_arguments) {
         fputs(", \"args\": [", out);

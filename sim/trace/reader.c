@@ -82,11 +82,32 @@ static bool decompress(const struct trace_reader *reader)
     return ZSTD_decompress(reader->content->data, size, frame->data, frame->len) == size;
 }
 
-static enum trace_ending take_chunk(struct trace_reader *reader,
-                                    const struct trace_chunk_header *header)
+/* Fills `content`. */
+static enum trace_ending load_chunk(struct trace_reader *reader, struct trace_chunk_header *header)
+{
+    if (fread(header, sizeof(*header), 1, reader->file) != 1) {
+        return TRACE_TRUNCATED;
+    }
+    if (header->size == 0 || header->size > TRACE_MAX_CHUNK) {
+        return TRACE_DAMAGED;
+    }
+    g_byte_array_set_size(reader->frame, header->size);
+    if (fread(reader->frame->data, header->size, 1, reader->file) != 1) {
+        return TRACE_TRUNCATED;
+    }
+    return decompress(reader) ? TRACE_NOT_AT_END : TRACE_DAMAGED;
+}
+
+static enum trace_ending read_chunk(struct trace_reader *reader, struct trace_chunk_header *header)
 {
     const GByteArray *content = reader->content;
+    const enum trace_ending ending = load_chunk(reader, header);
 
+    reader->facts.ending_offset = reader->offset;
+    if (ending != TRACE_NOT_AT_END) {
+        return ending;
+    }
+    reader->offset += sizeof(*header) + header->size;
     if (memcmp(header->type, TRACE_CHUNK_EVENTS, sizeof(header->type)) == 0) {
         reader->position = 0;
         reader->event = (struct log_event){0};
@@ -96,23 +117,32 @@ static enum trace_ending take_chunk(struct trace_reader *reader,
     return trace_facts_take(&reader->facts, header, content->data, content->len);
 }
 
-static enum trace_ending read_chunk(struct trace_reader *reader)
+static void describe_chunk(const struct trace_reader *reader,
+                           const struct trace_chunk_header *header, uint64_t offset,
+                           struct trace_chunk *chunk)
 {
-    struct trace_chunk_header header;
+    *chunk = (struct trace_chunk){
+        .offset = offset, .content = reader->content->data, .size = reader->content->len};
+    memcpy(chunk->type, header->type, sizeof(chunk->type));
+}
 
-    reader->facts.ending_offset = reader->offset;
-    if (fread(&header, sizeof(header), 1, reader->file) != 1) {
-        return TRACE_TRUNCATED;
-    }
-    if (header.size == 0 || header.size > TRACE_MAX_CHUNK) {
-        return TRACE_DAMAGED;
-    }
-    g_byte_array_set_size(reader->frame, header.size);
-    if (fread(reader->frame->data, header.size, 1, reader->file) != 1) {
-        return TRACE_TRUNCATED;
-    }
-    reader->offset += sizeof(header) + header.size;
-    return decompress(reader) ? take_chunk(reader, &header) : TRACE_DAMAGED;
+bool trace_reader_next_chunk(struct trace_reader *reader, struct trace_chunk *chunk)
+{
+    struct trace_chunk_header header = {0};
+
+    reader->facts.ending = read_chunk(reader, &header);
+    describe_chunk(reader, &header, reader->facts.ending_offset, chunk);
+    return reader->facts.ending == TRACE_NOT_AT_END;
+}
+
+bool trace_reader_chunk_at(struct trace_reader *reader, uint64_t offset, struct trace_chunk *chunk)
+{
+    struct trace_chunk_header header = {0};
+    const bool is_sound = fseeko(reader->file, (off_t)offset, SEEK_SET) == 0 &&
+                          load_chunk(reader, &header) == TRACE_NOT_AT_END;
+
+    describe_chunk(reader, &header, offset, chunk);
+    return is_sound;
 }
 
 const struct log_event *trace_reader_next(struct trace_reader *reader)
@@ -121,7 +151,7 @@ const struct log_event *trace_reader_next(struct trace_reader *reader)
     const GByteArray *content = reader->content;
 
     while (facts->ending == TRACE_NOT_AT_END && reader->position == content->len) {
-        facts->ending = read_chunk(reader);
+        facts->ending = read_chunk(reader, &(struct trace_chunk_header){0});
     }
     if (facts->ending != TRACE_NOT_AT_END) {
         return NULL;

@@ -20,8 +20,8 @@ struct trace_writer {
     uint8_t records[EVENT_CHUNK_SIZE];
 };
 
-static void write_chunk(struct trace_writer *writer, const char *type, const void *content,
-                        size_t size)
+void trace_writer_add_chunk(struct trace_writer *writer, const char *type, const void *content,
+                            size_t size)
 {
     const size_t room = ZSTD_compressBound(size);
     g_autofree uint8_t *frame = g_malloc(room);
@@ -43,13 +43,13 @@ static void write_chunk(struct trace_writer *writer, const char *type, const voi
 static void write_json(struct trace_writer *writer, const char *type, const json_t *value)
 {
     g_autofree char *text = json_dumps(value, JSON_COMPACT);
-    write_chunk(writer, type, text, strlen(text));
+    trace_writer_add_chunk(writer, type, text, strlen(text));
 }
 
 static void flush_events(struct trace_writer *writer)
 {
     if (writer->used != 0) {
-        write_chunk(writer, TRACE_CHUNK_EVENTS, writer->records, writer->used);
+        trace_writer_add_chunk(writer, TRACE_CHUNK_EVENTS, writer->records, writer->used);
         writer->used = 0;
         writer->previous = (struct log_event){0};
     }
@@ -92,13 +92,14 @@ static json_t *describe_parameters(const struct trace_probe *probe)
 
 static json_t *describe_probe(const struct trace_probe *probe)
 {
-    return json_pack("{ss ss ss so sb sb so* so* so* so*}", "provider", probe->provider, "module",
-                     probe->module, "function", probe->function, "rva", json_hex(probe->rva),
-                     "entry", probe->has_entry, "return", probe->has_return, "offset",
-                     probe->is_place ? json_hex(probe->offset) : NULL, "unknown_args",
+    return json_pack("{ss ss ss so sb sb so* so* so* so* so*}", "provider", probe->provider,
+                     "module", probe->module, "function", probe->function, "rva",
+                     json_hex(probe->rva), "entry", probe->has_entry, "return", probe->has_return,
+                     "offset", probe->is_place ? json_hex(probe->offset) : NULL, "unknown_args",
                      probe->has_arguments ? json_integer(probe->unknown_arguments) : NULL, "params",
                      probe->parameter_count ? describe_parameters(probe) : NULL, "status",
-                     probe->returns_status ? json_true() : NULL);
+                     probe->returns_status ? json_true() : NULL, "unknown_value",
+                     probe->lacks_value ? json_true() : NULL);
 }
 
 void trace_writer_add_probes(struct trace_writer *writer, const struct trace_probe *probes,

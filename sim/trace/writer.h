@@ -22,6 +22,10 @@ void trace_writer_add_module(struct trace_writer *writer, const struct trace_mod
 /* `name` is that of its program's file. */
 void trace_writer_add_process(struct trace_writer *writer, uint32_t pid, const char *name);
 
+/* For a chunk that has no order with the events. */
+void trace_writer_add_chunk(struct trace_writer *writer, const char *type, const void *content,
+                            size_t size);
+
 /* Times are in nanoseconds, and never go backwards. */
 void trace_writer_add_event(struct trace_writer *writer, const struct log_event *event);
 

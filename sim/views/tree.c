@@ -94,6 +94,10 @@ static void print_result(const struct tree *tree, const struct log_event *event)
         fputs(" left without a return\n", tree->out);
         return;
     }
+    if (view_probe(tree->source, event->probe)->lacks_value) {
+        fputc('\n', tree->out);
+        return;
+    }
     fputs(event->kind == LOG_RETURN ? " = " : " unwound by exception ", tree->out);
     trace_print_value(tree->out, view_probe(tree->source, event->probe), event);
     fputc('\n', tree->out);

@@ -122,7 +122,8 @@ static void end_entry(struct qemu_log *log)
     if (index < log->capacity) {
         log->known_count = MAX(log->known_count, index + 1);
         log->marks[index] = mark;
-        history_add(&log->histories[index], &log->entry.event, &log->entry.registers, 0);
+        history_add(&log->histories[index], &log->entry.event, &log->entry.registers,
+                    (struct history_time){0});
         if (log->entry.event.vector == VECTOR_DF) {
             log->double_faulter = index;
         }

@@ -9,6 +9,7 @@ typedef enum _APIC_REGISTER {
     ApicCommand = 0x30,
     ApicDestination = 0x31,
     ApicTimer = 0x32,
+    ApicPerformance = 0x34,
     ApicLint0 = 0x35,
     ApicTimerStart = 0x38,
     ApicTimerCount = 0x39,
@@ -47,6 +48,11 @@ VOID KiInitializeApic(VOID)
     KiWriteApic(ApicLint0, ApicMasked);
     KiWriteApic(ApicTimerDivide, ApicDivideByOne);
     KiWriteApic(ApicTimer, VectorClock);
+}
+
+VOID KiAllowPerformanceInterrupt(VOID)
+{
+    KiWriteApic(ApicPerformance, VectorPerformance);
 }
 
 VOID KiEndInterrupt(VOID)

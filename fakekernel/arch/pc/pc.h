@@ -26,6 +26,7 @@ enum {
     VectorSystemCall = PC_SYSTEM_CALL_VECTOR,
     VectorDispatch = 0x2f,
     VectorClock = 0xd1,
+    VectorPerformance = 0xd4,
     VectorSpurious = 0xdf,
     VectorIpi = 0xe1,
     VectorCount = 0x100,

@@ -1,5 +1,6 @@
 /* What each trap and interrupt means to NT. */
 #include "fakekernel/arch/pc/pc.h"
+#include "fakekernel/ipt/ipt.h"
 #include "fakekernel/ke/tlb.h"
 #include "fakekernel/trace/tracepoint.h"
 
@@ -216,6 +217,7 @@ static const struct {
     [VectorClock] = {.Irql = CLOCK_LEVEL, .Interrupt = KiClockInterrupt},
     [DISTURBANCE_THREADS_VECTOR] = {.Irql = CLOCK_LEVEL, .Interrupt = KiPreemptionInterrupt},
     [DISTURBANCE_PAGING_VECTOR] = {.Irql = CLOCK_LEVEL, .Interrupt = KiTrimInterrupt},
+    [VectorPerformance] = {.Irql = CLOCK_LEVEL, .Interrupt = IptInterrupt},
     [VectorSpurious] = {.Exception = KiSpuriousInterrupt},
     [VectorIpi] = {.Irql = IPI_LEVEL, .Interrupt = KiIpiInterrupt},
 };

@@ -35,9 +35,9 @@ static inline uint64_t read_tsc(void *context)
     return 0x1122334455;
 }
 
-static inline struct cpuid_result cpuid(void *context, uint32_t leaf)
+static inline struct cpuid_result cpuid(void *context, uint32_t leaf, uint32_t subleaf)
 {
-    return cpuid_answer(leaf, 0, 1);
+    return cpuid_answer(leaf, subleaf, 0, 1);
 }
 
 static inline struct engine *create(void)

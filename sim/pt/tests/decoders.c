@@ -48,9 +48,12 @@ struct decoded decode_ours(const struct subject *subject, size_t piece, GArray *
     size_t given = 0;
 
     g_assert(flow != MAP_FAILED);
-    flow->walker.options =
-        (struct ipt_options){read_code, addresses ? on_block : NULL, on_gap,
-                             &listener, {subject->filter},           subject->filter.last != 0};
+    flow->walker.options = (struct ipt_options){.read_code = read_code,
+                                                .on_block = addresses ? on_block : NULL,
+                                                .on_gap = on_gap,
+                                                .context = &listener,
+                                                .filters = {subject->filter},
+                                                .filter_count = subject->filter.last != 0};
     do {
         given += MIN(piece, subject->trace_size - given);
         done +=
@@ -86,14 +89,28 @@ static int add_code(const struct subject *subject, struct pt_image *image,
     return file;
 }
 
+static int read_changing_code(uint8_t *bytes, size_t size, const struct pt_asid *space,
+                              uint64_t address, void *context)
+{
+    const struct listener *listener = context;
+    const struct subject *subject = listener->subject;
+
+    return (int)subject->read(subject->context, listener->addresses->len, address, bytes, size)
+               ?: -pte_nomap;
+}
+
 struct decoded decode_libipt_instructions(const struct subject *subject, GArray *addresses)
 {
     const struct pt_config config = configure(subject);
     struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(&config);
     struct pt_image_section_cache *cache = pt_iscache_alloc(NULL);
-    const int file = add_code(subject, pt_insn_get_image(decoder), cache);
+    const int file = subject->read ? -1 : add_code(subject, pt_insn_get_image(decoder), cache);
+    struct listener listener = {.subject = subject, .addresses = addresses};
     struct decoded decoded = {0};
 
+    if (subject->read) {
+        pt_image_set_callback(pt_insn_get_image(decoder), read_changing_code, &listener);
+    }
     for (int status; (status = pt_insn_sync_forward(decoder)) != -pte_eos;) {
         while (status >= 0) {
             struct pt_event event = {0};
@@ -114,7 +131,9 @@ struct decoded decode_libipt_instructions(const struct subject *subject, GArray 
     }
     pt_insn_free_decoder(decoder);
     pt_iscache_free(cache);
-    close(file);
+    if (file >= 0) {
+        close(file);
+    }
     return decoded;
 }
 

@@ -12,7 +12,7 @@ enum {
 static const char keys[] =
     "description folder arch machine cpus seed debug max-instructions timeout settle "
     "fail-allocations disturb unchecked-patches unsafe-thunk far-tracer stacks extension plugins "
-    "drivers programs files registry probes extra-probes steps expect";
+    "pt processor-trace drivers programs files registry probes extra-probes steps expect";
 
 bool scenario_is_file(const char *path)
 {
@@ -82,6 +82,7 @@ static void read_settings(struct reader *reader, const struct node *root)
     scenario->seed = read_number(reader, node_get(root, "seed"), 0, INT64_MAX, scenario->seed);
     scenario->debug = read_flag(reader, node_get(root, "debug"), scenario->debug);
     scenario->stacks = read_flag(reader, node_get(root, "stacks"), false);
+    scenario->traces_cpus = read_flag(reader, node_get(root, "pt"), false);
     scenario->unsafe_thunk = read_flag(reader, node_get(root, "unsafe-thunk"), false);
     scenario->far_tracer = read_flag(reader, node_get(root, "far-tracer"), false);
     scenario->unchecked_patches = read_flag(reader, node_get(root, "unchecked-patches"), false);
@@ -108,6 +109,7 @@ static void read_contents(struct reader *reader, const struct node *root)
     read_extension(reader, node_get(root, "extension"));
     read_files(reader, node_get(root, "files"));
     read_registry(reader, node_get(root, "registry"));
+    read_processor_trace(reader, node_get(root, "processor-trace"));
     FOR_EACH_ITEM (item, reader, node_get(root, "probes")) {
         read_probe(reader, item, PROBE_FROM_START);
     }
@@ -225,13 +227,15 @@ bool scenario_read(const char *path, const enum architecture *only, GPtrArray *s
     return is_sound;
 }
 
-struct scenario *scenario_read_text(const char *path, GBytes *text, GError **error)
+struct scenario *scenario_read_text(const char *path, GBytes *text, const enum architecture *only,
+                                    GError **error)
 {
     struct pass pass = {.path = path, .bytes = text};
 
     if (!begin(&pass, error)) {
         return NULL;
     }
-    return pass.outline.arch_count != 0 ? read_once(&pass, pass.outline.archs[0], error)
-                                        : read_as_images_say(&pass, error);
+    return only || pass.outline.arch_count != 0
+               ? read_once(&pass, only ? *only : pass.outline.archs[0], error)
+               : read_as_images_say(&pass, error);
 }

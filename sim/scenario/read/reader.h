@@ -95,6 +95,9 @@ size_t read_probe(struct reader *reader, const struct node *node, enum probe_pur
 void read_files(struct reader *reader, const struct node *node);
 void read_registry(struct reader *reader, const struct node *node);
 
+/* pt.c */
+void read_processor_trace(struct reader *reader, const struct node *node);
+
 /* steps.c */
 /* Their numbers start with `prefix`. */
 void read_steps(struct reader *reader, const struct node *node, const char *prefix);

@@ -1,9 +1,8 @@
-#include "sim/pt/packets.h"
+#include "sim/pt/output/packets.h"
 
 #include <inttypes.h>
 
-#include "cores/ipt/gap.h"
-#include "sim/base/error.h"
+#include "sim/pt/output/lines.h"
 
 static void print_bits(FILE *out, const struct ipt_packet *packet)
 {
@@ -66,14 +65,17 @@ static size_t list_one(struct pt_lister *lister, const uint8_t *bytes, size_t si
     if (status == IPT_PACKET_CUT && !is_end) {
         return 0;
     }
-    warn("gap at offset 0x%" PRIx64 ": %s", lister->offset,
-         ipt_cause_text(status == IPT_PACKET_CUT ? IPT_GAP_CUT_PACKET : IPT_GAP_BAD_PACKET));
+    pt_warn_of_gap(&lister->piece,
+                   &(struct ipt_gap){.cause = status == IPT_PACKET_CUT ? IPT_GAP_CUT_PACKET
+                                                                       : IPT_GAP_BAD_PACKET,
+                                     .offset = lister->offset});
     lister->is_in_step = false;
     return 1;
 }
 
-size_t pt_list_packets(struct pt_lister *lister, const uint8_t *bytes, size_t size, bool is_end)
+static size_t list(void *context, const uint8_t *bytes, size_t size, bool is_end)
 {
+    struct pt_lister *lister = context;
     size_t done = 0;
 
     for (bool goes_on = true; goes_on && done < size;) {
@@ -84,10 +86,40 @@ size_t pt_list_packets(struct pt_lister *lister, const uint8_t *bytes, size_t si
             goes_on = used != 0;
         } else {
             goes_on = lister->is_in_step = ipt_find_psb(bytes + done, size - done, is_end, &used);
-            lister->has_seen_psb |= goes_on;
+            lister->psb_count += goes_on;
         }
         done += used;
         lister->offset += used;
     }
     return done;
+}
+
+static bool begin(void *context, const struct pt_piece *piece)
+{
+    struct pt_lister *lister = context;
+
+    lister->piece = *piece;
+    lister->offset = 0;
+    lister->is_in_step = false;
+    pt_print_heading(lister->out, piece);
+    return true;
+}
+
+static bool feed(void *context, const uint8_t *bytes, size_t size)
+{
+    pt_joiner_feed(&((struct pt_lister *)context)->joiner, bytes, size);
+    return true;
+}
+
+static void end(void *context)
+{
+    pt_joiner_end(&((struct pt_lister *)context)->joiner);
+}
+
+struct pt_visitor pt_lister_visitor(struct pt_lister *lister, FILE *out)
+{
+    lister->out = out;
+    lister->joiner.take = list;
+    lister->joiner.context = lister;
+    return (struct pt_visitor){.begin = begin, .feed = feed, .end = end, .context = lister};
 }
