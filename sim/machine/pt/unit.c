@@ -186,13 +186,13 @@ void pt_unit_divert(struct pt_unit *unit, uint64_t from, const struct pt_place *
     settle(unit, place);
 }
 
+/* The mode and the code may have changed meanwhile. */
 static void recover(struct pt_unit *unit, const struct pt_place *place)
 {
-    unit->psb_time = 0;
     if (makes_packets(unit)) {
-        pt_encoder_width(&unit->encoder, width_at(place));
         pt_encoder_ip(&unit->encoder, PT_FUP, &place->ip);
     }
+    tell_state(unit, place);
 }
 
 void pt_unit_begin(struct pt_unit *unit, const struct pt_place *place, uint64_t code_time)

@@ -30,7 +30,7 @@ struct pt_unit {
     struct pt_encoder encoder;
     uint64_t ip;
     uint64_t cr3;
-    uint64_t psb_time;    /* of the last one that a decoder is sure to have seen, or 0 */
+    uint64_t psb_time;    /* of the last one since it was turned on, or 0 */
     bool wants_interrupt; /* The user clears it. */
 };
 

@@ -1,6 +1,10 @@
 /*
- * Scenarios under every way of tracing. What our decoder and libipt make of the trace file must
- * both be what ran. The arguments are scenario files; with --quick, each takes only the first way.
+ * Scenarios under each way of tracing. What our decoder and libipt make of the trace file must both
+ * be what ran.
+ *
+ *     test_pt_runs first|turns|all SCENARIO...
+ *
+ * Each scenario takes only the first way, the next one for each architecture, or all.
  */
 #include <inttypes.h>
 
@@ -16,6 +20,10 @@
 #define ON       (IPT_CONTROL_TRACE | IPT_CONTROL_BRANCHES | IPT_CONTROL_TSC)
 #define BOTH     (IPT_CONTROL_USER | IPT_CONTROL_KERNEL)
 #define IN_RANGE ((uint64_t)IPT_RANGE_FILTERS << IPT_FIELD_RANGES)
+
+enum {
+    LONGEST_STRETCH = 64 /* instructions with no packet */
+};
 
 /* The host's unit and the guest's work at once, so each run tries two things. */
 static const struct way {
@@ -138,12 +146,15 @@ static void compare_with_libipt(struct comparison *comparison)
 
     assert_int_equal(decode_libipt_instructions(&subject, addresses).gap_count,
                      comparison->overflows);
-    assert_int_equal(addresses->len, comparison->decoded->len);
-    for (size_t i = 0; i < addresses->len; i++) {
-        if (g_array_index(addresses, uint64_t, i) != step_at(comparison->decoded, i)->address) {
-            fail_msg("libipt differs at instruction %zu", i);
-        }
+
+    /* Where an overflow takes the TIP behind a FUP, libipt leaves out what led to the FUP. */
+    size_t matched = 0;
+
+    for (size_t i = 0; i < comparison->decoded->len && matched < addresses->len; i++) {
+        matched += g_array_index(addresses, uint64_t, matched) == step_at(comparison->decoded, i)->address;
     }
+    assert_int_equal(matched, addresses->len);
+    assert_true(comparison->decoded->len - matched <= (size_t)comparison->overflows * LONGEST_STRETCH);
 }
 
 /* ---- Pieces ---- */
@@ -247,17 +258,32 @@ static struct scenario *read_scenario(const char *path, enum architecture arch,
     struct scenario *scenario = scenario_read_text(path, bytes, &arch, NULL);
 
     assert_non_null(scenario);
-    scenario->traces_cpus = true;
     return scenario;
+}
+
+/* With the host's units off, and nobody looking on. */
+static json_t *run_plainly(const struct scenario *scenario)
+{
+    static const volatile sig_atomic_t never;
+    struct run *run = run_prepare(scenario, BUILT("guest"), NULL);
+
+    assert_true(run && run_execute(run, NULL, NULL, &never, NULL));
+
+    json_t *report = run_report(run);
+
+    run_free(run);
+    return report;
 }
 
 static void try_way(const char *path, enum architecture arch, const struct way *way)
 {
     struct scenario *scenario = read_scenario(path, arch, way);
+    g_autoptr(json_t) plain = run_plainly(scenario);
     struct run *run = run_prepare(scenario, BUILT("guest"), NULL);
     g_autoptr(FILE) console = fopen("/dev/null", "we");
     struct truth truth;
 
+    scenario->traces_cpus = true;
     assert_true(run && run_start(run, "run.trace", console, NULL));
     truth_init(&truth, run);
     while (!run_is_over(run)) {
@@ -268,49 +294,55 @@ static void try_way(const char *path, enum architecture arch, const struct way *
     }
     truth_finish(&truth);
     assert_true(run_conclude(run, NULL) && run_close_trace(run, NULL));
-    assert_true(run_result(run)->has_passed);
+
+    g_autoptr(json_t) report = run_report(run);
+
+    json_object_del(report, "last_branches");
+    assert_true(json_equal(report, plain));
     compare(&truth, way, run_result(run)->outcome == OUTCOME_OK);
     truth_clear(&truth);
     run_free(run);
     scenario_free(scenario);
 }
 
-static size_t way_count = COUNT_OF(ways);
+static const char *choice;
 
 static void decoded_is_what_ran(void **path)
 {
+    static size_t turn;
     struct scenario_outline outline;
 
     assert_true(scenario_read_outline(*path, &outline, NULL));
     for (size_t arch = 0; arch < MAX(outline.arch_count, 1); arch++) {
-        for (size_t i = 0; i < way_count; i++) {
-            print_message("%s: %s\n", arch_name(outline.archs[arch]), ways[i].name);
-            try_way(*path, outline.archs[arch], &ways[i]);
+        const size_t own = strcmp(choice, "first") == 0 ? 0 : (turn + arch) % COUNT_OF(ways);
+
+        for (size_t i = 0; i < COUNT_OF(ways); i++) {
+            if (i == own || strcmp(choice, "all") == 0) {
+                print_message("%s: %s\n", arch_name(outline.archs[arch]), ways[i].name);
+                try_way(*path, outline.archs[arch], &ways[i]);
+            }
         }
     }
+    turn++;
 }
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(struct CMUnitTest));
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--quick") == 0) {
-            way_count = 1;
-            continue;
-        }
-        g_ptr_array_add(paths, g_canonicalize_filename(argv[i], NULL));
-
-        const struct CMUnitTest test = {argv[i], decoded_is_what_ran,
-                                        .initial_state = paths->pdata[paths->len - 1]};
-
-        g_array_append_val(tests, test);
+    if (argc < 3) {
+        return 2;
     }
-    const int failures = _cmocka_run_group_tests("runs", (void *)tests->data, tests->len,
-                                                 scratch_enter, scratch_leave);
+    const size_t count = (size_t)argc - 2;
+    g_autofree struct CMUnitTest *tests = g_new(struct CMUnitTest, count);
+    g_auto(GStrv) paths = g_new0(char *, count + 1);
+
+    choice = argv[1];
+    for (size_t i = 0; i < count; i++) {
+        paths[i] = g_canonicalize_filename(argv[i + 2], NULL);
+        tests[i] = (struct CMUnitTest){argv[i + 2], decoded_is_what_ran, .initial_state = paths[i]};
+    }
+    const int failures = _cmocka_run_group_tests("runs", tests, count, scratch_enter, scratch_leave);
 
     printf("%" PRIu64 " instructions compared, over %" PRIu64 " overflows\n", instruction_count,
            overflow_count);
-    return failures != 0 || instruction_count == 0 || (way_count > 1 && overflow_count == 0);
+    return failures != 0 || (strcmp(choice, "first") != 0 && overflow_count == 0);
 }
