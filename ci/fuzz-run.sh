@@ -12,7 +12,7 @@ fail() {
 cd "$1"
 seconds=$2
 shift 2
-(($# > 0)) || set -- pe unwind pdb trace ipt
+(($# > 0)) || set -- pe unwind pdb trace ipt ipt_packets ipt_input dump
 
 # Small files, since a mutation should have a fair chance to hit something that is read.
 seed_pe() {
@@ -40,6 +40,14 @@ seed_ipt() {
     done
 }
 
+seed_ipt_packets() {
+    seed_ipt "$1"
+}
+
+seed_dump() {
+    fuzz/file_seeds dump "$1"
+}
+
 # trace FOLDER NAME STATUS ARGUMENT...: a run's trace, as it is and unpacked.
 trace() {
     local seed=$1/$2 expected=$3 status=0
@@ -58,6 +66,14 @@ seed_trace() {
         --probe 'syscall::Nt*File' --probe etw::
     fuzz/data_trace fuzz/signatures/x64.dll "$1/data.trace"
     fuzz/unpack_trace "$1/data.trace" "$1/data.plain"
+}
+
+seed_ipt_input() {
+    fuzz/file_seeds etl "$1"
+    printf '\10\0\0\0\0\0\0\0%b\40\0\0\0\40\0\0\0' "$(printf '\\0%.0s' {1..12})" >"$1/ring"
+    fuzz/ipt_seed 0 | tail -c +769 >>"$1/ring"
+    printf 'programs: [../fixtures/hello.exe]\nprocessor-trace: {timing: cyc, buffer-size: 4}\n' >fuzz/pt.yaml
+    trace "$1" own 0 fuzz/pt.yaml
 }
 
 for target; do

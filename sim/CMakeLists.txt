@@ -60,7 +60,7 @@ ntsim_host_test(views SOURCES views/tests/views.c USES sim_views sim_test_suppor
 ntsim_host_test(parameters SOURCES trace/tests/parameters.c USES sim_trace)
 target_compile_definitions(test_parameters PRIVATE NTSIM_MINGW_INCLUDE="${NTSIM_MINGW_INCLUDE}")
 ntsim_host_test(etw_print SOURCES trace/tests/etw.c USES sim_trace)
-ntsim_host_test(etw_corpus SOURCES trace/tests/etw_corpus.c USES sim_trace)
+ntsim_host_test(etw_corpus SOURCES trace/tests/etw_corpus.c USES sim_pt)
 set_tests_properties(etw_corpus PROPERTIES SKIP_REGULAR_EXPRESSION "NTSIM_CORPUS does not name")
 foreach(name IN ITEMS calls filters symbols)
     ntsim_host_test(show_${name} SOURCES views/tests/${name}.c views/tests/sample.c cli/tests/ntsim.c

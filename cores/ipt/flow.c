@@ -1,5 +1,7 @@
 #include "cores/ipt/flow.h"
 
+#include "cores/ipt/runs.h"
+
 static bool is_on(const struct ipt_flow *flow)
 {
     return flow->walker.current != IPT_NO_BLOCK;
@@ -205,33 +207,81 @@ static enum ipt_cause on_packet(struct ipt_flow *flow, const struct ipt_packet *
 
 /* ---- The stream ---- */
 
-/* Returns how many bytes it has used, which is 0 if it needs more. */
-static size_t take_packet(struct ipt_flow *flow, const uint8_t *bytes, size_t size, bool is_end)
+static size_t settle(struct ipt_flow *flow, enum ipt_cause cause, size_t used)
 {
-    enum ipt_cause cause;
-    size_t used = 1;
-
-    if (ipt_is_short_tnt(bytes[0]) && flow->phase == IPT_FLOWING && flow->walker.bit_count == 0 &&
-        flow->context.item_size == 0) { /* Most packets are these. */
-        cause = on_tnt(flow, bytes[0] >> 1, 30 - (unsigned)__builtin_clz(bytes[0]));
-    } else {
-        struct ipt_packet packet;
-        const enum ipt_packet_status status = ipt_packet_read(bytes, size, &flow->context, &packet);
-
-        if (status == IPT_PACKET_OK) {
-            cause = on_packet(flow, &packet);
-            used = packet.size;
-        } else if (status == IPT_PACKET_CUT && !is_end) {
-            return 0;
-        } else {
-            cause = status == IPT_PACKET_CUT ? IPT_GAP_CUT_PACKET : IPT_GAP_BAD_PACKET;
-        }
-    }
     if (cause != IPT_NO_GAP) {
         report_gap(flow, cause);
         flow->phase = IPT_SEEKING_PSB;
     }
     return used;
+}
+
+/* Returns how many bytes it has used, which is 0 if it needs more. */
+static size_t take_packet(struct ipt_flow *flow, const uint8_t *bytes, size_t size, bool is_end)
+{
+    struct ipt_packet packet;
+    const enum ipt_packet_status status = ipt_packet_read(bytes, size, &flow->context, &packet);
+    enum ipt_cause cause = status == IPT_PACKET_CUT ? IPT_GAP_CUT_PACKET : IPT_GAP_BAD_PACKET;
+    size_t used = 1;
+
+    if (status == IPT_PACKET_OK) {
+        cause = on_packet(flow, &packet);
+        used = packet.size;
+    } else if (status == IPT_PACKET_CUT && !is_end) {
+        return 0;
+    }
+    return settle(flow, cause, used);
+}
+
+static bool is_plainly_flowing(const struct ipt_flow *flow)
+{
+    return flow->phase == IPT_FLOWING && is_on(flow) && flow->walker.bit_count == 0 &&
+           flow->context.item_size == 0 && !flow->is_fup_owned;
+}
+
+/*
+ * Counts through the packets that make up most of a trace, for as long as nothing is unusual, and
+ * returns their size. It may leave some bits of the next one in the walker.
+ */
+static size_t sprint(struct ipt_flow *flow, const uint8_t *bytes, size_t size)
+{
+    struct ipt_walker *walker = &flow->walker;
+    struct ipt_cursor cursor = ipt_cursor_open(walker);
+    size_t done = 0;
+
+    while (size - done > sizeof(uint64_t)) {
+        const uint8_t first = bytes[done];
+        uint64_t address = flow->context.last_ip;
+
+        if (ipt_is_short_tnt(first)) {
+            unsigned count = 30 - (unsigned)__builtin_clz(first);
+            unsigned used;
+
+            do {
+                used = ipt_run_take_bits(walker, &cursor, first >> 1, count);
+                count -= used;
+            } while (count != 0 && used != 0);
+            if (count != 0) {
+                walker->bits = first >> 1;
+                walker->bit_count = count;
+                break;
+            }
+            done++;
+            continue;
+        }
+        const unsigned length = ipt_read_tip(bytes + done, &address);
+
+        if (length != 0 && ipt_run_branch(walker, &cursor, address, flow->mode)) {
+            flow->context.last_ip = address;
+            done += length;
+        } else if (first == 0) {
+            done++;
+        } else {
+            break;
+        }
+    }
+    ipt_cursor_close(walker, cursor);
+    return done;
 }
 
 /* The code behind the last packet may not have run, so it is not reported. */
@@ -259,6 +309,15 @@ size_t ipt_flow_feed(struct ipt_flow *flow, const uint8_t *bytes, size_t size, b
             flow->offset += skipped;
             if (!is_found) {
                 break;
+            }
+        } else if (!flow->walker.options.on_block && is_plainly_flowing(flow)) {
+            const size_t passed = sprint(flow, bytes + done, size - done);
+
+            done += passed;
+            flow->offset += passed;
+            if (flow->walker.bit_count != 0) {
+                used = settle(flow, ipt_walker_take_bits(&flow->walker), 1);
+                continue;
             }
         }
         used = take_packet(flow, bytes + done, size - done, is_end);

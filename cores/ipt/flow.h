@@ -22,7 +22,7 @@ enum ipt_phase {
     IPT_AFTER_OVERFLOW,
 };
 
-/* Some 22 MiB, of which a small program touches little. It starts as zeros, but for the walker's
+/* Some 26 MiB, of which a small program touches little. It starts as zeros, but for the walker's
  * options and the clock's rates. */
 struct ipt_flow {
     uint64_t offset; /* of the next byte */

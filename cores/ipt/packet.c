@@ -5,6 +5,7 @@ enum {
     OPCODE_ESCAPE = 0x02,
     OPCODE_MNT = 0x88, /* the third byte */
     PSB_PAIR = 0x8202,
+    PSB_SWEEP = 64, /* bytes that the search rules out at once */
     HAS_IP = 0x80,
     TRIG_HAS_COUNT = 0x40,
     BBP_SMALL_ITEMS = 0x80,
@@ -31,9 +32,11 @@ struct shape {
                                      [(opcode) | IPT_IP_WHOLE << 5] = {type, 1, 8}
 
 static const struct shape by_first_byte[256] = {
-    [OPCODE_PAD] = {IPT_PAD, 1, 0}, IP_SHAPES(0x01, IPT_TIP_PGD),   IP_SHAPES(0x0d, IPT_TIP),
-    IP_SHAPES(0x11, IPT_TIP_PGE),   IP_SHAPES(0x1d, IPT_FUP),       [0x19] = {IPT_TSC, 1, 7},
-    [0x59] = {IPT_MTC, 1, 1},       [0x99] = {IPT_MODE_EXEC, 1, 1}, [0xd9] = {IPT_TRIG, 1, 2},
+    [OPCODE_PAD] = {IPT_PAD, 1, 0},     IP_SHAPES(0x01, IPT_TIP_PGD),
+    IP_SHAPES(IPT_OPCODE_TIP, IPT_TIP), IP_SHAPES(0x11, IPT_TIP_PGE),
+    IP_SHAPES(0x1d, IPT_FUP),           [0x19] = {IPT_TSC, 1, 7},
+    [0x59] = {IPT_MTC, 1, 1},           [0x99] = {IPT_MODE_EXEC, 1, 1},
+    [0xd9] = {IPT_TRIG, 1, 2},
 };
 
 static const struct shape by_second_byte[256] = {
@@ -231,6 +234,18 @@ enum ipt_packet_status ipt_packet_read(const uint8_t *bytes, size_t size,
     return interpret(bytes, context, packet) ? IPT_PACKET_OK : IPT_PACKET_BAD;
 }
 
+typedef uint32_t lanes_t __attribute__((vector_size(PSB_SWEEP)));
+
+/* Whether any word of these bytes may be part of a PSB. It is a few vector instructions. */
+static bool may_hold_psb(const uint8_t *bytes)
+{
+    lanes_t lanes;
+
+    __builtin_memcpy(&lanes, bytes, sizeof(lanes));
+    return __builtin_reduce_or((lanes == (uint32_t)PSB_WORD) |
+                               (lanes == (uint32_t)(PSB_WORD >> 8))) != 0;
+}
+
 /*
  * A PSB's pairs fill the word that lies eight bytes on from any of eight starts, so one look rules
  * all those out. A payload may end in the same pair, so of a longer row the PSB is the end.
@@ -244,7 +259,9 @@ bool ipt_find_psb(const uint8_t *bytes, size_t size, bool is_end, size_t *skippe
         const uint64_t word = load64(bytes + start + sizeof(word));
         const uint8_t *end = bytes + start + IPT_PSB_SIZE;
 
-        if (word != PSB_WORD && word != __builtin_bswap64(PSB_WORD)) {
+        if (size - start >= needed + PSB_SWEEP && !may_hold_psb(bytes + start + sizeof(word))) {
+            start += PSB_SWEEP;
+        } else if (word != PSB_WORD && word != __builtin_bswap64(PSB_WORD)) {
             start += sizeof(word);
         } else if (is_psb(bytes + start) && (bytes + size - end < 2 || load16(end) != PSB_PAIR)) {
             *skipped = start;

@@ -5,6 +5,7 @@
 
 enum {
     IPT_PSB_SIZE = 16, /* No packet is longer. */
+    IPT_OPCODE_TIP = 0x0d,
 };
 
 /* Each with its name, and what `value` and `detail` hold. */
@@ -101,6 +102,26 @@ static inline bool ipt_packet_has_ip(const struct ipt_packet *packet)
 static inline bool ipt_is_short_tnt(uint8_t byte)
 {
     return byte % 2 == 0 && byte > 2;
+}
+
+/*
+ * A short cut for the TIPs with two to six bytes of address. It updates `*address`
+ * and returns the packet's size, or 0 for any other packet. There must be nine bytes.
+ */
+static inline unsigned ipt_read_tip(const uint8_t *bytes, uint64_t *address)
+{
+    const unsigned form = bytes[0] >> 5;
+
+    if (bytes[0] % 32 != IPT_OPCODE_TIP || form == IPT_IP_SUPPRESSED || form > IPT_IP_LOW_48) {
+        return 0;
+    }
+    const unsigned size = 2 * (form < 3 ? form : 3);
+    const unsigned rest = 64 - 8 * size;
+    const uint64_t high = load64(bytes + 1) << rest;
+
+    *address = form == IPT_IP_SIGNED_48 ? (uint64_t)((int64_t)high >> rest)
+                                        : (*address & UINT64_MAX << 8 * size) | high >> rest;
+    return 1 + size;
 }
 
 /*

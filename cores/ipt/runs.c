@@ -1,15 +1,20 @@
-/*
- * Taking several bits in one step. A run carries its own calls and returns, so only a return to a
- * call before it needs the stack, and that ends it. Whatever is unusual is left to walker.c.
- */
-#include "cores/ipt/walker.h"
+#include "cores/ipt/runs.h"
 
 enum {
-    MOST_BLOCKS = 64, /* It also ends a loop that uses no bits. */
-    PATTERN_BITS = IPT_RUN_BITS + 1,
+    MOST_BLOCKS = 63 /* It also ends a loop that uses no bits. */
 };
 
-_Static_assert(IPT_BLOCK_BITS + PATTERN_BITS <= 32, "a key holds a block and a pattern");
+_Static_assert(sizeof(struct ipt_run) == 16, "four runs share a cache line");
+_Static_assert(MOST_BLOCKS *IPT_BLOCK_INSTRUCTIONS < 1 << IPT_RUN_INSTRUCTION_BITS, "they fit");
+
+/* A run as it grows. */
+struct path {
+    uint32_t end;
+    unsigned instructions;
+    unsigned bit_count;
+    int growth;
+    uint64_t returns;
+};
 
 static const struct ipt_block *decoded(struct ipt_walker *walker, uint32_t index)
 {
@@ -22,83 +27,111 @@ static const struct ipt_block *decoded(struct ipt_walker *walker, uint32_t index
     return block;
 }
 
-/* Adds the block to the run, if it can. `is_taken` is the next bit. */
-static bool extend(struct ipt_run *run, const struct ipt_block *block, bool is_taken)
+static bool push(struct path *path, uint32_t block)
 {
-    if (block->exit == IPT_EXIT_CONDITION) {
-        run->end = is_taken ? block->target : block->next;
-        run->bit_count++;
-    } else if (block->exit == IPT_EXIT_RETURN && is_taken) {
-        run->end = run->call_count != 0 ? run->returns[--run->call_count] : IPT_NO_BLOCK;
-        run->bit_count++;
-    } else if (block->exit == IPT_EXIT_CALL && run->call_count < IPT_RUN_CALLS) {
-        run->returns[run->call_count++] = block->next;
-        run->end = block->target;
-    } else if (block->exit != IPT_EXIT_CALL && ipt_exit_is_direct(block->exit)) {
-        run->end = block->target;
-    } else {
+    if (path->growth == IPT_RUN_CALLS) {
         return false;
     }
-    run->instructions += block->count;
+    path->returns |= (uint64_t)block << IPT_BLOCK_BITS * path->growth++;
     return true;
 }
 
-/* It ends with the last bit that it can use, since what follows may be cut short by a FUP. */
-static __attribute__((noinline)) struct ipt_run make_run(struct ipt_walker *walker, uint32_t key,
-                                                         unsigned count)
+/* IPT_NO_BLOCK if the call came before the run. */
+static uint32_t pop(struct path *path)
 {
-    struct ipt_run run = {.key = key, .end = walker->current};
-    struct ipt_run longer = run;
-
-    for (unsigned blocks = 0;
-         blocks < MOST_BLOCKS && run.bit_count < count && run.end != IPT_NO_BLOCK &&
-         extend(&longer, decoded(walker, longer.end), key >> (count - 1 - run.bit_count) & 1);
-         blocks++) {
-        if (longer.bit_count != run.bit_count) {
-            run = longer;
-        }
+    if (--path->growth < 0) {
+        return IPT_NO_BLOCK;
     }
-    return run;
+    const int shift = IPT_BLOCK_BITS * path->growth;
+    const uint64_t block = path->returns >> shift;
+
+    path->returns ^= block << shift;
+    return (uint32_t)block;
 }
 
-/* Returns whether it has used any bits. */
-static bool take_run(struct ipt_walker *walker)
-{
-    const unsigned count = walker->bit_count < IPT_RUN_BITS ? walker->bit_count : IPT_RUN_BITS;
-    const uint32_t stop = 1U << count;
-    const uint32_t bits = (uint32_t)(walker->bits >> (walker->bit_count - count)) & (stop - 1);
-    const uint32_t key = walker->current << PATTERN_BITS | stop | bits;
-    struct ipt_run *run = &walker->runs[key * 0x9e3779b1 >> (32 - IPT_RUN_INDEX_BITS)];
+/* Each of these adds the block to the path, if it is of its kind. */
 
-    if (run->key != key) {
-        *run = make_run(walker, key, count);
+static bool add_direct(struct path *path, const struct ipt_block *block)
+{
+    if (!ipt_exit_is_direct(block->exit) ||
+        (block->exit == IPT_EXIT_CALL && !push(path, block->next))) {
+        return false;
     }
-    if (run->end != IPT_NO_BLOCK) {
-        for (unsigned i = 0; i < run->call_count; i++) {
-            ipt_walker_push(walker, run->returns[i]);
-        }
-        walker->current = run->end;
-    } else if (walker->returns[walker->top] != IPT_NO_BLOCK) {
-        walker->current = ipt_walker_pop(walker);
+    path->end = block->target;
+    path->instructions += block->count;
+    return true;
+}
+
+static bool add_by_bit(struct path *path, const struct ipt_block *block, bool is_taken)
+{
+    if (block->exit == IPT_EXIT_CONDITION) {
+        path->end = is_taken ? block->target : block->next;
+    } else if (block->exit == IPT_EXIT_RETURN && is_taken) {
+        path->end = pop(path);
     } else {
         return false;
     }
-    walker->instructions += run->instructions;
-    walker->bit_count -= run->bit_count;
-    return run->bit_count != 0;
+    path->bit_count++;
+    path->instructions += block->count;
+    return true;
+}
+
+static bool add_by_tip(struct path *path, const struct ipt_block *block)
+{
+    if (block->exit == IPT_EXIT_RETURN) {
+        pop(path);
+    } else if (block->exit != IPT_EXIT_INDIRECT &&
+               (block->exit != IPT_EXIT_INDIRECT_CALL || !push(path, block->next))) {
+        return false;
+    }
+    path->instructions += block->count;
+    return true;
+}
+
+/* It ends with the last news that it can use, since what follows may be cut short by a FUP. */
+void ipt_run_make(struct ipt_walker *walker, struct ipt_run *run, uint32_t key)
+{
+    const uint32_t pattern = key % (1 << IPT_RUN_PATTERN_BITS);
+    const unsigned count = 31 - (unsigned)__builtin_clz(pattern);
+    struct path sure = {.end = key >> IPT_RUN_PATTERN_BITS};
+    struct path path = sure;
+
+    for (unsigned i = 0; i < MOST_BLOCKS; i++) {
+        const struct ipt_block *block = decoded(walker, path.end);
+
+        if (add_direct(&path, block)) {
+            continue;
+        }
+        if (count == 0 ? !add_by_tip(&path, block)
+                       : !add_by_bit(&path, block, pattern >> (count - 1 - path.bit_count) & 1)) {
+            break;
+        }
+        sure = path;
+        if (path.bit_count == count || path.end == IPT_NO_BLOCK) {
+            break;
+        }
+    }
+    *run = (struct ipt_run){key,         sure.end,    sure.instructions, sure.bit_count,
+                            sure.growth, sure.returns};
 }
 
 enum ipt_cause ipt_walker_take_bits(struct ipt_walker *walker)
 {
     while (walker->bit_count != 0) {
-        if (!walker->options.on_block && take_run(walker)) {
-            continue;
-        }
         const unsigned before = walker->bit_count;
-        const enum ipt_cause cause = ipt_walker_take_bit(walker);
 
-        if (cause != IPT_NO_GAP || walker->bit_count == before) {
-            return cause;
+        if (!walker->options.on_block) {
+            struct ipt_cursor cursor = ipt_cursor_open(walker);
+
+            walker->bit_count -= ipt_run_take_bits(walker, &cursor, walker->bits, before);
+            ipt_cursor_close(walker, cursor);
+        }
+        if (walker->bit_count == before) {
+            const enum ipt_cause cause = ipt_walker_take_bit(walker);
+
+            if (cause != IPT_NO_GAP || walker->bit_count == before) {
+                return cause;
+            }
         }
     }
     return IPT_NO_GAP;

@@ -9,9 +9,11 @@
 
 enum {
     IPT_MAX_FILTERS = 4,
-    IPT_RUN_BITS = 6,  /* of the trace, as in a short TNT packet */
-    IPT_RUN_CALLS = 4, /* that have not returned */
-    IPT_RUN_INDEX_BITS = 17,
+    IPT_RUN_BITS = 6, /* of the trace, as in a short TNT packet */
+    IPT_RUN_PATTERN_BITS = IPT_RUN_BITS + 1,
+    IPT_RUN_CALLS = 3, /* that have not returned */
+    IPT_RUN_INSTRUCTION_BITS = 10,
+    IPT_RUN_INDEX_BITS = 19,
 };
 
 /* As the CPU has it, with `last` inside. */
@@ -43,12 +45,12 @@ struct ipt_options {
 
 /* All that comes of some bits from some block on, so that the next time takes one step. */
 struct ipt_run {
-    uint32_t key;
-    uint32_t end; /* IPT_NO_BLOCK if it ends by returning from a call that came before it */
-    uint32_t instructions;
-    uint8_t bit_count; /* how many it uses */
-    uint8_t call_count;
-    uint32_t returns[IPT_RUN_CALLS];
+    uint64_t key : IPT_BLOCK_BITS + IPT_RUN_PATTERN_BITS; /* the block, a stop bit, and the bits */
+    uint64_t end : IPT_BLOCK_BITS; /* IPT_NO_BLOCK if it returns from a call that came before it */
+    uint64_t instructions : IPT_RUN_INSTRUCTION_BITS;
+    uint64_t bit_count : 3; /* how many it uses */
+    int64_t growth : 3;     /* of the stack, from -1 */
+    uint64_t returns;       /* the blocks behind its calls, with the first lowest */
 };
 
 /* It starts as zeros, but for the options. */

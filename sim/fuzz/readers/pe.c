@@ -2,6 +2,7 @@
 #include "cores/pe/config.h"
 #include "cores/pe/linkage.h"
 #include "cores/pe/map.h"
+#include "cores/pe/optimize.h"
 #include "cores/pe/symbols.h"
 #include "sim/fuzz/readers/target.h"
 
@@ -66,6 +67,14 @@ static void check_relocation(void *context, uint32_t rva, enum pe_relocation_typ
                       image->optional->image_size));
 }
 
+static void check_import_site(void *context, const struct pe_import_site *site)
+{
+    const struct pe_image *image = context;
+
+    assert(range_fits(site->rva, PE_IMPORT_SITE_SIZE, image->optional->image_size));
+    assert(range_fits(site->slot, sizeof(uint64_t), image->optional->image_size));
+}
+
 static void check_sections(const struct pe_image *image)
 {
     for (unsigned i = 0; i < image->section_count; i++) {
@@ -97,6 +106,7 @@ static void read_image(struct pe_image *image)
     pe_exports_visit(image, check_export, image);
     look_up(image, (struct pe_import){.ordinal = 1});
     pe_relocations_visit(image, check_relocation, image);
+    pe_import_sites_visit(image, check_import_site, image);
     pe_listed_functions_visit(image, PE_SAFE_HANDLERS, check_listed, image);
     pe_listed_functions_visit(image, PE_GUARD_TARGETS, check_listed, image);
 }

@@ -7,6 +7,11 @@
 
 static const uint8_t mark[] = {'\n', '=', '=', '='};
 
+bool plain_trace_starts(const uint8_t *bytes, size_t size)
+{
+    return size > sizeof(mark) && memcmp(bytes + 1, mark, sizeof(mark)) == 0;
+}
+
 static void pack_chunk(const uint8_t *chunk, size_t size, GByteArray *out)
 {
     static ZSTD_CCtx *context;

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+bool plain_trace_starts(const uint8_t *bytes, size_t size);
+
 /* These append to `out`. */
 void plain_trace_pack(const uint8_t *plain, size_t size, GByteArray *out);
 

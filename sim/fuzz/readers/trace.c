@@ -2,10 +2,8 @@
  * The input is a trace if it starts as one, and otherwise a plain trace (see plain_trace.h). Its
  * events go to the printers, and then to each view, with one of a few filters.
  */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "sim/base/text.h"
+#include "sim/fuzz/readers/memory_file.h"
 #include "sim/fuzz/readers/plain_trace.h"
 #include "sim/fuzz/readers/target.h"
 #include "sim/trace/print.h"
@@ -24,21 +22,6 @@ static const char *const *const filters[] = {
     (const char *const[]){"process=p*", "pid=4", "time=0..1s", NULL},
     (const char *const[]){"result=success", "result=STATUS_PENDING", NULL},
 };
-
-/* The reader takes a path. This one leads to memory. */
-static const char *store(const uint8_t *data, size_t size)
-{
-    static char *path;
-    static int file;
-
-    if (!path) {
-        file = memfd_create("trace", MFD_CLOEXEC);
-        path = g_strdup_printf("/proc/self/fd/%d", file);
-    }
-    const bool is_stored = ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == (ssize_t)size;
-    assert(is_stored);
-    return path;
-}
 
 static void check_json(const struct trace_probe *probe, const struct log_event *event)
 {
@@ -121,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         plain_trace_pack(data, size, trace);
     }
-    const char *path = store(trace->data, trace->len);
+    const char *path = store_in_memory(trace->data, trace->len);
     if (print_events(path, out)) {
         show(path, filters[size % COUNT_OF(filters)], out);
     }

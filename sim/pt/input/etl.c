@@ -73,12 +73,12 @@ static size_t read_record(const uint8_t *bytes, size_t room, struct etl_record *
     if (size < before || size > room) {
         return 0;
     }
+    record->payload = is_kernels ? bytes + before : bytes;
+    record->size = is_kernels ? size - before : size;
     if (is_kernels) {
         record->hook = start->hook;
         record->pointer_size = header->pointer_size;
         record->time = load64(bytes + header->time);
-        record->payload = bytes + before;
-        record->size = size - before;
     }
     return size;
 }

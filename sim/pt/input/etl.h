@@ -8,12 +8,13 @@
 struct etl_record {
     uint64_t file_offset; /* of its buffer */
     unsigned cpu;
-    /* The rest is only for the kernel's records. */
+    const uint8_t *payload; /* all of it, unless it is the kernel's */
+    size_t size;
+
+    /* These are 0 unless it is. */
     uint16_t hook;
     unsigned pointer_size;
     uint64_t time;
-    const uint8_t *payload;
-    size_t size;
 };
 
 bool etl_is_file(const uint8_t *bytes, size_t size);

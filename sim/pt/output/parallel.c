@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "sim/pt/large_pages.h"
 #include "sim/pt/output/lines.h"
 
 enum {
@@ -178,6 +179,7 @@ static void *work(void *context)
                             .bytes = bytes,
                             .gaps = gaps};
 
+    pt_prefer_large_pages(&decoder->flow, team->request->input->size);
     decoder->sink = pt_lines_sink(&worker.lines, team->request->format);
     decoder->sink.on_gap = hold_gap;
     decoder->sink.on_event = note_psb;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "sim/pt/large_pages.h"
 #include "sim/pt/output/calls.h"
 #include "sim/pt/output/lines.h"
 #include "sim/pt/output/packets.h"
@@ -109,6 +110,9 @@ static bool print_lines(const struct pt_request *request, struct pt_decoder *dec
 bool pt_print(const struct pt_request *request, GError **error)
 {
     g_autoptr(pt_decoder_t) decoder = pt_decoder_new(request->code, request->filters);
+
+    pt_prefer_large_pages(&decoder->flow, request->input->size);
+
     const bool is_sound = request->format == PT_PACKETS ? list_packets(request, error)
                           : request->format == PT_CALLS ? write_calls(request, decoder, error)
                                                         : print_lines(request, decoder, error);

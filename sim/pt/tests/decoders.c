@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "sim/pt/large_pages.h"
+
 struct listener {
     const struct subject *subject;
     GArray *addresses;
@@ -48,6 +50,7 @@ struct decoded decode_ours(const struct subject *subject, size_t piece, GArray *
     size_t given = 0;
 
     g_assert(flow != MAP_FAILED);
+    pt_prefer_large_pages(flow, subject->trace_size);
     flow->walker.options = (struct ipt_options){.read_code = read_code,
                                                 .on_block = addresses ? on_block : NULL,
                                                 .on_gap = on_gap,
@@ -70,7 +73,11 @@ static struct pt_config configure(const struct subject *subject)
 {
     return (struct pt_config){.size = sizeof(struct pt_config),
                               .begin = (uint8_t *)subject->trace,
-                              .end = (uint8_t *)subject->trace + subject->trace_size};
+                              .end = (uint8_t *)subject->trace + subject->trace_size,
+                              .cpuid_0x15_eax = 1,
+                              .cpuid_0x15_ebx = subject->rates.tsc_per_crystal,
+                              .mtc_freq = subject->rates.mtc_period,
+                              .nom_freq = subject->rates.tsc_per_bus_cycle};
 }
 
 /* libipt caches blocks only for code that is in a file. Close the result when done. */
@@ -128,6 +135,7 @@ struct decoded decode_libipt_instructions(const struct subject *subject, GArray 
             }
         }
         decoded.gap_count += status != -pte_eos;
+        pt_insn_time(decoder, &decoded.time, NULL, NULL);
     }
     pt_insn_free_decoder(decoder);
     pt_iscache_free(cache);

@@ -17,12 +17,14 @@ struct subject {
      */
     size_t (*read)(void *context, uint64_t done, uint64_t address, uint8_t *bytes, size_t size);
     void *context;
+    struct ipt_clock_rates rates;
 };
 
 struct decoded {
     uint64_t instructions;
     unsigned gap_count;
     struct ipt_gap first_gap;
+    uint64_t time; /* at the end, from libipt's instruction decoder */
 };
 
 /* It gets `piece` more bytes at a time. With NULL for `addresses`, it only counts. */

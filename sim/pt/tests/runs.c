@@ -141,20 +141,24 @@ static void compare_with_libipt(struct comparison *comparison)
     const struct subject subject = {.trace = comparison->packets->data,
                                     .trace_size = comparison->packets->len,
                                     .read = read_for_libipt,
-                                    .context = comparison};
+                                    .context = comparison,
+                                    .rates = comparison->decoder->piece.rates};
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    const struct decoded theirs = decode_libipt_instructions(&subject, addresses);
 
-    assert_int_equal(decode_libipt_instructions(&subject, addresses).gap_count,
-                     comparison->overflows);
+    assert_int_equal(theirs.gap_count, comparison->overflows);
+    assert_int_equal(theirs.time, ipt_clock_now(&comparison->decoder->flow.clock));
 
     /* Where an overflow takes the TIP behind a FUP, libipt leaves out what led to the FUP. */
     size_t matched = 0;
 
     for (size_t i = 0; i < comparison->decoded->len && matched < addresses->len; i++) {
-        matched += g_array_index(addresses, uint64_t, matched) == step_at(comparison->decoded, i)->address;
+        matched +=
+            g_array_index(addresses, uint64_t, matched) == step_at(comparison->decoded, i)->address;
     }
     assert_int_equal(matched, addresses->len);
-    assert_true(comparison->decoded->len - matched <= (size_t)comparison->overflows * LONGEST_STRETCH);
+    assert_true(comparison->decoded->len - matched <=
+                (size_t)comparison->overflows * LONGEST_STRETCH);
 }
 
 /* ---- Pieces ---- */
@@ -258,6 +262,7 @@ static struct scenario *read_scenario(const char *path, enum architecture arch,
     struct scenario *scenario = scenario_read_text(path, bytes, &arch, NULL);
 
     assert_non_null(scenario);
+    scenario->traces_cpus = false;
     return scenario;
 }
 
@@ -340,7 +345,8 @@ int main(int argc, char **argv)
         paths[i] = g_canonicalize_filename(argv[i + 2], NULL);
         tests[i] = (struct CMUnitTest){argv[i + 2], decoded_is_what_ran, .initial_state = paths[i]};
     }
-    const int failures = _cmocka_run_group_tests("runs", tests, count, scratch_enter, scratch_leave);
+    const int failures =
+        _cmocka_run_group_tests("runs", tests, count, scratch_enter, scratch_leave);
 
     printf("%" PRIu64 " instructions compared, over %" PRIu64 " overflows\n", instruction_count,
            overflow_count);

@@ -97,6 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CHECK("probes/stress-1.yaml"),
+        CHECK("pt/collector.yaml"),
         CHECK("gallery/before_swapgs.yaml"),
         CHECK("gallery/covered_instruction.yaml"),
         CHECK("gallery/unchecked_allocation_fixed.yaml"),
