@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 packages=(
     cmake ninja-build pkg-config libc6-dev clang-19 lld-19 mingw-w64-common
+    mingw-w64-x86-64-dev mingw-w64-i686-dev
     libglib2.0-dev libjansson-dev libpopt-dev libyaml-dev libzstd-dev libzydis-dev libcmocka-dev
     qemu-system-x86
 )
@@ -12,6 +13,7 @@ if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck gdb git jq libxml2-utils
         gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64 libipt-dev
+        ntfs-3g ntfs-3g-dev dosfstools mtools zstd
     )
 fi
 
@@ -88,40 +90,43 @@ ensure_unicorn() {
         "  - build Unicorn yourself, and put the folder with its unicorn.pc in PKG_CONFIG_PATH."
 }
 
-have_msvc_sample() {
-    (cd "$1" && sha256sum --check --status) 2>/dev/null <<SUMS
-4d7abdefa2fd3a8e72ebadedf5e53287d29bcc1997e9e22ff23b3434495e209c  python312.dll
-65dcead3475341b457c39f498f7742f2b95bdeb278b3704bc6db08f01efdbd65  python312.pdb
-SUMS
+has_files() {
+    (cd "$1" && sha256sum --check --status <<<"$2") 2>/dev/null
 }
 
-# A DLL and its PDB from Microsoft's compiler, which tests read and never run. The package is only
-# unpacked: installing it would rewrite the paths inside the PDB, and so damage it.
-ensure_msvc_sample() {
-    local folder=$PWD/.deps/msvc tool
-    if have_msvc_sample "$folder"; then
+# unpack_windows_package FOLDER PACKAGE SUMS takes the files in SUMS from one of conda-forge's. The
+# package is only unpacked: installing it would rewrite the paths inside a PDB, and so damage it.
+unpack_windows_package() {
+    local folder=$PWD/$1 package=$2 sums=$3 tool name
+    if has_files "$folder" "$sums"; then
         return
     fi
     for tool in micromamba mamba conda; do
         if have "$tool"; then
-            echo "setup: unpacking Python for Windows from conda-forge into .deps/msvc"
+            echo "setup: unpacking $package for Windows from conda-forge into $1"
             mkdir -p "$folder/work"
             CONDA_SUBDIR=win-64 CONDA_OVERRIDE_WIN=10 CONDA_PKGS_DIRS=$folder/work/packages \
                 "$tool" create --yes --quiet --download-only --prefix "$folder/work/unused" \
-                --override-channels --channel conda-forge --no-deps \
-                python=3.12.14=hb12b558_0_cpython >/dev/null &&
-                find "$folder/work" \( -name python312.dll -o -name python312.pdb \) \
-                    -exec cp {} "$folder" \;
+                --override-channels --channel conda-forge --no-deps "$package" >/dev/null &&
+                while read -r _ name; do
+                    find "$folder/work" -name "$name" -exec cp {} "$folder" \;
+                done <<<"$sums"
             rm -rf "$folder/work"
-            have_msvc_sample "$folder" && return
+            has_files "$folder" "$sums" && return
         fi
     done
-    fail "two tests read python312.dll and its PDB from conda-forge, and these could not be fetched." \
+    fail "the tests need conda-forge's $package for Windows, which could not be fetched." \
         "Install micromamba, mamba or conda, and run this again."
 }
 
 ensure_packages
 ensure_unicorn
 if [[ ${1:-} == --dev ]]; then
-    ensure_msvc_sample
+    # A DLL and its PDB from Microsoft's compiler, which tests read and never run.
+    unpack_windows_package .deps/msvc python=3.12.14=hb12b558_0_cpython \
+        "4d7abdefa2fd3a8e72ebadedf5e53287d29bcc1997e9e22ff23b3434495e209c  python312.dll
+65dcead3475341b457c39f498f7742f2b95bdeb278b3704bc6db08f01efdbd65  python312.pdb"
+    # What ntsimctl's service compresses with.
+    unpack_windows_package .deps/zstd zstd=1.5.7=h534d264_7 \
+        "fcc1dc71b7df5489e37a78abab9c31d763570d55e93c67f388058c41c0d7b8df  libzstd.dll"
 fi

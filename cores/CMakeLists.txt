@@ -1,12 +1,12 @@
 # The same sources build natively and for the guest. They never link Unicorn.
 set(portable_sources
-    control/plan.c control/step.c
-    log/reader.c log/record.c log/writer.c
+    control/activities.c control/plan.c control/step.c
+    log/file.c log/reader.c log/record.c log/writer.c
     patch/edit.c patch/far_operand.c patch/faults.c patch/gateway.c patch/move.c patch/plan.c
     patch/site.c patch/status.c patch/writer.c
     pdb/decoration.c pdb/msf.c pdb/symbols.c pdb/types.c
-    pe/config.c pe/epilogue.c pe/image.c pe/linkage.c pe/map.c pe/optimize.c pe/symbols.c
-    pe/unwind.c pe/unwind_info.c
+    pe/config.c pe/epilogue.c pe/image.c pe/linkage.c pe/map.c pe/optimize.c pe/search.c
+    pe/symbols.c pe/unwind.c pe/unwind_info.c
     probe/addresses.c probe/tp.c probe/tp_retry.c probe/tp_site.c
     x86/decode.c x86/emulate.c x86/features.c x86/flow.c x86/forms.c x86/prepare.c x86/refusal.c
     x86/actions/access.c x86/actions/arithmetic.c x86/actions/bits.c x86/actions/control.c
@@ -24,6 +24,11 @@ set(ipt_sources ipt/blocks.c ipt/clock.c ipt/flow.c ipt/gap.c ipt/packet.c ipt/r
 ntsim_host_library(cores_ipt SOURCES ${ipt_sources} USES cores)
 target_compile_options(cores_ipt PRIVATE -ffreestanding)
 ntsim_guest_objects(guest_cores_ipt SOURCES ${ipt_sources})
+
+set(ntfs_sources ntfs/file.c ntfs/snapshot.c ntfs/volume.c)
+ntsim_host_library(cores_ntfs SOURCES ${ntfs_sources})
+target_compile_options(cores_ntfs PRIVATE -ffreestanding)
+ntsim_guest_objects(guest_cores_ntfs SOURCES ${ntfs_sources})
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     ntsim_host_library(cores_probe SOURCES ${probe_sources} probe/far_x64.c probe/thunk_x64.S
@@ -57,6 +62,14 @@ if(TARGET cores_probe)
 endif()
 
 ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
+
+find_library(NTSIM_LIBNTFS ntfs-3g)
+if(NTSIM_LIBNTFS)
+    ntsim_host_test(ntfs SOURCES ntfs/tests/snapshot.c ntfs/tests/ntfs_3g.c ../sim/cli/tests/ntsim.c
+        USES sim_test_support ${NTSIM_LIBNTFS})
+else()
+    add_test(NAME ntfs COMMAND sh -c "echo 'There is no libntfs-3g. Run ci/setup.sh --dev.'; exit 1")
+endif()
 
 include(tests/planted.cmake)
 

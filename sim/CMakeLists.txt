@@ -11,12 +11,14 @@ target_include_directories(sim_trace PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/inspect
 
 ntsim_host_library(sim_views
     SOURCES views/calls.c views/failures.c views/filter.c views/histogram.c views/jsonl.c
-            views/results.c views/source.c views/stack.c views/summary.c views/tree.c
+            views/requests.c views/results.c views/source.c views/stack.c views/summary.c
+            views/tree.c
             views/symbols/search.c views/symbols/symbols.c views/symbols/table.c
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
-    SOURCES scenario/arming.c scenario/compile.c scenario/expect.c scenario/extension.c
+    SOURCES scenario/arming.c scenario/compile.c scenario/disks.c scenario/expect.c
+            scenario/extension.c scenario/select/activities.c scenario/read/devices.c
             scenario/failure.c scenario/record_etw.c scenario/record_names.c scenario/record_pt.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
             scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c
@@ -41,10 +43,10 @@ ntsim_host_library(sim_debug
 
 add_executable(ntsim
     cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
-    cli/missing.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/pt_images.c cli/run.c
+    cli/missing.c cli/ntfs.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/pt_images.c cli/run.c
     cli/settings.c cli/show.c cli/sweep.c cli/test.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
-target_link_libraries(ntsim PRIVATE sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
+target_link_libraries(ntsim PRIVATE cores_ntfs sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ntsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(arch IN LISTS NTSIM_ARCHITECTURES)

@@ -64,6 +64,8 @@ static uint32_t run_step(const struct plan_port *port, const struct plan_step *s
     switch (step->operation) {
     case PLAN_START_TRACER:
         return start_tracer(port, step);
+    case PLAN_HIDE_NAMES:
+        return ask_tracer(port, TRACER_HIDE_NAMES, step, NULL, 0);
     case PLAN_ARM:
         return arm(port, step);
     case PLAN_ARM_SOURCES:

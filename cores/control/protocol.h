@@ -6,7 +6,9 @@
 
 #include "cores/patch/site.h"
 
+/* From user mode it opens only with SeLoadDriverPrivilege, which is an administrator's. */
 #define TRACER_DEVICE_NAME "\\Device\\NtsimTracer"
+#define TRACER_LINK_NAME "\\DosDevices\\NtsimTracer"
 
 /* CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + n, METHOD_BUFFERED, FILE_WRITE_ACCESS) */
 #define TRACER_REQUEST(n) (0x0022a000U + ((n) << 2))
@@ -29,12 +31,30 @@
  */
 #define TRACER_STOP TRACER_REQUEST(5)
 
-/* These three fail with STATUS_DEVICE_NOT_CONNECTED unless the tracer is the trace extension. */
 /* An array of struct tracer_source in. TRACER_SET_EVENTS and TRACER_REMOVE take their numbers. */
 #define TRACER_ARM_SOURCES TRACER_REQUEST(6)
-/* A DLL's NT path in, in UTF-16 with its NUL. The unload waits for callbacks that are running. */
+/*
+ * A DLL's NT path in, in UTF-16 with its NUL. The unload waits for callbacks that are running.
+ * These fail with STATUS_DEVICE_NOT_CONNECTED unless the tracer is the trace extension, and so does
+ * the arming of a source that needs that.
+ */
 #define TRACER_LOAD_PLUGIN   TRACER_REQUEST(7)
 #define TRACER_UNLOAD_PLUGIN TRACER_REQUEST(8)
+
+/* A SipHash key in, with which names are hashed from now on; or nothing, to end that. */
+#define TRACER_HIDE_NAMES TRACER_REQUEST(9)
+#define TRACER_ADD_EVENT  TRACER_REQUEST(10) /* struct tracer_mark in, and then its text in UTF-16 */
+#define TRACER_GET_CALLS  TRACER_REQUEST(11) /* struct tracer_calls out, for kernel mode only */
+
+/* These four need TRACER_FOR_FILES. Between two files, events wait in the rings. */
+#define TRACER_START_LOG TRACER_REQUEST(12) /* struct tracer_log in */
+#define TRACER_FLUSH_LOG TRACER_REQUEST(13) /* It ends when all so far is in the file. */
+#define TRACER_STOP_LOG  TRACER_REQUEST(14)
+/*
+ * 64 bits out: where the caller now has a struct log_buffer with one ring, until its handle closes
+ * or its process ends. Notes that it writes there go into the file as marks.
+ */
+#define TRACER_MAP_LOG TRACER_REQUEST(15)
 
 enum {
     TRACER_MAX_PROBES = 16384,
@@ -45,6 +65,7 @@ enum {
     TRACER_MAX_ETW_PROBES = 64,
     TRACER_SERVICE_NAME_SIZE = 64,
     TRACER_SERVICE_ARGUMENTS = 16,
+    TRACER_TEXT_LENGTH = 512, /* of a mark's text or a file's name in an event, and of a log's path */
 };
 
 enum tracer_flags {
@@ -52,6 +73,7 @@ enum tracer_flags {
     TRACER_UNSAFE_THUNK = 1,
     TRACER_LOG_STACKS = 2, /* with each call, hit and ETW event */
     TRACER_FOR_PLUGINS = 4,
+    TRACER_FOR_FILES = 8, /* The tracer reads its own log, and no host does. */
 };
 
 struct tracer_start {
@@ -83,6 +105,7 @@ enum tracer_kind {
     /* It logs a LOG_MESSAGE. One stands for all ETW probes that are on: its value has a bit for
      * each. */
     TRACER_ETW,
+    TRACER_ACTIVITY, /* one of activities.h */
 };
 
 /* What is recorded of the memory that an argument points to. */
@@ -102,19 +125,21 @@ struct tracer_source {
     uint32_t number;
     uint8_t events;
     uint8_t kind;
-    uint16_t bit; /* of an ETW probe; below TRACER_MAX_ETW_PROBES */
+    uint16_t bit; /* of an ETW probe, below TRACER_MAX_ETW_PROBES; or an enum activity */
     union {
         struct {
             char name[TRACER_SERVICE_NAME_SIZE]; /* without Nt */
             uint8_t captures[TRACER_SERVICE_ARGUMENTS];
         } service;
         uint8_t provider[16]; /* its GUID, or zeros for all */
+        /* Which of SwapContext's arguments is the next thread, from 1; or 0 if it is current. */
+        uint32_t next_thread;
     };
 };
 
 struct tracer_probe {
     uint32_t number; /* below TRACER_MAX_PROBES, and not armed at present */
-    uint8_t events;  /* enum fbt_events, or 0 to keep it silent for now */
+    uint8_t events;  /* enum fbt_events and activity_watch, or 0 to keep it silent for now */
     uint8_t kind;
     /* The words that an entry records: up to 4 or 2 registers, and LOG_MAX_ARGUMENTS in all. */
     uint8_t register_arguments;
@@ -151,4 +176,24 @@ struct tracer_state {
     uint32_t patch_status; /* if it failed over one probe: why, and which */
     uint32_t failed_probe;
     uint32_t busy_thread; /* if it gave up waiting, with STATUS_DEVICE_BUSY: for which thread id */
+};
+
+struct tracer_mark {
+    uint32_t code;
+    uint32_t reserved; /* 0 */
+    uint64_t first;
+    uint64_t second;
+};
+
+/* They work at any IRQL, for as long as the file that asked for them is open. */
+struct tracer_calls {
+    size_t size;
+    bool (*is_on)(void); /* whether marks are logged */
+    void (*add_event)(const struct tracer_mark *mark, const uint16_t *text, size_t length);
+};
+
+struct tracer_log {
+    /* The file has a trace's beginning, with so many probes. Events of any other are dropped. */
+    uint32_t probe_count;
+    uint16_t path[TRACER_TEXT_LENGTH]; /* NT's, padded with zeros */
 };

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "cores/base/ata.h"
 #include "cores/base/bytes.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
     PLAN_MAX_TRANSFER = 16 << 20, /* bytes in a request's buffer */
     PLAN_EXCERPT_SIZE = 32,
     PLAN_MAX_NESTING = 3, /* of loops */
+    PLAN_KEYBOARD = ATA_DISK_COUNT, /* as a device, after the disks */
 };
 
 #define PLAN_NONE UINT32_MAX /* in place of the number of a file or of a request */
@@ -30,6 +32,7 @@ enum {
 #define PLAN_STATUS_TOO_MANY          0xc0000044U /* STATUS_QUOTA_EXCEEDED */
 #define PLAN_STATUS_ALREADY_LOADED    0xc000010eU
 #define PLAN_STATUS_CANCELLED         0xc0000120U
+#define PLAN_STATUS_STAYS_OFF         0xc000035fU /* STATUS_NOT_SAFE_MODE_DRIVER */
 #define PLAN_STATUS_NO_MODULE         0xc0000135U /* STATUS_DLL_NOT_FOUND */
 
 /* Beside each are its member of union plan_operands, and its parts. */
@@ -50,13 +53,18 @@ enum plan_operation {
     PLAN_SET_EXTENSION, /* file: the driver that is to be the trace extension when it loads */
     PLAN_LIVE_DUMP,     /* dump_code */
     PLAN_START_PT,      /* pt */
+    PLAN_PLUG,          /* plug */
+    PLAN_UNPLUG,        /* plug */
+    PLAN_WRITE_FILE,    /* NAME, on any drive; INPUT. It makes the folders that lead to it. */
+    PLAN_PRESS_KEYS,    /* INPUT is 16-bit scan codes */
 
     /* The steps in between run several times. These two have no answer, and are not announced. */
     PLAN_REPEAT, /* times */
     PLAN_END_REPEAT,
 
     PLAN_EXPECT_TRACER, /* tracer. It comes before the first load. */
-    PLAN_START_TRACER,  /* INPUT is the request, in all seven. An empty one is not sent. */
+    PLAN_START_TRACER,  /* INPUT is the request, in all eight. An empty one is not sent. */
+    PLAN_HIDE_NAMES,
     PLAN_ARM,
     PLAN_ARM_SOURCES,
     PLAN_SET_EVENTS,
@@ -74,6 +82,7 @@ enum plan_operation {
     PLAN_CONTROL,        /* request; INPUT; OUTPUT is what the output buffer starts with */
     PLAN_WAIT,           /* wait */
     PLAN_CANCEL,         /* wait */
+    PLAN_COPY,           /* from NAME to DETAIL. The information is the size. */
     PLAN_END_REQUESTS,
     PLAN_OPERATION_COUNT,
 };
@@ -124,6 +133,11 @@ union plan_operands {
         uint32_t file;
         uint32_t is_far;
     } tracer;
+    struct plan_plug {
+        uint32_t device;
+        uint32_t letter;
+        uint32_t change;
+    } plug;
     struct plan_open {
         uint32_t handle;
         uint32_t access; /* these three as for NtCreateFile */

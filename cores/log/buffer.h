@@ -6,7 +6,7 @@
  *
  *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
  *
- * An event takes one slot, and an entry's arguments fill the slots after it. An event never wraps:
+ * An event takes one slot, and its arguments or fields fill the slots after it. An event never wraps:
  * it runs on into spare slots behind the ring's last. Its data, if it has any, comes after all that
  * and does wrap.
  */
@@ -33,7 +33,7 @@ struct log_slot {
     uint32_t pid;
     uint32_t tid;
     uint64_t time;
-    uint64_t value; /* for an entry, the number of its arguments */
+    uint64_t value; /* or the number of its arguments or fields */
 };
 _Static_assert(sizeof(struct log_slot) == 32, "log slot");
 

@@ -10,8 +10,23 @@ enum log_kind {
     LOG_UNWIND = 2,  /* the call ended without returning; `value` is the exception code, or 0 */
     LOG_HIT = 3,     /* a tracepoint's instruction ran */
     LOG_MESSAGE = 4, /* an ETW event, which is in its data */
+    LOG_NOTE = 5,    /* something that is no call; its arguments are its fields */
+    LOG_COMPLETION = 6, /* of a request, which is a note. Its fields are below. */
     LOG_KIND_COUNT,
 };
+
+enum log_completion_field {
+    LOG_REQUEST_ID, /* as the request's own first field */
+    LOG_REQUEST_STATUS,
+    LOG_REQUEST_INFORMATION,
+    LOG_COMPLETION_FIELDS,
+};
+
+/* Fields have 64 bits on every architecture. */
+static inline bool log_kind_has_fields(unsigned kind)
+{
+    return kind == LOG_NOTE || kind == LOG_COMPLETION;
+}
 
 enum {
     LOG_MAX_CPUS = 64,

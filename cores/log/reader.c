@@ -59,11 +59,21 @@ struct cursor {
     uint32_t end;
 };
 
+static bool has_arguments(uint32_t kind)
+{
+    return kind == LOG_ENTRY || log_kind_has_fields(kind);
+}
+
+static uint32_t argument_size(const struct log_reader *reader, uint32_t kind)
+{
+    return log_kind_has_fields(kind) ? sizeof(uint64_t) : reader->word_size;
+}
+
 static uint32_t head_length(const struct log_reader *reader, const struct cursor *cursor)
 {
     const uint32_t kind = cursor->slot->probe_and_kind & UINT8_MAX;
-    const uint64_t count = kind == (LOG_ENTRY | LOG_HAS_DATA) ? cursor->slot->value : 0;
-    const uint32_t per_slot = sizeof(struct log_slot) / reader->word_size;
+    const uint64_t count = has_arguments(kind ^ LOG_HAS_DATA) ? cursor->slot->value : 0;
+    const uint32_t per_slot = sizeof(struct log_slot) / argument_size(reader, kind ^ LOG_HAS_DATA);
     const uint32_t length =
         kind & LOG_HAS_DATA
             ? 1 + ((uint32_t)(count < LOG_MAX_ARGUMENTS ? count : LOG_MAX_ARGUMENTS) + per_slot -
@@ -131,13 +141,16 @@ static void unpack(struct log_reader *reader, uint32_t cpu, const struct cursor 
     event->data = reader->data;
     event->data_size =
         unpack_data(reader, cpu, reader->tails[cpu] + cursor->head, cursor->length - cursor->head);
-    event->value = event->kind == LOG_ENTRY ? 0 : value;
+    event->value = has_arguments(event->kind) ? 0 : value;
     event->argument_count = 0;
+
+    const uint32_t width = argument_size(reader, event->kind);
+
     for (size_t offset = 0; offset < size && event->argument_count < value &&
                             event->argument_count < LOG_MAX_ARGUMENTS;
-         offset += reader->word_size) {
+         offset += width) {
         event->arguments[event->argument_count++] =
-            reader->word_size == sizeof(uint32_t) ? load32(words + offset) : load64(words + offset);
+            width == sizeof(uint32_t) ? load32(words + offset) : load64(words + offset);
     }
 }
 
@@ -212,6 +225,12 @@ void log_reader_drain(struct log_reader *reader, log_consumer *consume, void *co
         }
     }
     merge(reader, horizon, false, consume, context);
+}
+
+void log_reader_drain_until(struct log_reader *reader, uint64_t time, bool are_writers_gone,
+                            log_consumer *consume, void *context)
+{
+    merge(reader, time, are_writers_gone, consume, context);
 }
 
 void log_reader_finish(struct log_reader *reader, log_consumer *consume, void *context)

@@ -45,20 +45,27 @@ static void write_data(struct log_ring *ring, uint32_t position, const uint8_t *
 
 bool log_write(struct log_buffer *buffer, const struct log_event *event)
 {
-    const uint32_t argument_count = event->kind == LOG_ENTRY ? event->argument_count : 0;
+    const bool has_fields = log_kind_has_fields(event->kind);
+    const bool has_value = event->kind != LOG_ENTRY && !has_fields;
+    const uint32_t count = has_value ? 0 : event->argument_count;
+    const uint32_t length = has_fields ? log_length_with_fields(count) : log_length(count);
     const uint32_t data_length = log_data_length(event->data_size);
     struct log_reservation reservation;
 
-    if (!log_reserve(buffer, event->cpu, log_length(argument_count) + data_length, &reservation)) {
+    if (!log_reserve(buffer, event->cpu, length + data_length, &reservation)) {
         return false;
     }
     reservation.slot->probe_and_kind = event->probe << 8 | event->kind;
     reservation.slot->pid = event->pid;
     reservation.slot->tid = event->tid;
     reservation.slot->time = event->time;
-    reservation.slot->value = event->kind == LOG_ENTRY ? argument_count : event->value;
-    for (uint32_t i = 0; i < argument_count; i++) {
-        log_arguments(reservation)[i] = (uintptr_t)event->arguments[i];
+    reservation.slot->value = has_value ? event->value : count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (has_fields) {
+            log_fields(reservation)[i] = event->arguments[i];
+        } else {
+            log_arguments(reservation)[i] = (uintptr_t)event->arguments[i];
+        }
     }
     if (data_length != 0) {
         reservation.slot->probe_and_kind |= LOG_HAS_DATA;

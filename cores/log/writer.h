@@ -59,13 +59,25 @@ static inline uintptr_t *log_arguments(struct log_reservation reservation)
     return (uintptr_t *)(reservation.slot + 1);
 }
 
+static inline uint64_t *log_fields(struct log_reservation reservation)
+{
+    return (uint64_t *)(reservation.slot + 1);
+}
+
 static inline void log_commit(struct log_reservation reservation)
 {
     atomic_store_explicit(&reservation.slot->stamp, reservation.stamp, memory_order_release);
 }
 
+/* The slots that an event with fields needs, without its data. */
+static inline uint32_t log_length_with_fields(uint32_t count)
+{
+    const uint32_t per_slot = sizeof(struct log_slot) / sizeof(uint64_t);
+    return 1 + (count + per_slot - 1) / per_slot;
+}
+
 /*
  * Appends an event to the ring of `event->cpu`, or counts it as dropped and returns false. An entry
- * has arguments and no value, and any other event has no arguments.
+ * has arguments, a note and a completion have fields, and any other event has a value.
  */
 bool log_write(struct log_buffer *buffer, const struct log_event *event);

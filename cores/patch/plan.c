@@ -1,5 +1,7 @@
 #include "cores/patch/plan.h"
 
+#include "cores/pe/unwind_info.h"
+
 enum {
     OWN_PADDING = -(PATCH_JUMP_SIZE + PATCH_SHORT_JUMP_SIZE)
 };
@@ -169,4 +171,41 @@ enum patch_status patch_plan(const struct patch_planner *planner, uint32_t offse
         take(planner, island_at(site, site->island), PATCH_JUMP_SIZE);
     }
     return PATCH_OK;
+}
+
+/* Bytes that look like padding may be the end of an instruction, which unwind data can tell. */
+static bool has_padding_before(const struct pe_image *mapped, uint32_t rva)
+{
+    const uint8_t *padding = mapped->data + rva - PATCH_JUMP_SIZE;
+
+    for (uint32_t i = 0; i < PATCH_JUMP_SIZE; i++) {
+        if (padding[i] != padding[0]) {
+            return false;
+        }
+    }
+    return (padding[0] == 0xCC || padding[0] == 0x90) && !pe_function_at(mapped, rva - PATCH_JUMP_SIZE);
+}
+
+enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva, struct patch_site *site)
+{
+    const struct pe_section *section = pe_image_section(mapped, rva);
+    uint8_t marks[PATCH_JUMP_SIZE + 2 * X86_MAX_LENGTH] = {0};
+
+    if (!section || !range_fits(section->rva, pe_section_size(section), mapped->size)) {
+        return PATCH_UNDECODABLE;
+    }
+    const uint32_t before = rva - section->rva >= PATCH_JUMP_SIZE && has_padding_before(mapped, rva) ? PATCH_JUMP_SIZE : 0;
+    const uint32_t rest = section->rva + pe_section_size(section) - (rva - before);
+    const struct patch_planner planner = {
+        .mode = pe_image_mode(mapped),
+        .image = mapped->data + rva - before,
+        .marks = __builtin_memset(marks, PATCH_MARK_PADDING, before),
+        .size = rest < sizeof(marks) ? rest : sizeof(marks),
+        .may_be_running = true,
+        .has_handler = pe_has_handler_at(mapped, rva),
+    };
+    const enum patch_status status = patch_plan(&planner, before, site);
+
+    site->function = rva;
+    return status;
 }

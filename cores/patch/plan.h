@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cores/patch/site.h"
+#include "cores/pe/image.h"
 
 /* What is known about one byte of the image. */
 enum patch_mark {
@@ -31,3 +32,9 @@ struct patch_planner {
  */
 enum patch_status patch_plan(const struct patch_planner *planner, uint32_t offset,
                              struct patch_site *site);
+
+/*
+ * The same for one function of a running image, when nothing is known of the others. The only
+ * padding is the function's own: five int3 or nop just before it.
+ */
+enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva, struct patch_site *site);

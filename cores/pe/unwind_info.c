@@ -183,3 +183,12 @@ enum pe_function_kind pe_function_classify(const struct pe_image *image,
     }
     return kind;
 }
+
+bool pe_has_handler_at(const struct pe_image *image, uint64_t rva)
+{
+    const struct pe_function *entry = pe_function_at(image, rva);
+    struct pe_unwind_info info;
+
+    return entry && pe_unwind_info_read(image, entry, &info) &&
+           (info.flags & (PE_UNWIND_EXCEPTION_HANDLER | PE_UNWIND_TERMINATION_HANDLER));
+}

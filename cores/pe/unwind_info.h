@@ -63,6 +63,8 @@ const struct pe_function *pe_functions(const struct pe_image *image, size_t *cou
 /* The entry whose range holds `rva`. NULL means a leaf function. */
 const struct pe_function *pe_function_at(const struct pe_image *image, uint64_t rva);
 
+bool pe_has_handler_at(const struct pe_image *image, uint64_t rva);
+
 /* An entry with damaged unwind data counts as a fragment. */
 enum pe_function_kind pe_function_classify(const struct pe_image *image,
                                            const struct pe_function *function);

@@ -181,17 +181,13 @@ static struct shadow_stack *stack_for_call(const struct fbt_engine *engine,
     return stack && stack->depth < table->frame_count ? stack : NULL;
 }
 
-void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, uintptr_t *slot,
-               const uintptr_t *registers)
+static void begin_call(const struct fbt_engine *engine, const struct fbt_probe *probe, uint32_t tag,
+                       uintptr_t *slot, const uintptr_t *registers)
 {
-    const uint32_t tag = atomic_load_explicit(&probe->tag, memory_order_relaxed);
     struct shadow_stack *stack = NULL;
     struct fbt_caller caller;
     bool claimed = false;
 
-    if (!(tag & ALL_EVENTS)) {
-        return;
-    }
     engine->identify(&caller);
     if (*slot == fbt_return_thunk_for(FBT_RETURNS, (uintptr_t)slot)) {
         /* A traced call has jumped here. */
@@ -217,6 +213,19 @@ void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, u
 
     if (tag & FBT_ENTRY) {
         record_entry(engine, &caller, probe, slot, registers);
+    }
+}
+
+void fbt_enter(const struct fbt_engine *engine, const struct fbt_probe *probe, uintptr_t *slot,
+               const uintptr_t *registers)
+{
+    const uint32_t tag = atomic_load_explicit(&probe->tag, memory_order_relaxed);
+
+    if (tag & ALL_EVENTS) {
+        begin_call(engine, probe, tag & ~(uint32_t)FBT_WATCHES, slot, registers);
+    }
+    if (tag & FBT_WATCHES) {
+        engine->watch(tag & FBT_WATCHES, slot, registers);
     }
 }
 

@@ -17,6 +17,7 @@
 enum fbt_events {
     FBT_ENTRY = 1,
     FBT_RETURN = 2, /* and unwind */
+    FBT_WATCHES = 12, /* Two bits for the embedder. They have each entry shown to its `watch`. */
 };
 
 /* Arguments come as on Windows: in rcx, rdx, r8 and r9, or in ecx and edx; then on the stack. */
@@ -47,13 +48,13 @@ static inline void fbt_probe_init(struct fbt_probe *probe, uint32_t number, uint
 
 static inline uint32_t fbt_probe_events(const struct fbt_probe *probe)
 {
-    return probe->tag & UINT8_MAX;
+    return probe->tag & (FBT_ENTRY | FBT_RETURN);
 }
 
 /* They may change at any time, and a call ends as it began. With none, the probe does nothing. */
 static inline void fbt_probe_set_events(struct fbt_probe *probe, uint32_t events)
 {
-    probe->tag = (probe->tag & ~(uint32_t)UINT8_MAX) | events;
+    probe->tag = (probe->tag & ~(uint32_t)(FBT_ENTRY | FBT_RETURN)) | events;
 }
 
 /* Who is running, and when. */
@@ -91,6 +92,9 @@ struct fbt_engine {
      * `slot` has the call's return address, or is NULL. It must be as safe as `identify`.
      */
     void (*log_with_stack)(struct log_event *event, const uintptr_t *slot);
+
+    /* For probes with any of FBT_WATCHES, after their entry is logged. It must be as safe. */
+    void (*watch)(uint32_t watches, const uintptr_t *slot, const uintptr_t *registers);
 };
 
 /* The embedder defines the engine that the thunks use: a return brings no context with it. */
@@ -112,6 +116,17 @@ _Static_assert(PATCH_JUMP_SIZE + PATCH_MAX_MOVED <= offsetof(struct fbt_stub, pr
 enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               const struct patch_site *site, const uint8_t *function,
                               struct patch *patch);
+
+/* The same for a stub that is out of the thunks' reach. `thunk` is a jump to fbt_entry_thunk. */
+enum patch_status fbt_prepare_by_way_of(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk,
+                                        const struct patch_site *site, const uint8_t *function,
+                                        struct patch *patch);
+
+/*
+ * A stub that stands in for a pointer to `target`, wherever that is. With 0 for `thunk` it is no
+ * probe, and only jumps.
+ */
+void fbt_prepare_forward(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk, uintptr_t target);
 
 /*
  * For an x64 function that finds its stub out of reach. `gateway` is the address of a long jump to

@@ -1,4 +1,5 @@
 /* The program that makes a scenario's requests, so that drivers get them from user mode. */
+#include "fakekernel/controller/copy.h"
 #include "fakekernel/controller/service.h"
 #include "fakekernel/ntdll/ntdll.h"
 
@@ -183,6 +184,8 @@ static NTSTATUS Perform(const struct plan_step *Step, struct plan_answer *Answer
     switch (Step->operation) {
     case PLAN_OPEN:
         return Open(Step, Answer);
+    case PLAN_COPY:
+        return CopyFile(plan_part(Step, PLAN_NAME), plan_part(Step, PLAN_DETAIL), &Answer->information);
     case PLAN_CLOSE:
         return Close(Step->operands.request.handle);
     case PLAN_WAIT:

@@ -1,68 +1,82 @@
-/* The bytes of files, in chunks that get memory when they are first written. */
-#include "fakekernel/drivers/volume.h"
+/* The bytes of files, in chunks that get memory when they are first written, or read from a disk. */
+#include "fakekernel/drivers/fat.h"
 
 enum {
-    ChunkSize = 4 * RamFsClusterSize
+    ChunkSize = 16 << 10,
+    MostCachedChunks = 256, /* With more on its volume, a file gives up its own. */
 };
-
-ULONG RamFsCapacity = 32 << 20; /* besides the boot files */
-ULONG RamFsUsed;
 
 static ULONG RamFsChunksFor(ULONG Size)
 {
     return (Size + ChunkSize - 1) / ChunkSize;
 }
 
-static PUCHAR RamFsChunkAt(const RAMFS_DATA *Data, ULONG Offset)
+static RAMFS_CHUNK *RamFsChunkAt(const RAMFS_DATA *Data, ULONG Offset)
 {
-    return Offset / ChunkSize < Data->ChunkCount ? Data->Chunks[Offset / ChunkSize] : NULL;
+    const ULONG Index = Offset / ChunkSize;
+
+    return Index < Data->ChunkCount && Data->Chunks[Index].Bytes ? &Data->Chunks[Index] : NULL;
 }
+
+static VOID RamFsFreeChunks(RAMFS_DATA *Data, ULONG First)
+{
+    for (ULONG Index = First; Index < Data->ChunkCount; Index++) {
+        if (Data->Chunks[Index].Bytes) {
+            ExFreePool(Data->Chunks[Index].Bytes);
+            Data->Chunks[Index] = (RAMFS_CHUNK){0};
+            Data->Volume->CachedChunks--;
+        }
+    }
+    if (First == 0 && Data->Chunks) {
+        ExFreePool(Data->Chunks);
+        Data->Chunks = NULL;
+        Data->ChunkCount = 0;
+    }
+}
+
+/* ---- Sizes ---- */
 
 VOID RamFsAdoptBootFile(RAMFS_DATA *Data, const RAMFS_BOOT_FILE *Contents)
 {
     Data->Boot = *Contents;
-    Data->Size = Contents->Size;
-    Data->Allocation = (ULONG)align_up(Contents->Size, RamFsClusterSize);
-    RamFsCapacity += Data->Allocation;
-    RamFsUsed += Data->Allocation;
+    Data->Size = Data->Stored = Contents->Size;
+    Data->Allocation = (ULONG)align_up(Contents->Size, Data->Volume->ClusterSize);
+    Data->Volume->Capacity += Data->Allocation;
+    Data->Volume->Used += Data->Allocation;
 }
 
 /* What is cut off must read as zeros if the file grows again. */
 static VOID RamFsTruncate(RAMFS_DATA *Data, ULONG Size)
 {
-    PUCHAR Last = RamFsChunkAt(Data, Size);
+    const RAMFS_CHUNK *Last = RamFsChunkAt(Data, Size);
 
     if (Last && Size % ChunkSize != 0) {
-        RtlZeroMemory(Last + Size % ChunkSize, ChunkSize - Size % ChunkSize);
+        RtlZeroMemory(Last->Bytes + Size % ChunkSize, ChunkSize - Size % ChunkSize);
     }
-    for (ULONG Index = RamFsChunksFor(Size); Index < Data->ChunkCount; Index++) {
-        if (Data->Chunks[Index]) {
-            ExFreePool(Data->Chunks[Index]);
-            Data->Chunks[Index] = NULL;
-        }
-    }
-    if (Size == 0 && Data->Chunks) {
-        ExFreePool((PVOID)Data->Chunks);
-        Data->Chunks = NULL;
-        Data->ChunkCount = 0;
-    }
-    Data->Boot.Size = min(Data->Boot.Size, Size);
+    RamFsFreeChunks(Data, RamFsChunksFor(Size));
+    Data->Stored = min(Data->Stored, Size);
     Data->Size = Size;
     Data->Changed = TRUE;
 }
 
 NTSTATUS RamFsSetAllocation(RAMFS_DATA *Data, ULONG64 Allocation)
 {
-    const ULONG Others = RamFsUsed - Data->Allocation;
+    RAMFS_VOLUME *Volume = Data->Volume;
+    const ULONG64 Others = Volume->Used - Data->Allocation;
+    const ULONG Rounded = (ULONG)align_up(Allocation, Volume->ClusterSize);
 
-    if (Allocation > RamFsCapacity - Others) {
+    if (Allocation > min(Volume->Capacity - Others, RamFsLargestFile)) {
         return STATUS_DISK_FULL;
     }
     if (Allocation < Data->Size || Allocation == 0) {
         RamFsTruncate(Data, (ULONG)Allocation);
     }
-    Data->Allocation = (ULONG)align_up(Allocation, RamFsClusterSize);
-    RamFsUsed = Others + Data->Allocation;
+    if (Volume->Fat && Rounded != Data->Allocation) {
+        FatResizeChain(Data, Rounded);
+        FatNoteChange(CONTAINING_RECORD(Data, RAMFS_NODE, Data));
+    }
+    Data->Allocation = Rounded;
+    Volume->Used = Others + Rounded;
     return STATUS_SUCCESS;
 }
 
@@ -78,75 +92,165 @@ NTSTATUS RamFsSetSize(RAMFS_DATA *Data, ULONG64 Size)
     return Status;
 }
 
-static VOID RamFsReadUnwritten(const RAMFS_DATA *Data, ULONG Offset, PUCHAR Buffer, ULONG Length)
-{
-    const ULONG Copied = Offset < Data->Boot.Size ? min(Length, Data->Boot.Size - Offset) : 0;
+/* ---- What lies behind the cache. On a disk, that goes by whole chunks. ---- */
 
-    if (Copied != 0) {
+static NTSTATUS RamFsReadStored(RAMFS_DATA *Data, ULONG Offset, PUCHAR Buffer, ULONG Length)
+{
+    const ULONG Copied = Offset < Data->Stored ? min(Length, Data->Stored - Offset) : 0;
+    NTSTATUS Status = STATUS_SUCCESS;
+
+    if (Data->Volume->Fat) {
+        Status = FatTransfer(Data, IRP_MJ_READ, Offset, (ULONG)align_up(Copied, RamFsSectorSize), Buffer);
+    } else if (Copied != 0) {
         RtlCopyMemory(Buffer, Data->Boot.Bytes + Offset, Copied);
     }
     RtlZeroMemory(Buffer + Copied, Length - Copied);
+    return Status;
 }
 
-VOID RamFsReadData(const RAMFS_DATA *Data, ULONG Offset, PUCHAR Buffer, ULONG Length)
+static NTSTATUS RamFsStoreChunk(RAMFS_DATA *Data, ULONG Offset, PUCHAR Bytes)
 {
-    for (const ULONG End = Offset + Length; Offset < End;) {
-        const ULONG Part = min(End - Offset, ChunkSize - Offset % ChunkSize);
-        const UCHAR *Chunk = RamFsChunkAt(Data, Offset);
+    const ULONG Length = min(Data->Size - Offset, ChunkSize);
+    const NTSTATUS Status =
+        FatTransfer(Data, IRP_MJ_WRITE, Offset, (ULONG)align_up(Length, RamFsSectorSize), Bytes);
 
-        if (Chunk) {
-            RtlCopyMemory(Buffer, Chunk + Offset % ChunkSize, Part);
-        } else {
-            RamFsReadUnwritten(Data, Offset, Buffer, Part);
-        }
-        Offset += Part;
-        Buffer += Part;
-    }
+    Data->Stored = NT_SUCCESS(Status) ? max(Data->Stored, Offset + Length) : Data->Stored;
+    return Status;
 }
+
+/* FAT has no holes. */
+static NTSTATUS RamFsStoreZeros(RAMFS_DATA *Data, ULONG Offset)
+{
+    PUCHAR Bytes = ExAllocatePoolWithTag(NonPagedPoolNx, ChunkSize, POOL_TAG("RfDt"));
+
+    if (!Bytes) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    NTSTATUS Status = RamFsReadStored(Data, Offset, Bytes, ChunkSize);
+
+    if (NT_SUCCESS(Status)) {
+        Status = RamFsStoreChunk(Data, Offset, Bytes);
+    }
+    ExFreePool(Bytes);
+    return Status;
+}
+
+NTSTATUS RamFsStoreData(RAMFS_DATA *Data)
+{
+    NTSTATUS Status = STATUS_SUCCESS;
+
+    for (ULONG Offset = 0; NT_SUCCESS(Status) && Data->Changed && Offset < Data->Size; Offset += ChunkSize) {
+        RAMFS_CHUNK *Chunk = RamFsChunkAt(Data, Offset);
+        const BOOLEAN IsStored = min(Offset + ChunkSize, Data->Size) <= Data->Stored;
+
+        if (Chunk && (Chunk->IsChanged || !IsStored)) {
+            Status = RamFsStoreChunk(Data, Offset, Chunk->Bytes);
+            Chunk->IsChanged = !NT_SUCCESS(Status);
+        } else if (!IsStored) {
+            Status = RamFsStoreZeros(Data, Offset);
+        }
+    }
+    Data->Changed &= !NT_SUCCESS(Status);
+    return Status;
+}
+
+VOID RamFsDropCache(RAMFS_DATA *Data)
+{
+    RamFsFreeChunks(Data, 0);
+}
+
+/* ---- The cache ---- */
 
 static BOOLEAN RamFsGrowTable(RAMFS_DATA *Data, ULONG Count)
 {
-    PUCHAR *Chunks = (PUCHAR *)MmAllocateZeroed(Count * sizeof(*Chunks), "RfTb");
+    RAMFS_CHUNK *Chunks = MmAllocateZeroed(Count * sizeof(*Chunks), "RfTb");
 
     if (!Chunks) {
         return FALSE;
     }
     if (Data->Chunks) {
-        RtlCopyMemory((PVOID)Chunks, (PVOID)Data->Chunks, Data->ChunkCount * sizeof(*Chunks));
-        ExFreePool((PVOID)Data->Chunks);
+        RtlCopyMemory(Chunks, Data->Chunks, Data->ChunkCount * sizeof(*Chunks));
+        ExFreePool(Data->Chunks);
     }
     Data->Chunks = Chunks;
     Data->ChunkCount = Count;
     return TRUE;
 }
 
-static PUCHAR RamFsWritableChunk(RAMFS_DATA *Data, ULONG Index)
+static NTSTATUS RamFsLoadChunk(RAMFS_DATA *Data, ULONG Offset)
 {
-    if (Index >= Data->ChunkCount && !RamFsGrowTable(Data, 2 * (Index + 1))) {
-        return NULL;
-    }
-    if (!Data->Chunks[Index]) {
-        PUCHAR Chunk = ExAllocatePoolWithTag(NonPagedPoolNx, ChunkSize, POOL_TAG("RfDt"));
+    const ULONG Index = Offset / ChunkSize;
 
-        if (Chunk) {
-            RamFsReadUnwritten(Data, Index * ChunkSize, Chunk, ChunkSize);
-        }
-        Data->Chunks[Index] = Chunk;
+    if (RamFsChunkAt(Data, Offset)) {
+        return STATUS_SUCCESS;
     }
-    return Data->Chunks[Index];
+    if (Data->Volume->Fat && Data->Volume->CachedChunks >= MostCachedChunks &&
+        NT_SUCCESS(RamFsStoreData(Data))) {
+        RamFsDropCache(Data);
+    }
+    PUCHAR Bytes = Index < Data->ChunkCount || RamFsGrowTable(Data, 2 * (Index + 1))
+                       ? ExAllocatePoolWithTag(NonPagedPoolNx, ChunkSize, POOL_TAG("RfDt"))
+                       : NULL;
+    if (!Bytes) {
+        return STATUS_INSUFFICIENT_RESOURCES;
+    }
+    const NTSTATUS Status = RamFsReadStored(Data, Index * ChunkSize, Bytes, ChunkSize);
+
+    if (NT_SUCCESS(Status)) {
+        Data->Chunks[Index].Bytes = Bytes;
+        Data->Volume->CachedChunks++;
+    } else {
+        ExFreePool(Bytes);
+    }
+    return Status;
+}
+
+BOOLEAN RamFsIsCached(const RAMFS_DATA *Data, LONG64 Offset, ULONG Length)
+{
+    const LONG64 End = Data->Volume->Fat && Offset >= 0 ? min(Offset + Length, Data->Stored) : Offset;
+
+    for (; Offset < End; Offset += ChunkSize - (ULONG)Offset % ChunkSize) {
+        if (!RamFsChunkAt(Data, (ULONG)Offset)) {
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+NTSTATUS RamFsReadData(RAMFS_DATA *Data, ULONG Offset, PUCHAR Buffer, ULONG Length)
+{
+    for (const ULONG End = Offset + Length; Offset < End;) {
+        const ULONG Part = min(End - Offset, ChunkSize - Offset % ChunkSize);
+        const NTSTATUS Status = Data->Volume->Fat ? RamFsLoadChunk(Data, Offset) : STATUS_SUCCESS;
+        const RAMFS_CHUNK *Chunk = RamFsChunkAt(Data, Offset);
+
+        if (!NT_SUCCESS(Status)) {
+            return Status;
+        }
+        if (Chunk) {
+            RtlCopyMemory(Buffer, Chunk->Bytes + Offset % ChunkSize, Part);
+        } else {
+            RamFsReadStored(Data, Offset, Buffer, Part);
+        }
+        Offset += Part;
+        Buffer += Part;
+    }
+    return STATUS_SUCCESS;
 }
 
 NTSTATUS RamFsWriteData(RAMFS_DATA *Data, ULONG Offset, const UCHAR *Buffer, ULONG Length)
 {
     for (const ULONG End = Offset + Length; Offset < End;) {
         const ULONG Part = min(End - Offset, ChunkSize - Offset % ChunkSize);
-        PUCHAR Chunk = RamFsWritableChunk(Data, Offset / ChunkSize);
+        const NTSTATUS Status = RamFsLoadChunk(Data, Offset);
 
-        if (!Chunk) {
-            return STATUS_INSUFFICIENT_RESOURCES;
+        if (!NT_SUCCESS(Status)) {
+            return Status;
         }
-        Data->Changed = TRUE;
-        RtlCopyMemory(Chunk + Offset % ChunkSize, Buffer, Part);
+        RAMFS_CHUNK *Chunk = RamFsChunkAt(Data, Offset);
+
+        Data->Changed = Chunk->IsChanged = TRUE;
+        RtlCopyMemory(Chunk->Bytes + Offset % ChunkSize, Buffer, Part);
         Offset += Part;
         Buffer += Part;
     }

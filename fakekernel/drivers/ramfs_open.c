@@ -2,6 +2,7 @@
 #include "fakekernel/drivers/volume.h"
 
 typedef struct _RAMFS_CREATE {
+    RAMFS_VOLUME *Volume;
     PFILE_OBJECT File;
     ACCESS_MASK Access;
     ULONG Sharing;
@@ -33,7 +34,7 @@ static NTSTATUS RamFsFindPlace(RAMFS_CREATE *Create)
     }
     Create->EndsInSeparator =
         Path.Length != 0 && Path.Buffer[Path.Length / sizeof(WCHAR) - 1] == L'\\';
-    return RamFsWalk(Related ? Related->FsContext : &RamFsRoot, Path, FALSE, &Create->Place);
+    return RamFsWalk(Related ? Related->FsContext : &Create->Volume->Root, Path, FALSE, &Create->Place);
 }
 
 static NTSTATUS RamFsCheckKind(const RAMFS_CREATE *Create, const RAMFS_NODE *Node)
@@ -71,7 +72,7 @@ static NTSTATUS RamFsCheckAccess(const RAMFS_CREATE *Create, RAMFS_NODE *Node)
         return STATUS_SHARING_VIOLATION;
     }
     if ((Create->Options & FILE_DELETE_ON_CLOSE) &&
-        (RamFsIsReadOnly(Node) || Node == &RamFsRoot || Node->Sections.ImageSectionObject)) {
+        (RamFsIsReadOnly(Node) || RamFsIsRoot(Node) || Node->Sections.ImageSectionObject)) {
         return STATUS_CANNOT_DELETE;
     }
     return IoCheckShareAccess(Needed, Create->Sharing, Create->File, &Node->Sharing, FALSE);
@@ -84,7 +85,7 @@ static NTSTATUS RamFsEmptyFile(RAMFS_CREATE *Create, RAMFS_NODE *Node)
     if (RamFsIsMapped(Node)) {
         return STATUS_USER_MAPPED_FILE;
     }
-    if (Create->Allocation > RamFsCapacity - RamFsUsed + Node->Data.Allocation) {
+    if (Create->Allocation > RamFsFreeSpace(Node) + Node->Data.Allocation) {
         return STATUS_DISK_FULL;
     }
     RamFsSetSize(&Node->Data, 0);
@@ -130,7 +131,7 @@ static NTSTATUS RamFsOpenNew(RAMFS_CREATE *Create)
         (Create->Attributes & FILE_ATTRIBUTE_READONLY)) {
         return STATUS_CANNOT_DELETE;
     }
-    if (!Folder && Create->Allocation > RamFsCapacity - RamFsUsed) {
+    if (!Folder && Create->Allocation > RamFsFreeSpace(Create->Place.Folder)) {
         return STATUS_DISK_FULL;
     }
     const NTSTATUS Status =
@@ -140,7 +141,7 @@ static NTSTATUS RamFsOpenNew(RAMFS_CREATE *Create)
         return Status;
     }
     Create->Outcome = FILE_CREATED;
-    return RamFsSetAllocation(&Create->Place.Node->Data, Folder ? 0 : Create->Allocation);
+    return Folder ? Status : RamFsSetAllocation(&Create->Place.Node->Data, Create->Allocation);
 }
 
 /* The first half of a rename: opens the folder that the new name will be in. */
@@ -171,6 +172,7 @@ NTSTATUS RamFsCreate(const RAMFS_REQUEST *Request)
     const IO_STACK_LOCATION *Location = Request->Location;
     PFILE_OBJECT File = Request->File;
     RAMFS_CREATE Create = {
+        .Volume = Location->DeviceObject->DeviceExtension,
         .File = File,
         .Access = Location->Parameters.Create.SecurityContext->DesiredAccess,
         .Sharing = Location->Parameters.Create.ShareAccess,
@@ -227,16 +229,27 @@ NTSTATUS RamFsCleanUp(const RAMFS_REQUEST *Request)
     if (Node->Handles == 0 && Node->DeletePending) {
         RamFsDeleteNode(Node);
     }
+    if (Node->Handles == 0 && Node->Data.Volume->Fat && !RamFsIsFolder(Node)) {
+        RamFsSetAllocation(&Node->Data, Node->Data.Size);
+    }
+    RamFsWriteBack(Node);
     return STATUS_SUCCESS;
 }
 
+/* A view may have written since the cleanup. The cache lasts as long as the file is open. */
 NTSTATUS RamFsClose(const RAMFS_REQUEST *Request)
 {
+    RAMFS_NODE *Node = Request->Node;
+    RAMFS_VOLUME *Volume = Node->Data.Volume;
+
     RamFsCleanUp(Request); /* in case a filter kept that request from us */
     RtlFreeUnicodeString(&Request->Open->Pattern);
     RtlFreeUnicodeString(&Request->Open->Last);
     ExFreePool(Request->Open);
-    Request->Node->Files--;
-    RamFsFreeIfUnused(Request->Node);
+    if (--Node->Files == 0 && Volume->Fat && NT_SUCCESS(RamFsWriteBack(Node))) {
+        RamFsDropCache(&Node->Data);
+    }
+    RamFsFreeIfUnused(Node);
+    RamFsWriteBack(&Volume->Root);
     return STATUS_SUCCESS;
 }

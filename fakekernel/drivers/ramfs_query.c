@@ -58,7 +58,7 @@ static NTSTATUS RamFsReplyWithPath(const RAMFS_REQUEST *Request, PFILE_NAME_INFO
     for (Node = Request->Node; Node->Parent; Node = Node->Parent) {
         Count += 1 + Node->Name.Length / sizeof(WCHAR);
     }
-    if (Node != &RamFsRoot) {
+    if (!RamFsIsRoot(Node)) {
         return STATUS_FILE_DELETED;
     }
     ULONG Place = Count;
@@ -121,12 +121,12 @@ NTSTATUS RamFsQueryInformation(const RAMFS_REQUEST *Request)
 
 static NTSTATUS RamFsQueryVolumeAttributes(const RAMFS_REQUEST *Request)
 {
-    static const WCHAR Name[] = L"RAMFS";
-    const ULONG NameSize = sizeof(Name) - sizeof(WCHAR);
+    const PCWSTR Name = Request->Node->Data.Volume->Fat ? L"FAT" : L"RAMFS";
+    const ULONG NameSize = (ULONG)(wcslen(Name) * sizeof(WCHAR));
     const ULONG Fixed = offsetof(FILE_FS_ATTRIBUTE_INFORMATION, FileSystemName);
     union {
         FILE_FS_ATTRIBUTE_INFORMATION Attributes;
-        UCHAR Bytes[sizeof(FILE_FS_ATTRIBUTE_INFORMATION) + sizeof(Name)];
+        UCHAR Bytes[sizeof(FILE_FS_ATTRIBUTE_INFORMATION) + sizeof(L"RAMFS")];
     } Answer = {
         {FILE_CASE_PRESERVED_NAMES | FILE_UNICODE_ON_DISK, RamFsLongestName, NameSize, {0}}};
 
@@ -137,16 +137,17 @@ static NTSTATUS RamFsQueryVolumeAttributes(const RAMFS_REQUEST *Request)
 NTSTATUS RamFsQueryVolume(const RAMFS_REQUEST *Request)
 {
     const DEVICE_OBJECT *Device = Request->Location->DeviceObject;
-    const LARGE_INTEGER Total = {.QuadPart = RamFsCapacity / RamFsClusterSize};
-    const LARGE_INTEGER Free = {.QuadPart = (RamFsCapacity - RamFsUsed) / RamFsClusterSize};
-    const ULONG Sectors = RamFsClusterSize / RamFsSectorSize;
+    const RAMFS_VOLUME *Volume = Device->DeviceExtension;
+    const LARGE_INTEGER Total = {.QuadPart = (LONG64)(Volume->Capacity / Volume->ClusterSize)};
+    const LARGE_INTEGER Free = {.QuadPart = (LONG64)(RamFsFreeSpace(Request->Node) / Volume->ClusterSize)};
+    const ULONG Sectors = Volume->ClusterSize / RamFsSectorSize;
 
     switch (Request->Location->Parameters.QueryVolume.FsInformationClass) {
     case FileFsVolumeInformation:
         return RamFsReply(Request,
                           &(FILE_FS_VOLUME_INFORMATION){
-                              .VolumeCreationTime = RamFsRoot.Basic.CreationTime,
-                              .VolumeSerialNumber = Device->Vpb->SerialNumber,
+                              .VolumeCreationTime = Volume->Root.Basic.CreationTime,
+                              .VolumeSerialNumber = Volume->Vpb->SerialNumber,
                           },
                           offsetof(FILE_FS_VOLUME_INFORMATION, VolumeLabel));
     case FileFsSizeInformation:

@@ -56,7 +56,7 @@ static NTSTATUS RamFsSetDisposition(const RAMFS_REQUEST *Request)
     const BOOLEAN Delete = ((const FILE_DISPOSITION_INFORMATION *)Request->Buffer)->DeleteFile != 0;
     RAMFS_NODE *Node = Request->Node;
 
-    if (Delete && (Node == &RamFsRoot || RamFsIsReadOnly(Node) || RamFsIsMapped(Node))) {
+    if (Delete && (RamFsIsRoot(Node) || RamFsIsReadOnly(Node) || RamFsIsMapped(Node))) {
         return STATUS_CANNOT_DELETE;
     }
     if (Delete && !IsListEmpty(&Node->Children)) {
@@ -116,6 +116,9 @@ NTSTATUS RamFsSetInformation(const RAMFS_REQUEST *Request)
 
     if ((Request->File->Flags & FO_CLEANUP_COMPLETE) && Class != FileEndOfFileInformation) {
         return STATUS_FILE_CLOSED;
+    }
+    if (Class != FilePositionInformation) {
+        RamFsNoteChange(Request->Node);
     }
     switch (Class) {
     case FileBasicInformation:

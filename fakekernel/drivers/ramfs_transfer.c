@@ -18,14 +18,13 @@ static VOID RamFsStopAtEnd(RAMFS_TRANSFER *Transfer, const RAMFS_DATA *Data)
     Transfer->Length = min(Transfer->Length, Left);
 }
 
-static NTSTATUS RamFsRead(RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
+static NTSTATUS RamFsRead(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
 {
     RamFsStopAtEnd(Transfer, &Node->Data);
     if (Transfer->Length == 0) {
         return STATUS_END_OF_FILE;
     }
-    RamFsReadData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
-    return STATUS_SUCCESS;
+    return RamFsReadData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
 }
 
 static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
@@ -45,7 +44,13 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
         RamFsNoteWrite(Node);
     }
     Node->Basic.FileAttributes |= FILE_ATTRIBUTE_ARCHIVE;
-    return RamFsWriteData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
+    RamFsNoteChange(Node);
+
+    const BOOLEAN GoesThrough = Transfer->File->Flags & (FO_WRITE_THROUGH | FO_NO_INTERMEDIATE_BUFFERING);
+    const NTSTATUS Status =
+        RamFsWriteData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
+
+    return NT_SUCCESS(Status) && GoesThrough ? RamFsWriteBack(Node) : Status;
 }
 
 /* Views may be newer than the file, and must see a write. Their lock is taken before the volume's.
@@ -53,10 +58,10 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
 static VOID RamFsReconcileViews(const RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
 {
     if (!Transfer->Paging && Node->Sections.DataSectionObject) {
-        RamFsUnlock();
+        RamFsUnlock(Node->Data.Volume);
         MmCopyMappedFile(&Node->Sections, Transfer->Offset, Transfer->Buffer, Transfer->Length,
                          Transfer->Writes ? MmWriteAccess : MmReadAccess);
-        RamFsLock();
+        RamFsLock(Node->Data.Volume);
     }
 }
 
@@ -116,22 +121,28 @@ NTSTATUS RamFsTransfer(const RAMFS_REQUEST *Request)
     return Status;
 }
 
+/* What is not in the cache is left to an IRP. */
 static BOOLEAN RamFsFastTransfer(BOOLEAN Writes, PFILE_OBJECT File, const LARGE_INTEGER *Offset,
                                  PVOID Buffer, ULONG Length, PIO_STATUS_BLOCK IoStatus)
 {
     RAMFS_TRANSFER Transfer = {File, Writes, FALSE, Offset->QuadPart, NULL, Length};
+    const RAMFS_DATA *Data = &((RAMFS_NODE *)File->FsContext)->Data;
+    BOOLEAN IsDone = TRUE;
     PMDL Mdl = NULL;
 
     IoStatus->Information = 0;
     IoStatus->Status = IoMapBuffer(Buffer, Length, KernelMode,
                                    Writes ? IoReadAccess : IoWriteAccess, &Mdl, &Transfer.Buffer);
     if (NT_SUCCESS(IoStatus->Status)) {
-        RamFsLock();
-        IoStatus->Status = RamFsMoveBytes(&Transfer, &IoStatus->Information);
-        RamFsUnlock();
+        RamFsLock(Data->Volume);
+        IsDone = RamFsIsCached(Data, Transfer.Offset, Length);
+        if (IsDone) {
+            IoStatus->Status = RamFsMoveBytes(&Transfer, &IoStatus->Information);
+        }
+        RamFsUnlock(Data->Volume);
     }
     IoFreeMdlChain(Mdl);
-    return TRUE;
+    return IsDone;
 }
 
 BOOLEAN NTAPI RamFsFastRead(PFILE_OBJECT File, PLARGE_INTEGER Offset, ULONG Length, BOOLEAN Wait,

@@ -1,24 +1,48 @@
 /* The tree of files and folders. Names keep their case, and match without it. */
-#include "fakekernel/drivers/volume.h"
+#include "fakekernel/drivers/fat.h"
 
-RAMFS_NODE RamFsRoot;
-
-VOID RamFsInitializeNode(RAMFS_NODE *Node, ULONG Attributes)
+static VOID RamFsInitializeNode(RAMFS_NODE *Node, RAMFS_VOLUME *Volume, ULONG Attributes)
 {
-    static ULONG LastId;
-
     Node->Header.NodeByteSize = sizeof(*Node);
-    Node->Id = ++LastId;
+    Node->Data.Volume = Volume;
+    Node->Id = ++Volume->LastId;
     InitializeListHead(&Node->Children);
-    RamFsNoteWrite(Node);
-    Node->Basic.CreationTime = Node->Basic.LastAccessTime = Node->Basic.LastWriteTime;
+    KeQuerySystemTimePrecise(&Node->Basic.CreationTime);
+    Node->Basic.LastAccessTime = Node->Basic.LastWriteTime = Node->Basic.ChangeTime =
+        Node->Basic.CreationTime;
     Node->Basic.FileAttributes = Attributes;
+}
+
+VOID RamFsInitializeVolume(RAMFS_VOLUME *Volume, PVPB Vpb)
+{
+    KeInitializeMutex(&Volume->Mutex, 0);
+    Volume->Vpb = Vpb;
+    RamFsInitializeNode(&Volume->Root, Volume, FILE_ATTRIBUTE_DIRECTORY);
+}
+
+RAMFS_NODE *RamFsNextNode(const RAMFS_NODE *Node)
+{
+    if (!IsListEmpty(&Node->Children)) {
+        return CONTAINING_RECORD(Node->Children.Flink, RAMFS_NODE, Link);
+    }
+    while (Node->Parent && Node->Link.Flink == &Node->Parent->Children) {
+        Node = Node->Parent;
+    }
+    return Node->Parent ? CONTAINING_RECORD(Node->Link.Flink, RAMFS_NODE, Link) : NULL;
+}
+
+VOID RamFsNoteChange(RAMFS_NODE *Node)
+{
+    if (Node->Data.Volume->Fat) {
+        FatNoteChange(Node);
+    }
 }
 
 VOID RamFsNoteWrite(RAMFS_NODE *Node)
 {
     KeQuerySystemTimePrecise(&Node->Basic.LastWriteTime);
     Node->Basic.ChangeTime = Node->Basic.LastWriteTime;
+    RamFsNoteChange(Node);
 }
 
 BOOLEAN RamFsIsValidName(PCUNICODE_STRING Name, BOOLEAN AllowWildcards)
@@ -107,7 +131,20 @@ static VOID RamFsLink(RAMFS_NODE *Node, RAMFS_NODE *Folder)
     InsertTailList(Next, &Node->Link);
     Node->Parent = Folder;
     RamFsCountInFolders(Node, (LONG)Node->Handles);
-    RamFsNoteWrite(Folder);
+}
+
+static NTSTATUS RamFsMakeRoom(RAMFS_NODE *Folder, USHORT NameSize)
+{
+    return Folder->Data.Volume->Fat ? FatMakeRoom(Folder, NameSize / sizeof(WCHAR)) : STATUS_SUCCESS;
+}
+
+static VOID RamFsNoteNewName(RAMFS_NODE *Node)
+{
+    RamFsNoteWrite(Node->Parent);
+    RamFsNoteChange(Node);
+    if (Node->Data.Volume->Fat) {
+        FatChooseShortName(Node);
+    }
 }
 
 static VOID RamFsUnlink(RAMFS_NODE *Node)
@@ -119,7 +156,7 @@ static VOID RamFsUnlink(RAMFS_NODE *Node)
     Node->Parent = NULL;
 }
 
-NTSTATUS RamFsCreateNode(RAMFS_PLACE *Place, ULONG Attributes)
+NTSTATUS RamFsAddNode(RAMFS_PLACE *Place, ULONG Attributes)
 {
     RAMFS_NODE *Node = MmAllocateZeroed(sizeof(*Node), "RfNd");
 
@@ -131,17 +168,39 @@ NTSTATUS RamFsCreateNode(RAMFS_PLACE *Place, ULONG Attributes)
         ExFreePool(Node);
         return Status;
     }
-    RamFsInitializeNode(Node, Attributes);
+    RamFsInitializeNode(Node, Place->Folder->Data.Volume, Attributes);
     RamFsLink(Node, Place->Folder);
     Place->Node = Node;
     return STATUS_SUCCESS;
 }
 
+NTSTATUS RamFsCreateNode(RAMFS_PLACE *Place, ULONG Attributes)
+{
+    NTSTATUS Status = RamFsMakeRoom(Place->Folder, Place->Name.Length);
+
+    if (NT_SUCCESS(Status)) {
+        Status = RamFsAddNode(Place, Attributes);
+    }
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    RamFsNoteNewName(Place->Node);
+    Status = RamFsIsFolder(Place->Node) ? RamFsMakeRoom(Place->Node, 0) : STATUS_SUCCESS;
+    if (!NT_SUCCESS(Status)) {
+        RamFsDeleteNode(Place->Node);
+        Place->Node = NULL;
+    }
+    return Status;
+}
+
 NTSTATUS RamFsMoveNode(RAMFS_NODE *Node, const RAMFS_PLACE *Place)
 {
     UNICODE_STRING Name;
-    const NTSTATUS Status = ObJoinNames(&Name, &Place->Name, NULL);
+    NTSTATUS Status = RamFsMakeRoom(Place->Folder, Place->Name.Length);
 
+    if (NT_SUCCESS(Status)) {
+        Status = ObJoinNames(&Name, &Place->Name, NULL);
+    }
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
@@ -151,6 +210,7 @@ NTSTATUS RamFsMoveNode(RAMFS_NODE *Node, const RAMFS_PLACE *Place)
     RamFsUnlink(Node);
     Node->Name = Name;
     RamFsLink(Node, Place->Folder);
+    RamFsNoteNewName(Node);
     return STATUS_SUCCESS;
 }
 
@@ -163,8 +223,11 @@ VOID RamFsDeleteNode(RAMFS_NODE *Node)
 
 VOID RamFsFreeIfUnused(RAMFS_NODE *Node)
 {
-    if (Node->Files == 0 && !Node->Parent && Node != &RamFsRoot) {
+    if (Node->Files == 0 && !Node->Parent && !RamFsIsRoot(Node)) {
         RamFsSetAllocation(&Node->Data, 0);
+        if (Node->Fat.ChangeLink.Flink) {
+            RemoveEntryList(&Node->Fat.ChangeLink);
+        }
         ExFreePool(Node);
     }
 }

@@ -17,6 +17,7 @@ const VOID *ExpPlanFile(ULONG File, PULONG Size);
 
 /* plan_setup.c */
 plan_action ExpAddFile;
+plan_action ExpWriteFile;
 plan_action ExpFillKey;
 
 /* plan_driver.c */
@@ -25,6 +26,9 @@ plan_action ExpUnloadDriver;
 plan_action ExpAddDevice;
 plan_action ExpChangeDevices;
 plan_action ExpSetPower;
+plan_action ExpPlug;
+plan_action ExpUnplug;
+plan_action ExpPressKeys;
 
 /* plan_tracer.c */
 plan_action ExpExpectTracer;

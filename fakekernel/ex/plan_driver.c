@@ -1,4 +1,5 @@
 /* The plan's steps for drivers and their devices. */
+#include "fakekernel/drivers/drivers.h"
 #include "fakekernel/ex/plan.h"
 #include "fakekernel/io/control.h"
 #include "fakekernel/kd/kd.h"
@@ -39,17 +40,37 @@ uint32_t ExpAddDevice(const struct plan_step *Step, struct plan_answer *Answer)
     return Status;
 }
 
+static const IO_DEVICE_CHANGE ExpChanges[PLAN_DEVICE_CHANGE_COUNT] = {
+    [PLAN_REMOVE_DEVICE] = IoDeviceRemove,
+    [PLAN_CANCEL_REMOVAL] = IoDeviceCancelRemove,
+    [PLAN_SURPRISE_REMOVAL] = IoDeviceSurpriseRemove,
+    [PLAN_STOP_DEVICE] = IoDeviceStop,
+    [PLAN_START_DEVICE] = IoDeviceStart,
+};
+
 uint32_t ExpChangeDevices(const struct plan_step *Step, struct plan_answer *Answer)
 {
-    static const IO_DEVICE_CHANGE Changes[PLAN_DEVICE_CHANGE_COUNT] = {
-        [PLAN_REMOVE_DEVICE] = IoDeviceRemove,
-        [PLAN_CANCEL_REMOVAL] = IoDeviceCancelRemove,
-        [PLAN_SURPRISE_REMOVAL] = IoDeviceSurpriseRemove,
-        [PLAN_STOP_DEVICE] = IoDeviceStop,
-        [PLAN_START_DEVICE] = IoDeviceStart,
-    };
+    return IoChangeDevices(Step->operands.devices.file, ExpChanges[Step->operands.devices.change]);
+}
 
-    return IoChangeDevices(Step->operands.devices.file, Changes[Step->operands.devices.change]);
+uint32_t ExpPlug(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    const struct plan_plug *Plug = &Step->operands.plug;
+
+    return Plug->device == PLAN_KEYBOARD ? KbdPlug() : DiskPlug(Plug->device, (WCHAR)Plug->letter);
+}
+
+uint32_t ExpUnplug(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    const struct plan_plug *Plug = &Step->operands.plug;
+
+    return Plug->device == PLAN_KEYBOARD ? KbdUnplug(ExpChanges[Plug->change])
+                                         : DiskUnplug(Plug->device, ExpChanges[Plug->change]);
+}
+
+uint32_t ExpPressKeys(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    return KbdPress(plan_part(Step, PLAN_INPUT), Step->parts[PLAN_INPUT].size / sizeof(USHORT));
 }
 
 uint32_t ExpSetPower(const struct plan_step *Step, struct plan_answer *Answer)

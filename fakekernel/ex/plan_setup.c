@@ -17,6 +17,40 @@ uint32_t ExpAddFile(const struct plan_step *Step, struct plan_answer *Answer)
     return Contents.Bytes ? RamFsAddBootFile(&Path, &Contents) : STATUS_NO_SUCH_FILE;
 }
 
+static NTSTATUS ExpCreateFile(PUNICODE_STRING Path, ULONG Disposition, ULONG Options, PHANDLE File)
+{
+    OBJECT_ATTRIBUTES Attributes =
+        RTL_CONSTANT_OBJECT_ATTRIBUTES(Path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE);
+
+    return ZwCreateFile(File, FILE_GENERIC_WRITE, &Attributes, &(IO_STATUS_BLOCK){0}, NULL, 0, 0,
+                        Disposition, Options | FILE_SYNCHRONOUS_IO_NONALERT, NULL, 0);
+}
+
+uint32_t ExpWriteFile(const struct plan_step *Step, struct plan_answer *Answer)
+{
+    UNICODE_STRING Path = ExpStepText(Step, PLAN_NAME);
+    const USHORT Length = Path.Length;
+    HANDLE File;
+
+    /* A failure shows in the last. */
+    for (Path.Length = sizeof(L"\\??\\D:\\"); Path.Length < Length; Path.Length += sizeof(WCHAR)) {
+        if (Path.Buffer[Path.Length / sizeof(WCHAR)] == L'\\' &&
+            NT_SUCCESS(ExpCreateFile(&Path, FILE_OPEN_IF, FILE_DIRECTORY_FILE, &File))) {
+            ZwClose(File);
+        }
+    }
+    Path.Length = Length;
+
+    NTSTATUS Status = ExpCreateFile(&Path, FILE_OVERWRITE_IF, FILE_WRITE_THROUGH, &File);
+
+    if (NT_SUCCESS(Status)) {
+        Status = ZwWriteFile(File, NULL, NULL, NULL, &(IO_STATUS_BLOCK){0},
+                             (PVOID)plan_part(Step, PLAN_INPUT), Step->parts[PLAN_INPUT].size, NULL, NULL);
+        ZwClose(File);
+    }
+    return Status;
+}
+
 /* Creates the keys that lead to it, too. */
 static NTSTATUS ExpCreateKeys(UNICODE_STRING Path, PHANDLE Key)
 {

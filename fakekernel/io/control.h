@@ -35,6 +35,11 @@ NTSTATUS IoAddRootDevice(const ULONG *Files, ULONG Count, PCUNICODE_STRING Hardw
 /* Changes each device that the driver was added to. STATUS_NO_SUCH_DEVICE if there is none. */
 NTSTATUS IoChangeDevices(ULONG File, IO_DEVICE_CHANGE Change);
 
+/* As IoAddRootDevice, for a driver of the kernel's and the filters of its class. */
+NTSTATUS IoPlugDevice(PDRIVER_OBJECT Driver, PCWSTR Class, PCUNICODE_STRING HardwareId);
+/* It reads `*Pdo`, which may be NULL, once nothing else can remove that. */
+NTSTATUS IoUnplugDevice(const PDEVICE_OBJECT *Pdo, IO_DEVICE_CHANGE Change);
+
 /* Takes every started device to a system state. A driver's veto is passed on. */
 NTSTATUS PoChangeSystemPower(SYSTEM_POWER_STATE State);
 /* Sends IRP_MJ_SHUTDOWN to the devices that asked for it. PowerSystemShutdown does so too. */

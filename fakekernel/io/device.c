@@ -170,7 +170,7 @@ static PNP_NODE *IopNodeBelow(const DEVICE_OBJECT *Device)
     return IopStateOf(Device)->Node;
 }
 
-NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
+static NTSTATUS IopCountOpen(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
 {
     const KIRQL Irql = KiLock(&IopDeviceLock);
     const PNP_NODE *Node = IopNodeBelow(Device);
@@ -191,7 +191,7 @@ NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
 }
 
 /* A program waits for the unload that it lets go on. A system thread may be the driver's own. */
-VOID IopCloseDevice(PDEVICE_OBJECT Device)
+static VOID IopCountClose(PDEVICE_OBJECT Device)
 {
     IOP_DRIVER *Driver = IopDriverOf(Device);
     KEVENT Unloaded;
@@ -214,6 +214,30 @@ VOID IopCloseDevice(PDEVICE_OBJECT Device)
     ObDereferenceObject(Device);
     if (Waits) {
         KeWaitForSingleObject(&Unloaded, Executive, KernelMode, FALSE, NULL);
+    }
+}
+
+NTSTATUS IopOpenDevice(PDEVICE_OBJECT Device, BOOLEAN IsRelative)
+{
+    PDEVICE_OBJECT Whole = IopStateOf(Device)->PartOf;
+    NTSTATUS Status = IopCountOpen(Device, IsRelative);
+
+    if (NT_SUCCESS(Status) && Whole) {
+        Status = IopCountOpen(Whole, IsRelative);
+        if (!NT_SUCCESS(Status)) {
+            IopCountClose(Device);
+        }
+    }
+    return Status;
+}
+
+VOID IopCloseDevice(PDEVICE_OBJECT Device)
+{
+    PDEVICE_OBJECT Whole = IopStateOf(Device)->PartOf;
+
+    IopCountClose(Device);
+    if (Whole) {
+        IopCountClose(Whole);
     }
 }
 

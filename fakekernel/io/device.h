@@ -18,6 +18,7 @@ typedef struct _IOP_DEVICE_STATE {
     PVPB Vpb;
 
     BOOLEAN Deleted;
+    PDEVICE_OBJECT PartOf; /* For a volume, its disk. A file on the one is open on both. */
     _Atomic DEVICE_POWER_STATE Power;
     LIST_ENTRY ShutdownLinks[2]; /* for the first round and for the last */
     VPB OwnVpb;
@@ -90,6 +91,11 @@ VOID IopFreeClientExtensions(IOP_DRIVER *Driver);
 BOOLEAN IopResumeUnload(IOP_DRIVER *Driver);
 /* Takes over a reference. */
 IO_UNLOAD_RESULT IopUnloadDriver(IOP_DRIVER *Driver, BOOLEAN ForPlan);
+
+/* mount.c */
+VOID IopInitializeFileSystems(VOID);
+/* STATUS_UNRECOGNIZED_VOLUME if no file system knows it. */
+NTSTATUS IopMountVolume(PDEVICE_OBJECT Volume);
 
 /* timer.c */
 VOID IopDeleteTimer(PDEVICE_OBJECT Device);

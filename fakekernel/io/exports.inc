@@ -155,3 +155,10 @@ PoCallDriver
 PoStartNextPowerIrp
 PoRequestPowerIrp
 PoSetPowerState
+
+/* File systems */
+IoRegisterFileSystem
+IoUnregisterFileSystem
+IoRegisterFsRegistrationChange
+IoUnregisterFsRegistrationChange
+IoGetDiskDeviceObject

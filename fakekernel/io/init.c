@@ -6,15 +6,23 @@
 
 VOID IoInitializeSystem(VOID)
 {
-    static UNICODE_STRING Null = RTL_CONSTANT_STRING(L"\\Driver\\Null");
-    static UNICODE_STRING RamFs = RTL_CONSTANT_STRING(L"\\Driver\\RamFs");
-    static UNICODE_STRING Ipt = RTL_CONSTANT_STRING(L"\\Driver\\Ipt");
+    static struct {
+        UNICODE_STRING Name;
+        PDRIVER_INITIALIZE Entry;
+    } Drivers[] = {
+        {RTL_CONSTANT_STRING(L"\\Driver\\Null"), NullDriverEntry},
+        {RTL_CONSTANT_STRING(L"\\Driver\\RamFs"), RamFsDriverEntry},
+        {RTL_CONSTANT_STRING(L"\\Driver\\Ipt"), IptDriverEntry},
+        {RTL_CONSTANT_STRING(L"\\Driver\\Udp"), UdpDriverEntry},
+        {RTL_CONSTANT_STRING(L"\\Driver\\Socket"), SocketDriverEntry},
+    };
 
     PnpInitialize();
-    if (!NT_SUCCESS(IoCreateDriver(&Null, NullDriverEntry)) ||
-        !NT_SUCCESS(IoCreateDriver(&RamFs, RamFsDriverEntry)) ||
-        !NT_SUCCESS(IoCreateDriver(&Ipt, IptDriverEntry))) {
-        KeBugCheck(IO1_INITIALIZATION_FAILED);
+    IopInitializeFileSystems();
+    for (SIZE_T Index = 0; Index < COUNT_OF(Drivers); Index++) {
+        if (!NT_SUCCESS(IoCreateDriver(&Drivers[Index].Name, Drivers[Index].Entry))) {
+            KeBugCheck(IO1_INITIALIZATION_FAILED);
+        }
     }
 }
 

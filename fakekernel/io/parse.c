@@ -1,4 +1,5 @@
 /* Opening a name that has led to a device: a new file object, and IRP_MJ_CREATE. */
+#include "fakekernel/io/device.h"
 #include "fakekernel/io/file.h"
 
 static NTSTATUS IopSendCreate(PFILE_OBJECT File, const OB_PARSE *Parse, IOP_OPEN *Open)
@@ -47,6 +48,15 @@ static KPROCESSOR_MODE IopModeOfCheck(const DEVICE_OBJECT *Device, const OB_PARS
     return (KPROCESSOR_MODE)(Open->Flags & IO_FORCE_ACCESS_CHECK ? UserMode : Parse->Mode);
 }
 
+/* If no file system knows the volume, its own driver gets the path. */
+static NTSTATUS IopMountFor(PFILE_OBJECT File)
+{
+    const NTSTATUS Status = IopMountVolume(File->DeviceObject);
+
+    File->Vpb = NT_SUCCESS(Status) ? File->DeviceObject->Vpb : NULL;
+    return Status == STATUS_UNRECOGNIZED_VOLUME ? STATUS_SUCCESS : Status;
+}
+
 static NTSTATUS IopOpenOnDevice(PDEVICE_OBJECT Device, PFILE_OBJECT Related, OB_PARSE *Parse,
                                 PVOID *Result)
 {
@@ -66,7 +76,10 @@ static NTSTATUS IopOpenOnDevice(PDEVICE_OBJECT Device, PFILE_OBJECT Related, OB_
     }
     IopSetFileMode(File, Open->Options);
     ((IOP_FILE *)File)->Extras.IgnoresSharing = (Open->Flags & IO_IGNORE_SHARE_ACCESS_CHECK) != 0;
-    if (Open->Hint) {
+    if (Device->Vpb && !File->Vpb && Parse->Rest.Length != 0) {
+        Status = IopMountFor(File);
+    }
+    if (NT_SUCCESS(Status) && Open->Hint) {
         Status = IopHintAtDevice(File, Open->Hint);
     }
     if (NT_SUCCESS(Status) && Parse->Rest.Length != 0) {

@@ -11,7 +11,7 @@ static WORK_QUEUE_ITEM PnpWork;
 static _Atomic BOOLEAN PnpWorkQueued;
 static STATIC_LIST(PnpReportingDrivers); /* under the device lock */
 
-static NTSTATUS PnpAddRootDevice(IOP_DRIVER *const *Drivers, ULONG Count,
+NTSTATUS PnpAddRootDevice(IOP_DRIVER *const *Drivers, ULONG Count,
                                  PCUNICODE_STRING HardwareId)
 {
     const UNICODE_STRING Service = IoLastComponent(&Drivers[0]->Object.DriverName);
@@ -240,7 +240,7 @@ static PNP_NODE *PnpNextNodeOf(const IOP_DRIVER *Driver, PULONG Number)
     return NULL;
 }
 
-static NTSTATUS PnpChange(PNP_NODE *Node, IO_DEVICE_CHANGE Change)
+NTSTATUS PnpChange(PNP_NODE *Node, IO_DEVICE_CHANGE Change)
 {
     NTSTATUS Status = STATUS_SUCCESS;
 

@@ -60,6 +60,8 @@ VOID PnpInitialize(VOID);
 /* Both grant what has been wished meanwhile. */
 VOID PnpLock(VOID);
 VOID PnpUnlock(VOID);
+NTSTATUS PnpAddRootDevice(IOP_DRIVER *const *Drivers, ULONG Count, PCUNICODE_STRING HardwareId);
+NTSTATUS PnpChange(PNP_NODE *Node, IO_DEVICE_CHANGE Change);
 /* These three work at DISPATCH_LEVEL too. */
 VOID PnpWakeManager(VOID);
 VOID PnpWish(PNP_NODE *Node, PNP_WISH Wish);

@@ -1,6 +1,7 @@
 /* Calling a system service by its number, for user mode and for the Zw exports. */
 #include "fakekernel/ke/service.h"
 
+#include "cores/ports/nt/ddk/service_table.h"
 #include "fakekernel/ipt/ipt.h"
 #include "fakekernel/services.h"
 #include "fakekernel/trace/trace.h"
@@ -9,6 +10,16 @@ static const UCHAR KiArgumentCounts[] = {
 #define SERVICE(...) SERVICE_ARGUMENT_COUNT(__VA_ARGS__),
 #include "fakekernel/services.inc"
 };
+
+#ifdef _X86_
+static const UCHAR KiArgumentTable[] = {
+#define SERVICE(...) SERVICE_ARGUMENT_COUNT(__VA_ARGS__) * sizeof(ULONG),
+#include "fakekernel/services.inc"
+};
+
+const KSERVICE_TABLE_DESCRIPTOR KeServiceDescriptorTable[2] = {
+    {KiServiceTable, NULL, COUNT_OF(KiArgumentTable), KiArgumentTable}};
+#endif
 
 LONG KiServiceArgumentCount(ULONG Number)
 {

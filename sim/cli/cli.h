@@ -32,6 +32,7 @@ command_main command_show;
 command_main command_probes;
 command_main command_exports;
 command_main command_fuzz;
+command_main command_ntfs;
 command_main command_pt;
 command_main command_pt_images;
 

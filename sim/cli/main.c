@@ -24,6 +24,8 @@ static const struct command commands[] = {
      "ntsim fuzz emulate --arch x64 --cases 1000000", command_fuzz},
     {"pt", "decode TRACE", "Decode Intel PT; or with `images ETL`, list an ETL file's images",
      "ntsim pt decode trace.pt --image driver.sys@0xfffff80012340000 --format count", command_pt},
+    {"ntfs", "VOLUME", "List an NTFS volume's files, with their sizes and extents",
+     "ntsim ntfs volume.img --format jsonl", command_ntfs},
 };
 
 static void print_usage(FILE *out)

@@ -3,6 +3,7 @@
 
 static enum outcome run_job(void *context, const struct jobs *jobs, struct job *job, GError **error)
 {
+    run_allow_write_back(job->run);
     return job_execute(jobs, job, error) ? job_finish(job, NULL, error) : OUTCOME_BAD_INPUT;
 }
 

@@ -3,7 +3,7 @@
 
 #include "cores/control/protocol.h"
 #include "sim/inspect/arguments.h"
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 bool service_exists(const char *name);
 

@@ -5,15 +5,6 @@
 #include "cores/pe/unwind_info.h"
 #include "sim/inspect/refusal.h"
 
-static bool has_handler(const struct pe_image *image, uint32_t rva)
-{
-    const struct pe_function *entry = pe_function_at(image, rva);
-    struct pe_unwind_info info;
-
-    return entry && pe_unwind_info_read(image, entry, &info) &&
-           (info.flags & (PE_UNWIND_EXCEPTION_HANDLER | PE_UNWIND_TERMINATION_HANDLER));
-}
-
 const char *site_plan(struct module *module, const struct function *function,
                       struct site_conditions conditions, struct patch_site *site)
 {
@@ -36,7 +27,7 @@ const char *site_plan(struct module *module, const struct function *function,
         .marks = module_functions(module)->marks + section->rva,
         .size = pe_section_size(section),
         .may_be_running = conditions.may_be_running || module->role == MODULE_KERNEL,
-        .has_handler = has_handler(image, function->rva),
+        .has_handler = pe_has_handler_at(image, function->rva),
         .is_far = is_far,
     };
     const enum patch_status status = patch_plan(&planner, function->rva - section->rva, site);

@@ -1,10 +1,11 @@
 /* What the host knows about the guest's software: its modules, its probes and its notices. */
 #pragma once
 
+#include "cores/control/activities.h"
 #include "cores/control/notice.h"
 #include "cores/probe/returns.h"
 #include "sim/inspect/arguments.h"
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 /* An ETW probe stands for a spec, since events get their names only as they come. */
 struct etw_choice {
@@ -24,6 +25,9 @@ struct probe {
     struct argument_layout arguments;
     struct patch_site site;
     struct etw_choice etw;
+    uint8_t watches; /* enum activity_watch */
+    enum activity activity;
+    uint32_t watcher; /* the probe that this activity comes from, or PLAN_NONE */
 };
 
 struct system {
@@ -116,8 +120,11 @@ static inline const char *probe_provider(const struct probe *probe)
 /* It has a callback from the kernel, and patches nothing. */
 static inline bool probe_is_source(const struct probe *probe)
 {
-    return probe->kind == TRACER_SYSCALL || probe->kind == TRACER_ETW;
+    return probe->kind >= TRACER_KIND_COUNT;
 }
+
+/* NULL unless the provider `wait` has the function. */
+const struct trace_probe *probe_wait_function(const char *name);
 
 /* It points into the probe's names. */
 struct trace_probe probe_describe(const struct probe *probe);

@@ -37,23 +37,31 @@ static void write_apic(void *context, uint32_t offset, uint32_t value)
     }
 }
 
-static uint32_t read_port(void *context, uint16_t port)
+static uint32_t read_port(void *context, uint16_t port, unsigned size)
 {
     const struct board *board = context;
+    uint32_t value;
 
+    if (ata_read(board->ata, port, size, &value)) {
+        return value;
+    }
     if (port == board->config.wiring.nmi_port) {
         return processor_claim_nmi(board->current);
     }
     return port == board->config.wiring.haste_port ? board->schedule.is_hasty : UINT32_MAX;
 }
 
-static void write_port(void *context, uint16_t port, uint8_t value)
+static void write_port(void *context, uint16_t port, unsigned size, uint32_t value)
 {
-    const struct machine_config *config = &((struct board *)context)->config;
+    const struct board *board = context;
+    const struct machine_config *config = &board->config;
 
+    if (ata_write(board->ata, port, size, value)) {
+        return;
+    }
     for (size_t i = 0; i < MACHINE_CONSOLE_COUNT; i++) {
         if (port == config->consoles[i]) {
-            config->on_console(config->context, port, &value, 1);
+            config->on_console(config->context, port, &(uint8_t){(uint8_t)value}, 1);
         }
     }
 }

@@ -1,6 +1,7 @@
 /* The simulator's processors and their time, as its devices see them. */
 #pragma once
 
+#include "sim/machine/ata.h"
 #include "sim/machine/processor.h"
 #include "sim/machine/schedule.h"
 
@@ -12,6 +13,7 @@ struct board {
     struct schedule schedule;
     struct engine_follower follower;
     struct code_history *code;
+    struct ata *ata;
     uint64_t charged; /* instructions that were counted and not run */
     uint64_t idle_time;
 };

@@ -432,13 +432,13 @@ static int on_rdtscp(uc_engine *unicorn, void *context)
 static void on_out(uc_engine *unicorn, uint32_t port, int size, uint32_t value, void *context)
 {
     const struct emulator_devices *devices = &((struct emulator *)context)->devices;
-    devices->write_port(devices->context, (uint16_t)port, (uint8_t)value);
+    devices->write_port(devices->context, (uint16_t)port, (unsigned)size, value);
 }
 
 static uint32_t on_in(uc_engine *unicorn, uint32_t port, int size, void *context)
 {
     const struct emulator_devices *devices = &((struct emulator *)context)->devices;
-    return devices->read_port(devices->context, (uint16_t)port);
+    return devices->read_port(devices->context, (uint16_t)port, (unsigned)size);
 }
 
 /* Addresses with nothing behind them read as they do in QEMU. */

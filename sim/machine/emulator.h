@@ -17,8 +17,8 @@ struct emulator_cpu;
 struct emulator_devices {
     uint32_t (*read_apic)(void *context, uint32_t offset);
     void (*write_apic)(void *context, uint32_t offset, uint32_t value);
-    uint32_t (*read_port)(void *context, uint16_t port);
-    void (*write_port)(void *context, uint16_t port, uint8_t value);
+    uint32_t (*read_port)(void *context, uint16_t port, unsigned size);
+    void (*write_port)(void *context, uint16_t port, unsigned size, uint32_t value);
     uint64_t (*read_tsc)(void *context);
     struct cpuid_result (*cpuid)(void *context, uint32_t leaf, uint32_t subleaf);
     void *context;

@@ -1,6 +1,7 @@
 /* A PC that boots a Multiboot image: the simulator, or QEMU. It knows nothing of NT. */
 #pragma once
 
+#include "cores/base/ata.h"
 #include "sim/base/error.h"
 #include "sim/machine/disturbance.h"
 #include "sim/machine/history.h"
@@ -13,12 +14,20 @@ enum {
     MACHINE_BACKGROUND_COUNT = 2,
 };
 
+struct machine_disk {
+    const char *name;
+    int file;
+    uint32_t sector_count; /* 0 if there is no disk */
+    bool is_written;       /* If not, the guest's changes end with the machine. */
+};
+
 struct machine_config {
     unsigned cpu_count;
     size_t memory_size;
     GBytes *image;
     GPtrArray *modules; /* of GBytes */
     const char *command_line;
+    struct machine_disk disks[ATA_DISK_COUNT];
     uint64_t max_instructions; /* the simulator's limit */
     uint64_t max_seconds;      /* QEMU's */
 

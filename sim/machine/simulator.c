@@ -32,6 +32,7 @@ struct simulator {
     struct board board;
     struct spinning spinning;
     struct code_history code;
+    struct ata ata;
     uint64_t run_end; /* in instructions */
     const struct simulator_observer *observer;
     struct engine_observer relay;
@@ -301,7 +302,7 @@ static bool stop(struct machine *machine, struct machine_state *state, GError **
         state->is_halted[i] = board->processors[i].activity != PROCESSOR_RUNNING;
     }
     state->memory = ram_as_memory(&machine->ram);
-    return true;
+    return ata_write_back(board->ata, error);
 }
 
 static void destroy(struct machine *machine)
@@ -314,6 +315,7 @@ static void destroy(struct machine *machine)
         munmap(machine->ram.bytes, machine->ram.size);
     }
     code_history_clear(&simulator->code);
+    ata_clear(&simulator->ata);
     g_free(machine->histories);
     g_free(simulator);
 }
@@ -378,6 +380,8 @@ struct machine *simulator_create(const struct machine_config *config, GError **e
     simulator->board.config = *config;
     simulator->board.code = &simulator->code;
     code_history_init(&simulator->code);
+    simulator->board.ata = &simulator->ata;
+    ata_init(&simulator->ata, simulator->board.config.disks);
     simulator->machine = (struct machine){
         .operations = &operations,
         .cpu_count = config->cpu_count,
@@ -402,21 +406,24 @@ struct simulator_snapshot {
     struct spinning spinning;
     GPtrArray *histories; /* each only as long as it is in use */
     size_t code_versions;
+    struct ata ata;
 };
 
 struct simulator_snapshot *simulator_save(struct machine *machine)
 {
     const struct simulator *simulator = (struct simulator *)machine;
-    const struct simulator_snapshot snapshot = {
+    struct simulator_snapshot snapshot = {
         engine_save(simulator->board.engine),
         *machine,
         simulator->board,
         simulator->spinning,
         g_ptr_array_new_with_free_func(g_free),
         simulator->code.versions->len,
+        ata_copy(&simulator->ata),
     };
 
     if (!snapshot.engine) {
+        ata_clear(&snapshot.ata);
         g_ptr_array_unref(snapshot.histories);
         return NULL;
     }
@@ -436,6 +443,8 @@ void simulator_restore(struct machine *machine, const struct simulator_snapshot 
     simulator->board = snapshot->board;
     simulator->spinning = snapshot->spinning;
     code_history_truncate(&simulator->code, snapshot->code_versions);
+    ata_clear(&simulator->ata);
+    simulator->ata = ata_copy(&snapshot->ata);
     engine_restore(simulator->board.engine, snapshot->engine);
     for (unsigned i = 0; i < machine->cpu_count; i++) {
         const void *history = snapshot->histories->pdata[i];
@@ -446,6 +455,7 @@ void simulator_restore(struct machine *machine, const struct simulator_snapshot 
 
 void simulator_snapshot_free(struct simulator_snapshot *snapshot)
 {
+    ata_clear(&snapshot->ata);
     g_ptr_array_unref(snapshot->histories);
     engine_snapshot_free(snapshot->engine);
     g_free(snapshot);

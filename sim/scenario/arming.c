@@ -78,7 +78,7 @@ static void write_arm(const struct writer *writer, struct module *module, const 
             (when == TRACER_ON_LOAD || !is_discarded(probe))) {
             request->probes[request->probe_count++] = (struct tracer_probe){
                 .number = number,
-                .events = writer->probes[number].events,
+                .events = writer->probes[number].events | probe->watches,
                 .kind = (uint8_t)probe->kind,
                 .register_arguments = probe->arguments.registers,
                 .stack_arguments = probe->arguments.stack,
@@ -174,6 +174,10 @@ void write_tracer_load(const struct writer *writer)
                     tracer, NULL);
     write_with_part(writer, plain_step(PLAN_START_TRACER, operands, 0), PLAN_INPUT,
                     g_bytes_new(&start, sizeof(start)), tracer, NULL);
+    if (scenario->hides_names) {
+        write_with_part(writer, plain_step(PLAN_HIDE_NAMES, operands, 0), PLAN_INPUT,
+                        g_bytes_new(scenario->name_key, sizeof(scenario->name_key)), tracer, NULL);
+    }
     g_ptr_array_add(writer->resident_modules, tracer);
 }
 
@@ -212,7 +216,7 @@ void write_first_tracer(const struct writer *writer)
     for (size_t number = 0; number < out->system.probes->len; number++) {
         struct probe_state *state = &writer->probes[number];
 
-        state->is_wanted = state->events != 0 || !g_array_index(out->is_live, bool, number);
+        state->is_wanted = state->events != 0 || system_probe(&out->system, number)->watches != 0 || !g_array_index(out->is_live, bool, number);
     }
 }
 
@@ -242,6 +246,14 @@ void write_tracer_unload(const struct writer *writer, const struct step *step)
 
 /* ---- Starting, stopping and removing ---- */
 
+static void want_watcher(const struct writer *writer, const struct probe *probe, GArray *absent)
+{
+    if (probe->kind == TRACER_ACTIVITY && probe->watcher != PLAN_NONE && !writer->probes[probe->watcher].is_wanted) {
+        writer->probes[probe->watcher].is_wanted = true;
+        g_array_append_val(absent, probe->watcher);
+    }
+}
+
 /* A module that loads later gets its probes, with their events, when it is armed. */
 void write_probe_switch(const struct writer *writer, const struct step *step)
 {
@@ -263,6 +275,7 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
         if (starts && !state->is_wanted) {
             state->is_wanted = true;
             g_array_append_val(absent, number);
+            want_watcher(writer, system_probe(&out->system, number), absent);
         } else if (state->is_wanted &&
                    g_ptr_array_find(writer->armed_modules,
                                     system_probe(&out->system, number)->module, NULL)) {
@@ -275,7 +288,7 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
     }
 }
 
-/* Probes that only an option asks for are not the file's to remove. */
+/* Probes that only an option asks for are not the file's to remove. One that watches is silenced. */
 void write_probe_removal(const struct writer *writer, const struct step *step)
 {
     const GArray *numbers = compilation_match(writer->out, step->probe_use)->numbers;
@@ -286,7 +299,12 @@ void write_probe_removal(const struct writer *writer, const struct step *step)
     for (size_t i = 0; has_tracer && i < numbers->len; i++) {
         const uint32_t number = g_array_index(numbers, uint32_t, i);
 
-        if (writer->out->file_events[number] != 0) {
+        if (system_probe(&writer->out->system, number)->watches != 0) {
+            const struct tracer_events change = {number, writer->probes[number].events};
+
+            write_with_part(writer, plain_step(PLAN_SET_EVENTS, OPERANDS(file, 0), 0), PLAN_INPUT,
+                            g_bytes_new(&change, sizeof(change)), NULL, step);
+        } else if (writer->out->file_events[number] != 0) {
             writer->probes[number].is_wanted = false;
             g_byte_array_append(request, (const uint8_t *)&number, sizeof(number));
         }

@@ -70,8 +70,7 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
         !compilation_select_probes(compilation, error)) {
         return false;
     }
-    compilation_offer_tracer(compilation);
-    return compilation_write_plan(compilation, error);
+    return compilation_offer_tracer(compilation, error) && compilation_write_plan(compilation, error);
 }
 
 void compilation_clear(struct compilation *compilation)

@@ -31,6 +31,7 @@ struct compilation {
     GHashTable *gateways; /* a struct patch_site for each module that has probes, and room */
     uint32_t extension;   /* the file that gets the dynamic trace interface, or PLAN_NONE */
     char *why_no_tracing; /* a clause, if ntsim's tracer cannot have that interface */
+    uint32_t switch_rva; /* where the signature has matched, or 0 */
     GByteArray *plan;
     GArray *steps;        /* of struct compiled_step */
     uint64_t most_visits; /* to those, with each round of a loop */
@@ -71,9 +72,12 @@ static inline bool compilation_can_pair(const struct compilation *compilation, u
 bool compilation_open_modules(struct compilation *compilation, const char *guest_folder,
                               GError **error);
 
+/* Puts it on drive C, if no program has brought it there. */
+bool compilation_add_ntdll(struct compilation *compilation, GError **error);
+
 /* extension.c. The first comes before the probes are selected, and the second after. */
 bool compilation_find_extension(struct compilation *compilation, GError **error);
-void compilation_offer_tracer(struct compilation *compilation);
+bool compilation_offer_tracer(struct compilation *compilation, GError **error);
 
 /* probes.c: plans a probe for each place that a spec matches. */
 bool compilation_select_probes(struct compilation *compilation, GError **error);

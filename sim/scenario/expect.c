@@ -158,6 +158,16 @@ static char *check_prints(const struct listener *listener)
     return wrong ? complain(scenario, line, "%s", wrong) : NULL;
 }
 
+static uint64_t count_starts(const uint64_t *counts)
+{
+    return counts[LOG_ENTRY] + counts[LOG_HIT] + counts[LOG_MESSAGE] + counts[LOG_NOTE];
+}
+
+static uint64_t count_ends(const uint64_t *counts)
+{
+    return counts[LOG_RETURN] + counts[LOG_UNWIND] + counts[LOG_COMPLETION];
+}
+
 static uint64_t count_events(const struct listener *listener, const struct probe_match *match)
 {
     uint64_t count = 0;
@@ -167,9 +177,7 @@ static uint64_t count_events(const struct listener *listener, const struct probe
         const uint32_t events = match->events & listener->compilation->file_events[number];
         const uint64_t *counts = listener->recorder->counts[number];
 
-        count +=
-            (events & FBT_ENTRY ? counts[LOG_ENTRY] + counts[LOG_HIT] + counts[LOG_MESSAGE] : 0) +
-            (events & FBT_RETURN ? counts[LOG_RETURN] + counts[LOG_UNWIND] : 0);
+        count += (events & FBT_ENTRY ? count_starts(counts) : 0) + (events & FBT_RETURN ? count_ends(counts) : 0);
     }
     return count;
 }
@@ -204,13 +212,13 @@ static char *check_pairs(const struct listener *listener, size_t index)
         const uint64_t *counts = listener->recorder->counts[number];
 
         if (compilation_can_pair(compilation, number) &&
-            counts[LOG_ENTRY] != counts[LOG_RETURN] + counts[LOG_UNWIND]) {
+            count_starts(counts) != count_ends(counts)) {
             g_autofree char *name = probe_name(system_probe(&compilation->system, number));
 
             return complain(compilation->scenario, use->line,
                             "Expected a return or an unwind for each entry of %s, but got: "
                             "entry %" PRIu64 ", return %" PRIu64 ", unwind %" PRIu64 ".",
-                            name, counts[LOG_ENTRY], counts[LOG_RETURN], counts[LOG_UNWIND]);
+                            name, count_starts(counts), counts[LOG_RETURN] + counts[LOG_COMPLETION], counts[LOG_UNWIND]);
         }
     }
     return NULL;

@@ -4,6 +4,10 @@
 #include "sim/scenario/writer.h"
 #include "sim/trace/etw.h"
 
+enum {
+    SWAP_CONTEXT_NEXT_THREAD = 3 /* which of its arguments that is, in the fake kernel */
+};
+
 static bool is_extension(const struct module *module)
 {
     return module->role == MODULE_DRIVER && pe_export_by_name(&module->pe, "TraceInitSystem") != 0;
@@ -69,16 +73,22 @@ bool compilation_find_extension(struct compilation *compilation, GError **error)
     return true;
 }
 
-void compilation_offer_tracer(struct compilation *compilation)
+bool compilation_offer_tracer(struct compilation *compilation, GError **error)
 {
     bool is_needed = scenario_has_plugins(compilation->scenario);
 
     for (size_t i = 0; i < compilation->system.probes->len; i++) {
-        is_needed |= probe_is_source(system_probe(&compilation->system, i));
+        const enum tracer_kind kind = system_probe(&compilation->system, i)->kind;
+
+        is_needed |= kind == TRACER_SYSCALL || kind == TRACER_ETW;
+    }
+    if (is_needed && compilation->why_no_tracing) { /* The tracer hooks the service table. */
+        return compilation_add_ntdll(compilation, error);
     }
     if (is_needed) { /* Its file comes after the scenario's. */
         compilation->extension = compilation->scenario->images->len;
     }
+    return true;
 }
 
 /* ---- Steps ---- */
@@ -95,7 +105,7 @@ static void parse_guid(const char *text, uint8_t guid[static sizeof(struct etw_g
     }
 }
 
-/* ETW's come first, since to enable a provider is itself a system call. */
+/* System calls come last, since to start another provider may take some. */
 void write_sources(const struct writer *writer, const GArray *numbers, const struct step *source)
 {
     GByteArray *request = g_byte_array_new();
@@ -113,6 +123,10 @@ void write_sources(const struct writer *writer, const GArray *numbers, const str
             g_byte_array_append(request, (const uint8_t *)&armed, sizeof(armed));
         } else if (probe->kind == TRACER_ETW && !probe->etw.is_counter) {
             parse_guid(probe->etw.provider, armed.provider);
+            g_byte_array_prepend(request, (const uint8_t *)&armed, sizeof(armed));
+        } else if (probe->kind == TRACER_ACTIVITY) {
+            armed.bit = (uint16_t)probe->activity;
+            armed.next_thread = SWAP_CONTEXT_NEXT_THREAD;
             g_byte_array_prepend(request, (const uint8_t *)&armed, sizeof(armed));
         }
     }

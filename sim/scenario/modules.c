@@ -184,3 +184,12 @@ bool compilation_open_modules(struct compilation *compilation, const char *guest
            (!needs_ntdll(system) ||
             add_own_image(system, folder, "ntdll.dll", MODULE_USER_DLL, error));
 }
+
+bool compilation_add_ntdll(struct compilation *compilation, GError **error)
+{
+    struct system *system = &compilation->system;
+    g_autofree char *folder = g_path_get_dirname(system_module(system, 0)->path);
+
+    return find_namesake(system, "ntdll.dll", true) ||
+           add_own_image(system, folder, "ntdll.dll", MODULE_USER_DLL, error);
+}

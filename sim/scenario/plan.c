@@ -7,6 +7,9 @@
 
 static bool step_is_about(const struct step *step, uint32_t file)
 {
+    if (step->head.operation == PLAN_PLUG || step->head.operation == PLAN_UNPLUG) {
+        return step->head.operands.plug.device == file;
+    }
     if (step->head.operation != PLAN_ADD_DEVICE) {
         return step->head.operands.file == file;
     }
@@ -208,6 +211,14 @@ static size_t write_loop(struct writer *writer, size_t index)
 
 /* ---- The whole plan ---- */
 
+/* It is there from the start, unless the first step about it plugs it in. */
+static void write_device(const struct writer *writer, uint32_t device, char letter)
+{
+    if (find_step(writer, PLAN_UNPLUG, device) <= find_step(writer, PLAN_PLUG, device)) {
+        write_plain(writer, PLAN_PLUG, OPERANDS(plug, ((struct plan_plug){device, (uint32_t)letter, 0})));
+    }
+}
+
 static void write_setup(const struct writer *writer)
 {
     const struct scenario *scenario = writer->out->scenario;
@@ -231,6 +242,12 @@ static void write_setup(const struct writer *writer)
             writer, plain_step(PLAN_ADD_FILE, OPERANDS(file, file), is_user ? 0 : PLAN_ANY_STATUS),
             PLAN_NAME, guest_path(is_user ? SYSTEM_FOLDER : SYSTEM_FOLDER "drivers\\", module),
             module, NULL);
+    }
+    for (uint32_t i = 0; i < scenario->disk_count; i++) {
+        write_device(writer, i, scenario->disks[i].letter);
+    }
+    if (scenario->has_keyboard) {
+        write_device(writer, PLAN_KEYBOARD, 0);
     }
     for (size_t i = 0; i < scenario->setup->len; i++) {
         write_step(writer, scenario->setup->pdata[i], NULL, scenario->setup->pdata[i]);

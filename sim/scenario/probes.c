@@ -58,7 +58,7 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
 
     for (size_t i = 0; i < scenario->probe_uses->len; i++) {
         struct tally *tally =
-            tally_new(scenario_probe(scenario, i), !compilation->why_no_tracing, error);
+            tally_new(scenario_probe(scenario, i), !compilation->why_no_tracing || system_arch(system) == ARCH_X86, error);
 
         if (!tally) {
             return scenario_blame(scenario, scenario_probe(scenario, i)->line, error);
@@ -66,10 +66,13 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
         g_ptr_array_add(tallies, tally);
         g_array_append_val(compilation->matches, tally->match);
     }
+    if (!select_switch_function(compilation, error)) {
+        return false;
+    }
     for (size_t i = 0; i < system->modules->len; i++) {
         select_in_module(compilation, system_module(system, i), tallies);
     }
-    if (!select_etw(compilation, tallies, error)) {
+    if (!select_activities(compilation, tallies, error) || !select_etw(compilation, tallies, error)) {
         return false;
     }
     if (system->probes->len > TRACER_MAX_PROBES) {

@@ -85,7 +85,7 @@ static void record(void *context, const struct log_event *logged)
     if (event.kind == LOG_ENTRY) {
         arguments_decode(&system_probe(recorder->system, event.probe)->arguments,
                          system_pointer_size(recorder->system), &event);
-    } else {
+    } else if (!log_kind_has_fields(event.kind)) {
         event.argument_count = 0;
     }
     struct recent_events *recent = &recorder->so_far.recent[event.cpu];

@@ -2,6 +2,7 @@
 
 #include "sim/base/file.h"
 #include "sim/machine/simulator.h"
+#include "sim/scenario/disks.h"
 #include "sim/scenario/run_state.h"
 #include "vmtests/qemu/qemu.h"
 
@@ -57,6 +58,7 @@ static bool start_machine(struct run *run, GError **error)
         .pt_bandwidth = scenario->pt_bandwidth,
     };
 
+    memcpy(config.disks, run->disks, sizeof(config.disks));
     find_background(&run->compilation.system, config.background);
     if (scenario->machine == MACHINE_QEMU) {
         run->limit = g_strdup_printf("the limit of %" PRIu64 " second%s", seconds, plural(seconds));
@@ -107,6 +109,13 @@ void run_set_seed(struct run *run, uint64_t seed)
 void run_set_live_dump(struct run *run, const char *path)
 {
     run->listener.live_dump_path = path;
+}
+
+void run_allow_write_back(struct run *run)
+{
+    for (size_t i = 0; i < run->scenario->disk_count; i++) {
+        run->disks[i].is_written = run->scenario->disks[i].is_written;
+    }
 }
 
 /* The guest has announced the step that takes the seed, and has not yet read it. */
@@ -227,7 +236,8 @@ static bool read_inputs(struct run *run, const char *guest_folder, GError **erro
 {
     const struct system *system = &run->compilation.system;
 
-    if (!compilation_init(&run->compilation, run->scenario, guest_folder, error)) {
+    if (!compilation_init(&run->compilation, run->scenario, guest_folder, error) ||
+        !disks_open(run->scenario, run->disks, error)) {
         return false;
     }
     const GByteArray *plan = run->compilation.plan;
@@ -269,6 +279,7 @@ void run_free(struct run *run)
     if (run->machine) {
         run->machine->operations->destroy(run->machine);
     }
+    disks_close(run->disks);
     listener_clear(&run->listener);
     pt_recorder_clear(&run->pt_recorder);
     recorder_clear(&run->recorder);

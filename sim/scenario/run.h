@@ -68,6 +68,9 @@ void run_set_seed(struct run *run, uint64_t seed);
 /* Where the first live dump goes. Later ones get ".2" and so on. The caller keeps the path. */
 void run_set_live_dump(struct run *run, const char *path);
 
+/* Before the start. Without it, no disk's image is written, whatever the scenario says. */
+void run_allow_write_back(struct run *run);
+
 enum machine_status run_status(const struct run *run);
 const struct scenario *run_scenario(const struct run *run);
 struct machine *run_machine(const struct run *run);

@@ -8,6 +8,7 @@ struct run {
     const struct scenario *scenario;
     struct compilation compilation;
     GBytes *loader;
+    struct machine_disk disks[ATA_DISK_COUNT];
     GPtrArray *boot_modules;
     char *limit;
     uint64_t seed;

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "cores/control/notice.h"
+#include "cores/base/siphash.h"
+#include "cores/pe/search.h"
 #include "sim/base/error.h"
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
@@ -93,6 +95,14 @@ struct expectations {
     GArray *prints;
 };
 
+struct scenario_disk {
+    char letter;
+    const char *path;      /* of its image, or NULL for an empty one */
+    uint32_t sector_count; /* of an empty one */
+    bool is_written;
+    unsigned line;
+};
+
 struct scenario {
     char *path; /* NULL for bare files */
     bool has_arch;
@@ -103,6 +113,15 @@ struct scenario {
     GPtrArray *steps;      /* A loop's lie between its PLAN_REPEAT and its PLAN_END_REPEAT. */
     GPtrArray *data_paths; /* the other files that were read */
     struct expectations expect;
+
+    struct scenario_disk disks[ATA_DISK_COUNT];
+    size_t disk_count;
+    bool has_keyboard;
+
+    bool hides_names;
+    uint8_t name_key[SIPHASH_KEY_SIZE];
+    unsigned switch_line; /* of 'switch-signature', or 0 */
+    struct pe_signature switch_signature;
 
     enum extension_choice extension_choice;
     uint32_t extension; /* the image, if it is named */

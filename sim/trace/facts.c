@@ -97,17 +97,18 @@ static bool take_probe(struct trace_facts *facts, json_t *object)
     int returns_status = 0;
     int lacks_value = 0;
 
-    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b s?b}", "provider", &probe.provider,
+    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b s?b s?s}", "provider", &probe.provider,
                     "module", &probe.module, "function", &probe.function, "rva", &rva, "entry",
                     &has_entry, "return", &has_return, "offset", &offset, "unknown_args", &unknown,
                     "params", &parameters, "status", &returns_status, "unknown_value",
-                    &lacks_value) != 0 ||
+                    &lacks_value, "kind", &probe.kind) != 0 ||
         (parameters && !take_parameters(facts, &probe, parameters))) {
         return false;
     }
     probe.provider = keep_text(facts, probe.provider);
     probe.module = keep_text(facts, probe.module);
     probe.function = keep_text(facts, probe.function);
+    probe.kind = probe.kind ? keep_text(facts, probe.kind) : NULL;
     probe.rva = (uint32_t)from_hex(rva);
     probe.has_entry = has_entry;
     probe.has_return = has_return && !offset;

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 enum trace_ending {
     TRACE_NOT_AT_END,

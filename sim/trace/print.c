@@ -22,7 +22,8 @@ static void print_arguments(FILE *out, const struct trace_probe *probe,
 
 void trace_print_name(FILE *out, const struct trace_probe *probe)
 {
-    fprintf(out, "%s!%s", probe->module, probe->function);
+    fprintf(out, probe->kind ? "%s:%s" : "%s!%s", probe->kind ? probe->provider : probe->module,
+            probe->function);
     if (probe->is_place) {
         fprintf(out, "+0x%x", probe->offset);
     }
@@ -45,17 +46,25 @@ static const struct log_item *etw_item(const struct log_event *event)
 
 static bool has_parameters(const struct trace_probe *probe, const struct log_event *event)
 {
-    return event->kind == LOG_ENTRY ? probe->parameter_count != 0
-                                    : trace_ends_call(event) && syscall_has_outputs(probe, event);
+    if (event->kind == LOG_ENTRY || event->kind == LOG_NOTE) {
+        return probe->parameter_count != 0;
+    }
+    return event->kind == LOG_COMPLETION ||
+           (trace_ends_call(event) && syscall_has_outputs(probe, event));
 }
 
 static void emit_parameters(struct emitter *emitter, const struct trace_probe *probe,
                             const struct log_event *event, const struct log_event *end)
 {
-    if (event->kind == LOG_ENTRY) {
-        syscall_emit_arguments(emitter, probe, event, end);
-    } else {
+    if (event->kind == LOG_COMPLETION) {
+        emit_key(emitter, "Id");
+        emit_hex(emitter, trace_field(event, LOG_REQUEST_ID));
+        emit_key(emitter, "Information");
+        emit_unsigned(emitter, trace_field(event, LOG_REQUEST_INFORMATION));
+    } else if (trace_ends_call(event)) {
         syscall_emit_outputs(emitter, probe, event);
+    } else {
+        syscall_emit_arguments(emitter, probe, event, end);
     }
 }
 
@@ -89,17 +98,17 @@ void trace_print_call(FILE *out, const struct trace_probe *probe, const struct l
 static bool has_status(const struct trace_probe *probe, const struct log_event *event)
 {
     return probe->returns_status &&
-           (event->kind == LOG_RETURN || (event->kind == LOG_UNWIND && event->value != 0));
+           (event->kind == LOG_RETURN || event->kind == LOG_COMPLETION || (event->kind == LOG_UNWIND && event->value != 0));
 }
 
 void trace_print_value(FILE *out, const struct trace_probe *probe, const struct log_event *event)
 {
     if (has_status(probe, event)) {
-        g_autofree char *word = status_word((uint32_t)event->value);
+        g_autofree char *word = status_word((uint32_t)trace_result(event));
 
         fputs(word, out);
     } else {
-        fprintf(out, "0x%" PRIx64, event->value);
+        fprintf(out, "0x%" PRIx64, trace_result(event));
     }
 }
 
@@ -120,7 +129,7 @@ static void print_decoded_json(FILE *out, const struct trace_probe *probe,
 
     if (has_status(probe, event)) {
         emit_key(&emitter, "status");
-        emit_new_word(&emitter, status_word((uint32_t)event->value));
+        emit_new_word(&emitter, status_word((uint32_t)trace_result(event)));
     }
     if (has_parameters(probe, event)) {
         emit_key(&emitter, "params");
@@ -131,6 +140,19 @@ static void print_decoded_json(FILE *out, const struct trace_probe *probe,
     if (etw) {
         etw_print(&emitter, log_item_bytes(etw), etw->size);
     }
+}
+
+static void print_kind(FILE *out, const struct trace_probe *probe, const struct log_event *event)
+{
+    if (!probe->kind || !log_kind_has_fields(event->kind)) {
+        fprintf(out, ", \"kind\": \"%s\"", trace_kind_name(event->kind));
+        return;
+    }
+    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+    g_autofree char *kind = g_strconcat(probe->kind, trace_is_end(event) ? "-done" : "", NULL);
+
+    emit_key(&emitter, "kind");
+    emit_utf8(&emitter, kind, strlen(kind));
 }
 
 void trace_print_json_start(FILE *out, const struct trace_probe *probe, const char *members,
@@ -144,9 +166,10 @@ void trace_print_json_start(FILE *out, const struct trace_probe *probe, const ch
         emit_key(&emitter, "process");
         emit_utf8(&emitter, process, strlen(process));
     }
-    fprintf(out, ", %s, \"kind\": \"%s\"", members, trace_kind_name(event->kind));
-    if (trace_ends_call(event) && !probe->lacks_value) {
-        fprintf(out, ", \"value\": \"0x%" PRIx64 "\"", event->value);
+    fprintf(out, ", %s", members);
+    print_kind(out, probe, event);
+    if (trace_is_end(event) && (!probe->lacks_value || (event->kind == LOG_UNWIND && event->value != 0))) {
+        fprintf(out, ", \"value\": \"0x%" PRIx64 "\"", trace_result(event));
     } else if (event->kind == LOG_ENTRY && probe->has_arguments) {
         fputs(", \"args\": [", out);
         print_arguments(out, probe, event, "\"", "null");

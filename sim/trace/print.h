@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "cores/log/data.h"
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
-/* "demo!Fib", or "demo!Fib+0x1c" for a place. */
+/* "demo!Fib", or "demo!Fib+0x1c" for a place, or "fs:read" for what is no call. */
 void trace_print_name(FILE *out, const struct trace_probe *probe);
 
 /* The event's first item of this type, or NULL. */
@@ -19,7 +19,7 @@ void trace_print_call(FILE *out, const struct trace_probe *probe, const struct l
 void trace_print_whole_call(FILE *out, const struct trace_probe *probe,
                             const struct log_event *entry, const struct log_event *end);
 
-/* The value of an event that ends a call: "0x37", or "STATUS_SUCCESS" from a system call. */
+/* The value of an event that ends a call or a request: "0x37", or "STATUS_SUCCESS" from a system call. */
 void trace_print_value(FILE *out, const struct trace_probe *probe, const struct log_event *event);
 
 /* The JSON members that all of a probe's events have. The caller frees them. */

@@ -209,6 +209,8 @@ static void emit_value(struct emitter *emitter, const char *type, uint64_t value
         emit_raw(emitter, "%s", (uint8_t)value ? "true" : "false");
     } else if (is(type, "count") || is(type, "size")) {
         emit_unsigned(emitter, is(type, "size") ? value : low);
+    } else if (is(type, "signed")) {
+        emit_signed(emitter, (int64_t)value);
     } else if (value == 0 && (is(type, "pointer") || has_target(type))) {
         emit_raw(emitter, "%s", emitter->is_json ? "null" : "NULL");
     } else if (has_target(type)) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sim/trace/emit.h"
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 /* Every argument. `end` may be NULL; otherwise what the call gave back is shown in its place. */
 void syscall_emit_arguments(struct emitter *emitter, const struct trace_probe *probe,

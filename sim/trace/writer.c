@@ -92,14 +92,14 @@ static json_t *describe_parameters(const struct trace_probe *probe)
 
 static json_t *describe_probe(const struct trace_probe *probe)
 {
-    return json_pack("{ss ss ss so sb sb so* so* so* so* so*}", "provider", probe->provider,
+    return json_pack("{ss ss ss so sb sb so* so* so* so* so* ss*}", "provider", probe->provider,
                      "module", probe->module, "function", probe->function, "rva",
                      json_hex(probe->rva), "entry", probe->has_entry, "return", probe->has_return,
                      "offset", probe->is_place ? json_hex(probe->offset) : NULL, "unknown_args",
                      probe->has_arguments ? json_integer(probe->unknown_arguments) : NULL, "params",
                      probe->parameter_count ? describe_parameters(probe) : NULL, "status",
                      probe->returns_status ? json_true() : NULL, "unknown_value",
-                     probe->lacks_value ? json_true() : NULL);
+                     probe->lacks_value ? json_true() : NULL, "kind", probe->kind);
 }
 
 void trace_writer_add_probes(struct trace_writer *writer, const struct trace_probe *probes,

@@ -6,7 +6,7 @@
 
 #include "sim/base/error.h"
 #include "sim/base/text.h"
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 struct trace_writer;
 

@@ -33,11 +33,11 @@ void failures_clear(struct failures *failures)
 void failures_count(struct failures *failures, const struct trace_probe *probe,
                     const struct log_event *event)
 {
-    const uint32_t status = (uint32_t)event->value;
+    const uint32_t status = (uint32_t)trace_result(event);
     const uint64_t key = (uint64_t)event->probe << 32 | status;
 
     if (!(event->kind == LOG_UNWIND && status != 0) &&
-        !(event->kind == LOG_RETURN && probe->returns_status && status_is_failure(status))) {
+        !(trace_is_end(event) && probe->returns_status && status_is_failure(status))) {
         return;
     }
     struct failure *failure = g_hash_table_lookup(failures->counts, &key);

@@ -187,7 +187,7 @@ bool filter_has_results(const struct filter *filter)
 bool filter_keeps_result(const struct filter *filter, const struct trace_probe *probe,
                          const struct log_event *end)
 {
-    const uint32_t status = (uint32_t)end->value;
+    const uint32_t status = (uint32_t)trace_result(end);
     const bool is_unwind = end->kind == LOG_UNWIND;
 
     if ((is_unwind || probe->returns_status) &&

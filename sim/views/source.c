@@ -65,7 +65,7 @@ static bool keeps_result(const struct view_source *source, const struct log_even
     if (event->kind == LOG_ENTRY) {
         return results_keep(source->results, source->entries - 1);
     }
-    return trace_ends_call(event) &&
+    return trace_is_end(event) &&
            filter_keeps_result(source->filter, view_probe(source, event->probe), event);
 }
 
@@ -84,7 +84,7 @@ const struct log_event *view_source_next(struct view_source *source)
         }
         const struct trace_probe *probe = view_probe(source, event->probe);
         source->entries += event->kind == LOG_ENTRY;
-        if ((trace_ends_call(event) ? probe->has_return : probe->has_entry) &&
+        if ((trace_is_end(event) ? probe->has_return : probe->has_entry) &&
             (!source->filter || passes_filter(source, event))) {
             source->shown++;
             return event;

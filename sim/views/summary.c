@@ -5,6 +5,7 @@
 #include "sim/trace/print.h"
 #include "sim/views/failures.h"
 #include "sim/views/histogram.h"
+#include "sim/views/requests.h"
 
 enum {
     MAX_HISTOGRAMS = 1 << 16,
@@ -23,6 +24,7 @@ struct summary {
     GArray *rows;
     GPtrArray *histograms; /* owns them */
     struct failures failures;
+    GHashTable *requests;
 };
 
 static struct row *row_of(GArray *rows, uint32_t probe)
@@ -58,13 +60,25 @@ static void count_latency(struct summary *summary, uint32_t probe, uint64_t late
     }
 }
 
+/* A request runs beside its thread, so it has no time of its own there. */
+static void count_request(struct summary *summary, const struct trace_probe *probe,
+                          const struct log_event *event)
+{
+    const uint64_t latency = requests_follow(summary->requests, probe, event);
+
+    if (latency != NO_DURATION) {
+        row_of(summary->rows, event->probe)->total += latency;
+        count_latency(summary, event->probe, latency);
+    }
+}
+
 static void count_event(struct summary *summary, struct call_stack *stack,
                         const struct trace_probe *probe, const struct log_event *event)
 {
     GArray *rows = summary->rows;
 
     failures_count(&summary->failures, probe, event);
-    row_of(rows, event->probe)->calls += !trace_ends_call(event) || !probe->has_entry;
+    row_of(rows, event->probe)->calls += !trace_is_end(event) || !probe->has_entry;
     if (event->kind == LOG_ENTRY) {
         if (probe->has_return) {
             call_stack_push(stack, event);
@@ -75,6 +89,8 @@ static void count_event(struct summary *summary, struct call_stack *stack,
         }
         count_latency(summary, event->probe, event->time - call_stack_top(stack)->start);
         end_newest_call(rows, stack, event->time);
+    } else if (log_kind_has_fields(event->kind)) {
+        count_request(summary, probe, event);
     }
 }
 
@@ -101,7 +117,9 @@ static void print_rows(const struct view_source *source, GArray *rows, FILE *out
             continue;
         }
         fprintf(out, "%10" PRIu64, row->calls);
-        if (probe->has_entry && probe->has_return) {
+        if (probe->has_entry && probe->has_return && probe->kind) {
+            fprintf(out, " %15.3f %15s", (double)row->total / 1000, "-");
+        } else if (probe->has_entry && probe->has_return) {
             fprintf(out, " %15.3f %15.3f", (double)row->total / 1000, (double)row->self / 1000);
         } else {
             fprintf(out, " %15s %15s", "-", "-");
@@ -132,7 +150,8 @@ void view_summary(struct view_source *source, FILE *out)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     g_autoptr(GPtrArray) histograms = g_ptr_array_new_with_free_func(g_free);
-    struct summary summary = {.rows = rows, .histograms = histograms};
+    g_autoptr(GHashTable) requests = requests_new();
+    struct summary summary = {.rows = rows, .histograms = histograms, .requests = requests};
     struct call_stacks stacks;
     uint64_t end = 0;
 

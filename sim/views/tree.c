@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "sim/trace/print.h"
+#include "sim/views/requests.h"
 #include "sim/views/stack.h"
 
 enum {
@@ -9,12 +10,11 @@ enum {
     FRAME_COLUMN = 37, /* where the frames of an outermost call start */
 };
 
-#define NO_DURATION UINT64_MAX
-
 struct tree {
     struct view_source *source;
     FILE *out;
     struct call_stacks stacks;
+    GHashTable *requests;
     const struct call_stack *shown;
     /* An entry waits for the next event, since a call without callees takes one line. */
     struct call_stack *holder;
@@ -94,11 +94,11 @@ static void print_result(const struct tree *tree, const struct log_event *event)
         fputs(" left without a return\n", tree->out);
         return;
     }
-    if (view_probe(tree->source, event->probe)->lacks_value) {
+    if (view_probe(tree->source, event->probe)->lacks_value && event->kind != LOG_UNWIND) {
         fputc('\n', tree->out);
         return;
     }
-    fputs(event->kind == LOG_RETURN ? " = " : " unwound by exception ", tree->out);
+    fputs(event->kind == LOG_UNWIND ? " unwound by exception " : " = ", tree->out);
     trace_print_value(tree->out, view_probe(tree->source, event->probe), event);
     fputc('\n', tree->out);
 }
@@ -162,6 +162,20 @@ static void show_end_of_call(struct tree *tree, struct call_stack *stack,
     print_frames(tree, stack, event);
 }
 
+static void show_point(struct tree *tree, const struct call_stack *stack,
+                       const struct log_event *event)
+{
+    begin_line(tree, stack, event,
+               requests_follow(tree->requests, view_probe(tree->source, event->probe), event));
+    print_call(tree, event);
+    if (event->kind == LOG_COMPLETION) {
+        print_result(tree, event);
+    } else {
+        fputc('\n', tree->out);
+    }
+    print_frames(tree, stack, event);
+}
+
 static void show_event(struct tree *tree, struct call_stack *stack, const struct log_event *event)
 {
     if (tree->holder == stack && trace_ends_call(event) && event->probe == tree->held.probe) {
@@ -174,16 +188,14 @@ static void show_event(struct tree *tree, struct call_stack *stack, const struct
     } else if (event->kind == LOG_ENTRY && view_probe(tree->source, event->probe)->has_return) {
         hold_call(tree, stack, event);
     } else {
-        begin_line(tree, stack, event, NO_DURATION);
-        print_call(tree, event);
-        fputc('\n', tree->out);
-        print_frames(tree, stack, event);
+        show_point(tree, stack, event);
     }
 }
 
 void view_tree(struct view_source *source, FILE *out)
 {
-    struct tree tree = {.source = source, .out = out};
+    g_autoptr(GHashTable) requests = requests_new();
+    struct tree tree = {.source = source, .out = out, .requests = requests};
 
     call_stacks_init(&tree.stacks);
     for (const struct log_event *event; !ferror(out) && (event = view_source_next(source));) {

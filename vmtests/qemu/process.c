@@ -96,6 +96,16 @@ static void add_boot_files(struct launch *launch, const struct machine_config *c
     add_option(launch, "-append", "%s", config->command_line);
 }
 
+/* For a disk that is not to be written, QEMU keeps the changes in a temporary file. */
+static void add_disks(struct launch *launch, const struct machine_config *config)
+{
+    for (unsigned i = 0; i < ATA_DISK_COUNT && config->disks[i].sector_count != 0; i++) {
+        add_option(launch, "-drive", "file=/dev/fd/%d,format=raw,if=ide,index=%u,file.locking=off,snapshot=%s",
+                   pass(launch, fcntl(config->disks[i].file, F_DUPFD_CLOEXEC, 0)), i,
+                   config->disks[i].is_written ? "off" : "on");
+    }
+}
+
 static void add_streams(struct launch *launch, struct qemu_process *process,
                         const struct machine_config *config)
 {
@@ -157,6 +167,7 @@ bool qemu_process_start(struct qemu_process *process, const struct machine_confi
     process->streams[QEMU_ERRORS] = -1;
     add_machine(&launch, process, config);
     add_boot_files(&launch, config);
+    add_disks(&launch, config);
     add_streams(&launch, process, config);
 
     const bool started = spawn(&launch, process, error);

@@ -6,7 +6,8 @@ ntsim_guest_driver(tracer
             breakpoint_trap.c far.c
             capture.c etw.c extension.c image_map.c late.c logging.c services.c stack.c thread_state.c
             plugin_apis.c plugin_calls.c plugin_events.c plugins.c
-    ALL_OF *_<arch>.c *_<arch>.S
+            boot.c requests.c
+    ALL_OF system/*.c *_<arch>.c *_<arch>.S
     OBJECTS guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}
     LINK /debug /integritycheck /export:TraceInitSystem)

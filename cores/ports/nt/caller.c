@@ -1,28 +1,16 @@
 #include "cores/ports/nt/caller.h"
 
-#include "cores/ports/nt/quick.h"
-
 enum {
     THREAD_SEARCH_LIMIT = 0x1000
 };
 
 struct tracer_caller tracer_caller;
 
-/* On x86 KeGetCurrentThread is an export, which may be probed. */
-static uint8_t *current_thread(void)
-{
-#ifdef _WIN64
-    return (uint8_t *)KeGetCurrentThread();
-#else
-    return (uint8_t *)__readfsdword(PCR_CURRENT_THREAD);
-#endif
-}
-
 void tracer_identify(struct fbt_caller *caller)
 {
     __asm__ volatile("cli" : : : "memory");
 
-    const uint8_t *thread = current_thread();
+    const uint8_t *thread = tracer_current_thread();
     const CLIENT_ID *id = (const CLIENT_ID *)(thread + tracer_caller.client_id_offset);
 
     caller->thread = (uintptr_t)thread;
@@ -34,9 +22,16 @@ void tracer_identify(struct fbt_caller *caller)
     caller->stack_size = tracer_caller.stack_size;
 }
 
+void tracer_identify_hosted(struct fbt_caller *caller)
+{
+    *caller = (struct fbt_caller){.time = __builtin_ia32_rdtsc(),
+                                  .pid = HandleToULong(PsGetCurrentProcessId()),
+                                  .tid = HandleToULong(PsGetCurrentThreadId())};
+}
+
 static bool find_in_thread(const void *value, size_t size, uintptr_t *offset)
 {
-    uint8_t *thread = current_thread();
+    uint8_t *thread = tracer_current_thread();
 
     for (*offset = 0;
          *offset < THREAD_SEARCH_LIMIT && MmIsAddressValid(thread + *offset + size - 1);

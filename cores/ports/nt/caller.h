@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cores/ports/nt/quick.h"
 #include "cores/ports/nt/tracer.h"
 
 extern struct tracer_caller {
@@ -13,6 +14,16 @@ extern struct tracer_caller {
     uintptr_t stack_size;
 } tracer_caller;
 
+/* On x86 KeGetCurrentThread is an export, which may be probed. */
+static inline uint8_t *tracer_current_thread(void)
+{
+#ifdef _WIN64
+    return (uint8_t *)KeGetCurrentThread();
+#else
+    return (uint8_t *)__readfsdword(PCR_CURRENT_THREAD);
+#endif
+}
+
 /* False if the offsets cannot be found. */
 bool tracer_learn_threads(void);
 
@@ -21,3 +32,6 @@ bool tracer_learn_threads(void);
  * keeps it from being preempted with a log slot half written.
  */
 void tracer_identify(struct fbt_caller *caller);
+
+/* Under Wine, where nothing is probed. All threads share the first ring. */
+void tracer_identify_hosted(struct fbt_caller *caller);

@@ -1,5 +1,7 @@
 #include "cores/ports/nt/capture.h"
 
+#include "cores/ports/nt/system/activity.h"
+
 enum {
     MOST_TEXT = 1024 * sizeof(WCHAR)
 };
@@ -52,7 +54,7 @@ static void capture_string(struct target target, uintptr_t address)
     const size_t size = min(string.Length, room) / sizeof(WCHAR) * sizeof(WCHAR);
 
     if (size == 0 || fetch(target, log_items_next(target.items), (uintptr_t)string.Buffer, size)) {
-        add(target, string.Length > room ? LOG_ITEM_CUT_TEXT : LOG_ITEM_TEXT, NULL, size);
+        tracer_add_name(target.items, target.argument, size, string.Length > room);
     }
 }
 

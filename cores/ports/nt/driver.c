@@ -1,106 +1,61 @@
-/* The control device. */
-#include "cores/ports/nt/plugins.h"
+/* The driver, and its control device. */
+#include "cores/ports/nt/extension.h"
 #include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/requests.h"
+#include "cores/ports/nt/system/filter.h"
+#include "cores/ports/nt/system/logger.h"
 
 DRIVER_INITIALIZE DriverEntry;
 
 PDRIVER_OBJECT tracer_driver;
+PDEVICE_OBJECT tracer_control_device;
+bool tracer_stays_off;
 
-static KMUTEX control_lock;
+static UNICODE_STRING link_name = RTL_CONSTANT_STRING(L"" TRACER_LINK_NAME);
 
-static NTSTATUS serve_as_extension(ULONG request, const void *input, size_t size)
+/* Whoever holds a handle can patch the kernel, as whoever may load a driver can. */
+static NTSTATUS check_opener(const IRP *irp, const IO_STACK_LOCATION *location)
 {
-    if (!tracer_is_running() || !tracer_kernel_api) {
-        return tracer_is_running() ? STATUS_DEVICE_NOT_CONNECTED : STATUS_INVALID_DEVICE_STATE;
-    }
-    switch (request) {
-    case TRACER_LOAD_PLUGIN:
-        return tracer_load_plugin(input, size);
-    case TRACER_UNLOAD_PLUGIN:
-        return tracer_unload_plugin(input, size);
-    default:
-        return size % sizeof(struct tracer_source) == 0
-                   ? tracer_arm_sources(input, size / sizeof(struct tracer_source))
-                   : STATUS_INVALID_PARAMETER;
-    }
+    const LUID privilege = {SE_LOAD_DRIVER_PRIVILEGE, 0};
+    const bool is_checked = irp->RequestorMode != KernelMode || (location->Flags & SL_FORCE_ACCESS_CHECK);
+
+    return !is_checked || SeSinglePrivilegeCheck(privilege, UserMode) ? STATUS_SUCCESS : STATUS_ACCESS_DENIED;
 }
 
-/* Requests and replies share the one buffer. */
-static NTSTATUS serve(ULONG request, void *buffer, size_t input_size, size_t output_size,
-                      ULONG_PTR *reply_size)
+static NTSTATUS serve(PIRP irp, ULONG_PTR *reply_size)
 {
-    switch (request) {
-    case TRACER_START: {
-        if (input_size < sizeof(struct tracer_start) ||
-            output_size < sizeof(struct tracer_layout)) {
-            return STATUS_BUFFER_TOO_SMALL;
-        }
-        const struct tracer_start start = *(const struct tracer_start *)buffer;
-        *reply_size = sizeof(struct tracer_layout);
-        return tracer_start(&start, buffer);
-    }
-    case TRACER_ARM:
-        return tracer_is_running() ? tracer_arm(buffer, input_size) : STATUS_INVALID_DEVICE_STATE;
-    case TRACER_ARM_SOURCES:
-    case TRACER_LOAD_PLUGIN:
-    case TRACER_UNLOAD_PLUGIN:
-        return serve_as_extension(request, buffer, input_size);
-    case TRACER_SET_EVENTS:
-        return input_size % sizeof(struct tracer_events) == 0
-                   ? tracer_set_events(buffer, input_size / sizeof(struct tracer_events))
-                   : STATUS_INVALID_PARAMETER;
-    case TRACER_REMOVE:
-        return input_size % sizeof(uint32_t) == 0
-                   ? tracer_remove(buffer, input_size / sizeof(uint32_t))
-                   : STATUS_INVALID_PARAMETER;
-    case TRACER_STOP:
-        return tracer_stop();
-    case TRACER_QUERY:
-        if (output_size < sizeof(struct tracer_state)) {
-            return STATUS_BUFFER_TOO_SMALL;
-        }
-        *reply_size = sizeof(struct tracer_state);
-        tracer_acquire(&tracer_lock);
-        *(struct tracer_state *)buffer = tracer_state;
-        tracer_release(&tracer_lock);
+    const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
+
+    switch (location->MajorFunction) {
+    case IRP_MJ_CREATE:
+        return check_opener(irp, location);
+    case IRP_MJ_DEVICE_CONTROL:
+        return tracer_serve_request(irp, reply_size);
+    case IRP_MJ_CLEANUP:
+        tracer_unmap_log(location->FileObject);
+        return STATUS_SUCCESS;
+    case IRP_MJ_CLOSE:
         return STATUS_SUCCESS;
     default:
         return STATUS_INVALID_DEVICE_REQUEST;
     }
 }
 
-static NTSTATUS complete(PIRP irp, NTSTATUS status, ULONG_PTR information)
+static __attribute__((noinline)) NTSTATUS dispatch_on_control_device(PIRP irp)
 {
+    ULONG_PTR reply_size = 0;
+    const NTSTATUS status = serve(irp, &reply_size);
+
     irp->IoStatus.Status = status;
-    irp->IoStatus.Information = NT_SUCCESS(status) ? information : 0;
+    irp->IoStatus.Information = NT_SUCCESS(status) ? reply_size : 0;
     IoCompleteRequest(irp, IO_NO_INCREMENT);
     return status;
 }
 
-static NTSTATUS NTAPI on_control(PDEVICE_OBJECT device, PIRP irp)
+static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT device, PIRP irp)
 {
-    const IO_STACK_LOCATION *location = IoGetCurrentIrpStackLocation(irp);
-    ULONG_PTR reply_size = 0;
-
-    tracer_acquire(&control_lock);
-    const NTSTATUS status =
-        serve(location->Parameters.DeviceIoControl.IoControlCode, irp->AssociatedIrp.SystemBuffer,
-              location->Parameters.DeviceIoControl.InputBufferLength,
-              location->Parameters.DeviceIoControl.OutputBufferLength, &reply_size);
-    tracer_release(&control_lock);
-    return complete(irp, status, reply_size);
-}
-
-/* Whoever holds a handle can patch the kernel, so only the kernel gets one. */
-static NTSTATUS NTAPI on_create(PDEVICE_OBJECT device, PIRP irp)
-{
-    return complete(irp, irp->RequestorMode == KernelMode ? STATUS_SUCCESS : STATUS_ACCESS_DENIED,
-                    0);
-}
-
-static NTSTATUS NTAPI on_close(PDEVICE_OBJECT device, PIRP irp)
-{
-    return complete(irp, STATUS_SUCCESS, 0);
+    return device == tracer_control_device ? dispatch_on_control_device(irp)
+                                           : tracer_dispatch_filtered(device, irp);
 }
 
 /* It cannot refuse, so it waits for as long as it takes. */
@@ -108,28 +63,38 @@ static VOID NTAPI on_unload(PDRIVER_OBJECT driver)
 {
     LARGE_INTEGER pause = {.QuadPart = -TRACER_PATIENCE};
 
-    IoDeleteDevice(driver->DeviceObject);
+    if (tracer_control_device) {
+        IoDeleteSymbolicLink(&link_name);
+        IoDeleteDevice(tracer_control_device);
+    }
     while (!NT_SUCCESS(tracer_stop())) {
         KeDelayExecutionThread(KernelMode, FALSE, &pause);
     }
+    tracer_free_mappings();
     tracer_free_engine();
 }
 
+/* It never fails, since the devices whose class names it as a filter would then not start. */
 NTSTATUS NTAPI DriverEntry(PDRIVER_OBJECT driver, PUNICODE_STRING registry_path)
 {
     UNICODE_STRING name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
-    PDEVICE_OBJECT device;
 
     tracer_driver = driver;
-    KeInitializeMutex(&control_lock, 0);
     KeInitializeMutex(&tracer_lock, 0);
+    tracer_init_requests();
     tracer_init_extension();
+    tracer_init_filters();
+    tracer_init_mappings();
+    for (size_t i = 0; i < COUNT_OF(driver->MajorFunction); i++) {
+        driver->MajorFunction[i] = dispatch;
+    }
+    driver->FastIoDispatch = &tracer_fast_io;
+    driver->DriverExtension->AddDevice = tracer_add_device;
     driver->DriverUnload = on_unload;
-    driver->MajorFunction[IRP_MJ_CREATE] = on_create;
-    driver->MajorFunction[IRP_MJ_CLEANUP] = on_close;
-    driver->MajorFunction[IRP_MJ_CLOSE] = on_close;
-    driver->MajorFunction[IRP_MJ_DEVICE_CONTROL] = on_control;
-
-    return IoCreateDevice(driver, 0, &name, FILE_DEVICE_UNKNOWN, FILE_DEVICE_SECURE_OPEN, FALSE,
-                          &device);
+    if (NT_SUCCESS(IoCreateDevice(driver, 0, &name, FILE_DEVICE_UNKNOWN, FILE_DEVICE_SECURE_OPEN,
+                                  FALSE, &tracer_control_device))) {
+        IoCreateSymbolicLink(&link_name, &name);
+    }
+    tracer_stays_off = !tracer_control_device || tracer_is_last_known_good_boot();
+    return STATUS_SUCCESS;
 }

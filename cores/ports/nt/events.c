@@ -1,6 +1,7 @@
 /* Changing what probes log. A tracepoint is in the code only while it has events. */
 #include "cores/ports/nt/extension.h"
 #include "cores/ports/nt/probes.h"
+#include "cores/ports/nt/system/activity.h"
 
 static bool make_switch(const struct armed_probe *probe, struct patch_edit *edit)
 {
@@ -45,10 +46,10 @@ NTSTATUS tracer_set_events(const struct tracer_events *changes, size_t count)
         }
     }
     tracer_acquire(&tracer_lock);
-    NTSTATUS status = set_events(changes, count);
+    NTSTATUS status = tracer_is_hosted() ? STATUS_SUCCESS : set_events(changes, count);
     tracer_release(&tracer_lock);
     for (size_t i = 0; NT_SUCCESS(status) && i < count; i++) {
         status = tracer_set_source_events(changes[i].number, changes[i].events);
     }
-    return status;
+    return NT_SUCCESS(status) ? tracer_start_providers() : status;
 }

@@ -2,6 +2,7 @@
 
 #include "cores/ports/nt/late.h"
 #include "cores/ports/nt/plugins.h"
+#include "cores/ports/nt/system/activity.h"
 
 TRACE_INIT_SYSTEM TraceInitSystem;
 
@@ -69,8 +70,8 @@ void tracer_init_extension(void)
 {
     if (tracer_kernel_api) {
         tracer_find_late_imports();
-        tracer_init_services();
     }
+    tracer_init_services();
 }
 
 static NTSTATUS arm_source(const struct tracer_source *source)
@@ -82,7 +83,9 @@ static NTSTATUS arm_source(const struct tracer_source *source)
     case TRACER_SYSCALL:
         return tracer_arm_service(source);
     case TRACER_ETW:
-        return tracer_arm_etw(source);
+        return tracer_kernel_api ? tracer_arm_etw(source) : STATUS_DEVICE_NOT_CONNECTED;
+    case TRACER_ACTIVITY:
+        return tracer_arm_activity(source);
     default:
         return STATUS_INVALID_PARAMETER;
     }
@@ -95,12 +98,13 @@ NTSTATUS tracer_arm_sources(const struct tracer_source *sources, size_t count)
     for (size_t i = 0; NT_SUCCESS(status) && i < count; i++) {
         status = arm_source(&sources[i]);
     }
-    return status;
+    return NT_SUCCESS(status) ? tracer_start_providers() : status;
 }
 
 NTSTATUS tracer_set_source_events(uint32_t number, uint32_t events)
 {
     tracer_set_service_events(number, events);
+    tracer_set_activity_events(number, events);
     return tracer_set_etw_events(number, events);
 }
 

@@ -57,7 +57,7 @@ void tracer_set_waiting_events(const struct tracer_events *change)
     struct tracer_probe *probe = find_waiting(change->number, &entry);
 
     if (probe) {
-        probe->events = (uint8_t)change->events;
+        probe->events = (uint8_t)((probe->events & FBT_WATCHES) | change->events);
     }
 }
 

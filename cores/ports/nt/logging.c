@@ -75,7 +75,7 @@ static void identify(struct log_event *event)
 {
     struct fbt_caller caller;
 
-    tracer_identify(&caller);
+    fbt_thunk_engine.identify(&caller);
     fbt_describe_caller(&caller, event);
 }
 

@@ -23,6 +23,9 @@ static inline bool tracer_disable_interrupts(void)
     const uintptr_t interrupt_flag = 1 << 9;
     uintptr_t flags;
 
+    if (tracer_is_hosted()) {
+        return false;
+    }
     __asm__ volatile("pushf; pop %0; cli" : "=r"(flags) : : "memory");
     return (flags & interrupt_flag) != 0;
 }

@@ -5,16 +5,17 @@
 #include "cores/ports/nt/capture.h"
 #include "cores/ports/nt/logging.h"
 #include "cores/ports/nt/plugins.h"
+#include "cores/ports/nt/service_table.h"
 #include "cores/ports/nt/stack.h"
 
 enum {
-    MOST_SERVICES = 1024, /* Windows 11 has fewer than 500. */
     ALL_EVENTS = FBT_ENTRY | FBT_RETURN,
     TAG_SHIFT = 8,
 };
 
 struct traced_service {
     char name[TRACER_SERVICE_NAME_SIZE];
+    uint32_t index;
     bool is_probed;
     _Atomic uint32_t tag; /* as a traced call has it */
     uint8_t captures[TRACER_SERVICE_ARGUMENTS];
@@ -22,7 +23,7 @@ struct traced_service {
 };
 
 /* The kernel gets a service's index as its probe id. */
-static struct traced_service *services[MOST_SERVICES];
+static struct traced_service *services[TRACER_MOST_SERVICES];
 static _Atomic uint32_t service_count;
 static KMUTEX services_lock;
 
@@ -190,30 +191,39 @@ static struct traced_service *find(const char *name)
 
 static void unregister(const struct traced_service *service)
 {
-    tracer_kernel_api->KeSetSystemServiceCallback(service->name, TRUE, NULL, 0);
-    tracer_kernel_api->KeSetSystemServiceCallback(service->name, FALSE, NULL, 0);
+    if (tracer_kernel_api) {
+        tracer_kernel_api->KeSetSystemServiceCallback(service->name, TRUE, NULL, 0);
+        tracer_kernel_api->KeSetSystemServiceCallback(service->name, FALSE, NULL, 0);
+    }
 }
 
 /* The return's callback comes first, so that no entry goes without it. */
+static NTSTATUS register_callbacks(const char *name, uint32_t index)
+{
+    const NTSTATUS status =
+        tracer_kernel_api->KeSetSystemServiceCallback(name, FALSE, tracer_on_service_return, index);
+
+    return NT_SUCCESS(status)
+               ? tracer_kernel_api->KeSetSystemServiceCallback(name, TRUE, tracer_on_service_entry, index)
+               : status;
+}
+
 static NTSTATUS add(const char *name, struct traced_service **added)
 {
     const uint32_t index = service_count;
     struct traced_service *service =
-        index < MOST_SERVICES ? tracer_allocate(sizeof(*service)) : NULL;
+        index < TRACER_MOST_SERVICES ? tracer_allocate(sizeof(*service)) : NULL;
 
     if (!service) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    *service = (struct traced_service){0};
+    *service = (struct traced_service){.index = index};
     RtlCopyMemory(service->name, name, strlen(name));
     services[index] = service;
 
-    NTSTATUS status =
-        tracer_kernel_api->KeSetSystemServiceCallback(name, FALSE, tracer_on_service_return, index);
-    if (NT_SUCCESS(status)) {
-        status = tracer_kernel_api->KeSetSystemServiceCallback(name, TRUE, tracer_on_service_entry,
-                                                               index);
-    }
+    const NTSTATUS status =
+        tracer_kernel_api ? register_callbacks(name, index) : tracer_hook_service(name, index);
+
     if (!NT_SUCCESS(status)) {
         unregister(service);
         tracer_free(service);
@@ -239,8 +249,11 @@ static NTSTATUS find_or_add(const char *name, struct traced_service **service)
 NTSTATUS tracer_arm_service(const struct tracer_source *source)
 {
     struct traced_service *service;
-    const NTSTATUS status = find_or_add(source->service.name, &service);
+    NTSTATUS status = find_or_add(source->service.name, &service);
 
+    if (NT_SUCCESS(status) && !tracer_kernel_api) { /* A stop that gave up has unhooked it. */
+        status = tracer_hook_service(service->name, service->index);
+    }
     if (NT_SUCCESS(status)) {
         RtlCopyMemory(service->captures, source->service.captures, sizeof(service->captures));
         service->is_probed = true;

@@ -29,6 +29,7 @@ static struct thread_state *make_state(void)
 
     if (state) {
         RtlZeroMemory(state, sizeof(*state));
+        state->thread = KeGetCurrentThread();
         for (size_t i = 0; i < COUNT_OF(state->calls); i++) {
             state->calls[i].frame = UINTPTR_MAX;
         }
@@ -39,8 +40,37 @@ static struct thread_state *make_state(void)
     return state;
 }
 
+/* For a kernel that has no slot. If an APC has made a second, the first counts. */
+static struct thread_state *search(const void *thread)
+{
+    struct thread_state *found = NULL;
+    KIRQL irql;
+
+    KeAcquireSpinLock(&states_lock, &irql);
+    for (PLIST_ENTRY link = states.Flink; !found && link != &states; link = link->Flink) {
+        struct thread_state *state = CONTAINING_RECORD(link, struct thread_state, link);
+
+        found = state->thread == thread ? state : NULL;
+    }
+    KeReleaseSpinLock(&states_lock, irql);
+    return found;
+}
+
+static struct thread_state *search_or_make(void)
+{
+    if (KeGetCurrentIrql() > DISPATCH_LEVEL) {
+        return NULL;
+    }
+    struct thread_state *state = search(KeGetCurrentThread());
+
+    return state || !make_state() ? state : search(KeGetCurrentThread());
+}
+
 struct thread_state *tracer_thread_state(void)
 {
+    if (!tracer_kernel_api) {
+        return search_or_make();
+    }
     struct thread_state *_Atomic *slot = slot_of(KeGetCurrentThread());
     struct thread_state *present = *slot;
     struct thread_state *made = present ? NULL : make_state();
@@ -53,9 +83,8 @@ struct thread_state *tracer_thread_state(void)
 
 void tracer_forget_thread_state(PETHREAD thread)
 {
-    struct thread_state *state = tracer_kernel_api ? atomic_exchange(slot_of(thread), NULL) : NULL;
-
-    if (state) {
+    for (struct thread_state *state;
+         (state = tracer_kernel_api ? atomic_exchange(slot_of(thread), NULL) : search(thread)) != NULL;) {
         free_state(state);
     }
 }

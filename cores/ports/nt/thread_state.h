@@ -1,4 +1,4 @@
-/* What the extension keeps for a thread, in the thread's tracing-private slot. */
+/* What the extension keeps for a thread, in the thread's tracing-private slot if it has one. */
 #pragma once
 
 #include "cores/ports/nt/extension.h"
@@ -22,6 +22,7 @@ struct traced_call {
 /* Only its thread touches it, but an APC or a DPC may do so between any two instructions. */
 struct thread_state {
     LIST_ENTRY link;
+    const void *thread;
     volatile uint32_t depth;
     uint32_t too_deep; /* calls in progress that did not fit */
     struct traced_call calls[TRACER_NESTED_SERVICES];

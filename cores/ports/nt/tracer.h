@@ -14,7 +14,18 @@
 #define TRACER_PATIENCE (5 * 10000000LL)
 
 extern PDRIVER_OBJECT tracer_driver;
+extern PDEVICE_OBJECT tracer_control_device;
+extern bool tracer_stays_off; /* for this boot */
 extern struct fbt_stub tracer_stubs[TRACER_MAX_PROBES];
+
+/* Wine runs drivers in a process, with no processor block and no say over interrupts. */
+static inline bool tracer_is_hosted(void)
+{
+    uint32_t selector;
+
+    __asm__("mov %%cs, %0" : "=r"(selector));
+    return selector % 4 != 0;
+}
 
 static inline void *tracer_allocate(size_t size)
 {
@@ -37,9 +48,13 @@ static inline void tracer_release(PKMUTEX mutex)
     KeReleaseMutex(mutex, FALSE);
 }
 
+/* boot.c */
+bool tracer_is_last_known_good_boot(void);
+
 /* engine.c */
 NTSTATUS tracer_start(const struct tracer_start *start, struct tracer_layout *layout);
 bool tracer_is_running(void);
+bool tracer_is_for_files(void);
 NTSTATUS tracer_stop(void); /* After a failure it may be called again. */
 void tracer_free_engine(void);
 

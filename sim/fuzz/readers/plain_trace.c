@@ -3,7 +3,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "sim/trace/format.h"
+#include "cores/log/trace_format.h"
 
 static const uint8_t mark[] = {'\n', '=', '=', '='};
 

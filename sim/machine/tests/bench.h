@@ -21,12 +21,12 @@ static inline void write_apic(void *context, uint32_t offset, uint32_t value)
 {
 }
 
-static inline uint32_t read_port(void *context, uint16_t port)
+static inline uint32_t read_port(void *context, uint16_t port, unsigned size)
 {
     return 0;
 }
 
-static inline void write_port(void *context, uint16_t port, uint8_t value)
+static inline void write_port(void *context, uint16_t port, unsigned size, uint32_t value)
 {
 }
 

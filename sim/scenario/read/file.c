@@ -12,7 +12,8 @@ enum {
 static const char keys[] =
     "description folder arch machine cpus seed debug max-instructions timeout settle "
     "fail-allocations disturb unchecked-patches unsafe-thunk far-tracer stacks extension plugins "
-    "pt processor-trace drivers programs files registry probes extra-probes steps expect";
+    "pt processor-trace disks keyboard name-key switch-signature "
+    "drivers programs files registry probes extra-probes steps expect";
 
 bool scenario_is_file(const char *path)
 {
@@ -107,6 +108,10 @@ static void read_contents(struct reader *reader, const struct node *root)
     read_image_list(reader, node_get(root, "programs"), IMAGE_USER_MODE);
     read_image_list(reader, node_get(root, "plugins"), IMAGE_PLUGIN);
     read_extension(reader, node_get(root, "extension"));
+    read_disks(reader, node_get(root, "disks"));
+    reader->scenario->has_keyboard = read_flag(reader, node_get(root, "keyboard"), false);
+    read_name_key(reader, node_get(root, "name-key"));
+    read_switch_signature(reader, node_get(root, "switch-signature"));
     read_files(reader, node_get(root, "files"));
     read_registry(reader, node_get(root, "registry"));
     read_processor_trace(reader, node_get(root, "processor-trace"));

@@ -95,6 +95,15 @@ size_t read_probe(struct reader *reader, const struct node *node, enum probe_pur
 void read_files(struct reader *reader, const struct node *node);
 void read_registry(struct reader *reader, const struct node *node);
 
+/* devices.c */
+void read_disks(struct reader *reader, const struct node *node);
+/* Its position, or PLAN_NONE. */
+uint32_t reader_find_disk(const struct reader *reader, char letter);
+
+/* tracer.c */
+void read_name_key(struct reader *reader, const struct node *node);
+void read_switch_signature(struct reader *reader, const struct node *node);
+
 /* pt.c */
 void read_processor_trace(struct reader *reader, const struct node *node);
 

@@ -1,4 +1,5 @@
 /* The steps that a user-mode process performs. Names of handles and requests become numbers. */
+#include "cores/control/socket.h"
 #include "sim/scenario/read/steps.h"
 
 #define GENERIC_READ    0x80000000U
@@ -64,7 +65,7 @@ bool reader_has_open_handle(const struct reader *reader)
     return find_handle(reader, NULL) != PLAN_NONE;
 }
 
-void read_open(struct reader *reader, const struct draft *draft)
+static void add_open(struct reader *reader, const struct draft *draft, GBytes *path)
 {
     static const uint32_t rights[] = {0,      GENERIC_READ, GENERIC_WRITE, GENERIC_EXECUTE,
                                       DELETE, GENERIC_ALL};
@@ -77,7 +78,7 @@ void read_open(struct reader *reader, const struct draft *draft)
         .line = draft->item->line,
     };
 
-    step->parts[PLAN_NAME] = read_path(reader, draft_require(reader, draft, "path"));
+    step->parts[PLAN_NAME] = path;
     step->head.operands.open = (struct plan_open){
         .handle = reader->handles->len,
         .access =
@@ -99,6 +100,19 @@ void read_open(struct reader *reader, const struct draft *draft)
     draft_finish(reader, draft, step);
     handle.is_open = step_allows(step, STEP_SUCCESS);
     g_array_append_val(reader->handles, handle);
+}
+
+void read_open(struct reader *reader, const struct draft *draft)
+{
+    add_open(reader, draft, read_path(reader, draft_require(reader, draft, "path")));
+}
+
+void read_bind(struct reader *reader, const struct draft *draft)
+{
+    g_autofree char *path = g_strdup_printf(
+        SOCKET_DEVICE_NAME "\\%u", (unsigned)read_number(reader, draft_get(draft, "port"), 0, UINT16_MAX, 0));
+
+    add_open(reader, draft, step_text(path));
 }
 
 static uint32_t read_handle(struct reader *reader, const struct draft *draft)
@@ -260,4 +274,28 @@ void read_wait(struct reader *reader, const struct draft *draft)
         !(step->head.operands.wait.has_timeout && step_allows_status(step, PLAN_STATUS_PENDING))) {
         reader_request(reader, count - 1)->has_ended = true;
     }
+}
+
+void read_copy(struct reader *reader, const struct draft *draft)
+{
+    struct step *step = step_new(PLAN_COPY);
+
+    step->parts[PLAN_NAME] = read_path(reader, draft_require(reader, draft, "from"));
+    step->parts[PLAN_DETAIL] = read_path(reader, draft_require(reader, draft, "to"));
+    draft_finish(reader, draft, step);
+}
+
+void read_send(struct reader *reader, const struct draft *draft)
+{
+    const uint16_t port = (uint16_t)read_number(reader, draft_require(reader, draft, "port"), 1, UINT16_MAX, 0);
+    GByteArray *input = g_bytes_unref_to_array(read_bytes(reader, draft_require(reader, draft, "data"), NULL));
+    struct step *step = step_new(PLAN_CONTROL);
+
+    if (!reader_has_open_handle(reader)) {
+        reader_fail(reader, draft->item->line, "no socket is open; put a 'bind' step before this");
+    }
+    step->head.operands.request =
+        (struct plan_request){.handle = read_handle(reader, draft), .pending = PLAN_NONE, .code = SOCKET_SEND};
+    step->parts[PLAN_INPUT] = g_byte_array_free_to_bytes(g_byte_array_prepend(input, (const uint8_t *)&port, sizeof(port)));
+    draft_finish(reader, draft, step);
 }

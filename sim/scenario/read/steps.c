@@ -111,14 +111,17 @@ static void add_device_change(struct reader *reader, const struct draft *draft,
     draft_finish(reader, draft, step);
 }
 
-static void read_remove_device(struct reader *reader, const struct draft *draft)
+enum plan_device_change read_removal(struct reader *reader, const struct node *node)
 {
     static const enum plan_device_change changes[] = {PLAN_REMOVE_DEVICE, PLAN_SURPRISE_REMOVAL,
                                                       PLAN_CANCEL_REMOVAL};
 
-    add_device_change(
-        reader, draft,
-        changes[read_choice(reader, draft_get(draft, "how"), "orderly surprise query-only", 0)]);
+    return changes[read_choice(reader, node, "orderly surprise query-only", 0)];
+}
+
+static void read_remove_device(struct reader *reader, const struct draft *draft)
+{
+    add_device_change(reader, draft, read_removal(reader, draft_get(draft, "how")));
 }
 
 static void read_stop_device(struct reader *reader, const struct draft *draft)
@@ -232,6 +235,12 @@ static const struct step_kind kinds[] = {
     {"stop-device", PLAN_CHANGE_DEVICES, "driver expect", STATUS, read_stop_device},
     {"start-device", PLAN_CHANGE_DEVICES, "driver expect", STATUS, read_start_device},
     {"power", PLAN_SET_POWER, "state expect", STATUS, read_power},
+    {"copy", PLAN_COPY, "from to expect", "status information " PRINTS, read_copy},
+    {"bind", PLAN_OPEN, "port name overlapped expect", STATUS, read_bind},
+    {"send", PLAN_CONTROL, "port data handle expect", STATUS, read_send},
+    {"press-keys", PLAN_PRESS_KEYS, "text codes expect", STATUS, read_press_keys},
+    {"plug", PLAN_PLUG, "device expect", STATUS, read_plug},
+    {"unplug", PLAN_UNPLUG, "device how expect", STATUS, read_plug},
     {"repeat", PLAN_REPEAT, "times steps", "", read_repeat},
 };
 

@@ -37,6 +37,12 @@ const struct node *draft_require(struct reader *reader, const struct draft *draf
 /* Reads the step's expectations, and gives the step to the scenario. */
 void draft_finish(struct reader *reader, const struct draft *draft, struct step *step);
 
+enum plan_device_change read_removal(struct reader *reader, const struct node *node);
+
+/* devices.c */
+void read_plug(struct reader *reader, const struct draft *draft);
+void read_press_keys(struct reader *reader, const struct draft *draft);
+
 /* repeat.c */
 void read_repeat(struct reader *reader, const struct draft *draft);
 
@@ -53,3 +59,6 @@ void read_open(struct reader *reader, const struct draft *draft);
 void read_close(struct reader *reader, const struct draft *draft);
 void read_transfer(struct reader *reader, const struct draft *draft);
 void read_wait(struct reader *reader, const struct draft *draft);
+void read_copy(struct reader *reader, const struct draft *draft);
+void read_bind(struct reader *reader, const struct draft *draft);
+void read_send(struct reader *reader, const struct draft *draft);

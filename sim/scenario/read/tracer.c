@@ -51,3 +51,25 @@ void read_live_dump(struct reader *reader, const struct draft *draft)
                                                           UINT32_MAX, PLAN_LIVE_SYSTEM_DUMP);
     draft_finish(reader, draft, step);
 }
+
+void read_name_key(struct reader *reader, const struct node *node)
+{
+    struct scenario *scenario = reader->scenario;
+    g_autoptr(GBytes) key = read_bytes(reader, node, NULL);
+
+    scenario->hides_names = g_bytes_get_size(key) == sizeof(scenario->name_key);
+    if (scenario->hides_names) {
+        memcpy(scenario->name_key, g_bytes_get_data(key, NULL), sizeof(scenario->name_key));
+    } else if (node) {
+        reader_fail(reader, node->line, "'name-key' must have %d bytes", SIPHASH_KEY_SIZE);
+    }
+}
+
+void read_switch_signature(struct reader *reader, const struct node *node)
+{
+    reader->scenario->switch_line = node ? node->line : 0;
+    if (node && !pe_signature_parse(&reader->scenario->switch_signature, read_text(reader, node))) {
+        reader_fail(reader, node->line, "'switch-signature' must be %d to %d pairs of hex digits, with ?? between them for any byte",
+                    PE_SHORTEST_SIGNATURE, PE_LONGEST_SIGNATURE);
+    }
+}

@@ -46,6 +46,11 @@ static bool refuse_function(const struct system *system, const struct tally *tal
             }
         }
     }
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        if (tally_has_activity(tally, activity)) {
+            g_ptr_array_add(names, (void *)activity_probes[activity].function);
+        }
+    }
     g_autofree char *near = text_nearest(tally->spec->function, names, NEAR_NAME_COUNT);
     return refuse(error, "probe '%s' matches no function; near names: %s", tally->spec->text, near);
 }

@@ -1,6 +1,7 @@
 #include "sim/scenario/select/providers.h"
 
 #include "sim/inspect/services.h"
+#include "sim/inspect/system.h"
 
 static bool is_kernel(const struct module *module)
 {
@@ -17,12 +18,30 @@ static bool is_never(const struct module *module)
     return false;
 }
 
+static bool is_wait(const struct module *kernel, const char *name)
+{
+    return probe_wait_function(name) != NULL;
+}
+
+static bool is_no_function(const struct module *kernel, const char *name)
+{
+    return false;
+}
+
 /* A glob asks for the first that it matches, so a new provider goes last. */
 static const struct provider providers[] = {
     {"fbt", MECHANISM_HOTPATCH, NULL, NULL},
     {"syscall", MECHANISM_SERVICE_CALLBACK, is_kernel, is_service},
     {"tp", MECHANISM_TRACEPOINT, NULL, NULL},
     {"etw", MECHANISM_ETW, is_never, NULL},
+    {"fs", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"disk", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"net", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"kbd", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"sched", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"proc", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"mark", MECHANISM_ACTIVITY, is_kernel, is_no_function},
+    {"wait", MECHANISM_HOTPATCH, is_kernel, is_wait},
 };
 
 static const struct provider stand_in = {"syscall", MECHANISM_HOTPATCH, is_kernel, is_service};
@@ -32,14 +51,14 @@ bool provider_is_stand_in(const struct provider *provider)
     return provider == &stand_in;
 }
 
-GPtrArray *providers_for(const struct probe_spec *spec, bool has_trace_interface, GError **error)
+GPtrArray *providers_for(const struct probe_spec *spec, bool has_service_callbacks, GError **error)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
         const struct provider *provider =
-            providers[i].mechanism != MECHANISM_SERVICE_CALLBACK || has_trace_interface
+            providers[i].mechanism != MECHANISM_SERVICE_CALLBACK || has_service_callbacks
                 ? &providers[i]
                 : &stand_in;
 
@@ -52,6 +71,10 @@ GPtrArray *providers_for(const struct probe_spec *spec, bool has_trace_interface
     }
     if (found->len != 0) {
         return g_steal_pointer(&found);
+    }
+    if (strcmp(spec->provider, "api") == 0) {
+        set_error(error, "probe '%s': api is for Win32 programs; use ntsimctl.exe, on Windows or under Wine", spec->text);
+        return NULL;
     }
     set_error(error, "probe '%s': ntsim has no provider '%s'; it has %s", spec->text,
               spec->provider, names->str);

@@ -8,8 +8,9 @@
 enum mechanism {
     MECHANISM_HOTPATCH,
     MECHANISM_TRACEPOINT,
-    MECHANISM_SERVICE_CALLBACK, /* These two take no bytes. */
+    MECHANISM_SERVICE_CALLBACK, /* These three take no bytes. */
     MECHANISM_ETW,
+    MECHANISM_ACTIVITY,
 };
 
 struct provider {
@@ -21,10 +22,10 @@ struct provider {
 };
 
 /*
- * The providers that the spec can mean, the preferred first. Fails if there is none. Without the
- * dynamic trace interface, `syscall` patches the services' functions.
+ * The providers that the spec can mean, the preferred first. Fails if there is none. Without
+ * callbacks, from the dynamic trace interface or the service table, `syscall` patches the services' functions.
  */
-GPtrArray *providers_for(const struct probe_spec *spec, bool has_trace_interface, GError **error);
+GPtrArray *providers_for(const struct probe_spec *spec, bool has_service_callbacks, GError **error);
 
 /* True for that stand-in. */
 bool provider_is_stand_in(const struct provider *provider);

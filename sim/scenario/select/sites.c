@@ -26,6 +26,7 @@ struct wish {
     const char *name;
     enum tracer_kind kind;
     uint32_t offset;
+    uint8_t watch; /* If it is not 0, that is all that the tally wants. */
 };
 
 static struct probe *probe_at(const struct selection *selection, size_t number)
@@ -84,6 +85,10 @@ static void join(const struct selection *selection, const struct wish *wish, uin
     struct tally *tally = wish->tally;
     struct probe *probe = probe_at(selection, number);
 
+    if (wish->watch != 0) {
+        probe->watches |= wish->watch;
+        return;
+    }
     if (wish->kind != TRACER_TP_PLACE) {
         probe->kind = wish->kind;
         probe->arguments = function_arguments(selection->module, selection->function);
@@ -127,7 +132,7 @@ static void add_probe(const struct selection *selection, const struct wish *wish
         .offset = wish->offset,
         .site.function = selection->function->rva + wish->offset,
     };
-    const bool is_live = comes_and_goes(selection, &probe);
+    const bool is_live = wish->watch != 0 || comes_and_goes(selection, &probe);
     const struct site_conditions conditions = {
         .may_be_running = is_live,
         .is_far = compilation->scenario->far_tracer,
@@ -233,7 +238,11 @@ static void serve(const struct selection *selection, struct tally *tally, uint32
         .name = tally_name_for(tally, mechanism, selection->module, selection->function),
         .kind = mechanism == MECHANISM_HOTPATCH ? TRACER_FBT : TRACER_TP_PLACE,
     };
+    const uint8_t watch = tally_watch_of(selection->compilation, tally, selection->module, selection->function);
 
+    if (watch != 0) {
+        grant(selection, &(struct wish){tally, function_name(selection->function), TRACER_FBT, .watch = watch}, NULL);
+    }
     if (!wish.name) {
         return;
     }

@@ -2,7 +2,7 @@
 #include "sim/inspect/services.h"
 #include "sim/scenario/select/tally.h"
 
-static uint32_t add_probe(struct compilation *compilation, struct probe probe)
+uint32_t select_add_source(struct compilation *compilation, struct probe probe)
 {
     probe.module = system_module(&compilation->system, 0);
     g_array_append_val(compilation->system.probes, probe);
@@ -20,7 +20,7 @@ void select_service(struct compilation *compilation, struct tally *tally, const 
         number++;
     }
     if (number == system->probes->len) {
-        add_probe(compilation,
+        select_add_source(compilation,
                   (struct probe){
                       .provider = tally_provider(tally)->name,
                       .function = name,
@@ -53,9 +53,12 @@ static struct probe etw_probe_for(const struct tally *tally)
 
 static bool may_mean_etw(const struct tally *tally)
 {
-    const struct provider *last = tally->providers->pdata[tally->providers->len - 1];
-
-    return last->mechanism == MECHANISM_ETW;
+    for (size_t i = 0; i < tally->providers->len; i++) {
+        if (((const struct provider *)tally->providers->pdata[i])->mechanism == MECHANISM_ETW) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void take(struct tally *tally, uint32_t number)
@@ -89,7 +92,7 @@ static bool ask(struct compilation *compilation, struct tally *tally, uint32_t f
                       tally->spec->text, TRACER_MAX_ETW_PROBES);
     }
     wanted.etw.bit = (uint8_t)(system->probes->len - first);
-    take(tally, add_probe(compilation, wanted));
+    take(tally, select_add_source(compilation, wanted));
     return true;
 }
 
@@ -104,7 +107,7 @@ static void choose(struct compilation *compilation, struct tally *tally, uint32_
 
         if (tally->use->purpose == PROBE_COUNTED && !probe->etw.is_option) {
             wanted.etw.is_counter = true;
-            take(tally, add_probe(compilation, wanted));
+            take(tally, select_add_source(compilation, wanted));
             return;
         }
         if (probe_spec_matches(wanted.etw.provider, probe->etw.provider) &&

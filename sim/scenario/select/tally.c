@@ -1,6 +1,6 @@
 #include "sim/scenario/select/tally.h"
 
-struct tally *tally_new(const struct probe_use *use, bool has_trace_interface, GError **error)
+struct tally *tally_new(const struct probe_use *use, bool has_service_callbacks, GError **error)
 {
     struct probe_spec *spec = probe_spec_parse(use->spec, error);
 
@@ -10,7 +10,7 @@ struct tally *tally_new(const struct probe_use *use, bool has_trace_interface, G
     const struct tally tally = {
         .use = use,
         .spec = spec,
-        .providers = providers_for(spec, has_trace_interface, error),
+        .providers = providers_for(spec, has_service_callbacks, error),
         .match.events =
             (spec->wants_entry ? FBT_ENTRY : 0U) | (spec->wants_return ? FBT_RETURN : 0U),
     };

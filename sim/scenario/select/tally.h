@@ -18,7 +18,7 @@ struct tally {
 
 /* tally.c */
 /* The caller takes the numbers of its match. */
-struct tally *tally_new(const struct probe_use *use, bool has_trace_interface, GError **error);
+struct tally *tally_new(const struct probe_use *use, bool has_service_callbacks, GError **error);
 void tally_free(struct tally *tally);
 
 static inline bool tally_asks(const struct tally *tally)
@@ -55,10 +55,21 @@ bool tally_chooses(const struct tally *tally, const struct probe *probe,
 void select_sites(struct compilation *compilation, struct module *module, GPtrArray *tallies);
 
 /* sources.c: the probes that patch nothing. */
+uint32_t select_add_source(struct compilation *compilation, struct probe probe);
 /* `name` is the service's. Its function's probes start at `first`. */
 void select_service(struct compilation *compilation, struct tally *tally, const char *name,
                     uint32_t rva, uint32_t first);
 bool select_etw(struct compilation *compilation, const GPtrArray *tallies, GError **error);
+
+/* activities.c */
+bool tally_has_activity(const struct tally *tally, enum activity activity);
+/* Before the sites: searches for the scenario's signature. */
+bool select_switch_function(struct compilation *compilation, GError **error);
+/* The enum activity_watch that the tally needs on this function, or 0. */
+uint8_t tally_watch_of(const struct compilation *compilation, const struct tally *tally,
+                       const struct module *module, const struct function *function);
+/* After them. */
+bool select_activities(struct compilation *compilation, const GPtrArray *tallies, GError **error);
 
 /* check.c: fails, or warns, unless the tally has got all that it stands for. */
 bool tally_check(const struct compilation *compilation, const struct tally *tally, GError **error);

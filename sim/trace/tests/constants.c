@@ -12,6 +12,8 @@
 #define SDK(name, value) _Static_assert((ULONG)(name) == (value), #name);
 #else
 #include <ntifs.h>
+
+#include <tdikrnl.h>
 #define DDK(name, value) _Static_assert((ULONG)(name) == (value), #name);
 #define SDK(name, value)
 #endif

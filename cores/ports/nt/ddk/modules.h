@@ -24,3 +24,24 @@ typedef struct _SYSTEM_MODULES {
 
 NTSYSAPI NTSTATUS NTAPI ZwQuerySystemInformation(ULONG Class, PVOID Buffer, ULONG Size,
                                                  PULONG Needed);
+
+/* The start of a PEB, of its loader's data, and of each entry in that list. */
+typedef struct _USER_MODULE {
+    LIST_ENTRY Links;
+    LIST_ENTRY OtherLinks[2];
+    PVOID Base;
+    PVOID EntryPoint;
+    ULONG Size;
+    UNICODE_STRING Path;
+} USER_MODULE;
+
+typedef struct _PEB_LOADER_START {
+    ULONG Reserved[2];
+    HANDLE SsHandle;
+    LIST_ENTRY Modules;
+} PEB_LOADER_START;
+
+typedef struct _PEB_START {
+    PVOID Reserved[3];
+    PEB_LOADER_START *Ldr;
+} PEB_START;

@@ -6,7 +6,7 @@
 #define TRACE_MAGIC "\x89NTTRC\r\n"
 
 enum {
-    TRACE_VERSION = 3,
+    TRACE_VERSION = 4,
     TRACE_DATA_VERSION = 3,     /* the first whose events have data */
     TRACE_FIRST_VERSION = 1,    /* which has neither arguments nor hits */
     TRACE_MAX_CHUNK = 64 << 20, /* bytes, compressed or not */
@@ -17,7 +17,7 @@ struct trace_header {
     uint32_t version;
 } WIRE_FORMAT;
 
-/* A zstd frame follows, with its content's size and checksum. */
+/* A zstd frame follows, with its content's size. */
 struct trace_chunk_header {
     char type[4];
     uint32_t size;
@@ -30,7 +30,7 @@ struct trace_chunk_header {
 #define TRACE_CHUNK_EVENTS  "EVNT"
 #define TRACE_CHUNK_END     "DONE"
 
-/* A system call's. docs/trace-format.md lists the types. */
+/* A system call's, or a note's. docs/trace-format.md lists the types. */
 struct trace_parameter {
     const char *name;
     const char *type;
@@ -67,6 +67,7 @@ struct trace_probe {
     bool lacks_value;                         /* Its returns have none. */
     const struct trace_parameter *parameters; /* one for each argument, or none */
     size_t parameter_count;
+    const char *kind; /* If it has notes, and with `has_return` completions: what they are. */
 };
 
 /* Such an event has a value. */
@@ -75,8 +76,27 @@ static inline bool trace_ends_call(const struct log_event *event)
     return event->kind == LOG_RETURN || event->kind == LOG_UNWIND;
 }
 
+/* What `has_return` stands for. */
+static inline bool trace_is_end(const struct log_event *event)
+{
+    return trace_ends_call(event) || event->kind == LOG_COMPLETION;
+}
+
+/* 0 if the event lacks it. */
+static inline uint64_t trace_field(const struct log_event *event, unsigned index)
+{
+    return index < event->argument_count ? event->arguments[index] : 0;
+}
+
+/* An end's value, or its status. */
+static inline uint64_t trace_result(const struct log_event *end)
+{
+    return end->kind == LOG_COMPLETION ? trace_field(end, LOG_REQUEST_STATUS) : end->value;
+}
+
 static inline const char *trace_kind_name(enum log_kind kind)
 {
-    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind", "hit", "event"};
+    static const char *const names[LOG_KIND_COUNT] = {"entry", "return", "unwind",    "hit",
+                                                      "event", "note",   "completion"};
     return names[kind];
 }

@@ -1,0 +1,145 @@
+/* Whole-system tracing. The driver writes the file, so no program need stay to do that. */
+#include "cores/control/protocol.h"
+#include "cores/ports/win32/controller/controller.h"
+
+#include <winioctl.h>
+
+/* An administrator has it, but switched off. */
+static void enable_privilege(void)
+{
+    TOKEN_PRIVILEGES wanted = {1, {{.Attributes = SE_PRIVILEGE_ENABLED}}};
+    HANDLE token;
+
+    if (LookupPrivilegeValueW(NULL, L"SeLoadDriverPrivilege", &wanted.Privileges[0].Luid) &&
+        OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token)) {
+        AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
+        CloseHandle(token);
+    }
+}
+
+HANDLE open_tracer(bool may_start)
+{
+    if (may_start && !start_service(DRIVER_SERVICE)) {
+        return NULL;
+    }
+    enable_privilege();
+
+    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                                NULL, OPEN_EXISTING, 0, NULL);
+
+    return tracer != INVALID_HANDLE_VALUE || refuse_for_error(L"cannot open the tracer, which takes an administrator and ntsimctl install")
+               ? tracer
+               : NULL;
+}
+
+static bool send_request(HANDLE tracer, DWORD request, const void *input, size_t size)
+{
+    struct tracer_layout reply;
+    DWORD returned;
+
+    return DeviceIoControl(tracer, request, (void *)input, (DWORD)size, request == TRACER_START ? &reply : NULL,
+                           request == TRACER_START ? sizeof(reply) : 0, &returned, NULL);
+}
+
+bool ask_tracer(HANDLE tracer, DWORD request, const void *input, size_t size, const wchar_t *purpose)
+{
+    if (send_request(tracer, request, input, size)) {
+        return true;
+    }
+    switch (GetLastError()) {
+    case ERROR_BAD_COMMAND: /* STATUS_INVALID_DEVICE_STATE */
+        return refuse(L"cannot %ls: no trace that takes it is running; see ntsimctl start", purpose);
+    case ERROR_NOT_SUPPORTED:
+        return refuse(L"cannot %ls: this kernel does not allow it; under Wine there are only proc and mark", purpose);
+    default:
+        return refuse_for_error(L"cannot %ls", purpose);
+    }
+}
+
+bool begin_log(HANDLE tracer, const struct options *options, const wchar_t *path)
+{
+    static const wchar_t prefix[] = L"\\??\\";
+    struct tracer_log request = {.probe_count = count_kernel_probes()};
+    const DWORD room = COUNT_OF(request.path) - COUNT_OF(prefix);
+
+    memcpy(request.path, prefix, sizeof(prefix));
+    if (GetFullPathNameW(path, room, request.path + wcslen(prefix), NULL) >= room || request.path[wcslen(prefix) + 1] != L':') {
+        return refuse(L"%ls: the path must be on a drive, and shorter than %lu characters", path, room);
+    }
+    struct log_file *trace = begin_trace(path);
+
+    if (!trace) {
+        return false;
+    }
+    describe_kernel_probes(options, trace);
+    return close_trace(trace, path) && ask_tracer(tracer, TRACER_START_LOG, &request, sizeof(request), L"start the log");
+}
+
+bool end_log(HANDLE tracer)
+{
+    return ask_tracer(tracer, TRACER_STOP_LOG, NULL, 0, L"end the trace");
+}
+
+bool start_tracing(HANDLE tracer, const struct options *options, const wchar_t *path)
+{
+    const struct tracer_start start = {TRACER_FOR_FILES, .slot_count = 1 << 16, .thread_count = TRACER_MAX_THREADS, .depth = 16};
+
+    if (!send_request(tracer, TRACER_START, &start, sizeof(start)) && GetLastError() != ERROR_BAD_COMMAND) {
+        return refuse_for_error(L"the tracer does not start, as after a boot with the last known good configuration");
+    }
+    if (send_request(tracer, TRACER_FLUSH_LOG, NULL, 0) || GetLastError() != ERROR_BAD_COMMAND) {
+        return refuse(L"a trace is running; end it with ntsimctl stop");
+    }
+    if (!ask_tracer(tracer, TRACER_HIDE_NAMES, options->name_key, options->hides_names ? sizeof(options->name_key) : 0, L"set the key") ||
+        !begin_log(tracer, options, path)) {
+        return false;
+    }
+    if (arm_kernel_probes(tracer, options)) {
+        return true;
+    }
+    remove_kernel_probes(tracer);
+    end_log(tracer);
+    return false;
+}
+
+static int exit_status(bool is_sound)
+{
+    return is_sound ? 0 : EXIT_BAD_INPUT;
+}
+
+int command_start(const struct options *options)
+{
+    HANDLE tracer = check_kernel_probes(options) ? open_tracer(true) : NULL;
+
+    return exit_status(tracer && start_tracing(tracer, options, options->output));
+}
+
+int command_mark(const struct options *options)
+{
+    struct {
+        struct tracer_mark mark;
+        wchar_t text[TRACER_TEXT_LENGTH];
+    } request = {0};
+    const size_t size = wcslen(options->operands[0]) * sizeof(wchar_t);
+    HANDLE tracer = size <= sizeof(request.text) || refuse(L"a mark has up to %d characters", TRACER_TEXT_LENGTH)
+                        ? open_tracer(false)
+                        : NULL;
+
+    memcpy(request.text, options->operands[0], min(size, sizeof(request.text)));
+    return exit_status(tracer && ask_tracer(tracer, TRACER_ADD_EVENT, &request, sizeof(request.mark) + size, L"add the mark"));
+}
+
+int command_flush(const struct options *options)
+{
+    HANDLE tracer = open_tracer(false);
+
+    return exit_status(tracer && ask_tracer(tracer, TRACER_FLUSH_LOG, NULL, 0, L"flush"));
+}
+
+int command_stop(const struct options *options)
+{
+    HANDLE tracer = open_tracer(false);
+    const bool is_removed = tracer && remove_kernel_probes(tracer);
+
+    return exit_status(tracer && end_log(tracer) && is_removed);
+}
