@@ -12,7 +12,7 @@ fail() {
 cd "$1"
 seconds=$2
 shift 2
-(($# > 0)) || set -- pe unwind pdb trace ipt ipt_packets ipt_input dump
+(($# > 0)) || set -- pe unwind pdb trace ipt ipt_packets ipt_input dump ntfs
 
 # Small files, since a mutation should have a fair chance to hit something that is read.
 seed_pe() {
@@ -48,6 +48,13 @@ seed_dump() {
     fuzz/file_seeds dump "$1"
 }
 
+# The MFT is at the start, and nothing behind it is read.
+seed_ntfs() {
+    truncate -s 2M fuzz/ntfs.img
+    PATH=$PATH:/usr/sbin mkntfs -qFQ fuzz/ntfs.img >fuzz/seed.log 2>&1 || fail "$(<fuzz/seed.log)"
+    head -c 48K fuzz/ntfs.img >"$1/volume"
+}
+
 # trace FOLDER NAME STATUS ARGUMENT...: a run's trace, as it is and unpacked.
 trace() {
     local seed=$1/$2 expected=$3 status=0
@@ -64,6 +71,7 @@ seed_trace() {
         --unsafe-thunk
     trace "$1" services 0 fixtures/files.exe fixtures/etw/provider.sys --stacks \
         --probe 'syscall::Nt*File' --probe etw::
+    trace "$1" system 0 fixtures/system/timeline.yaml --arch x64
     fuzz/data_trace fuzz/signatures/x64.dll "$1/data.trace"
     fuzz/unpack_trace "$1/data.trace" "$1/data.plain"
 }

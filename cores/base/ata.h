@@ -16,7 +16,7 @@ enum ata_register {
     ATA_DATA,
     ATA_ERROR,
     ATA_COUNT,
-    ATA_ADDRESS, /* three of them, lowest first */
+    ATA_ADDRESS,    /* three of them, lowest first */
     ATA_SELECT = 6, /* with the address's top four bits */
     ATA_COMMAND,
     ATA_STATUS = ATA_COMMAND,

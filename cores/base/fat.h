@@ -104,7 +104,8 @@ _Static_assert(sizeof(struct fat_entry) == 32 && sizeof(struct fat_name_part) ==
 
 static inline bool fat_is_boot_sector(const struct fat_boot_sector *boot)
 {
-    return (boot->jump[0] == 0xeb || boot->jump[0] == 0xe9) && boot->sector_size == FAT_SECTOR_SIZE &&
-           __builtin_popcount(boot->cluster_sectors) == 1 && boot->reserved_sectors != 0 &&
-           boot->table_count != 0 && boot->signature == FAT_BOOT_SIGNATURE;
+    return (boot->jump[0] == 0xeb || boot->jump[0] == 0xe9) &&
+           boot->sector_size == FAT_SECTOR_SIZE && __builtin_popcount(boot->cluster_sectors) == 1 &&
+           boot->reserved_sectors != 0 && boot->table_count != 0 &&
+           boot->signature == FAT_BOOT_SIGNATURE;
 }

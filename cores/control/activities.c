@@ -8,9 +8,14 @@
     {provider, "nt", name, .has_entry = true, .kind = (own_kind), PARAMETERS(__VA_ARGS__)},
 
 #define REQUEST(id, provider, name, own_kind, ...)                                                 \
-    {provider,           "nt",                   name,                                             \
-     .has_entry = true,  .has_return = true,     .returns_status = true,                           \
-     .kind = (own_kind), PARAMETERS({"Id", "pointer"}, __VA_ARGS__)},
+    {provider,                                                                                     \
+     "nt",                                                                                         \
+     name,                                                                                         \
+     .has_entry = true,                                                                            \
+     .has_return = true,                                                                           \
+     .returns_status = true,                                                                       \
+     .kind = (own_kind),                                                                           \
+     PARAMETERS({"Id", "pointer"}, __VA_ARGS__)},
 
 const struct trace_probe activity_probes[ACTIVITY_COUNT] = {ACTIVITIES(EVENT, REQUEST)};
 

@@ -8,7 +8,7 @@
 
 /* From user mode it opens only with SeLoadDriverPrivilege, which is an administrator's. */
 #define TRACER_DEVICE_NAME "\\Device\\NtsimTracer"
-#define TRACER_LINK_NAME "\\DosDevices\\NtsimTracer"
+#define TRACER_LINK_NAME   "\\DosDevices\\NtsimTracer"
 
 /* CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + n, METHOD_BUFFERED, FILE_WRITE_ACCESS) */
 #define TRACER_REQUEST(n) (0x0022a000U + ((n) << 2))
@@ -43,8 +43,10 @@
 
 /* A SipHash key in, with which names are hashed from now on; or nothing, to end that. */
 #define TRACER_HIDE_NAMES TRACER_REQUEST(9)
-#define TRACER_ADD_EVENT  TRACER_REQUEST(10) /* struct tracer_mark in, and then its text in UTF-16 */
-#define TRACER_GET_CALLS  TRACER_REQUEST(11) /* struct tracer_calls out, for kernel mode only */
+#define TRACER_ADD_EVENT                                                                           \
+    TRACER_REQUEST(10)                      /* struct tracer_mark in, and then its text in UTF-16  \
+                                             */
+#define TRACER_GET_CALLS TRACER_REQUEST(11) /* struct tracer_calls out, for kernel mode only */
 
 /* These four need TRACER_FOR_FILES. Between two files, events wait in the rings. */
 #define TRACER_START_LOG TRACER_REQUEST(12) /* struct tracer_log in */
@@ -65,7 +67,8 @@ enum {
     TRACER_MAX_ETW_PROBES = 64,
     TRACER_SERVICE_NAME_SIZE = 64,
     TRACER_SERVICE_ARGUMENTS = 16,
-    TRACER_TEXT_LENGTH = 512, /* of a mark's text or a file's name in an event, and of a log's path */
+    TRACER_TEXT_LENGTH =
+        512, /* of a mark's text or a file's name in an event, and of a log's path */
 };
 
 enum tracer_flags {

@@ -17,7 +17,8 @@ static bool operands_are_sound(const struct plan_step *step)
         return operands->devices.change < PLAN_DEVICE_CHANGE_COUNT;
     case PLAN_PLUG:
     case PLAN_UNPLUG:
-        return operands->plug.device <= PLAN_KEYBOARD && operands->plug.change < PLAN_DEVICE_CHANGE_COUNT;
+        return operands->plug.device <= PLAN_KEYBOARD &&
+               operands->plug.change < PLAN_DEVICE_CHANGE_COUNT;
     case PLAN_REPEAT:
         return operands->times != 0;
     case PLAN_OPEN:

@@ -15,7 +15,7 @@ enum {
     PLAN_MAX_REQUESTS = 1024,
     PLAN_MAX_TRANSFER = 16 << 20, /* bytes in a request's buffer */
     PLAN_EXCERPT_SIZE = 32,
-    PLAN_MAX_NESTING = 3, /* of loops */
+    PLAN_MAX_NESTING = 3,           /* of loops */
     PLAN_KEYBOARD = ATA_DISK_COUNT, /* as a device, after the disks */
 };
 

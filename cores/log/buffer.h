@@ -6,9 +6,9 @@
  *
  *   struct log_buffer | struct log_ring for each CPU | the slots of each ring
  *
- * An event takes one slot, and its arguments or fields fill the slots after it. An event never wraps:
- * it runs on into spare slots behind the ring's last. Its data, if it has any, comes after all that
- * and does wrap.
+ * An event takes one slot, and its arguments or fields fill the slots after it. An event never
+ * wraps: it runs on into spare slots behind the ring's last. Its data, if it has any, comes after
+ * all that and does wrap.
  */
 #pragma once
 

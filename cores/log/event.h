@@ -6,11 +6,11 @@
 /* Trace files store these numbers. */
 enum log_kind {
     LOG_ENTRY = 0,
-    LOG_RETURN = 1,  /* `value` is the return register */
-    LOG_UNWIND = 2,  /* the call ended without returning; `value` is the exception code, or 0 */
-    LOG_HIT = 3,     /* a tracepoint's instruction ran */
-    LOG_MESSAGE = 4, /* an ETW event, which is in its data */
-    LOG_NOTE = 5,    /* something that is no call; its arguments are its fields */
+    LOG_RETURN = 1,     /* `value` is the return register */
+    LOG_UNWIND = 2,     /* the call ended without returning; `value` is the exception code, or 0 */
+    LOG_HIT = 3,        /* a tracepoint's instruction ran */
+    LOG_MESSAGE = 4,    /* an ETW event, which is in its data */
+    LOG_NOTE = 5,       /* something that is no call; its arguments are its fields */
     LOG_COMPLETION = 6, /* of a request, which is a note. Its fields are below. */
     LOG_KIND_COUNT,
 };

@@ -33,8 +33,8 @@ bool log_reader_open(struct log_reader *reader, void *memory, size_t size);
 void log_reader_drain(struct log_reader *reader, log_consumer *consume, void *context);
 
 /* The same up to a time, for merging a buffer with another. */
-void log_reader_drain_until(struct log_reader *reader, uint64_t time, bool are_writers_gone, log_consumer *consume,
-                            void *context);
+void log_reader_drain_until(struct log_reader *reader, uint64_t time, bool are_writers_gone,
+                            log_consumer *consume, void *context);
 
 /* Passes on everything that is left, once the writers have stopped for good. */
 void log_reader_finish(struct log_reader *reader, log_consumer *consume, void *context);

@@ -120,8 +120,9 @@ static enum ntfs_status read_list_extent(void *context, const struct ntfs_extent
     if (done >= file->list_size) {
         return NTFS_OK;
     }
-    return ntfs_volume_read(file->volume, extent->place * cluster_size, file->list + done,
-                            (size_t)(size < file->list_size - done ? size : file->list_size - done));
+    return ntfs_volume_read(
+        file->volume, extent->place * cluster_size, file->list + done,
+        (size_t)(size < file->list_size - done ? size : file->list_size - done));
 }
 
 static enum ntfs_status read_list(void *context, const struct ntfs_attribute *attribute)

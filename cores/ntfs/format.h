@@ -6,7 +6,7 @@
 enum {
     NTFS_MFT_RECORD = 0,
     NTFS_ROOT_RECORD = 5,
-    NTFS_FIXUP_STRIDE = 512, /* whatever the size of a sector */
+    NTFS_FIXUP_STRIDE = 512,        /* whatever the size of a sector */
     NTFS_RECORD_MAGIC = 0x454c4946, /* "FILE" */
     NTFS_DOS_NAMESPACE = 2,
 };

@@ -145,7 +145,8 @@ static enum ntfs_status put_stream(void *context, const struct ntfs_attribute *a
     if (is_resident || piece->first_cluster == 0) {
         json_put(line->out, line->has_stream ? "]}, " : "");
         json_put_utf16(line->out, "{\"name\": ",
-                       (const uint8_t *)attribute + (attribute->name_length ? attribute->name_offset : 0),
+                       (const uint8_t *)attribute +
+                           (attribute->name_length ? attribute->name_offset : 0),
                        attribute->name_length);
         json_put_number(line->out, ", \"size\": ",
                         is_resident ? ((const struct ntfs_resident *)attribute)->value_size

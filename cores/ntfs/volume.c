@@ -102,7 +102,8 @@ enum ntfs_status ntfs_record_read(struct ntfs_volume *volume, uint64_t number, u
         if (!extent) {
             return NTFS_BAD_MFT;
         }
-        if (ntfs_volume_read(volume, offset + (extent->place - extent->first) * volume->cluster_size,
+        if (ntfs_volume_read(volume,
+                             offset + (extent->place - extent->first) * volume->cluster_size,
                              bytes + done, part) != NTFS_OK) {
             return NTFS_UNREADABLE;
         }
@@ -197,7 +198,8 @@ enum ntfs_status ntfs_volume_open(struct ntfs_volume *volume, struct ntfs_file *
         return NTFS_BAD_GEOMETRY;
     }
     /* That is enough to read the record that has the real extents. */
-    volume->mft[0] = (struct ntfs_extent){0, boot.mft_cluster, NTFS_MAX_RECORD_SIZE / SMALLEST_SECTOR};
+    volume->mft[0] =
+        (struct ntfs_extent){0, boot.mft_cluster, NTFS_MAX_RECORD_SIZE / SMALLEST_SECTOR};
     volume->mft_extent_count = 1;
 
     enum ntfs_status status = ntfs_file_open(scratch, volume, NTFS_MFT_RECORD);

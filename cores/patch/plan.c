@@ -183,10 +183,12 @@ static bool has_padding_before(const struct pe_image *mapped, uint32_t rva)
             return false;
         }
     }
-    return (padding[0] == 0xCC || padding[0] == 0x90) && !pe_function_at(mapped, rva - PATCH_JUMP_SIZE);
+    return (padding[0] == 0xCC || padding[0] == 0x90) &&
+           !pe_function_at(mapped, rva - PATCH_JUMP_SIZE);
 }
 
-enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva, struct patch_site *site)
+enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva,
+                                   struct patch_site *site)
 {
     const struct pe_section *section = pe_image_section(mapped, rva);
     uint8_t marks[PATCH_JUMP_SIZE + 2 * X86_MAX_LENGTH] = {0};
@@ -194,7 +196,9 @@ enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva, 
     if (!section || !range_fits(section->rva, pe_section_size(section), mapped->size)) {
         return PATCH_UNDECODABLE;
     }
-    const uint32_t before = rva - section->rva >= PATCH_JUMP_SIZE && has_padding_before(mapped, rva) ? PATCH_JUMP_SIZE : 0;
+    const uint32_t before = rva - section->rva >= PATCH_JUMP_SIZE && has_padding_before(mapped, rva)
+                                ? PATCH_JUMP_SIZE
+                                : 0;
     const uint32_t rest = section->rva + pe_section_size(section) - (rva - before);
     const struct patch_planner planner = {
         .mode = pe_image_mode(mapped),

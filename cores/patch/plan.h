@@ -37,4 +37,5 @@ enum patch_status patch_plan(const struct patch_planner *planner, uint32_t offse
  * The same for one function of a running image, when nothing is known of the others. The only
  * padding is the function's own: five int3 or nop just before it.
  */
-enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva, struct patch_site *site);
+enum patch_status patch_plan_alone(const struct pe_image *mapped, uint32_t rva,
+                                   struct patch_site *site);

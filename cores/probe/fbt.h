@@ -16,7 +16,7 @@
 
 enum fbt_events {
     FBT_ENTRY = 1,
-    FBT_RETURN = 2, /* and unwind */
+    FBT_RETURN = 2,   /* and unwind */
     FBT_WATCHES = 12, /* Two bits for the embedder. They have each entry shown to its `watch`. */
 };
 
@@ -118,15 +118,16 @@ enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               struct patch *patch);
 
 /* The same for a stub that is out of the thunks' reach. `thunk` is a jump to fbt_entry_thunk. */
-enum patch_status fbt_prepare_by_way_of(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk,
-                                        const struct patch_site *site, const uint8_t *function,
-                                        struct patch *patch);
+enum patch_status fbt_prepare_by_way_of(struct fbt_stub *stub, uintptr_t stub_address,
+                                        uintptr_t thunk, const struct patch_site *site,
+                                        const uint8_t *function, struct patch *patch);
 
 /*
  * A stub that stands in for a pointer to `target`, wherever that is. With 0 for `thunk` it is no
  * probe, and only jumps.
  */
-void fbt_prepare_forward(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk, uintptr_t target);
+void fbt_prepare_forward(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk,
+                         uintptr_t target);
 
 /*
  * For an x64 function that finds its stub out of reach. `gateway` is the address of a long jump to

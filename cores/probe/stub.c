@@ -1,7 +1,8 @@
 /* Making a probe's stub. It is apart from the probe's path, which needs no other core. */
 #include "cores/probe/thunk.h"
 
-static struct patch_writer begin_stub(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk)
+static struct patch_writer begin_stub(struct fbt_stub *stub, uintptr_t stub_address,
+                                      uintptr_t thunk)
 {
     struct patch_writer writer = {
         .mode = x86_mode_for(sizeof(uintptr_t)),
@@ -26,16 +27,17 @@ static enum patch_status write_stub(struct fbt_stub *stub, uintptr_t stub_addres
     return writer.status;
 }
 
-void fbt_prepare_forward(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk, uintptr_t target)
+void fbt_prepare_forward(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk,
+                         uintptr_t target)
 {
     struct patch_writer writer = begin_stub(stub, stub_address, thunk);
 
     patch_write_any_jump(&writer, target);
 }
 
-enum patch_status fbt_prepare_by_way_of(struct fbt_stub *stub, uintptr_t stub_address, uintptr_t thunk,
-                                        const struct patch_site *site, const uint8_t *function,
-                                        struct patch *patch)
+enum patch_status fbt_prepare_by_way_of(struct fbt_stub *stub, uintptr_t stub_address,
+                                        uintptr_t thunk, const struct patch_site *site,
+                                        const uint8_t *function, struct patch *patch)
 {
     const enum patch_status status = patch_prepare(x86_mode_for(sizeof(uintptr_t)), site, function,
                                                    (uintptr_t)function, stub_address, patch);
@@ -47,7 +49,8 @@ enum patch_status fbt_prepare(struct fbt_stub *stub, uintptr_t stub_address,
                               const struct patch_site *site, const uint8_t *function,
                               struct patch *patch)
 {
-    return fbt_prepare_by_way_of(stub, stub_address, (uintptr_t)fbt_entry_thunk, site, function, patch);
+    return fbt_prepare_by_way_of(stub, stub_address, (uintptr_t)fbt_entry_thunk, site, function,
+                                 patch);
 }
 
 enum patch_status fbt_prepare_far(struct fbt_stub *stub, uintptr_t stub_address,
@@ -57,5 +60,7 @@ enum patch_status fbt_prepare_far(struct fbt_stub *stub, uintptr_t stub_address,
     const enum patch_status status =
         patch_prepare_far(site, function, (uintptr_t)function, gateway, patch);
 
-    return status == PATCH_OK ? write_stub(stub, stub_address, (uintptr_t)fbt_entry_thunk, site, function) : status;
+    return status == PATCH_OK
+               ? write_stub(stub, stub_address, (uintptr_t)fbt_entry_thunk, site, function)
+               : status;
 }

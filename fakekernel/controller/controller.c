@@ -185,7 +185,8 @@ static NTSTATUS Perform(const struct plan_step *Step, struct plan_answer *Answer
     case PLAN_OPEN:
         return Open(Step, Answer);
     case PLAN_COPY:
-        return CopyFile(plan_part(Step, PLAN_NAME), plan_part(Step, PLAN_DETAIL), &Answer->information);
+        return CopyFile(plan_part(Step, PLAN_NAME), plan_part(Step, PLAN_DETAIL),
+                        &Answer->information);
     case PLAN_CLOSE:
         return Close(Step->operands.request.handle);
     case PLAN_WAIT:

@@ -7,7 +7,8 @@ static NTSTATUS OpenForCopy(PCWSTR Path, ACCESS_MASK Access, ULONG Disposition, 
 
     RtlInitUnicodeString(&Name, Path);
     return NtCreateFile(File, Access, &Attributes, &(IO_STATUS_BLOCK){0}, NULL, 0, FILE_SHARE_READ,
-                        Disposition, FILE_SYNCHRONOUS_IO_NONALERT | FILE_NON_DIRECTORY_FILE, NULL, 0);
+                        Disposition, FILE_SYNCHRONOUS_IO_NONALERT | FILE_NON_DIRECTORY_FILE, NULL,
+                        0);
 }
 
 static NTSTATUS CopyBytes(HANDLE From, HANDLE To, uint64_t *Size)
@@ -19,8 +20,8 @@ static NTSTATUS CopyBytes(HANDLE From, HANDLE To, uint64_t *Size)
     while (NT_SUCCESS(Status)) {
         Status = NtReadFile(From, NULL, NULL, NULL, &IoStatus, Buffer, sizeof(Buffer), NULL, NULL);
         if (NT_SUCCESS(Status)) {
-            Status = NtWriteFile(To, NULL, NULL, NULL, &IoStatus, Buffer, (ULONG)IoStatus.Information,
-                                 NULL, NULL);
+            Status = NtWriteFile(To, NULL, NULL, NULL, &IoStatus, Buffer,
+                                 (ULONG)IoStatus.Information, NULL, NULL);
         }
         *Size += NT_SUCCESS(Status) ? IoStatus.Information : 0;
     }

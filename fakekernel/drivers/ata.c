@@ -21,8 +21,9 @@ static NTSTATUS AtaPerform(ULONG Position, enum ata_command Command, ULONG First
 {
     const USHORT Data = AtaPort(Position, ATA_DATA);
 
-    __outbyte(AtaPort(Position, ATA_SELECT),
-              (UCHAR)(ATA_SELECT_BY_ADDRESS | (Position % 2 ? ATA_SELECT_SECOND : 0) | First >> 24));
+    __outbyte(
+        AtaPort(Position, ATA_SELECT),
+        (UCHAR)(ATA_SELECT_BY_ADDRESS | (Position % 2 ? ATA_SELECT_SECOND : 0) | First >> 24));
     __outbyte(AtaPort(Position, ATA_CONTROL), ATA_CONTROL_NO_INTERRUPTS);
     __outbyte(AtaPort(Position, ATA_COUNT), (UCHAR)Count);
     for (ULONG Byte = 0; Byte < 3; Byte++) {

@@ -42,10 +42,10 @@ static NTSTATUS DiskPerform(const DISK *Disk, PIRP Irp)
     if (!Buffer) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    const NTSTATUS Status =
-        AtaTransfer(Disk->Position, Request->MajorFunction == IRP_MJ_READ ? ATA_READ : ATA_WRITE,
-                    (ULONG)((ULONG64)Request->Parameters.Read.ByteOffset.QuadPart / ATA_SECTOR_SIZE),
-                    Length / ATA_SECTOR_SIZE, Buffer);
+    const NTSTATUS Status = AtaTransfer(
+        Disk->Position, Request->MajorFunction == IRP_MJ_READ ? ATA_READ : ATA_WRITE,
+        (ULONG)((ULONG64)Request->Parameters.Read.ByteOffset.QuadPart / ATA_SECTOR_SIZE),
+        Length / ATA_SECTOR_SIZE, Buffer);
 
     Irp->IoStatus.Information = NT_SUCCESS(Status) ? Length : 0;
     return Status;
@@ -54,8 +54,8 @@ static NTSTATUS DiskPerform(const DISK *Disk, PIRP Irp)
 static VOID NTAPI DiskThread(PVOID Unused)
 {
     for (;;) {
-        PIRP Irp =
-            CONTAINING_RECORD(KeRemoveQueue(&DiskQueue, KernelMode, NULL), IRP, Tail.Overlay.ListEntry);
+        PIRP Irp = CONTAINING_RECORD(KeRemoveQueue(&DiskQueue, KernelMode, NULL), IRP,
+                                     Tail.Overlay.ListEntry);
         PDEVICE_OBJECT Device = IoGetCurrentIrpStackLocation(Irp)->DeviceObject;
 
         KeWaitForSingleObject(&DiskHardware, Executive, KernelMode, FALSE, NULL);
@@ -106,7 +106,10 @@ NTSTATUS DiskControl(const DISK *Disk, PIRP Irp, ULONG Partition, ULONG SectorCo
 {
     const DISK_GEOMETRY Geometry = {
         {.QuadPart = Disk->SectorCount / DiskHeads / DiskSectorsPerTrack},
-        FixedMedia, DiskHeads, DiskSectorsPerTrack, ATA_SECTOR_SIZE};
+        FixedMedia,
+        DiskHeads,
+        DiskSectorsPerTrack,
+        ATA_SECTOR_SIZE};
     const STORAGE_DEVICE_NUMBER Number = {FILE_DEVICE_DISK, DiskNumberOf(Disk), Partition};
     const ULONG64 Length = (ULONG64)SectorCount * ATA_SECTOR_SIZE;
 
@@ -178,7 +181,8 @@ static NTSTATUS DiskCreateDevice(DISK *Disk, PDEVICE_OBJECT *Device)
         return Status;
     }
     UNICODE_STRING Folder = Name;
-    OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(&Folder, OBJ_KERNEL_HANDLE | OBJ_OPENIF);
+    OBJECT_ATTRIBUTES Attributes =
+        RTL_CONSTANT_OBJECT_ATTRIBUTES(&Folder, OBJ_KERNEL_HANDLE | OBJ_OPENIF);
 
     Folder.Length -= IoLastComponent(&Name).Length + sizeof(WCHAR);
     Status = ZwCreateDirectoryObject(&Disk->Folder, DIRECTORY_ALL_ACCESS, &Attributes);
@@ -245,9 +249,10 @@ NTSTATUS DiskPlug(ULONG Position, WCHAR Letter)
     if (!NT_SUCCESS(Status) || DiskPdos[Position]) {
         return NT_SUCCESS(Status) ? STATUS_DEVICE_ALREADY_ATTACHED : Status;
     }
-    DiskArriving = (DISK){
-        {.Slot = &DiskPdos[Position], .OnGone = DiskOnGone, .OnRemove = DiskOnRemove},
-        Position, .Letter = Letter};
+    DiskArriving =
+        (DISK){{.Slot = &DiskPdos[Position], .OnGone = DiskOnGone, .OnRemove = DiskOnRemove},
+               Position,
+               .Letter = Letter};
     return IoPlugDevice(DiskDriver, DISK_CLASS, &Id);
 }
 

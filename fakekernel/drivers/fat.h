@@ -39,11 +39,13 @@ static inline ULONG FatFolderSize(const RAMFS_NODE *Folder)
 /* Leaves something for FatFreeVolume even if it fails. */
 NTSTATUS FatReadVolume(RAMFS_VOLUME *Volume, PDEVICE_OBJECT Target);
 VOID FatFreeVolume(FAT_VOLUME *Fat);
-NTSTATUS FatTransferSectors(const FAT_VOLUME *Fat, UCHAR Major, ULONG First, ULONG Count, PVOID Buffer);
+NTSTATUS FatTransferSectors(const FAT_VOLUME *Fat, UCHAR Major, ULONG First, ULONG Count,
+                            PVOID Buffer);
 /* Of whole sectors within the allocation. */
 NTSTATUS FatTransfer(RAMFS_DATA *Data, UCHAR Major, ULONG Offset, ULONG Length, PUCHAR Buffer);
 NTSTATUS FatTransferFolder(RAMFS_NODE *Folder, UCHAR Major, ULONG Length, PVOID Buffer);
-/* Takes over a chain from the disk. `IsTaken` has a flag for each cluster, to find any used twice. */
+/* Takes over a chain from the disk. `IsTaken` has a flag for each cluster, to find any used twice.
+ */
 NTSTATUS FatAdoptChain(RAMFS_DATA *Data, ULONG First, PBOOLEAN IsTaken);
 /* The volume has room. It leaves `Data->Allocation` to the caller. */
 VOID FatResizeChain(RAMFS_DATA *Data, ULONG Allocation);

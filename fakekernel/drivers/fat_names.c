@@ -47,10 +47,11 @@ static ULONG FatAppend(PWCHAR Name, const UCHAR *Letters, ULONG Count, BOOLEAN I
 
 ULONG FatExpandShortName(const struct fat_entry *Entry, WCHAR Name[FAT_SHORT_NAME_SIZE + 1])
 {
-    const ULONG Base = FatAppend(Name, Entry->name, FatBaseSize, Entry->cases & FAT_LOWER_CASE_BASE);
-    const ULONG Extension = FatAppend(Name + Base + 1, Entry->name + FatBaseSize,
-                                      FAT_SHORT_NAME_SIZE - FatBaseSize,
-                                      Entry->cases & FAT_LOWER_CASE_EXTENSION);
+    const ULONG Base =
+        FatAppend(Name, Entry->name, FatBaseSize, Entry->cases & FAT_LOWER_CASE_BASE);
+    const ULONG Extension =
+        FatAppend(Name + Base + 1, Entry->name + FatBaseSize, FAT_SHORT_NAME_SIZE - FatBaseSize,
+                  Entry->cases & FAT_LOWER_CASE_EXTENSION);
 
     Name[Base] = L'.';
     return Extension != 0 ? Base + 1 + Extension : Base;
@@ -76,7 +77,8 @@ static ULONG FatShorten(PUCHAR Letters, ULONG Room, const WCHAR *Text, ULONG Len
 static BOOLEAN FatIsShortNameTaken(const RAMFS_NODE *Node)
 {
     FOR_EACH_ENTRY (RAMFS_NODE, Other, &Node->Parent->Children, Link) {
-        if (Other != Node && RtlEqualMemory(Other->Fat.Entry.name, Node->Fat.Entry.name, FAT_SHORT_NAME_SIZE)) {
+        if (Other != Node &&
+            RtlEqualMemory(Other->Fat.Entry.name, Node->Fat.Entry.name, FAT_SHORT_NAME_SIZE)) {
             return TRUE;
         }
     }

@@ -33,7 +33,8 @@ static VOID FatTakePart(FAT_NAME *Name, struct fat_name_part *Part)
     const ULONG Number = Part->number & ~FAT_LAST_PART;
 
     if (Part->number & FAT_LAST_PART) {
-        *Name = (FAT_NAME){.NextPart = Number, .IsSound = Number <= FatMostParts, .Checksum = Part->checksum};
+        *Name = (FAT_NAME){
+            .NextPart = Number, .IsSound = Number <= FatMostParts, .Checksum = Part->checksum};
     }
     Name->IsSound &= Number != 0 && Number == Name->NextPart && Part->checksum == Name->Checksum;
     if (Name->IsSound) {
@@ -75,7 +76,8 @@ static NTSTATUS FatTakeEntries(RAMFS_NODE *Folder, struct fat_entry *Entries, SI
     NTSTATUS Status = STATUS_SUCCESS;
 
     for (struct fat_entry *Entry = Entries;
-         NT_SUCCESS(Status) && Entry < Entries + Count && Entry->name[0] != FAT_NO_MORE_ENTRIES; Entry++) {
+         NT_SUCCESS(Status) && Entry < Entries + Count && Entry->name[0] != FAT_NO_MORE_ENTRIES;
+         Entry++) {
         const BOOLEAN IsInUse = Entry->name[0] != FAT_DELETED && Entry->name[0] != '.';
 
         if (Entry->name[0] != FAT_DELETED && Entry->attributes == FAT_LONG_NAME) {
@@ -122,8 +124,8 @@ NTSTATUS FatReadFolders(RAMFS_VOLUME *Volume)
     if (!IsTaken) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    NTSTATUS Status =
-        FatAdoptChain(&Volume->Root.Data, Fat->Bits == 32 ? Fat->Boot.fat32.root_cluster : 0, IsTaken);
+    NTSTATUS Status = FatAdoptChain(&Volume->Root.Data,
+                                    Fat->Bits == 32 ? Fat->Boot.fat32.root_cluster : 0, IsTaken);
 
     for (RAMFS_NODE *Node = &Volume->Root; NT_SUCCESS(Status) && Node; Node = RamFsNextNode(Node)) {
         Status = RamFsIsFolder(Node) ? FatReadFolder(Node, IsTaken) : STATUS_SUCCESS;

@@ -8,16 +8,18 @@ enum {
     FatEndMarks = 8, /* The highest values all end a chain. */
 };
 
-NTSTATUS FatTransferSectors(const FAT_VOLUME *Fat, UCHAR Major, ULONG First, ULONG Count, PVOID Buffer)
+NTSTATUS FatTransferSectors(const FAT_VOLUME *Fat, UCHAR Major, ULONG First, ULONG Count,
+                            PVOID Buffer)
 {
     PIRP Irp = IopAllocateRequest(Fat->Target, Major, KernelMode);
 
     if (!Irp) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    const NTSTATUS Status = Count == 0 ? STATUS_SUCCESS
-                                       : IopAttachTransfer(Irp, Fat->Target, Buffer, Count * FAT_SECTOR_SIZE,
-                                                           (LONG64)First * FAT_SECTOR_SIZE);
+    const NTSTATUS Status =
+        Count == 0 ? STATUS_SUCCESS
+                   : IopAttachTransfer(Irp, Fat->Target, Buffer, Count * FAT_SECTOR_SIZE,
+                                       (LONG64)First * FAT_SECTOR_SIZE);
     if (!NT_SUCCESS(Status)) {
         IopAbandonRequest(Irp);
         return Status;
@@ -76,10 +78,11 @@ NTSTATUS FatWriteTable(const RAMFS_VOLUME *Volume)
     }
     for (ULONG Sector = 0; NT_SUCCESS(Status) && Sector < Fat->TableSectors; Sector++) {
         for (ULONG Copy = 0;
-             NT_SUCCESS(Status) && Fat->IsSectorChanged[Sector] && Copy < Fat->Boot.table_count; Copy++) {
-            Status = FatTransferSectors(Fat, IRP_MJ_WRITE,
-                                        Fat->Boot.reserved_sectors + Copy * Fat->TableSectors + Sector,
-                                        1, Fat->Table + (SIZE_T)Sector * FAT_SECTOR_SIZE);
+             NT_SUCCESS(Status) && Fat->IsSectorChanged[Sector] && Copy < Fat->Boot.table_count;
+             Copy++) {
+            Status = FatTransferSectors(
+                Fat, IRP_MJ_WRITE, Fat->Boot.reserved_sectors + Copy * Fat->TableSectors + Sector,
+                1, Fat->Table + (SIZE_T)Sector * FAT_SECTOR_SIZE);
         }
         Fat->IsSectorChanged[Sector] &= !NT_SUCCESS(Status);
     }
@@ -197,7 +200,8 @@ static BOOLEAN FatTakeGeometry(FAT_VOLUME *Fat)
     Fat->RootSector = Boot->reserved_sectors + Boot->table_count * Fat->TableSectors;
     Fat->DataSector =
         Fat->RootSector +
-        (ULONG)align_up(Boot->root_entries * sizeof(struct fat_entry), FAT_SECTOR_SIZE) / FAT_SECTOR_SIZE;
+        (ULONG)align_up(Boot->root_entries * sizeof(struct fat_entry), FAT_SECTOR_SIZE) /
+            FAT_SECTOR_SIZE;
 
     const ULONG Clusters = (Sectors - Fat->DataSector) / Boot->cluster_sectors;
 
@@ -219,7 +223,8 @@ NTSTATUS FatReadVolume(RAMFS_VOLUME *Volume, PDEVICE_OBJECT Target)
     Fat->Target = Target;
     ObReferenceObject(Target);
     InitializeListHead(&Fat->ChangedFolders);
-    if (!NT_SUCCESS(FatTransferSectors(Fat, IRP_MJ_READ, 0, 1, &Fat->Boot)) || !FatTakeGeometry(Fat)) {
+    if (!NT_SUCCESS(FatTransferSectors(Fat, IRP_MJ_READ, 0, 1, &Fat->Boot)) ||
+        !FatTakeGeometry(Fat)) {
         return STATUS_UNRECOGNIZED_VOLUME;
     }
     const SIZE_T TableSize = (SIZE_T)Fat->TableSectors * FAT_SECTOR_SIZE + sizeof(ULONG);
@@ -230,8 +235,8 @@ NTSTATUS FatReadVolume(RAMFS_VOLUME *Volume, PDEVICE_OBJECT Target)
     }
     Fat->IsSectorChanged = Fat->Table + TableSize;
 
-    const NTSTATUS Status =
-        FatTransferSectors(Fat, IRP_MJ_READ, Fat->Boot.reserved_sectors, Fat->TableSectors, Fat->Table);
+    const NTSTATUS Status = FatTransferSectors(Fat, IRP_MJ_READ, Fat->Boot.reserved_sectors,
+                                               Fat->TableSectors, Fat->Table);
 
     Volume->ClusterSize = Fat->Boot.cluster_sectors * FAT_SECTOR_SIZE;
     for (ULONG Cluster = FAT_FIRST_CLUSTER; Cluster < Fat->ClusterEnd; Cluster++) {

@@ -57,8 +57,8 @@ static ULONG FatPackTime(LARGE_INTEGER Time)
     RtlTimeToTimeFields(&Time, &Fields);
     return Fields.Year < FAT_FIRST_YEAR
                ? 0
-               : (ULONG)(Fields.Year - FAT_FIRST_YEAR) << 25 | Fields.Month << 21 | Fields.Day << 16 |
-                     Fields.Hour << 11 | Fields.Minute << 5 | Fields.Second / 2;
+               : (ULONG)(Fields.Year - FAT_FIRST_YEAR) << 25 | Fields.Month << 21 |
+                     Fields.Day << 16 | Fields.Hour << 11 | Fields.Minute << 5 | Fields.Second / 2;
 }
 
 /* The root's cluster is written as 0. With `Dots`, that is the name. */
@@ -106,7 +106,8 @@ static struct fat_entry *FatPutLongName(struct fat_entry *Next, const RAMFS_NODE
 static NTSTATUS FatWriteFolder(RAMFS_NODE *Folder)
 {
     const FAT_VOLUME *Fat = Folder->Data.Volume->Fat;
-    const ULONG Used = (ULONG)align_up(FatCountEntries(Folder) * sizeof(struct fat_entry), FAT_SECTOR_SIZE);
+    const ULONG Used =
+        (ULONG)align_up(FatCountEntries(Folder) * sizeof(struct fat_entry), FAT_SECTOR_SIZE);
     const ULONG Size = max(max(Used, Folder->Data.Stored), FAT_SECTOR_SIZE);
     struct fat_entry *Entries = MmAllocateZeroed(Size, "FtDr");
     struct fat_entry *Next = Entries;

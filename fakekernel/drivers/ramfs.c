@@ -78,7 +78,8 @@ static NTSTATUS NTAPI RamFsDispatch(PDEVICE_OBJECT Device, PIRP Irp)
     PFILE_OBJECT File = Location->FileObject;
 
     Irp->IoStatus.Information = 0;
-    if (!File || !Device->DeviceExtension || (!File->FsContext && Location->MajorFunction != IRP_MJ_CREATE)) {
+    if (!File || !Device->DeviceExtension ||
+        (!File->FsContext && Location->MajorFunction != IRP_MJ_CREATE)) {
         return IoCompleteWith(Irp, STATUS_INVALID_DEVICE_REQUEST);
     }
     RAMFS_REQUEST Request = {Irp, Location, File, File->FsContext, File->FsContext2, NULL};
@@ -99,8 +100,9 @@ static NTSTATUS NTAPI RamFsControl(PDEVICE_OBJECT Device, PIRP Irp)
     if (Location->MinorFunction != IRP_MN_MOUNT_VOLUME || Device->DeviceExtension) {
         return IoCompleteWith(Irp, STATUS_INVALID_DEVICE_REQUEST);
     }
-    return IoCompleteWith(Irp, RamFsMount(Device->DriverObject, Location->Parameters.MountVolume.Vpb,
-                                          Location->Parameters.MountVolume.DeviceObject));
+    return IoCompleteWith(Irp,
+                          RamFsMount(Device->DriverObject, Location->Parameters.MountVolume.Vpb,
+                                     Location->Parameters.MountVolume.DeviceObject));
 }
 
 /* A volume's removal comes when no file is open. */
@@ -108,7 +110,8 @@ static NTSTATUS NTAPI RamFsPnp(PDEVICE_OBJECT Device, PIRP Irp)
 {
     const RAMFS_VOLUME *Volume = Device->DeviceExtension;
 
-    if (IoGetCurrentIrpStackLocation(Irp)->MinorFunction != IRP_MN_REMOVE_DEVICE || !Volume || !Volume->Fat) {
+    if (IoGetCurrentIrpStackLocation(Irp)->MinorFunction != IRP_MN_REMOVE_DEVICE || !Volume ||
+        !Volume->Fat) {
         return IoCompleteWith(Irp, STATUS_INVALID_DEVICE_REQUEST);
     }
     IoCompleteWith(Irp, STATUS_SUCCESS);
@@ -123,8 +126,9 @@ static NTSTATUS RamFsCreateDriveC(PDRIVER_OBJECT Driver)
     static UNICODE_STRING Drive = RTL_CONSTANT_STRING(L"\\GLOBAL??\\C:");
     static UNICODE_STRING SystemRoot = RTL_CONSTANT_STRING(L"\\SystemRoot");
     static UNICODE_STRING Windows = RTL_CONSTANT_STRING(L"\\Device\\HarddiskVolume1\\Windows");
-    NTSTATUS Status = IoCreateDevice(Driver, sizeof(RAMFS_VOLUME), &Name, FILE_DEVICE_DISK_FILE_SYSTEM,
-                                     FILE_DEVICE_IS_MOUNTED, FALSE, &RamFsDriveC);
+    NTSTATUS Status =
+        IoCreateDevice(Driver, sizeof(RAMFS_VOLUME), &Name, FILE_DEVICE_DISK_FILE_SYSTEM,
+                       FILE_DEVICE_IS_MOUNTED, FALSE, &RamFsDriveC);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }

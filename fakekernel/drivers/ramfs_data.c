@@ -1,4 +1,5 @@
-/* The bytes of files, in chunks that get memory when they are first written, or read from a disk. */
+/* The bytes of files, in chunks that get memory when they are first written, or read from a disk.
+ */
 #include "fakekernel/drivers/fat.h"
 
 enum {
@@ -100,7 +101,8 @@ static NTSTATUS RamFsReadStored(RAMFS_DATA *Data, ULONG Offset, PUCHAR Buffer, U
     NTSTATUS Status = STATUS_SUCCESS;
 
     if (Data->Volume->Fat) {
-        Status = FatTransfer(Data, IRP_MJ_READ, Offset, (ULONG)align_up(Copied, RamFsSectorSize), Buffer);
+        Status = FatTransfer(Data, IRP_MJ_READ, Offset, (ULONG)align_up(Copied, RamFsSectorSize),
+                             Buffer);
     } else if (Copied != 0) {
         RtlCopyMemory(Buffer, Data->Boot.Bytes + Offset, Copied);
     }
@@ -139,7 +141,8 @@ NTSTATUS RamFsStoreData(RAMFS_DATA *Data)
 {
     NTSTATUS Status = STATUS_SUCCESS;
 
-    for (ULONG Offset = 0; NT_SUCCESS(Status) && Data->Changed && Offset < Data->Size; Offset += ChunkSize) {
+    for (ULONG Offset = 0; NT_SUCCESS(Status) && Data->Changed && Offset < Data->Size;
+         Offset += ChunkSize) {
         RAMFS_CHUNK *Chunk = RamFsChunkAt(Data, Offset);
         const BOOLEAN IsStored = min(Offset + ChunkSize, Data->Size) <= Data->Stored;
 
@@ -207,7 +210,8 @@ static NTSTATUS RamFsLoadChunk(RAMFS_DATA *Data, ULONG Offset)
 
 BOOLEAN RamFsIsCached(const RAMFS_DATA *Data, LONG64 Offset, ULONG Length)
 {
-    const LONG64 End = Data->Volume->Fat && Offset >= 0 ? min(Offset + Length, Data->Stored) : Offset;
+    const LONG64 End =
+        Data->Volume->Fat && Offset >= 0 ? min(Offset + Length, Data->Stored) : Offset;
 
     for (; Offset < End; Offset += ChunkSize - (ULONG)Offset % ChunkSize) {
         if (!RamFsChunkAt(Data, (ULONG)Offset)) {

@@ -43,7 +43,8 @@ NTSTATUS RamFsMount(PDRIVER_OBJECT Driver, PVPB Vpb, PDEVICE_OBJECT Target)
     }
     const struct fat_boot_sector *Boot = &Volume->Fat->Boot;
 
-    Vpb->SerialNumber = (Volume->Fat->Bits == 32 ? Boot->fat32.identity : Boot->identity).serial_number;
+    Vpb->SerialNumber =
+        (Volume->Fat->Bits == 32 ? Boot->fat32.identity : Boot->identity).serial_number;
     Vpb->DeviceObject = Device;
     Device->Flags &= ~(ULONG)DO_DEVICE_INITIALIZING;
     return Status;
@@ -79,5 +80,6 @@ NTSTATUS RamFsFlush(const RAMFS_REQUEST *Request)
     const FAT_VOLUME *Fat = Request->Node->Data.Volume->Fat;
     const NTSTATUS Status = RamFsWriteBack(Request->Node);
 
-    return Fat && NT_SUCCESS(Status) ? FatTransferSectors(Fat, IRP_MJ_FLUSH_BUFFERS, 0, 0, NULL) : Status;
+    return Fat && NT_SUCCESS(Status) ? FatTransferSectors(Fat, IRP_MJ_FLUSH_BUFFERS, 0, 0, NULL)
+                                     : Status;
 }

@@ -34,7 +34,8 @@ static NTSTATUS RamFsFindPlace(RAMFS_CREATE *Create)
     }
     Create->EndsInSeparator =
         Path.Length != 0 && Path.Buffer[Path.Length / sizeof(WCHAR) - 1] == L'\\';
-    return RamFsWalk(Related ? Related->FsContext : &Create->Volume->Root, Path, FALSE, &Create->Place);
+    return RamFsWalk(Related ? Related->FsContext : &Create->Volume->Root, Path, FALSE,
+                     &Create->Place);
 }
 
 static NTSTATUS RamFsCheckKind(const RAMFS_CREATE *Create, const RAMFS_NODE *Node)

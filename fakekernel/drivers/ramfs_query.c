@@ -139,7 +139,8 @@ NTSTATUS RamFsQueryVolume(const RAMFS_REQUEST *Request)
     const DEVICE_OBJECT *Device = Request->Location->DeviceObject;
     const RAMFS_VOLUME *Volume = Device->DeviceExtension;
     const LARGE_INTEGER Total = {.QuadPart = (LONG64)(Volume->Capacity / Volume->ClusterSize)};
-    const LARGE_INTEGER Free = {.QuadPart = (LONG64)(RamFsFreeSpace(Request->Node) / Volume->ClusterSize)};
+    const LARGE_INTEGER Free = {.QuadPart =
+                                    (LONG64)(RamFsFreeSpace(Request->Node) / Volume->ClusterSize)};
     const ULONG Sectors = Volume->ClusterSize / RamFsSectorSize;
 
     switch (Request->Location->Parameters.QueryVolume.FsInformationClass) {

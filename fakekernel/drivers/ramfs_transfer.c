@@ -46,7 +46,8 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
     Node->Basic.FileAttributes |= FILE_ATTRIBUTE_ARCHIVE;
     RamFsNoteChange(Node);
 
-    const BOOLEAN GoesThrough = Transfer->File->Flags & (FO_WRITE_THROUGH | FO_NO_INTERMEDIATE_BUFFERING);
+    const BOOLEAN GoesThrough =
+        Transfer->File->Flags & (FO_WRITE_THROUGH | FO_NO_INTERMEDIATE_BUFFERING);
     const NTSTATUS Status =
         RamFsWriteData(&Node->Data, (ULONG)Transfer->Offset, Transfer->Buffer, Transfer->Length);
 

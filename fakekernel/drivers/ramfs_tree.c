@@ -135,7 +135,8 @@ static VOID RamFsLink(RAMFS_NODE *Node, RAMFS_NODE *Folder)
 
 static NTSTATUS RamFsMakeRoom(RAMFS_NODE *Folder, USHORT NameSize)
 {
-    return Folder->Data.Volume->Fat ? FatMakeRoom(Folder, NameSize / sizeof(WCHAR)) : STATUS_SUCCESS;
+    return Folder->Data.Volume->Fat ? FatMakeRoom(Folder, NameSize / sizeof(WCHAR))
+                                    : STATUS_SUCCESS;
 }
 
 static VOID RamFsNoteNewName(RAMFS_NODE *Node)

@@ -27,9 +27,11 @@ typedef struct _SOCKET_ENDPOINT {
 
 static NTSTATUS SocketFill(PIRP Irp, const VOID *Bytes, ULONG Size)
 {
-    Irp->IoStatus.Information = min(Size, IoGetCurrentIrpStackLocation(Irp)->Parameters.Read.Length);
+    Irp->IoStatus.Information =
+        min(Size, IoGetCurrentIrpStackLocation(Irp)->Parameters.Read.Length);
     RtlCopyMemory(Irp->AssociatedIrp.SystemBuffer, Bytes, Irp->IoStatus.Information);
-    return IoCompleteWith(Irp, Irp->IoStatus.Information < Size ? STATUS_BUFFER_OVERFLOW : STATUS_SUCCESS);
+    return IoCompleteWith(Irp, Irp->IoStatus.Information < Size ? STATUS_BUFFER_OVERFLOW
+                                                                : STATUS_SUCCESS);
 }
 
 static NTSTATUS NTAPI SocketOnDatagram(PVOID Context, LONG SourceSize, PVOID Source,
@@ -86,7 +88,8 @@ static NTSTATUS SocketAsk(PFILE_OBJECT Address, UCHAR Minor, const VOID *Paramet
                           PVOID Bytes, ULONG Length)
 {
     PDEVICE_OBJECT Transport = IoGetRelatedDeviceObject(Address);
-    PIRP Irp = IopAllocateFileRequest(Address, Transport, IRP_MJ_INTERNAL_DEVICE_CONTROL, KernelMode);
+    PIRP Irp =
+        IopAllocateFileRequest(Address, Transport, IRP_MJ_INTERNAL_DEVICE_CONTROL, KernelMode);
 
     if (!Irp) {
         return STATUS_INSUFFICIENT_RESOURCES;
@@ -114,7 +117,8 @@ static NTSTATUS NTAPI SocketSend(PDEVICE_OBJECT Device, PIRP Irp)
         return IoCompleteWith(Irp, STATUS_INVALID_DEVICE_REQUEST);
     }
     TA_IP_ADDRESS Remote = UdpAddressOf(__builtin_bswap16(*Port));
-    TDI_CONNECTION_INFORMATION Target = {.RemoteAddressLength = sizeof(Remote), .RemoteAddress = &Remote};
+    TDI_CONNECTION_INFORMATION Target = {.RemoteAddressLength = sizeof(Remote),
+                                         .RemoteAddress = &Remote};
     const TDI_REQUEST_KERNEL_SENDDG Request = {Size - sizeof(*Port), &Target};
 
     return IoCompleteWith(Irp, SocketAsk(Endpoint->Address, TDI_SEND_DATAGRAM, &Request,
@@ -125,7 +129,8 @@ static NTSTATUS SocketBind(SOCKET_ENDPOINT *Endpoint, USHORT Port)
 {
     static UNICODE_STRING Name = RTL_CONSTANT_STRING(UDP_DEVICE_NAME);
     OBJECT_ATTRIBUTES Attributes = RTL_CONSTANT_OBJECT_ATTRIBUTES(&Name, OBJ_KERNEL_HANDLE);
-    const TDI_REQUEST_KERNEL_SET_EVENT Handler = {TDI_EVENT_RECEIVE_DATAGRAM, (PVOID)SocketOnDatagram, Endpoint};
+    const TDI_REQUEST_KERNEL_SET_EVENT Handler = {TDI_EVENT_RECEIVE_DATAGRAM,
+                                                  (PVOID)SocketOnDatagram, Endpoint};
     _Alignas(ULONG) struct {
         ULONG Next;
         UCHAR Flags;
@@ -133,11 +138,16 @@ static NTSTATUS SocketBind(SOCKET_ENDPOINT *Endpoint, USHORT Port)
         USHORT ValueLength;
         CHAR Name[sizeof(TdiTransportAddress)];
         TA_IP_ADDRESS Value;
-    } WIRE_FORMAT Local = {0, 0, TDI_TRANSPORT_ADDRESS_LENGTH, sizeof(TA_IP_ADDRESS),
-                           TdiTransportAddress, UdpAddressOf(__builtin_bswap16(Port))};
-    NTSTATUS Status = IoCreateFile(&Endpoint->Handle, GENERIC_READ | GENERIC_WRITE, &Attributes,
-                                   &(IO_STATUS_BLOCK){0}, NULL, 0, 0, FILE_OPEN, 0, &Local,
-                                   sizeof(Local), CreateFileTypeNone, NULL, IO_NO_PARAMETER_CHECKING);
+    } WIRE_FORMAT Local = {0,
+                           0,
+                           TDI_TRANSPORT_ADDRESS_LENGTH,
+                           sizeof(TA_IP_ADDRESS),
+                           TdiTransportAddress,
+                           UdpAddressOf(__builtin_bswap16(Port))};
+    NTSTATUS Status =
+        IoCreateFile(&Endpoint->Handle, GENERIC_READ | GENERIC_WRITE, &Attributes,
+                     &(IO_STATUS_BLOCK){0}, NULL, 0, 0, FILE_OPEN, 0, &Local, sizeof(Local),
+                     CreateFileTypeNone, NULL, IO_NO_PARAMETER_CHECKING);
 
     if (NT_SUCCESS(Status)) {
         Status = ObReferenceObjectByHandle(Endpoint->Handle, 0, &IopFileType, KernelMode,
@@ -200,7 +210,8 @@ static NTSTATUS NTAPI SocketClose(PDEVICE_OBJECT Device, PIRP Irp)
 {
     const IO_STACK_LOCATION *Location = IoGetCurrentIrpStackLocation(Irp);
 
-    (Location->MajorFunction == IRP_MJ_CLEANUP ? SocketUnbind : SocketFree)(Location->FileObject->FsContext);
+    (Location->MajorFunction == IRP_MJ_CLEANUP ? SocketUnbind
+                                               : SocketFree)(Location->FileObject->FsContext);
     return IoCompleteWith(Irp, STATUS_SUCCESS);
 }
 
@@ -214,7 +225,8 @@ NTSTATUS NTAPI SocketDriverEntry(PDRIVER_OBJECT Driver, PUNICODE_STRING Registry
     Driver->MajorFunction[IRP_MJ_READ] = SocketRead;
     Driver->MajorFunction[IRP_MJ_DEVICE_CONTROL] = SocketSend;
 
-    const NTSTATUS Status = IoCreateDevice(Driver, 0, &Name, FILE_DEVICE_NAMED_PIPE, 0, FALSE, &Device);
+    const NTSTATUS Status =
+        IoCreateDevice(Driver, 0, &Name, FILE_DEVICE_NAMED_PIPE, 0, FALSE, &Device);
 
     if (NT_SUCCESS(Status)) {
         Device->Flags |= DO_BUFFERED_IO;

@@ -60,12 +60,14 @@ static ULONG UdpCopy(PMDL Mdl, PUCHAR Bytes, ULONG Size, BOOLEAN IsToMdl)
 
 static VOID UdpFill(PIRP Irp, UDP_DATAGRAM *Datagram, ULONG Taken)
 {
-    const TDI_REQUEST_KERNEL_RECEIVEDG *Request = (PVOID)&IoGetCurrentIrpStackLocation(Irp)->Parameters;
+    const TDI_REQUEST_KERNEL_RECEIVEDG *Request =
+        (PVOID)&IoGetCurrentIrpStackLocation(Irp)->Parameters;
     PTDI_CONNECTION_INFORMATION Sender = Request->ReturnDatagramInformation;
     const ULONG Left = Datagram->Size - min(Taken, Datagram->Size);
 
     if (Sender && Sender->RemoteAddress) {
-        Sender->RemoteAddressLength = min(Sender->RemoteAddressLength, (LONG)sizeof(Datagram->Source));
+        Sender->RemoteAddressLength =
+            min(Sender->RemoteAddressLength, (LONG)sizeof(Datagram->Source));
         RtlCopyMemory(Sender->RemoteAddress, &Datagram->Source, Sender->RemoteAddressLength);
     }
     Irp->IoStatus.Information = UdpCopy(Irp->MdlAddress, Datagram->Bytes + Datagram->Size - Left,
@@ -78,8 +80,10 @@ static VOID NTAPI UdpDeliver(PKDPC Dpc, PVOID Context, PVOID First, PVOID Second
 {
     KIRQL Irql;
 
-    for (IoAcquireCancelSpinLock(&Irql); !IsListEmpty(&UdpUnderWay); IoAcquireCancelSpinLock(&Irql)) {
-        UDP_DATAGRAM *Datagram = CONTAINING_RECORD(RemoveHeadList(&UdpUnderWay), UDP_DATAGRAM, Link);
+    for (IoAcquireCancelSpinLock(&Irql); !IsListEmpty(&UdpUnderWay);
+         IoAcquireCancelSpinLock(&Irql)) {
+        UDP_DATAGRAM *Datagram =
+            CONTAINING_RECORD(RemoveHeadList(&UdpUnderWay), UDP_DATAGRAM, Link);
         UDP_ADDRESS *Found = UdpFind(Datagram->Port);
         const UDP_ADDRESS Address = Found ? *Found : (UDP_ADDRESS){0};
         PIRP Irp = Found ? IoTakeParkedRequest(&Found->Receives, NULL) : NULL;
@@ -119,7 +123,8 @@ static NTSTATUS UdpSend(const UDP_ADDRESS *Address, PIRP Irp,
     if (!Target || !UdpIsIpAddress(Target->RemoteAddress, Target->RemoteAddressLength)) {
         return IoCompleteWith(Irp, STATUS_INVALID_ADDRESS);
     }
-    const TDI_ADDRESS_IP Remote = ((const TA_IP_ADDRESS *)Target->RemoteAddress)->Address[0].Address[0];
+    const TDI_ADDRESS_IP Remote =
+        ((const TA_IP_ADDRESS *)Target->RemoteAddress)->Address[0].Address[0];
 
     if ((UCHAR)Remote.in_addr != UdpLoopbackNetwork) {
         return IoCompleteWith(Irp, STATUS_NETWORK_UNREACHABLE);
@@ -133,7 +138,8 @@ static NTSTATUS UdpSend(const UDP_ADDRESS *Address, PIRP Irp,
     }
     Datagram->Source = UdpAddressOf(Address->Port);
     Datagram->Port = Remote.sin_port;
-    Irp->IoStatus.Information = Datagram->Size = UdpCopy(Irp->MdlAddress, Datagram->Bytes, Size, FALSE);
+    Irp->IoStatus.Information = Datagram->Size =
+        UdpCopy(Irp->MdlAddress, Datagram->Bytes, Size, FALSE);
     IoCompleteWith(Irp, STATUS_SUCCESS);
 
     IoAcquireCancelSpinLock(&Irql);

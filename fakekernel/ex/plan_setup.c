@@ -45,7 +45,8 @@ uint32_t ExpWriteFile(const struct plan_step *Step, struct plan_answer *Answer)
 
     if (NT_SUCCESS(Status)) {
         Status = ZwWriteFile(File, NULL, NULL, NULL, &(IO_STATUS_BLOCK){0},
-                             (PVOID)plan_part(Step, PLAN_INPUT), Step->parts[PLAN_INPUT].size, NULL, NULL);
+                             (PVOID)plan_part(Step, PLAN_INPUT), Step->parts[PLAN_INPUT].size, NULL,
+                             NULL);
         ZwClose(File);
     }
     return Status;

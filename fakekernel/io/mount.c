@@ -126,7 +126,8 @@ NTSTATUS IopMountVolume(PDEVICE_OBJECT Volume)
 
     IopLockFileSystems();
 
-    NTSTATUS Status = Volume->Vpb->Flags & VPB_MOUNTED ? STATUS_SUCCESS : STATUS_UNRECOGNIZED_VOLUME;
+    NTSTATUS Status =
+        Volume->Vpb->Flags & VPB_MOUNTED ? STATUS_SUCCESS : STATUS_UNRECOGNIZED_VOLUME;
 
     FOR_EACH_ENTRY (DEVICE_OBJECT, FileSystem, &IopFileSystems, Queue.ListEntry) {
         if (Status == STATUS_UNRECOGNIZED_VOLUME && FileSystem->DeviceType == Type) {

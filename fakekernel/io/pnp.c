@@ -11,8 +11,7 @@ static WORK_QUEUE_ITEM PnpWork;
 static _Atomic BOOLEAN PnpWorkQueued;
 static STATIC_LIST(PnpReportingDrivers); /* under the device lock */
 
-NTSTATUS PnpAddRootDevice(IOP_DRIVER *const *Drivers, ULONG Count,
-                                 PCUNICODE_STRING HardwareId)
+NTSTATUS PnpAddRootDevice(IOP_DRIVER *const *Drivers, ULONG Count, PCUNICODE_STRING HardwareId)
 {
     const UNICODE_STRING Service = IoLastComponent(&Drivers[0]->Object.DriverName);
     PDEVICE_OBJECT Pdo;

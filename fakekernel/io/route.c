@@ -22,6 +22,21 @@ typedef struct _IOP_CALL {
 static KSPIN_LOCK IopCallLock;
 static STATIC_LIST(IopCalls);
 
+/* Every hop of every IRP takes it three times, and this is cheaper than a change of IRQL. */
+static BOOLEAN IopLockCalls(VOID)
+{
+    const BOOLEAN WereEnabled = KiDisableInterrupts();
+
+    KiAcquireSpinLock(&IopCallLock);
+    return WereEnabled;
+}
+
+static VOID IopUnlockCalls(BOOLEAN WereEnabled)
+{
+    KiReleaseSpinLock(&IopCallLock);
+    KiRestoreInterrupts(WereEnabled);
+}
+
 static VOID IopCheckSend(PDEVICE_OBJECT Device, PIRP Irp, const VOID *Caller)
 {
     if (KeGetCurrentIrql() > DISPATCH_LEVEL) {
@@ -43,7 +58,7 @@ static VOID IopCheckSend(PDEVICE_OBJECT Device, PIRP Irp, const VOID *Caller)
 
 static VOID IopBeginCall(IOP_CALL *Call)
 {
-    const KIRQL Irql = KiLock(&IopCallLock);
+    const BOOLEAN WereEnabled = IopLockCalls();
     const UCHAR Control = Call->Location->Control;
 
     FOR_EACH_ENTRY (IOP_CALL, Outer, &IopCalls, Link) {
@@ -52,12 +67,12 @@ static VOID IopBeginCall(IOP_CALL *Call)
     Call->CameMarked = (Control & SL_PENDING_RETURNED) != 0;
     Call->Location->Control = (UCHAR)((Control & ~IopLocationReturnedPending) | IopLocationEntered);
     InsertTailList(&IopCalls, &Call->Link);
-    KiUnlock(&IopCallLock, Irql);
+    IopUnlockCalls(WereEnabled);
 }
 
 static VOID IopEndCall(IOP_CALL *Call, NTSTATUS Status)
 {
-    const KIRQL Irql = KiLock(&IopCallLock);
+    const BOOLEAN WereEnabled = IopLockCalls();
 
     RemoveEntryList(&Call->Link);
     if (!Call->Completed && Status == STATUS_PENDING) {
@@ -68,7 +83,7 @@ static VOID IopEndCall(IOP_CALL *Call, NTSTATUS Status)
         /* If it went further down, the mark may yet come up with it. */
         Call->Marked = (Control & SL_PENDING_RETURNED) || Call->Forwarded;
     }
-    KiUnlock(&IopCallLock, Irql);
+    IopUnlockCalls(WereEnabled);
 }
 
 static VOID IopCheckReturn(const IOP_CALL *Call, NTSTATUS Status)
@@ -112,7 +127,7 @@ NTSTATUS FASTCALL IofCallDriver(PDEVICE_OBJECT Device, PIRP Irp)
 static UCHAR IopLeaveLocation(PIRP Irp, const VOID *Caller)
 {
     PIO_STACK_LOCATION Location = IoGetCurrentIrpStackLocation(Irp);
-    const KIRQL Irql = KiLock(&IopCallLock);
+    const BOOLEAN WereEnabled = IopLockCalls();
     const UCHAR Control = Location->Control;
     const BOOLEAN Marked = (Control & SL_PENDING_RETURNED) != 0;
 
@@ -123,7 +138,7 @@ static UCHAR IopLeaveLocation(PIRP Irp, const VOID *Caller)
         }
     }
     Location->Control = 0;
-    KiUnlock(&IopCallLock, Irql);
+    IopUnlockCalls(WereEnabled);
 
     if ((Control & IopLocationReturnedPending) && !Marked) {
         IOP_VIOLATION(IopPendingNotMarked, Caller, Irp, STATUS_PENDING);

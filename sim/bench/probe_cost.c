@@ -2,34 +2,16 @@
  * What a traced call costs, in the simulator's instructions. docs/benchmarks.md has the method.
  * It runs ntsim as a user does, and believes a count only if the trace has every event.
  */
-#include <glib/gstdio.h>
 #include <stdio.h>
 
-#include "sim/base/text.h"
+#include "sim/bench/counting.h"
 #include "sim/trace/reader.h"
-
-#define SCENARIO "cost.yaml"
-#define REPORT   "report.json"
-#define TRACE    "trace"
 
 enum {
     CALLS = 10000,
     ARGUMENT_COUNT = 3,
     FBT_BUDGET = 200,
 };
-
-static bool write_scenario(const char *provider, unsigned calls, GError **error)
-{
-    g_autofree char *probe = provider ? g_strconcat(provider, ":cost:add", NULL) : g_strdup("");
-    g_autofree char *text = g_strdup_printf("drivers: ['%s/fixtures/probes/cost.sys']\n"
-                                            "probes: [%s]\n"
-                                            "steps:\n"
-                                            "  - open: \\Device\\cost\n"
-                                            "  - write: {data: {text: call %u}}\n",
-                                            NTSIM_BUILD_DIR, probe, calls);
-
-    return g_file_set_contents(SCENARIO, text, -1, error);
-}
 
 /* The driver's call number n is add(n, n + 1, n + 2). */
 static bool is_expected(const struct log_event *event, uint64_t index)
@@ -46,7 +28,7 @@ static bool is_expected(const struct log_event *event, uint64_t index)
 
 static bool check_trace(unsigned calls, GError **error)
 {
-    struct trace_reader *reader = trace_reader_open(TRACE, error);
+    struct trace_reader *reader = trace_reader_open(COUNTED_TRACE, error);
     const struct log_event *event;
     unsigned count = 0;
 
@@ -65,20 +47,19 @@ static bool check_trace(unsigned calls, GError **error)
 static bool count_run(const char *arch, const char *provider, unsigned calls, double *instructions,
                       GError **error)
 {
-    static const char ntsim[] = NTSIM_BUILD_DIR "/ntsim";
-    const char *arguments[] = {ntsim,      "run",  SCENARIO, "--arch", arch,
-                               "--report", REPORT, "-o",     TRACE,    NULL};
-    int status;
+    g_autofree char *probe = provider ? g_strconcat(provider, ":cost:add", NULL) : g_strdup("");
+    g_autofree char *text = g_strdup_printf("drivers: ['%s/fixtures/probes/cost.sys']\n"
+                                            "probes: [%s]\n"
+                                            "steps:\n"
+                                            "  - open: \\Device\\cost\n"
+                                            "  - write: {data: {text: call %u}}\n",
+                                            NTSIM_BUILD_DIR, probe, calls);
+    struct counts counts = {0};
+    const bool is_sound =
+        count_scenario(text, arch, &counts, error) && check_trace(provider ? calls : 0, error);
 
-    if (!write_scenario(provider, calls, error) ||
-        !g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, NULL,
-                      &status, error) ||
-        !g_spawn_check_wait_status(status, error) || !check_trace(provider ? calls : 0, error)) {
-        return false;
-    }
-    g_autoptr(json_t) report = json_load_file(REPORT, 0, NULL);
-    *instructions = json_number_value(json_object_get(report, "instructions"));
-    return *instructions > 0 || refuse(error, "the report counts no instructions");
+    *instructions = counts.instructions;
+    return is_sound;
 }
 
 /* The difference between two runs leaves out booting, arming and unloading. */
@@ -113,27 +94,18 @@ static bool print_row(const char *arch, bool *is_in_budget, GError **error)
     return true;
 }
 
-int main(void)
+static bool measure(GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *folder = g_dir_make_tmp("ntsim-bench-XXXXXX", &error);
     bool is_in_budget = true;
 
-    if (folder && (g_chdir(folder) == 0 || refuse_errno(&error, folder, "cannot enter it"))) {
-        printf("Instructions that a probe adds to a call, with entry and return logged\n");
-        printf("%-4s %8s %8s %8s\n", "", "fbt", "tp", "tp/fbt");
-        if (print_row("x86", &is_in_budget, &error)) {
-            print_row("x64", &is_in_budget, &error);
-        }
-        g_remove(SCENARIO);
-        g_remove(REPORT);
-        g_remove(TRACE);
-        g_rmdir(folder);
-    }
-    if (error) {
-        warn("%s", error->message);
-    } else if (!is_in_budget) {
-        warn("fbt takes more than its budget of %d instructions", FBT_BUDGET);
-    }
-    return error || !is_in_budget;
+    printf("Instructions that a probe adds to a call, with entry and return logged\n");
+    printf("%-4s %8s %8s %8s\n", "", "fbt", "tp", "tp/fbt");
+    return print_row("x86", &is_in_budget, error) && print_row("x64", &is_in_budget, error) &&
+           (is_in_budget ||
+            refuse(error, "fbt takes more than its budget of %d instructions", FBT_BUDGET));
+}
+
+int main(void)
+{
+    return count_in_folder(measure);
 }

@@ -121,7 +121,8 @@ static bool list(struct listing *listing, GError **error)
 
     if (status != NTFS_OK) {
         return refuse(error, "%s: %s%s", listing->path, ntfs_status_text(status),
-                      may_be_disk ? "; for a whole disk, give the partition's start as --offset" : "");
+                      may_be_disk ? "; for a whole disk, give the partition's start as --offset"
+                                  : "");
     }
     return listing->damaged == 0 ||
            refuse(error, "%s: %" PRIu64 " of %" PRIu64 " records %s damaged; the rest is listed",

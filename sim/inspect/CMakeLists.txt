@@ -22,6 +22,10 @@ string(REGEX MATCH "^[0-9]+" llvm_version ${CMAKE_C_COMPILER_VERSION})
 target_compile_definitions(test_module PRIVATE
     NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
 
+ntsim_host_test(service_numbers SOURCES tests/services.c USES cores sim_test_support)
+target_compile_definitions(test_service_numbers PRIVATE
+    NTSIM_OBJDUMP="llvm-objdump-${llvm_version}" NTSIM_WINE_DLLS="${NTSIM_WINE_DLLS}")
+
 # These test x64 unless they are told otherwise.
 foreach(name IN ITEMS arguments dump faults gdb hangs probes tracing)
     add_test(NAME ${name}_x86 COMMAND test_${name} x86)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cores/control/protocol.h"
-#include "sim/inspect/arguments.h"
 #include "cores/log/trace_format.h"
+#include "sim/inspect/arguments.h"
 
 bool service_exists(const char *name);
 

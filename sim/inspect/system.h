@@ -3,9 +3,9 @@
 
 #include "cores/control/activities.h"
 #include "cores/control/notice.h"
+#include "cores/log/trace_format.h"
 #include "cores/probe/returns.h"
 #include "sim/inspect/arguments.h"
-#include "cores/log/trace_format.h"
 
 /* An ETW probe stands for a spec, since events get their names only as they come. */
 struct etw_choice {

@@ -8,7 +8,8 @@ enum {
 
 void ata_init(struct ata *ata, const struct machine_disk *disks)
 {
-    *ata = (struct ata){disks, .written = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref)};
+    *ata = (struct ata){
+        disks, .written = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref)};
 }
 
 void ata_clear(struct ata *ata)
@@ -37,12 +38,13 @@ bool ata_write_back(const struct ata *ata, GError **error)
     void *key;
     void *bytes;
 
-    for (g_hash_table_iter_init(&iterator, ata->written); g_hash_table_iter_next(&iterator, &key, &bytes);) {
+    for (g_hash_table_iter_init(&iterator, ata->written);
+         g_hash_table_iter_next(&iterator, &key, &bytes);) {
         const struct machine_disk *disk = &ata->disks[GPOINTER_TO_UINT(key) >> DISK_SHIFT];
         const off_t offset = (off_t)(GPOINTER_TO_UINT(key) & ATA_MAX_SECTORS) * ATA_SECTOR_SIZE;
 
-        if (disk->is_written &&
-            pwrite(disk->file, g_bytes_get_data(bytes, NULL), ATA_SECTOR_SIZE, offset) != ATA_SECTOR_SIZE) {
+        if (disk->is_written && pwrite(disk->file, g_bytes_get_data(bytes, NULL), ATA_SECTOR_SIZE,
+                                       offset) != ATA_SECTOR_SIZE) {
             return refuse_errno(error, disk->name, "cannot write");
         }
     }
@@ -53,7 +55,8 @@ bool ata_write_back(const struct ata *ata, GError **error)
 
 static unsigned selected(const struct ata *ata, const struct ata_channel *channel)
 {
-    return 2 * (unsigned)(channel - ata->channels) + ((channel->registers[ATA_SELECT] & ATA_SELECT_SECOND) != 0);
+    return 2 * (unsigned)(channel - ata->channels) +
+           ((channel->registers[ATA_SELECT] & ATA_SELECT_SECOND) != 0);
 }
 
 static void *key_of(const struct ata *ata, const struct ata_channel *channel)
@@ -90,7 +93,8 @@ static void begin_sector(struct ata *ata, struct ata_channel *channel)
 static void end_sector(struct ata *ata, struct ata_channel *channel)
 {
     if (channel->command == ATA_WRITE) {
-        g_hash_table_insert(ata->written, key_of(ata, channel), g_bytes_new(channel->buffer, ATA_SECTOR_SIZE));
+        g_hash_table_insert(ata->written, key_of(ata, channel),
+                            g_bytes_new(channel->buffer, ATA_SECTOR_SIZE));
     }
     channel->sector++;
     if (--channel->sectors_left == 0) {
@@ -112,7 +116,8 @@ static void start(struct ata *ata, struct ata_channel *channel, uint8_t command)
     }
 }
 
-static void transfer(struct ata *ata, struct ata_channel *channel, uint32_t *value, size_t size, bool is_write)
+static void transfer(struct ata *ata, struct ata_channel *channel, uint32_t *value, size_t size,
+                     bool is_write)
 {
     if (channel->sectors_left == 0 || is_write != (channel->command == ATA_WRITE) ||
         !range_fits(channel->offset, size, ATA_SECTOR_SIZE)) {
@@ -133,7 +138,8 @@ static struct ata_channel *channel_at(struct ata *ata, uint16_t port)
 {
     const unsigned first = port & ~(unsigned)ATA_STATUS;
 
-    return (first == ATA_FIRST_PORTS || first == ATA_SECOND_PORTS) && ata->disks[0].sector_count != 0
+    return (first == ATA_FIRST_PORTS || first == ATA_SECOND_PORTS) &&
+                   ata->disks[0].sector_count != 0
                ? &ata->channels[first == ATA_SECOND_PORTS]
                : NULL;
 }
@@ -144,7 +150,8 @@ bool ata_read(struct ata *ata, uint16_t port, unsigned size, uint32_t *value)
     const unsigned index = port & ATA_STATUS;
 
     if (channel) {
-        *value = ata->disks[selected(ata, channel)].sector_count != 0 ? channel->registers[index] : 0;
+        *value =
+            ata->disks[selected(ata, channel)].sector_count != 0 ? channel->registers[index] : 0;
     }
     if (channel && index == ATA_DATA) {
         transfer(ata, channel, value, size, false);

@@ -216,7 +216,8 @@ void write_first_tracer(const struct writer *writer)
     for (size_t number = 0; number < out->system.probes->len; number++) {
         struct probe_state *state = &writer->probes[number];
 
-        state->is_wanted = state->events != 0 || system_probe(&out->system, number)->watches != 0 || !g_array_index(out->is_live, bool, number);
+        state->is_wanted = state->events != 0 || system_probe(&out->system, number)->watches != 0 ||
+                           !g_array_index(out->is_live, bool, number);
     }
 }
 
@@ -248,7 +249,8 @@ void write_tracer_unload(const struct writer *writer, const struct step *step)
 
 static void want_watcher(const struct writer *writer, const struct probe *probe, GArray *absent)
 {
-    if (probe->kind == TRACER_ACTIVITY && probe->watcher != PLAN_NONE && !writer->probes[probe->watcher].is_wanted) {
+    if (probe->kind == TRACER_ACTIVITY && probe->watcher != PLAN_NONE &&
+        !writer->probes[probe->watcher].is_wanted) {
         writer->probes[probe->watcher].is_wanted = true;
         g_array_append_val(absent, probe->watcher);
     }
@@ -288,7 +290,8 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
     }
 }
 
-/* Probes that only an option asks for are not the file's to remove. One that watches is silenced. */
+/* Probes that only an option asks for are not the file's to remove. One that watches is silenced.
+ */
 void write_probe_removal(const struct writer *writer, const struct step *step)
 {
     const GArray *numbers = compilation_match(writer->out, step->probe_use)->numbers;

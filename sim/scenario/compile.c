@@ -70,7 +70,8 @@ bool compilation_init(struct compilation *compilation, const struct scenario *sc
         !compilation_select_probes(compilation, error)) {
         return false;
     }
-    return compilation_offer_tracer(compilation, error) && compilation_write_plan(compilation, error);
+    return compilation_offer_tracer(compilation, error) &&
+           compilation_write_plan(compilation, error);
 }
 
 void compilation_clear(struct compilation *compilation)

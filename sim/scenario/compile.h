@@ -31,7 +31,7 @@ struct compilation {
     GHashTable *gateways; /* a struct patch_site for each module that has probes, and room */
     uint32_t extension;   /* the file that gets the dynamic trace interface, or PLAN_NONE */
     char *why_no_tracing; /* a clause, if ntsim's tracer cannot have that interface */
-    uint32_t switch_rva; /* where the signature has matched, or 0 */
+    uint32_t switch_rva;  /* where the signature has matched, or 0 */
     GByteArray *plan;
     GArray *steps;        /* of struct compiled_step */
     uint64_t most_visits; /* to those, with each round of a loop */

@@ -177,7 +177,8 @@ static uint64_t count_events(const struct listener *listener, const struct probe
         const uint32_t events = match->events & listener->compilation->file_events[number];
         const uint64_t *counts = listener->recorder->counts[number];
 
-        count += (events & FBT_ENTRY ? count_starts(counts) : 0) + (events & FBT_RETURN ? count_ends(counts) : 0);
+        count += (events & FBT_ENTRY ? count_starts(counts) : 0) +
+                 (events & FBT_RETURN ? count_ends(counts) : 0);
     }
     return count;
 }
@@ -218,7 +219,8 @@ static char *check_pairs(const struct listener *listener, size_t index)
             return complain(compilation->scenario, use->line,
                             "Expected a return or an unwind for each entry of %s, but got: "
                             "entry %" PRIu64 ", return %" PRIu64 ", unwind %" PRIu64 ".",
-                            name, count_starts(counts), counts[LOG_RETURN] + counts[LOG_COMPLETION], counts[LOG_UNWIND]);
+                            name, count_starts(counts), counts[LOG_RETURN] + counts[LOG_COMPLETION],
+                            counts[LOG_UNWIND]);
         }
     }
     return NULL;

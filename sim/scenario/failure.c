@@ -26,7 +26,8 @@ static char *describe_own_step(const struct plan_step *step, const struct module
     case PLAN_END_REQUESTS:
         return g_strdup("the closing of handles after the last step");
     case PLAN_PLUG:
-        return g_strdup(step->operands.plug.device == PLAN_KEYBOARD ? "the start of the keyboard" : "the start of a disk");
+        return g_strdup(step->operands.plug.device == PLAN_KEYBOARD ? "the start of the keyboard"
+                                                                    : "the start of a disk");
     case PLAN_SETTLE:
         return g_strdup("the wait for pending work after the last step");
     default:
@@ -175,7 +176,10 @@ static char *explain_module_status(const struct listener *listener, const struct
     case PLAN_BEGIN_REQUESTS:
         return g_strdup_printf("%s could not be started: %s.", name, status);
     default:
-        return actual == PLAN_STATUS_STAYS_OFF ? g_strdup("The tracer stays off, since this boot is with the last known good configuration.") : g_strdup_printf("The tracer failed for %s with %s.", name, status);
+        return actual == PLAN_STATUS_STAYS_OFF
+                   ? g_strdup("The tracer stays off, since this boot is with the last known good "
+                              "configuration.")
+                   : g_strdup_printf("The tracer failed for %s with %s.", name, status);
     }
 }
 

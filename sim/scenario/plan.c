@@ -215,7 +215,8 @@ static size_t write_loop(struct writer *writer, size_t index)
 static void write_device(const struct writer *writer, uint32_t device, char letter)
 {
     if (find_step(writer, PLAN_UNPLUG, device) <= find_step(writer, PLAN_PLUG, device)) {
-        write_plain(writer, PLAN_PLUG, OPERANDS(plug, ((struct plan_plug){device, (uint32_t)letter, 0})));
+        write_plain(writer, PLAN_PLUG,
+                    OPERANDS(plug, ((struct plan_plug){device, (uint32_t)letter, 0})));
     }
 }
 

@@ -58,7 +58,8 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
 
     for (size_t i = 0; i < scenario->probe_uses->len; i++) {
         struct tally *tally =
-            tally_new(scenario_probe(scenario, i), !compilation->why_no_tracing || system_arch(system) == ARCH_X86, error);
+            tally_new(scenario_probe(scenario, i),
+                      !compilation->why_no_tracing || system_arch(system) == ARCH_X86, error);
 
         if (!tally) {
             return scenario_blame(scenario, scenario_probe(scenario, i)->line, error);
@@ -72,7 +73,8 @@ bool compilation_select_probes(struct compilation *compilation, GError **error)
     for (size_t i = 0; i < system->modules->len; i++) {
         select_in_module(compilation, system_module(system, i), tallies);
     }
-    if (!select_activities(compilation, tallies, error) || !select_etw(compilation, tallies, error)) {
+    if (!select_activities(compilation, tallies, error) ||
+        !select_etw(compilation, tallies, error)) {
         return false;
     }
     if (system->probes->len > TRACER_MAX_PROBES) {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "cores/control/notice.h"
 #include "cores/base/siphash.h"
+#include "cores/control/notice.h"
 #include "cores/pe/search.h"
 #include "sim/base/error.h"
 #include "sim/base/outcome.h"

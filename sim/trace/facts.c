@@ -97,11 +97,11 @@ static bool take_probe(struct trace_facts *facts, json_t *object)
     int returns_status = 0;
     int lacks_value = 0;
 
-    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b s?b s?s}", "provider", &probe.provider,
-                    "module", &probe.module, "function", &probe.function, "rva", &rva, "entry",
-                    &has_entry, "return", &has_return, "offset", &offset, "unknown_args", &unknown,
-                    "params", &parameters, "status", &returns_status, "unknown_value",
-                    &lacks_value, "kind", &probe.kind) != 0 ||
+    if (json_unpack(object, "{ss ss ss ss sb sb s?s s?i s?o s?b s?b s?s}", "provider",
+                    &probe.provider, "module", &probe.module, "function", &probe.function, "rva",
+                    &rva, "entry", &has_entry, "return", &has_return, "offset", &offset,
+                    "unknown_args", &unknown, "params", &parameters, "status", &returns_status,
+                    "unknown_value", &lacks_value, "kind", &probe.kind) != 0 ||
         (parameters && !take_parameters(facts, &probe, parameters))) {
         return false;
     }

@@ -97,8 +97,8 @@ void trace_print_call(FILE *out, const struct trace_probe *probe, const struct l
 
 static bool has_status(const struct trace_probe *probe, const struct log_event *event)
 {
-    return probe->returns_status &&
-           (event->kind == LOG_RETURN || event->kind == LOG_COMPLETION || (event->kind == LOG_UNWIND && event->value != 0));
+    return probe->returns_status && (event->kind == LOG_RETURN || event->kind == LOG_COMPLETION ||
+                                     (event->kind == LOG_UNWIND && event->value != 0));
 }
 
 void trace_print_value(FILE *out, const struct trace_probe *probe, const struct log_event *event)
@@ -168,7 +168,8 @@ void trace_print_json_start(FILE *out, const struct trace_probe *probe, const ch
     }
     fprintf(out, ", %s", members);
     print_kind(out, probe, event);
-    if (trace_is_end(event) && (!probe->lacks_value || (event->kind == LOG_UNWIND && event->value != 0))) {
+    if (trace_is_end(event) &&
+        (!probe->lacks_value || (event->kind == LOG_UNWIND && event->value != 0))) {
         fprintf(out, ", \"value\": \"0x%" PRIx64 "\"", trace_result(event));
     } else if (event->kind == LOG_ENTRY && probe->has_arguments) {
         fputs(", \"args\": [", out);

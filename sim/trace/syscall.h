@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "sim/trace/emit.h"
 #include "cores/log/trace_format.h"
+#include "sim/trace/emit.h"
 
 /* Every argument. `end` may be NULL; otherwise what the call gave back is shown in its place. */
 void syscall_emit_arguments(struct emitter *emitter, const struct trace_probe *probe,

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "cores/log/trace_format.h"
 #include "sim/base/error.h"
 #include "sim/base/text.h"
-#include "cores/log/trace_format.h"
 
 struct trace_writer;
 

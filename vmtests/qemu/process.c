@@ -100,7 +100,8 @@ static void add_boot_files(struct launch *launch, const struct machine_config *c
 static void add_disks(struct launch *launch, const struct machine_config *config)
 {
     for (unsigned i = 0; i < ATA_DISK_COUNT && config->disks[i].sector_count != 0; i++) {
-        add_option(launch, "-drive", "file=/dev/fd/%d,format=raw,if=ide,index=%u,file.locking=off,snapshot=%s",
+        add_option(launch, "-drive",
+                   "file=/dev/fd/%d,format=raw,if=ide,index=%u,file.locking=off,snapshot=%s",
                    pass(launch, fcntl(config->disks[i].file, F_DUPFD_CLOEXEC, 0)), i,
                    config->disks[i].is_written ? "off" : "on");
     }

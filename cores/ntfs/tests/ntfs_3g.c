@@ -9,7 +9,7 @@
 #include <time.h>
 
 /* Its headers want to be told what the system has. */
-#define HAVE_SYS_STAT_H 1
+#define HAVE_SYS_STAT_H    1
 #define __timespec_defined 1 /* NOLINT(bugprone-reserved-identifier) */
 #include <ntfs-3g/attrib.h>
 #include <ntfs-3g/dir.h>
@@ -39,7 +39,8 @@ static void put(ntfs_attr *stream, s64 offset, size_t size)
     for (size_t i = 0; i < size; i++) {
         bytes[i] = FILE_CONTENTS[i % strlen(FILE_CONTENTS)];
     }
-    g_assert(stream && (size == 0 || ntfs_attr_pwrite(stream, offset, (s64)size, bytes) == (s64)size));
+    g_assert(stream &&
+             (size == 0 || ntfs_attr_pwrite(stream, offset, (s64)size, bytes) == (s64)size));
 }
 
 static void fill(ntfs_inode *inode, const char *stream_name, s64 offset, size_t size)
@@ -107,7 +108,8 @@ static void add_plain(ntfs_inode *folder, unsigned number)
 {
     static const char *const stems[] = {"report", "résumé", "日本語", "Ελληνικά", "😀 face"};
     static const size_t sizes[] = {0, 1, 300, 700, 4096, 9000, 100};
-    g_autofree char *name = g_strdup_printf("%s %u.txt", stems[number % G_N_ELEMENTS(stems)], number);
+    g_autofree char *name =
+        g_strdup_printf("%s %u.txt", stems[number % G_N_ELEMENTS(stems)], number);
     ntfs_inode *inode = create(folder, name, S_IFREG);
 
     fill(inode, NULL, 0, sizes[number % G_N_ELEMENTS(sizes)]);
@@ -150,7 +152,8 @@ void ntfs_3g_fill(const char *image, unsigned file_count)
         add_plain(folder, i);
     }
     /* This closes both. */
-    g_assert(ntfs_delete(volume, NULL, create(folder, "deleted", S_IFREG), folder, units, (u8)length) == 0);
+    g_assert(ntfs_delete(volume, NULL, create(folder, "deleted", S_IFREG), folder, units,
+                         (u8)length) == 0);
     g_assert(ntfs_umount(volume, FALSE) == 0);
 }
 
@@ -171,8 +174,8 @@ static void list_stream(const struct walk *walk, ntfs_inode *inode, const char *
                         ATTR_RECORD *record)
 {
     ntfschar *units = (void *)((uint8_t *)record + record->name_offset);
-    ntfs_attr *stream = ntfs_attr_open(inode, record->type, record->name_length ? units : AT_UNNAMED,
-                                       record->name_length);
+    ntfs_attr *stream = ntfs_attr_open(
+        inode, record->type, record->name_length ? units : AT_UNNAMED, record->name_length);
     g_autofree char *name = to_utf8(units, record->name_length);
     GString *line = g_string_new(start);
 

@@ -114,7 +114,8 @@ static struct ntfs_record *record_of(struct image image, const char *path)
     const char *table = NTSIM("ntfs", "v.img")->out;
     const char *row = g_strrstr_len(table, strstr(table, end) - table, "\n");
 
-    return (void *)(image.bytes + boot->mft_cluster * 4096 + g_ascii_strtoull(row, NULL, 10) * 1024);
+    return (void *)(image.bytes + boot->mft_cluster * 4096 +
+                    g_ascii_strtoull(row, NULL, 10) * 1024);
 }
 
 static void *attribute_of(struct ntfs_record *record, uint32_t type)
@@ -159,14 +160,16 @@ static void damage_gets_a_message(void **state)
     struct ntfs_nonresident *data = attribute_of(file, NTFS_DATA);
     struct ntfs_resident *outer = attribute_of(record_of(image, "\\Ördner 0"), NTFS_FILE_NAME);
     struct ntfs_resident *inner = attribute_of(file, NTFS_FILE_NAME);
-    struct ntfs_nonresident *list = attribute_of(record_of(image, "\\fragmented"), NTFS_ATTRIBUTE_LIST);
+    struct ntfs_nonresident *list =
+        attribute_of(record_of(image, "\\fragmented"), NTFS_ATTRIBUTE_LIST);
 
     assert_damage(image, (uint8_t *)file + 1022, BYTES("??"), "fix-up", true);
     assert_damage(image, file, BYTES("BAAD"), "header is damaged", true);
     assert_damage(image, &data->head.size, BYTES("\0\0"), "does not fit", true);
-    assert_damage(image, (uint8_t *)data + data->runs_offset, BYTES("\x31\1\xff\xff\x7f"), "extents", true);
-    assert_damage(image, (uint8_t *)outer + outer->value_offset, (uint8_t *)inner + inner->value_offset,
-                  sizeof(uint64_t), "in a loop", true);
+    assert_damage(image, (uint8_t *)data + data->runs_offset, BYTES("\x31\1\xff\xff\x7f"),
+                  "extents", true);
+    assert_damage(image, (uint8_t *)outer + outer->value_offset,
+                  (uint8_t *)inner + inner->value_offset, sizeof(uint64_t), "in a loop", true);
     assert_true(list->head.is_nonresident);
     assert_damage(image, &list->data_size, BYTES("\1\0\0\1"), "attribute list", true);
     assert_damage(image, record_of(image, "\\$MFT"), BYTES("BAAD"), "MFT's own record", false);

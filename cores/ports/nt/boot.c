@@ -13,7 +13,8 @@ static uint32_t read_number(HANDLE key, PCWSTR name)
     ULONG size;
 
     RtlInitUnicodeString(&counted, name);
-    return NT_SUCCESS(ZwQueryValueKey(key, &counted, KeyValuePartialInformation, &answer, sizeof(answer), &size)) &&
+    return NT_SUCCESS(ZwQueryValueKey(key, &counted, KeyValuePartialInformation, &answer,
+                                      sizeof(answer), &size)) &&
                    answer.value.Type == REG_DWORD
                ? load32(answer.value.Data)
                : ABSENT;
@@ -26,13 +27,15 @@ bool tracer_is_last_known_good_boot(void)
     OBJECT_ATTRIBUTES attributes;
     HANDLE key;
 
-    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL, NULL);
+    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL,
+                               NULL);
     if (!NT_SUCCESS(ZwOpenKey(&key, KEY_QUERY_VALUE, &attributes))) {
         return false;
     }
     const uint32_t current = read_number(key, L"Current");
-    const bool is_so = current != ABSENT && current == read_number(key, L"LastKnownGood") &&
-                       (current != read_number(key, L"Default") || read_number(key, L"Failed") != 0);
+    const bool is_so =
+        current != ABSENT && current == read_number(key, L"LastKnownGood") &&
+        (current != read_number(key, L"Default") || read_number(key, L"Failed") != 0);
 
     ZwClose(key);
     return is_so;

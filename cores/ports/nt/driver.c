@@ -17,9 +17,11 @@ static UNICODE_STRING link_name = RTL_CONSTANT_STRING(L"" TRACER_LINK_NAME);
 static NTSTATUS check_opener(const IRP *irp, const IO_STACK_LOCATION *location)
 {
     const LUID privilege = {SE_LOAD_DRIVER_PRIVILEGE, 0};
-    const bool is_checked = irp->RequestorMode != KernelMode || (location->Flags & SL_FORCE_ACCESS_CHECK);
+    const bool is_checked =
+        irp->RequestorMode != KernelMode || (location->Flags & SL_FORCE_ACCESS_CHECK);
 
-    return !is_checked || SeSinglePrivilegeCheck(privilege, UserMode) ? STATUS_SUCCESS : STATUS_ACCESS_DENIED;
+    return !is_checked || SeSinglePrivilegeCheck(privilege, UserMode) ? STATUS_SUCCESS
+                                                                      : STATUS_ACCESS_DENIED;
 }
 
 static NTSTATUS serve(PIRP irp, ULONG_PTR *reply_size)

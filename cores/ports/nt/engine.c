@@ -43,7 +43,8 @@ static void *allocate_block(size_t size)
         return MmAllocateContiguousMemory(size, (PHYSICAL_ADDRESS){.QuadPart = -1});
     }
     void *pool = tracer_allocate(size + LOG_CACHE_LINE);
-    void **block = pool ? (void **)ALIGN_DOWN_BY((uintptr_t)pool + LOG_CACHE_LINE, LOG_CACHE_LINE) : NULL;
+    void **block =
+        pool ? (void **)ALIGN_DOWN_BY((uintptr_t)pool + LOG_CACHE_LINE, LOG_CACHE_LINE) : NULL;
 
     if (block) {
         block[-1] = pool;
@@ -146,7 +147,8 @@ NTSTATUS tracer_start(const struct tracer_start *start, struct tracer_layout *la
     }
     phase = RUNNING;
     *layout = (struct tracer_layout){
-        .log_physical = is_for_files ? 0 : (uint64_t)MmGetPhysicalAddress(fbt_thunk_engine.log).QuadPart,
+        .log_physical =
+            is_for_files ? 0 : (uint64_t)MmGetPhysicalAddress(fbt_thunk_engine.log).QuadPart,
         .shadow_table = (uintptr_t)fbt_thunk_engine.shadow,
         .stubs = (uintptr_t)tracer_stubs,
         .return_address = (uintptr_t)fbt_return_address,

@@ -21,7 +21,9 @@ struct installation {
 
 static bool is_sound(const struct tracer_probe *probe)
 {
-    return probe->number < TRACER_MAX_PROBES && probe->events <= (FBT_ENTRY | FBT_RETURN | (probe->kind == TRACER_FBT ? FBT_WATCHES : 0)) &&
+    return probe->number < TRACER_MAX_PROBES &&
+           probe->events <=
+               (FBT_ENTRY | FBT_RETURN | (probe->kind == TRACER_FBT ? FBT_WATCHES : 0)) &&
            probe->kind < TRACER_KIND_COUNT && probe->register_arguments <= FBT_ARGUMENT_REGISTERS &&
            probe->register_arguments + probe->stack_arguments <= LOG_MAX_ARGUMENTS;
 }

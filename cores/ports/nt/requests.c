@@ -136,7 +136,8 @@ static NTSTATUS serve_in_turn(const struct rule *rule, const struct request *req
     NTSTATUS status;
 
     tracer_acquire(&control_lock);
-    if ((rule->needs != ANY_STATE && !tracer_is_running()) || (rule->needs == FILES && !tracer_is_for_files())) {
+    if ((rule->needs != ANY_STATE && !tracer_is_running()) ||
+        (rule->needs == FILES && !tracer_is_for_files())) {
         status = STATUS_INVALID_DEVICE_STATE;
     } else if (rule->needs == EXTENSION && !tracer_kernel_api) {
         status = STATUS_DEVICE_NOT_CONNECTED;
@@ -160,7 +161,8 @@ NTSTATUS tracer_serve_request(PIRP irp, ULONG_PTR *reply_size)
             return STATUS_INVALID_DEVICE_REQUEST;
         }
     }
-    if (request.size < rule->least_input || location->Parameters.DeviceIoControl.OutputBufferLength < rule->reply) {
+    if (request.size < rule->least_input ||
+        location->Parameters.DeviceIoControl.OutputBufferLength < rule->reply) {
         return STATUS_BUFFER_TOO_SMALL;
     }
     if (rule->unit != 0 && request.size % rule->unit != 0) {

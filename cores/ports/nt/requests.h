@@ -1,4 +1,5 @@
-/* The control requests of cores/control/protocol.h. They may come from any administrator's program. */
+/* The control requests of cores/control/protocol.h. They may come from any administrator's program.
+ */
 #pragma once
 
 #include "cores/ports/nt/tracer.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#define TRACER_MOST_SERVICES    1024 /* Windows 11 has fewer than 500. */
+#define TRACER_MOST_SERVICES     1024 /* Windows 11 has fewer than 500. */
 #define TRACER_SERVICE_STUB_SIZE 16
 
 #ifndef __ASSEMBLER__

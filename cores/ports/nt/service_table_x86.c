@@ -32,7 +32,8 @@ uint64_t tracer_serve(uint32_t index, ULONG_PTR *arguments)
     const ULONG size = KeServiceDescriptorTable.Number[hook->number];
     ULONG_PTR result = 0;
 
-    tracer_on_service_entry((ULONG_PTR)hook->routine, index, size / sizeof(result), &result, 0, arguments);
+    tracer_on_service_entry((ULONG_PTR)hook->routine, index, size / sizeof(result), &result, 0,
+                            arguments);
     result = tracer_call_with(hook->routine, arguments, size / sizeof(result));
     tracer_on_service_return((ULONG_PTR)hook->routine, index, 1, &result, 1, arguments);
     return (uint64_t)size << 32 | result;
@@ -53,7 +54,8 @@ static NTSTATUS read_whole(HANDLE file)
     }
     NTSTATUS status = ZwReadFile(file, NULL, NULL, NULL, &result, bytes, size, NULL, NULL);
 
-    if (NT_SUCCESS(status) && pe_image_open(&ntdll, bytes, result.Information, PE_LAYOUT_FILE) != PE_OK) {
+    if (NT_SUCCESS(status) &&
+        pe_image_open(&ntdll, bytes, result.Information, PE_LAYOUT_FILE) != PE_OK) {
         status = STATUS_INVALID_IMAGE_FORMAT;
     }
     if (!NT_SUCCESS(status)) {
@@ -71,7 +73,8 @@ static NTSTATUS read_ntdll(void)
     IO_STATUS_BLOCK result;
     HANDLE file;
 
-    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL, NULL);
+    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL,
+                               NULL);
 
     NTSTATUS status = ZwOpenFile(&file, FILE_READ_DATA | SYNCHRONIZE, &attributes, &result,
                                  FILE_SHARE_READ | FILE_SHARE_DELETE, FILE_SYNCHRONOUS_IO_NONALERT);
@@ -104,7 +107,8 @@ NTSTATUS tracer_hook_service(const char *name, uint32_t index)
         return status;
     }
     RtlCopyMemory(export + 2, name, strlen(name));
-    if (!pe_service_number(&ntdll, export, &hook->number) || hook->number >= KeServiceDescriptorTable.Limit) {
+    if (!pe_service_number(&ntdll, export, &hook->number) ||
+        hook->number >= KeServiceDescriptorTable.Limit) {
         return STATUS_NOT_FOUND;
     }
     hook->routine = KeServiceDescriptorTable.Base[hook->number];
@@ -118,7 +122,8 @@ bool tracer_unhook_services(void)
 
     for (uint32_t i = 0; i < COUNT_OF(hooks); i++) {
         if (hooks[i].is_in_table) {
-            hooks[i].is_in_table = !exchange(hooks[i].number, tracer_service_stubs[i], hooks[i].routine);
+            hooks[i].is_in_table =
+                !exchange(hooks[i].number, tracer_service_stubs[i], hooks[i].routine);
             is_clean &= !hooks[i].is_in_table;
         }
     }

@@ -203,9 +203,9 @@ static NTSTATUS register_callbacks(const char *name, uint32_t index)
     const NTSTATUS status =
         tracer_kernel_api->KeSetSystemServiceCallback(name, FALSE, tracer_on_service_return, index);
 
-    return NT_SUCCESS(status)
-               ? tracer_kernel_api->KeSetSystemServiceCallback(name, TRUE, tracer_on_service_entry, index)
-               : status;
+    return NT_SUCCESS(status) ? tracer_kernel_api->KeSetSystemServiceCallback(
+                                    name, TRUE, tracer_on_service_entry, index)
+                              : status;
 }
 
 static NTSTATUS add(const char *name, struct traced_service **added)

@@ -84,7 +84,8 @@ struct thread_state *tracer_thread_state(void)
 void tracer_forget_thread_state(PETHREAD thread)
 {
     for (struct thread_state *state;
-         (state = tracer_kernel_api ? atomic_exchange(slot_of(thread), NULL) : search(thread)) != NULL;) {
+         (state = tracer_kernel_api ? atomic_exchange(slot_of(thread), NULL) : search(thread)) !=
+         NULL;) {
         free_state(state);
     }
 }

@@ -7,7 +7,7 @@
 #include "cores/log/buffer.h"
 #include "cores/ports/win32/spec.h"
 
-#define AGENT_FILE_NAME  L"ntsim-agent.dll"
+#define AGENT_FILE_NAME L"ntsim-agent.dll"
 
 enum {
     AGENT_MOST_PROBES = 32768,

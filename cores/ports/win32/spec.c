@@ -51,11 +51,13 @@ bool spec_parse(struct spec *spec, const char *text)
         !take_part(spec->function, &text) || !take_part(ending, &text)) {
         return false;
     }
-    spec->events = (glob_matches(ending, "entry") ? FBT_ENTRY : 0U) | (glob_matches(ending, "return") ? FBT_RETURN : 0U);
+    spec->events = (glob_matches(ending, "entry") ? FBT_ENTRY : 0U) |
+                   (glob_matches(ending, "return") ? FBT_RETURN : 0U);
     return *text == '\0' && spec->events != 0 && !strpbrk(spec->provider, "*?");
 }
 
-bool spec_matches(const struct spec *spec, const char *provider, const char *module, const char *function)
+bool spec_matches(const struct spec *spec, const char *provider, const char *module,
+                  const char *function)
 {
     return glob_matches(spec->provider, provider) && glob_matches(spec->module, module) &&
            (!function || glob_matches(spec->function, function));

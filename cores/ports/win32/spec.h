@@ -19,7 +19,8 @@ struct spec {
 bool spec_parse(struct spec *spec, const char *text);
 
 /* With NULL for `function`, whether it may match any of the module's. */
-bool spec_matches(const struct spec *spec, const char *provider, const char *module, const char *function);
+bool spec_matches(const struct spec *spec, const char *provider, const char *module,
+                  const char *function);
 
 static inline bool spec_is_exact(const struct spec *spec)
 {

@@ -11,13 +11,16 @@ struct visit {
 
 struct mapped_file map_file(const wchar_t *path)
 {
-    HANDLE file = CreateFileW(path, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE file = CreateFileW(path, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL,
+                              OPEN_EXISTING, 0, NULL);
     LARGE_INTEGER size = {0};
 
     if (file == INVALID_HANDLE_VALUE) {
         return (struct mapped_file){0};
     }
-    HANDLE section = GetFileSizeEx(file, &size) ? CreateFileMappingW(file, NULL, PAGE_READONLY, 0, 0, NULL) : NULL;
+    HANDLE section = GetFileSizeEx(file, &size)
+                         ? CreateFileMappingW(file, NULL, PAGE_READONLY, 0, 0, NULL)
+                         : NULL;
     const void *bytes = section ? MapViewOfFile(section, FILE_MAP_READ, 0, 0, 0) : NULL;
 
     if (section) {
@@ -34,14 +37,18 @@ void unmap_file(struct mapped_file file)
     }
 }
 
-static void offer(const struct visit *visit, const char *name, uint32_t rva, bool is_decorated, bool is_export)
+static void offer(const struct visit *visit, const char *name, uint32_t rva, bool is_decorated,
+                  bool is_export)
 {
     char copy[PDB_MAX_NAME];
 
     PRINT_TO(copy, "%s", name);
     if (pe_image_is_code(visit->image, rva)) {
         visit->visit(visit->context,
-                     is_decorated && sizeof(void *) == sizeof(uint32_t) ? pdb_undecorate(copy, is_export) : copy, rva);
+                     is_decorated && sizeof(void *) == sizeof(uint32_t)
+                         ? pdb_undecorate(copy, is_export)
+                         : copy,
+                     rva);
     }
 }
 
@@ -50,7 +57,8 @@ static void on_pdb_symbol(void *context, const struct pdb_symbol *symbol)
     const struct visit *visit = context;
 
     if (symbol->section != 0 && symbol->section <= visit->image->section_count) {
-        offer(visit, symbol->name, visit->image->sections[symbol->section - 1].rva + symbol->offset, false, false);
+        offer(visit, symbol->name, visit->image->sections[symbol->section - 1].rva + symbol->offset,
+              false, false);
     }
 }
 

@@ -54,6 +54,11 @@ target_link_libraries(fuzz_trace PRIVATE
     plain_trace fuzzed_sim_base fuzzed_sim_trace fuzzed_sim_views)
 target_compile_definitions(fuzz_trace PRIVATE SYMBOL_FOLDER="${PROJECT_BINARY_DIR}/fuzz/signatures")
 
+instrument(cores_ntfs "\\.c$")
+add_executable(fuzz_ntfs ntfs.c)
+target_link_libraries(fuzz_ntfs PRIVATE fuzzed_cores_ntfs sim_trace)
+list(APPEND programs fuzz_ntfs)
+
 instrument(cores_ipt "\\.c$")
 instrument(sim_pt "\\.c$")
 foreach(name IN ITEMS dump ipt_input ipt_packets)

@@ -303,7 +303,9 @@ static void try_way(const char *path, enum architecture arch, const struct way *
     g_autoptr(json_t) report = run_report(run);
 
     json_object_del(report, "last_branches");
-    assert_true(json_equal(report, plain));
+    if (!json_equal(report, plain)) {
+        fail_msg("%s\nis, without a trace,\n%s", json_dumps(report, 0), json_dumps(plain, 0));
+    }
     compare(&truth, way, run_result(run)->outcome == OUTCOME_OK);
     truth_clear(&truth);
     run_free(run);

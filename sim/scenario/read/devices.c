@@ -39,13 +39,17 @@ static void read_disk(struct reader *reader, const struct node *node, struct sce
     }
     disk->line = node->key_line;
     disk->is_written = read_flag(reader, node_get(node, "write-back"), false);
-    disk->sector_count = SECTORS_PER_MEBIBYTE * (uint32_t)read_number(reader, node_get(node, "size"),
-                                                                      SMALLEST_DISK, LARGEST_DISK, USUAL_DISK);
+    disk->sector_count =
+        SECTORS_PER_MEBIBYTE * (uint32_t)read_number(reader, node_get(node, "size"), SMALLEST_DISK,
+                                                     LARGEST_DISK, USUAL_DISK);
     if (image ? node_get(node, "size") != NULL : disk->is_written) {
-        reader_fail(reader, disk->line, "'size' is for an empty disk, and 'write-back' for an 'image'");
+        reader_fail(reader, disk->line,
+                    "'size' is for an empty disk, and 'write-back' for an 'image'");
     }
     const char *name = read_name(reader, image);
-    char *path = image && !reader->error ? locate_file(reader->folder, name, reader->scenario->arch, &error) : NULL;
+    char *path = image && !reader->error
+                     ? locate_file(reader->folder, name, reader->scenario->arch, &error)
+                     : NULL;
 
     if (error) {
         reader_fail(reader, image->line, "%s", error->message);
@@ -64,7 +68,8 @@ void read_disks(struct reader *reader, const struct node *node)
         const char letter = letter_of(disk->key);
 
         if (letter == '\0' || letter == 'C' || reader_find_disk(reader, letter) != PLAN_NONE) {
-            reader_fail(reader, disk->key_line, "'%.80s' is not a free drive letter, such as D", disk->key);
+            reader_fail(reader, disk->key_line, "'%.80s' is not a free drive letter, such as D",
+                        disk->key);
         } else if (i == ATA_DISK_COUNT) {
             reader_fail(reader, disk->key_line, "a scenario may have %d disks", ATA_DISK_COUNT);
         } else {
@@ -82,7 +87,9 @@ void read_plug(struct reader *reader, const struct draft *draft)
     struct plan_plug *plug = &step->head.operands.plug;
 
     plug->letter = (uint32_t)letter_of(name);
-    plug->device = g_ascii_strcasecmp(name, "keyboard") == 0 ? PLAN_KEYBOARD : reader_find_disk(reader, letter_of(name));
+    plug->device = g_ascii_strcasecmp(name, "keyboard") == 0
+                       ? PLAN_KEYBOARD
+                       : reader_find_disk(reader, letter_of(name));
     plug->change = read_removal(reader, draft_get(draft, "how"));
     if (node && plug->device == PLAN_NONE) {
         reader_want(reader, node, "keyboard, or the letter of one of 'disks'");
@@ -94,13 +101,15 @@ void read_plug(struct reader *reader, const struct draft *draft)
 /* A US keyboard's, in the order of their scan codes. A capital is the same key. */
 static void add_keys(struct reader *reader, const struct node *node, GArray *codes)
 {
-    static const char layout[] = "\1\0331234567890-=\b\tqwertyuiop[]\n\1asdfghjkl;'`\1\\zxcvbnm,./\1\1\1 ";
+    static const char layout[] =
+        "\1\0331234567890-=\b\tqwertyuiop[]\n\1asdfghjkl;'`\1\\zxcvbnm,./\1\1\1 ";
 
     for (const char *next = read_text(reader, node); *next != '\0'; next++) {
         const char *key = *next != '\1' ? strchr(layout, g_ascii_tolower(*next)) : NULL;
 
         if (!key) {
-            reader_want(reader, node, "text that a US keyboard has keys for; give others as 'codes'");
+            reader_want(reader, node,
+                        "text that a US keyboard has keys for; give others as 'codes'");
             return;
         }
         g_array_append_vals(codes, &(uint16_t){(uint16_t)(key - layout)}, 1);
@@ -115,10 +124,12 @@ void read_press_keys(struct reader *reader, const struct draft *draft)
 
     add_keys(reader, draft_get(draft, "text"), codes);
     FOR_EACH_ITEM (item, reader, draft_get(draft, "codes")) {
-        g_array_append_vals(codes, &(uint16_t){(uint16_t)read_number(reader, item, 1, 0xe07f, 1)}, 1);
+        g_array_append_vals(codes, &(uint16_t){(uint16_t)read_number(reader, item, 1, 0xe07f, 1)},
+                            1);
     }
     if (codes->len == 0 || codes->len > MOST_KEYS) {
-        reader_fail(reader, draft->item->line, "'press-keys' takes 1 to %d keys, as 'text' or as 'codes'", MOST_KEYS);
+        reader_fail(reader, draft->item->line,
+                    "'press-keys' takes 1 to %d keys, as 'text' or as 'codes'", MOST_KEYS);
     }
     step->parts[PLAN_INPUT] = g_bytes_new(codes->data, codes->len * sizeof(uint16_t));
     reader->scenario->has_keyboard = true;

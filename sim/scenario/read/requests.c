@@ -109,8 +109,9 @@ void read_open(struct reader *reader, const struct draft *draft)
 
 void read_bind(struct reader *reader, const struct draft *draft)
 {
-    g_autofree char *path = g_strdup_printf(
-        SOCKET_DEVICE_NAME "\\%u", (unsigned)read_number(reader, draft_get(draft, "port"), 0, UINT16_MAX, 0));
+    g_autofree char *path =
+        g_strdup_printf(SOCKET_DEVICE_NAME "\\%u",
+                        (unsigned)read_number(reader, draft_get(draft, "port"), 0, UINT16_MAX, 0));
 
     add_open(reader, draft, step_text(path));
 }
@@ -287,15 +288,18 @@ void read_copy(struct reader *reader, const struct draft *draft)
 
 void read_send(struct reader *reader, const struct draft *draft)
 {
-    const uint16_t port = (uint16_t)read_number(reader, draft_require(reader, draft, "port"), 1, UINT16_MAX, 0);
-    GByteArray *input = g_bytes_unref_to_array(read_bytes(reader, draft_require(reader, draft, "data"), NULL));
+    const uint16_t port =
+        (uint16_t)read_number(reader, draft_require(reader, draft, "port"), 1, UINT16_MAX, 0);
+    GByteArray *input =
+        g_bytes_unref_to_array(read_bytes(reader, draft_require(reader, draft, "data"), NULL));
     struct step *step = step_new(PLAN_CONTROL);
 
     if (!reader_has_open_handle(reader)) {
         reader_fail(reader, draft->item->line, "no socket is open; put a 'bind' step before this");
     }
-    step->head.operands.request =
-        (struct plan_request){.handle = read_handle(reader, draft), .pending = PLAN_NONE, .code = SOCKET_SEND};
-    step->parts[PLAN_INPUT] = g_byte_array_free_to_bytes(g_byte_array_prepend(input, (const uint8_t *)&port, sizeof(port)));
+    step->head.operands.request = (struct plan_request){
+        .handle = read_handle(reader, draft), .pending = PLAN_NONE, .code = SOCKET_SEND};
+    step->parts[PLAN_INPUT] = g_byte_array_free_to_bytes(
+        g_byte_array_prepend(input, (const uint8_t *)&port, sizeof(port)));
     draft_finish(reader, draft, step);
 }

@@ -49,14 +49,17 @@ void read_files(struct reader *reader, const struct node *node)
 
         const bool is_on_c = g_ascii_toupper(path[0]) == 'C';
 
-        if ((!is_on_c && reader_find_disk(reader, path[0]) == PLAN_NONE) || !g_str_has_prefix(path + 1, ":\\")) {
-            reader_fail(reader, key.line,
-                        "'%.80s' is not a path on drive C or on one of 'disks', such as C:\\Temp\\a.txt", path);
+        if ((!is_on_c && reader_find_disk(reader, path[0]) == PLAN_NONE) ||
+            !g_str_has_prefix(path + 1, ":\\")) {
+            reader_fail(
+                reader, key.line,
+                "'%.80s' is not a path on drive C or on one of 'disks', such as C:\\Temp\\a.txt",
+                path);
             return;
         }
         g_autofree char *whole = g_strconcat("\\??\\", path, NULL);
-        struct step *step = add_step(reader, is_on_c ? PLAN_ADD_FILE : PLAN_WRITE_FILE, contents, "file",
-                                     is_on_c ? path + strlen("C:") : whole);
+        struct step *step = add_step(reader, is_on_c ? PLAN_ADD_FILE : PLAN_WRITE_FILE, contents,
+                                     "file", is_on_c ? path + strlen("C:") : whole);
 
         step->head.operands.file = PLAN_NONE;
         step->parts[PLAN_INPUT] = read_bytes(reader, contents, NULL);

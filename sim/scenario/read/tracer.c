@@ -69,7 +69,9 @@ void read_switch_signature(struct reader *reader, const struct node *node)
 {
     reader->scenario->switch_line = node ? node->line : 0;
     if (node && !pe_signature_parse(&reader->scenario->switch_signature, read_text(reader, node))) {
-        reader_fail(reader, node->line, "'switch-signature' must be %d to %d pairs of hex digits, with ?? between them for any byte",
+        reader_fail(reader, node->line,
+                    "'switch-signature' must be %d to %d pairs of hex digits, with ?? between them "
+                    "for any byte",
                     PE_SHORTEST_SIGNATURE, PE_LONGEST_SIGNATURE);
     }
 }

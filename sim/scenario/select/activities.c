@@ -1,4 +1,5 @@
-/* Making the probes of the whole-system providers, and finding the functions that two of them watch. */
+/* Making the probes of the whole-system providers, and finding the functions that two of them
+ * watch. */
 #include <inttypes.h>
 
 #include "sim/base/text.h"
@@ -20,7 +21,8 @@ static bool matches(const struct tally *tally, enum activity activity)
 {
     const struct trace_probe *own = &activity_probes[activity];
 
-    return tally_has_activity(tally, activity) && probe_spec_matches(tally->spec->module, own->module) &&
+    return tally_has_activity(tally, activity) &&
+           probe_spec_matches(tally->spec->module, own->module) &&
            probe_spec_matches(tally->spec->function, own->function) &&
            (tally->spec->wants_entry || own->has_return);
 }
@@ -55,15 +57,19 @@ bool select_switch_function(struct compilation *compilation, GError **error)
     if (scenario->switch_line == 0) {
         return true;
     }
-    const size_t count = pe_signature_search(&kernel->pe, &scenario->switch_signature, &compilation->switch_rva);
+    const size_t count =
+        pe_signature_search(&kernel->pe, &scenario->switch_signature, &compilation->switch_rva);
     const struct function *function =
-        count == 1 ? function_table_find(module_functions(kernel), &kernel->pe, compilation->switch_rva) : NULL;
+        count == 1
+            ? function_table_find(module_functions(kernel), &kernel->pe, compilation->switch_rva)
+            : NULL;
 
     if (function && function->rva == compilation->switch_rva) {
         return true;
     }
     if (count == 1) {
-        set_error(error, "the signature matches nt+0x%" PRIx32 ", where no function starts", compilation->switch_rva);
+        set_error(error, "the signature matches nt+0x%" PRIx32 ", where no function starts",
+                  compilation->switch_rva);
     } else {
         set_error(error, "the signature matches %zu places in the kernel's resident code%s", count,
                   count != 0 ? "; make it longer, until it matches one" : "");
@@ -81,8 +87,8 @@ static uint32_t find_watch(const struct system *system, uint8_t watch)
     return PLAN_NONE;
 }
 
-static bool select_one(struct compilation *compilation, const GPtrArray *tallies, enum activity activity,
-                       GError **error)
+static bool select_one(struct compilation *compilation, const GPtrArray *tallies,
+                       enum activity activity, GError **error)
 {
     const struct trace_probe *own = &activity_probes[activity];
     const uint8_t watch = activity == ACTIVITY_SWITCH        ? ACTIVITY_WATCH_SWITCH

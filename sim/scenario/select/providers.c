@@ -73,7 +73,10 @@ GPtrArray *providers_for(const struct probe_spec *spec, bool has_service_callbac
         return g_steal_pointer(&found);
     }
     if (strcmp(spec->provider, "api") == 0) {
-        set_error(error, "probe '%s': api is for Win32 programs; use ntsimctl.exe, on Windows or under Wine", spec->text);
+        set_error(
+            error,
+            "probe '%s': api is for Win32 programs; use ntsimctl.exe, on Windows or under Wine",
+            spec->text);
         return NULL;
     }
     set_error(error, "probe '%s': ntsim has no provider '%s'; it has %s", spec->text,

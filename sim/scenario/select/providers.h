@@ -23,7 +23,8 @@ struct provider {
 
 /*
  * The providers that the spec can mean, the preferred first. Fails if there is none. Without
- * callbacks, from the dynamic trace interface or the service table, `syscall` patches the services' functions.
+ * callbacks, from the dynamic trace interface or the service table, `syscall` patches the services'
+ * functions.
  */
 GPtrArray *providers_for(const struct probe_spec *spec, bool has_service_callbacks, GError **error);
 

@@ -238,10 +238,13 @@ static void serve(const struct selection *selection, struct tally *tally, uint32
         .name = tally_name_for(tally, mechanism, selection->module, selection->function),
         .kind = mechanism == MECHANISM_HOTPATCH ? TRACER_FBT : TRACER_TP_PLACE,
     };
-    const uint8_t watch = tally_watch_of(selection->compilation, tally, selection->module, selection->function);
+    const uint8_t watch =
+        tally_watch_of(selection->compilation, tally, selection->module, selection->function);
 
     if (watch != 0) {
-        grant(selection, &(struct wish){tally, function_name(selection->function), TRACER_FBT, .watch = watch}, NULL);
+        grant(selection,
+              &(struct wish){tally, function_name(selection->function), TRACER_FBT, .watch = watch},
+              NULL);
     }
     if (!wish.name) {
         return;

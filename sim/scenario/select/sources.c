@@ -21,13 +21,13 @@ void select_service(struct compilation *compilation, struct tally *tally, const 
     }
     if (number == system->probes->len) {
         select_add_source(compilation,
-                  (struct probe){
-                      .provider = tally_provider(tally)->name,
-                      .function = name,
-                      .kind = TRACER_SYSCALL,
-                      .arguments = service_arguments(name, system_pointer_size(system)),
-                      .site.function = rva,
-                  });
+                          (struct probe){
+                              .provider = tally_provider(tally)->name,
+                              .function = name,
+                              .kind = TRACER_SYSCALL,
+                              .arguments = service_arguments(name, system_pointer_size(system)),
+                              .site.function = rva,
+                          });
     }
     system_probe(system, number)->events |= tally->match.events;
     g_array_append_val(tally->match.numbers, number);

@@ -140,6 +140,27 @@ static void format_2_stays_readable(void **state)
     trace_reader_close(reader);
 }
 
+static void format_3_stays_readable(void **state)
+{
+    struct trace_reader *reader = open_frozen(SOURCE("sim/trace/tests/format-3.base64"));
+    const struct trace_facts *facts = trace_reader_facts(reader);
+    g_autofree char *text = NULL;
+    size_t size;
+    size_t count = 0;
+    FILE *out = open_memstream(&text, &size);
+
+    for (const struct log_event *event; (event = trace_reader_next(reader)) != NULL; count++) {
+        trace_print_call(out, trace_probe_of(facts, event->probe), event);
+    }
+    fclose(out);
+    assert_int_equal(count, 6);
+    assert_contains(
+        text,
+        "nt!NtDeleteFile(ObjectAttributes={ObjectName=\"\\??\\C:\\second.txt\", Attributes=0})");
+    assert_int_equal(facts->ending, TRACE_COMPLETE);
+    trace_reader_close(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +168,7 @@ int main(void)
         cmocka_unit_test(damage_never_yields_a_wrong_event),
         cmocka_unit_test(format_1_stays_readable),
         cmocka_unit_test(format_2_stays_readable),
+        cmocka_unit_test(format_3_stays_readable),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

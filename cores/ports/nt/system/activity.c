@@ -13,7 +13,8 @@ __attribute__((no_builtin)) void tracer_write_fields(uint32_t tag, enum log_kind
     struct fbt_caller caller;
 
     fbt_thunk_engine.identify(&caller);
-    if (log_reserve(fbt_thunk_engine.log, caller.cpu, log_length_with_fields(count), &reservation)) {
+    if (log_reserve(fbt_thunk_engine.log, caller.cpu, log_length_with_fields(count),
+                    &reservation)) {
         reservation.slot->probe_and_kind = (tag & ~(uint32_t)UINT8_MAX) | kind;
         reservation.slot->pid = caller.pid;
         reservation.slot->tid = caller.tid;

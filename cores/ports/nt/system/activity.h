@@ -38,7 +38,8 @@ static inline void tracer_note_completion(uint32_t tag, const void *id, NTSTATUS
                                           ULONG_PTR information)
 {
     if (tag & FBT_RETURN) {
-        tracer_write_fields(tag, LOG_COMPLETION, FIELDS(ADDRESS(id), (uint32_t)status, information));
+        tracer_write_fields(tag, LOG_COMPLETION,
+                            FIELDS(ADDRESS(id), (uint32_t)status, information));
     }
 }
 

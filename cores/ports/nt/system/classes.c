@@ -1,6 +1,6 @@
 /*
- * The providers `disk` and `kbd`. They go on top of each device with their class's interface, unless
- * Plug and Play has added the tracer as a class filter.
+ * The providers `disk` and `kbd`. They go on top of each device with their class's interface,
+ * unless Plug and Play has added the tracer as a class filter.
  */
 #include "cores/ports/nt/system/filter.h"
 
@@ -16,9 +16,10 @@ static NTSTATUS dispatch_on_disk(const struct filter *filter, PIRP irp)
     switch (request->MajorFunction) {
     case IRP_MJ_READ:
     case IRP_MJ_WRITE:
-        return tracer_pass_as(
-            request->MajorFunction == IRP_MJ_READ ? ACTIVITY_DISK_READ : ACTIVITY_DISK_WRITE, filter,
-            irp, request->Parameters.Read.ByteOffset.QuadPart, request->Parameters.Read.Length);
+        return tracer_pass_as(request->MajorFunction == IRP_MJ_READ ? ACTIVITY_DISK_READ
+                                                                    : ACTIVITY_DISK_WRITE,
+                              filter, irp, request->Parameters.Read.ByteOffset.QuadPart,
+                              request->Parameters.Read.Length);
     case IRP_MJ_FLUSH_BUFFERS:
         return tracer_pass_as(ACTIVITY_DISK_FLUSH, filter, irp);
     case IRP_MJ_DEVICE_CONTROL:
@@ -45,8 +46,8 @@ static void attach(const struct filter_class *class, PDEVICE_OBJECT device, bool
 {
     PDEVICE_OBJECT named = IoGetAttachedDeviceReference(device);
 
-    for (PDEVICE_OBJECT lower; !(named->Flags & DO_DEVICE_HAS_NAME) &&
-                               (lower = IoGetLowerDeviceObject(named)) != NULL;
+    for (PDEVICE_OBJECT lower;
+         !(named->Flags & DO_DEVICE_HAS_NAME) && (lower = IoGetLowerDeviceObject(named)) != NULL;
          named = lower) {
         ObDereferenceObject(named);
     }
@@ -72,18 +73,20 @@ static NTSTATUS NTAPI on_interface(PVOID notification, PVOID class)
     PDEVICE_OBJECT top;
 
     if (InlineIsEqualGUID(&change->Event, &GUID_DEVICE_INTERFACE_ARRIVAL) &&
-        NT_SUCCESS(IoGetDeviceObjectPointer(change->SymbolicLinkName, FILE_READ_ATTRIBUTES, &file, &top))) {
+        NT_SUCCESS(IoGetDeviceObjectPointer(change->SymbolicLinkName, FILE_READ_ATTRIBUTES, &file,
+                                            &top))) {
         attach(class, file->DeviceObject, false);
         ObDereferenceObject(file);
     }
     return STATUS_SUCCESS;
 }
 
-static NTSTATUS listen(const GUID *interface_class, const struct filter_class *class, PVOID *listener)
+static NTSTATUS listen(const GUID *interface_class, const struct filter_class *class,
+                       PVOID *listener)
 {
     return IoRegisterPlugPlayNotification(
         EventCategoryDeviceInterfaceChange, PNPNOTIFY_DEVICE_INTERFACE_INCLUDE_EXISTING_INTERFACES,
-        (PVOID)interface_class, tracer_driver, on_interface, (PVOID)class, listener);
+        (PVOID)interface_class, tracer_driver, on_interface, (PVOID) class, listener);
 }
 
 static PVOID disk_listener;

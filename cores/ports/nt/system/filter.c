@@ -31,7 +31,8 @@ static struct filter *find(PDEVICE_OBJECT target)
     PDEVICE_OBJECT base = IoGetDeviceAttachmentBaseRef(target);
 
     ObDereferenceObject(base);
-    FOR_EACH_FILTER (filter) {
+    FOR_EACH_FILTER(filter)
+    {
         if (filter->base == base && !filter->is_detached) {
             return filter;
         }
@@ -41,13 +42,15 @@ static struct filter *find(PDEVICE_OBJECT target)
 
 static void announce(const struct filter *filter)
 {
-    tracer_note_named(filter_activity(filter, FILTER_ATTACH), FIELDS(filter->number), &filter->name);
+    tracer_note_named(filter_activity(filter, FILTER_ATTACH), FIELDS(filter->number),
+                      &filter->name);
 }
 
 void tracer_announce_filters(enum activity first)
 {
     tracer_acquire(&filters_lock);
-    FOR_EACH_FILTER (filter) {
+    FOR_EACH_FILTER(filter)
+    {
         if (filter->class->first == first && !filter->is_detached) {
             announce(filter);
         }
@@ -102,8 +105,9 @@ NTSTATUS tracer_attach_filter(const struct filter_class *class, PDEVICE_OBJECT t
 
     tracer_acquire(&filters_lock);
     const NTSTATUS status =
-        find(target) ? STATUS_SUCCESS
-                     : attach(&(struct filter){class, .is_class_filter = is_class_filter}, top, named);
+        find(target)
+            ? STATUS_SUCCESS
+            : attach(&(struct filter){class, .is_class_filter = is_class_filter}, top, named);
     tracer_release(&filters_lock);
     ObDereferenceObject(top);
     return status;
@@ -153,7 +157,8 @@ NTSTATUS tracer_detach_filters(void)
         return STATUS_DEVICE_BUSY;
     }
     tracer_acquire(&filters_lock);
-    FOR_EACH_FILTER (filter) {
+    FOR_EACH_FILTER(filter)
+    {
         if (!filter->is_class_filter && !filter->device->AttachedDevice) {
             detach(filter);
         }
@@ -165,7 +170,8 @@ NTSTATUS tracer_detach_filters(void)
 
 void tracer_delete_filters(void)
 {
-    FOR_EACH_FILTER (filter) {
+    FOR_EACH_FILTER(filter)
+    {
         tracer_remove_filter(filter);
     }
     tracer_forget_handlers(NULL);

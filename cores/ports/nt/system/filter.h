@@ -20,7 +20,7 @@ struct filter {
 
     LIST_ENTRY link;
     PDEVICE_OBJECT device;
-    PDEVICE_OBJECT base; /* of the stack, with a reference */
+    PDEVICE_OBJECT base;  /* of the stack, with a reference */
     bool is_class_filter; /* Plug and Play has added it, and only that takes it away. */
     bool is_detached;
     KMUTEX paging_lock;

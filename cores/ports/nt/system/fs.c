@@ -8,7 +8,8 @@ static __attribute__((noinline)) NTSTATUS pass_create(const struct filter *filte
 
     tracer_note_named(ACTIVITY_FS_CREATE,
                       FIELDS(ADDRESS(irp), filter->number, ADDRESS(file),
-                             ADDRESS(file->RelatedFileObject), request->Parameters.Create.Options >> 24),
+                             ADDRESS(file->RelatedFileObject),
+                             request->Parameters.Create.Options >> 24),
                       &file->FileName);
     return tracer_pass(filter, irp, tracer_tag_of(ACTIVITY_FS_CREATE));
 }
@@ -24,8 +25,8 @@ static NTSTATUS dispatch_on_volume(const struct filter *filter, PIRP irp)
         return pass_create(filter, irp);
     case IRP_MJ_READ:
     case IRP_MJ_WRITE:
-        return tracer_pass_as(major == IRP_MJ_READ ? ACTIVITY_FS_READ : ACTIVITY_FS_WRITE, filter, irp,
-                              file, request->Parameters.Read.ByteOffset.QuadPart,
+        return tracer_pass_as(major == IRP_MJ_READ ? ACTIVITY_FS_READ : ACTIVITY_FS_WRITE, filter,
+                              irp, file, request->Parameters.Read.ByteOffset.QuadPart,
                               request->Parameters.Read.Length, (irp->Flags & IRP_PAGING_IO) != 0);
     case IRP_MJ_QUERY_INFORMATION:
         return tracer_pass_as(ACTIVITY_FS_QUERY, filter, irp, file,
@@ -42,7 +43,8 @@ static NTSTATUS dispatch_on_volume(const struct filter *filter, PIRP irp)
     default:
         return major == IRP_MJ_DIRECTORY_CONTROL && request->MinorFunction == IRP_MN_QUERY_DIRECTORY
                    ? tracer_pass_as(ACTIVITY_FS_LIST, filter, irp, file)
-                   : tracer_pass_as(ACTIVITY_FS_OTHER, filter, irp, file, major, request->MinorFunction);
+                   : tracer_pass_as(ACTIVITY_FS_OTHER, filter, irp, file, major,
+                                    request->MinorFunction);
     }
 }
 
@@ -72,7 +74,8 @@ static NTSTATUS dispatch_on_file_system(const struct filter *filter, PIRP irp)
     return status;
 }
 
-static const struct filter_class file_system_class = {ACTIVITY_FS_ATTACH, dispatch_on_file_system, false};
+static const struct filter_class file_system_class = {ACTIVITY_FS_ATTACH, dispatch_on_file_system,
+                                                      false};
 
 /* A volume that comes between the two calls is seen as it mounts. */
 static void attach_to_volumes(PDRIVER_OBJECT driver)

@@ -101,7 +101,8 @@ static struct handler *begin_setting(const struct handler *wanted)
     struct handler *found = NULL;
     bool is_needed = is_wrapping;
 
-    FOR_EACH_HANDLER (handler) {
+    FOR_EACH_HANDLER(handler)
+    {
         if (is_for(handler, wanted->file, wanted->own.EventType)) {
             is_needed |= handler->state != REPLACED;
             found = handler->own.EventHandler == wanted->own.EventHandler &&
@@ -119,12 +120,14 @@ static struct handler *begin_setting(const struct handler *wanted)
     return is_needed ? found : NULL;
 }
 
-/* `set` is NULL if the transport got the client's own. Once the file is closed it is not in the list. */
+/* `set` is NULL if the transport got the client's own. Once the file is closed it is not in the
+ * list. */
 static void end_setting(const struct handler *wanted, const struct handler *set, NTSTATUS status)
 {
     const KIRQL irql = lock();
 
-    FOR_EACH_HANDLER (handler) {
+    FOR_EACH_HANDLER(handler)
+    {
         if (NT_SUCCESS(status) && is_for(handler, wanted->file, wanted->own.EventType)) {
             handler->state = handler == set ? CURRENT : REPLACED;
         }
@@ -142,10 +145,11 @@ NTSTATUS tracer_pass_handler(const struct filter *filter, PIRP irp)
     struct handler *set = is_known ? begin_setting(&wanted) : NULL;
 
     if (set && request->EventHandler) {
-        *request = (TDI_REQUEST_KERNEL_SET_EVENT){request->EventType, wrappers[request->EventType], set};
+        *request =
+            (TDI_REQUEST_KERNEL_SET_EVENT){request->EventType, wrappers[request->EventType], set};
     }
-    const NTSTATUS status = tracer_pass_as(ACTIVITY_NET_SET_HANDLER, filter, irp, ADDRESS(wanted.file),
-                                           (ULONG)wanted.own.EventType);
+    const NTSTATUS status = tracer_pass_as(ACTIVITY_NET_SET_HANDLER, filter, irp,
+                                           ADDRESS(wanted.file), (ULONG)wanted.own.EventType);
 
     if (is_known) {
         end_setting(&wanted, set, status);
@@ -157,7 +161,8 @@ void tracer_retire_handlers(const FILE_OBJECT *file)
 {
     const KIRQL irql = lock();
 
-    FOR_EACH_HANDLER (handler) {
+    FOR_EACH_HANDLER(handler)
+    {
         handler->state = handler->file == file ? REPLACED : handler->state;
     }
     KeReleaseSpinLock(&handlers_lock, irql);
@@ -195,7 +200,8 @@ static bool restore(const struct handler *handler)
 
     KeInitializeEvent(&done, NotificationEvent, FALSE);
 
-    PIRP irp = TdiBuildInternalDeviceControlIrp(TDI_SET_EVENT_HANDLER, lower, handler->file, &done, &result);
+    PIRP irp = TdiBuildInternalDeviceControlIrp(TDI_SET_EVENT_HANDLER, lower, handler->file, &done,
+                                                &result);
 
     if (!irp) {
         return false;
@@ -219,7 +225,8 @@ static struct handler *take_current(bool *is_any_being_set)
 
     is_wrapping = false;
     *is_any_being_set = being_set != 0;
-    FOR_EACH_HANDLER (handler) {
+    FOR_EACH_HANDLER(handler)
+    {
         if (!found && handler->state == CURRENT) {
             found = handler;
             found->state = BEING_RESTORED;

@@ -44,8 +44,8 @@ static bool write(void *context, const void *bytes, size_t size)
 {
     IO_STATUS_BLOCK result;
 
-    logger->status =
-        ZwWriteFile(logger->handle, NULL, NULL, NULL, &result, (PVOID)bytes, (ULONG)size, NULL, NULL);
+    logger->status = ZwWriteFile(logger->handle, NULL, NULL, NULL, &result, (PVOID)bytes,
+                                 (ULONG)size, NULL, NULL);
     return NT_SUCCESS(logger->status);
 }
 
@@ -117,10 +117,12 @@ static NTSTATUS open_file(void)
     logger->file.write = write;
     logger->file.clock = clock;
     RtlInitUnicodeString(&path, logger->request.path);
-    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL, NULL);
-    return ZwCreateFile(&logger->handle, FILE_APPEND_DATA | SYNCHRONIZE, &attributes, &result, NULL, 0,
-                        FILE_SHARE_READ, FILE_OPEN,
-                        FILE_SYNCHRONOUS_IO_NONALERT | FILE_NON_DIRECTORY_FILE | FILE_WRITE_THROUGH, NULL, 0);
+    InitializeObjectAttributes(&attributes, &path, OBJ_KERNEL_HANDLE | OBJ_CASE_INSENSITIVE, NULL,
+                               NULL);
+    return ZwCreateFile(&logger->handle, FILE_APPEND_DATA | SYNCHRONIZE, &attributes, &result, NULL,
+                        0, FILE_SHARE_READ, FILE_OPEN,
+                        FILE_SYNCHRONOUS_IO_NONALERT | FILE_NON_DIRECTORY_FILE | FILE_WRITE_THROUGH,
+                        NULL, 0);
 }
 
 static void serve(void)
@@ -179,10 +181,12 @@ static NTSTATUS start_thread(void)
 
     InitializeObjectAttributes(&attributes, NULL, OBJ_KERNEL_HANDLE, NULL, NULL);
 
-    const NTSTATUS status = PsCreateSystemThread(&handle, SYNCHRONIZE, &attributes, NULL, NULL, run, NULL);
+    const NTSTATUS status =
+        PsCreateSystemThread(&handle, SYNCHRONIZE, &attributes, NULL, NULL, run, NULL);
 
     if (NT_SUCCESS(status)) {
-        ObReferenceObjectByHandle(handle, SYNCHRONIZE, NULL, KernelMode, (PVOID *)&logger->thread, NULL);
+        ObReferenceObjectByHandle(handle, SYNCHRONIZE, NULL, KernelMode, (PVOID *)&logger->thread,
+                                  NULL);
         ZwClose(handle);
         wait_for(&logger->answered);
     }
@@ -204,7 +208,8 @@ NTSTATUS tracer_start_log(const struct tracer_log *request)
     logger->request = *request;
     KeInitializeEvent(&logger->wake, SynchronizationEvent, FALSE);
     KeInitializeEvent(&logger->answered, SynchronizationEvent, FALSE);
-    log_reader_open(&logger->reader, fbt_thunk_engine.log, log_buffer_size(log->cpu_count, log->slot_count));
+    log_reader_open(&logger->reader, fbt_thunk_engine.log,
+                    log_buffer_size(log->cpu_count, log->slot_count));
     logger->reader.data = logger->data;
 
     const NTSTATUS status = start_thread();

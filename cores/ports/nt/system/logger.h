@@ -16,7 +16,8 @@ extern void *_Atomic tracer_log_thread;
 /* Not under Wine. */
 static inline bool tracer_is_writing_log(void)
 {
-    return atomic_load_explicit(&tracer_log_thread, memory_order_relaxed) == tracer_current_thread();
+    return atomic_load_explicit(&tracer_log_thread, memory_order_relaxed) ==
+           tracer_current_thread();
 }
 
 /* ---- mapping.c: the buffer that programs write to ---- */

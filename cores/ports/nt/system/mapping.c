@@ -98,7 +98,8 @@ static NTSTATUS make_buffer(void)
 static void *map_here(void)
 {
     __try {
-        return MmMapLockedPagesSpecifyCache(pages, UserMode, MmCached, NULL, FALSE, NormalPagePriority);
+        return MmMapLockedPagesSpecifyCache(pages, UserMode, MmCached, NULL, FALSE,
+                                            NormalPagePriority);
     } __except (EXCEPTION_EXECUTE_HANDLER) {
         return NULL;
     }

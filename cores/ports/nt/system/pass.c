@@ -15,7 +15,8 @@ static NTSTATUS skip(const struct filter *filter, PIRP irp)
 
 static NTSTATUS NTAPI on_completion(PDEVICE_OBJECT device, PIRP irp, PVOID tag)
 {
-    tracer_note_completion((uint32_t)(uintptr_t)tag, irp, irp->IoStatus.Status, irp->IoStatus.Information);
+    tracer_note_completion((uint32_t)(uintptr_t)tag, irp, irp->IoStatus.Status,
+                           irp->IoStatus.Information);
     if (irp->PendingReturned) {
         IoMarkIrpPending(irp);
     }
@@ -111,7 +112,8 @@ static NTSTATUS pass_paging_file(struct filter *filter, PIRP irp, bool is_added)
 
     if (NT_SUCCESS(status)) {
         filter->paging_files += is_added ? 1 : -(filter->paging_files != 0);
-        tracer_note(filter_activity(filter, FILTER_PAGING_FILE), filter->number, filter->paging_files);
+        tracer_note(filter_activity(filter, FILTER_PAGING_FILE), filter->number,
+                    filter->paging_files);
     }
     device->Flags &= filter->lower->Flags | ~(ULONG)DO_POWER_PAGABLE;
     tracer_release(&filter->paging_lock);

@@ -1,4 +1,5 @@
-/* The provider `proc`: processes, threads and images as they come and go, and those that are there. */
+/* The provider `proc`: processes, threads and images as they come and go, and those that are there.
+ */
 #include "cores/ports/nt/extension.h"
 #include "cores/ports/nt/system/activity.h"
 
@@ -53,7 +54,8 @@ static void NTAPI on_thread(HANDLE process_id, HANDLE id, BOOLEAN is_created)
 static void NTAPI on_image(PUNICODE_STRING path, HANDLE process_id, PIMAGE_INFO image)
 {
     tracer_note_named(ACTIVITY_IMAGE_LOAD,
-                      FIELDS(ADDRESS(process_id), ADDRESS(image->ImageBase), image->ImageSize), path);
+                      FIELDS(ADDRESS(process_id), ADDRESS(image->ImageBase), image->ImageSize),
+                      path);
 }
 
 NTSTATUS tracer_watch_processes(void)
@@ -101,10 +103,11 @@ static void run_down_loader_list(HANDLE id, const PEB_START *peb)
                          read_user(&module, module.Links.Flink, sizeof(module));
          i++) {
         const USHORT size = min(module.Path.Length, sizeof(path));
-        const UNICODE_STRING name = {read_user(path, module.Path.Buffer, size) ? size : 0, size, path};
+        const UNICODE_STRING name = {read_user(path, module.Path.Buffer, size) ? size : 0, size,
+                                     path};
 
-        tracer_note_named(ACTIVITY_IMAGE_RUNDOWN, FIELDS(ADDRESS(id), ADDRESS(module.Base), module.Size),
-                          &name);
+        tracer_note_named(ACTIVITY_IMAGE_RUNDOWN,
+                          FIELDS(ADDRESS(id), ADDRESS(module.Base), module.Size), &name);
     }
 }
 
@@ -147,9 +150,10 @@ static bool run_down_kernel_images(void)
     if (!list) {
         return false;
     }
-    for (const SYSTEM_MODULE *module = list->Modules; module < list->Modules + list->Count; module++) {
-        note_with_narrow_name(ACTIVITY_IMAGE_RUNDOWN, FIELDS(0, ADDRESS(module->Base), module->Size),
-                              module->Path);
+    for (const SYSTEM_MODULE *module = list->Modules; module < list->Modules + list->Count;
+         module++) {
+        note_with_narrow_name(ACTIVITY_IMAGE_RUNDOWN,
+                              FIELDS(0, ADDRESS(module->Base), module->Size), module->Path);
     }
     tracer_free(list);
     return true;

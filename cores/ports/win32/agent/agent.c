@@ -37,16 +37,20 @@ static void identify(struct fbt_caller *caller)
 static bool set_up(void)
 {
     const struct shadow_table table = {.stack_count = TRACED_THREADS, .frame_count = TRACED_DEPTH};
-    struct shadow_table *shadow = VirtualAlloc(NULL, (size_t)shadow_table_size(&table), MEM_COMMIT, PAGE_READWRITE);
+    struct shadow_table *shadow =
+        VirtualAlloc(NULL, (size_t)shadow_table_size(&table), MEM_COMMIT, PAGE_READWRITE);
 
-    probes = probes ?: VirtualAlloc(NULL, AGENT_MOST_PROBES * sizeof(*probes), MEM_COMMIT, PAGE_READWRITE);
+    probes =
+        probes
+            ?: VirtualAlloc(NULL, AGENT_MOST_PROBES * sizeof(*probes), MEM_COMMIT, PAGE_READWRITE);
     if (!shadow || !probes) {
         return false;
     }
     *shadow = table;
     shadow_table_init(shadow);
     log_buffer_init((struct log_buffer *)idle_log, 1, 1);
-    fbt_thunk_engine = (struct fbt_engine){.identify = identify, (struct log_buffer *)idle_log, shadow};
+    fbt_thunk_engine =
+        (struct fbt_engine){.identify = identify, (struct log_buffer *)idle_log, shadow};
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* Hotpatches, in code that other threads may be running. Each moves one instruction, in one write. */
+/* Hotpatches, in code that other threads may be running. Each moves one instruction, in one write.
+ */
 #include "cores/patch/plan.h"
 #include "cores/pe/unwind_info.h"
 #include "cores/ports/win32/agent/agent.h"
@@ -18,7 +19,8 @@ static const char *patch(const struct module *module, const struct agent_probe *
     enum patch_status status = patch_plan_alone(&module->image, described->rva, &site);
 
     if (status == PATCH_OK) {
-        status = fbt_prepare_by_way_of(&stub, (uintptr_t)probe->stub, way_to_thunk(probe), &site, function, &bytes);
+        status = fbt_prepare_by_way_of(&stub, (uintptr_t)probe->stub, way_to_thunk(probe), &site,
+                                       function, &bytes);
     }
     if (status != PATCH_OK) {
         return patch_status_text(status);
@@ -42,7 +44,8 @@ static const char *refusal_by_unwind_data(const struct pe_image *image, uint32_t
 {
     const struct pe_function *entry = pe_function_at(image, rva);
 
-    return entry && (entry->begin != rva || pe_function_classify(image, entry) != PE_FUNCTION_CALLED)
+    return entry &&
+                   (entry->begin != rva || pe_function_classify(image, entry) != PE_FUNCTION_CALLED)
                ? "it is not entered by a call"
                : NULL;
 }

@@ -42,7 +42,8 @@ static struct agent_probe describe(const struct pe_import *import, const void *f
     return described;
 }
 
-static const char *hook(const uint8_t *const *slot, const uint8_t *function, const struct agent_probe *described)
+static const char *hook(const uint8_t *const *slot, const uint8_t *function,
+                        const struct agent_probe *described)
 {
     struct probe *probe = find_probe(described, function);
     struct fbt_stub stub = {0};

@@ -19,7 +19,8 @@ struct notification {
 
 typedef VOID NTAPI listener(ULONG reason, const struct notification *notification, PVOID context);
 
-NTSYSAPI NTSTATUS NTAPI LdrRegisterDllNotification(ULONG Flags, listener *Listener, PVOID Context, PVOID *Cookie);
+NTSYSAPI NTSTATUS NTAPI LdrRegisterDllNotification(ULONG Flags, listener *Listener, PVOID Context,
+                                                   PVOID *Cookie);
 NTSYSAPI NTSTATUS NTAPI LdrUnregisterDllNotification(PVOID Cookie);
 
 extern const IMAGE_DOS_HEADER __ImageBase; /* NOLINT(bugprone-reserved-identifier) */
@@ -28,7 +29,8 @@ static void *cookie;
 
 bool is_in_agent(uintptr_t address)
 {
-    const IMAGE_NT_HEADERS *headers = (const void *)((const uint8_t *)&__ImageBase + __ImageBase.e_lfanew);
+    const IMAGE_NT_HEADERS *headers =
+        (const void *)((const uint8_t *)&__ImageBase + __ImageBase.e_lfanew);
 
     return address - (uintptr_t)&__ImageBase < headers->OptionalHeader.SizeOfImage;
 }
@@ -46,14 +48,17 @@ static void name_by_path(struct agent_probe *described, const UNICODE_STRING *pa
 {
     char narrow[PATH_LENGTH] = "";
 
-    WideCharToMultiByte(CP_UTF8, 0, path->Buffer, path->Length / sizeof(WCHAR), narrow, sizeof(narrow) - 1, NULL, NULL);
+    WideCharToMultiByte(CP_UTF8, 0, path->Buffer, path->Length / sizeof(WCHAR), narrow,
+                        sizeof(narrow) - 1, NULL, NULL);
     name_module(described, narrow);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here. */
 #define FOR_EACH_ENTRY(name)                                                                       \
-    for (const USER_MODULE *head = (const void *)&((PEB_START *)NtCurrentTeb()->ProcessEnvironmentBlock)->Ldr->Modules, \
-                           *name = (const void *)head->Links.Flink;                                \
+    for (const USER_MODULE *                                                                       \
+             head = (const void *)&((PEB_START *)NtCurrentTeb()->ProcessEnvironmentBlock)          \
+                        ->Ldr->Modules,                                                            \
+            *name = (const void *)head->Links.Flink;                                               \
          name != head; name = (const void *)name->Links.Flink)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -66,14 +71,16 @@ void name_module_at(struct agent_probe *described, const void *address)
     }
 }
 
-static void visit_one(module_visitor *visit, const void *base, size_t size, const UNICODE_STRING *path)
+static void visit_one(module_visitor *visit, const void *base, size_t size,
+                      const UNICODE_STRING *path)
 {
     struct module module = {.path = path->Buffer};
     struct agent_probe described;
 
     name_by_path(&described, path);
     memcpy(module.name, described.module, sizeof(module.name));
-    if (base != &__ImageBase && pe_image_open(&module.image, base, size, PE_LAYOUT_MAPPED) == PE_OK &&
+    if (base != &__ImageBase &&
+        pe_image_open(&module.image, base, size, PE_LAYOUT_MAPPED) == PE_OK &&
         module.image.pointer_size == sizeof(void *)) {
         visit(&module);
     }
@@ -92,7 +99,8 @@ static VOID NTAPI on_module(ULONG reason, const struct notification *notificatio
     const DWORD error = GetLastError();
 
     if (reason == MODULE_LOADED) {
-        visit_one((module_visitor *)visit, notification->base, notification->size, notification->path);
+        visit_one((module_visitor *)visit, notification->base, notification->size,
+                  notification->path);
     } else {
         forget_functions(notification->base, notification->size);
     }

@@ -1,4 +1,5 @@
-/* The probes and their stubs. Both last as long as the process, and the next attach uses them again. */
+/* The probes and their stubs. Both last as long as the process, and the next attach uses them
+ * again. */
 #include "cores/patch/writer.h"
 #include "cores/ports/win32/agent/agent.h"
 #include "cores/probe/thunk.h"
@@ -26,7 +27,8 @@ uint32_t probe_count;
 
 static bool is_asked_by(const struct spec *spec, const struct agent_probe *described)
 {
-    return spec_matches(spec, described->is_api ? "api" : "fbt", described->module, described->function);
+    return spec_matches(spec, described->is_api ? "api" : "fbt", described->module,
+                        described->function);
 }
 
 uint8_t wanted_events(const struct agent_probe *described)
@@ -50,7 +52,8 @@ void tally(const struct agent_probe *described, const char *refusal)
         if (!refusal) {
             own->armed++;
         } else if (own->skipped++ == 0) {
-            PRINT_TO(own->first_refusal, "%s!%s cannot be probed: %s", described->module, described->function, refusal);
+            PRINT_TO(own->first_refusal, "%s!%s cannot be probed: %s", described->module,
+                     described->function, refusal);
         }
     }
 }
@@ -58,9 +61,23 @@ void tally(const struct agent_probe *described, const char *refusal)
 const char *refusal_by_name(const char *function)
 {
     static const char *const parts[] = {
-        "setjmp", "chkstk", "alloca_probe", "EH_prolog", "SEH_prolog", "SEH_epilog", "CaptureContext", "RtlUnwind",
-        "RtlRestoreContext", "KiUser", "KiRaiseUser", "LdrInitializeThunk", "RtlUserThreadStart",
-        "__wine_", "_guard_", "local_unwind", "global_unwind",
+        "setjmp",
+        "chkstk",
+        "alloca_probe",
+        "EH_prolog",
+        "SEH_prolog",
+        "SEH_epilog",
+        "CaptureContext",
+        "RtlUnwind",
+        "RtlRestoreContext",
+        "KiUser",
+        "KiRaiseUser",
+        "LdrInitializeThunk",
+        "RtlUserThreadStart",
+        "__wine_",
+        "_guard_",
+        "local_unwind",
+        "global_unwind",
     };
 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -80,7 +97,8 @@ bool edit_memory(const struct patch_edit *edit)
     DWORD protection;
 
     if (!VirtualQuery(place, &region, sizeof(region)) ||
-        !VirtualProtect(place, edit->size, region.Protect >= PAGE_EXECUTE ? PAGE_EXECUTE_READWRITE : PAGE_READWRITE,
+        !VirtualProtect(place, edit->size,
+                        region.Protect >= PAGE_EXECUTE ? PAGE_EXECUTE_READWRITE : PAGE_READWRITE,
                         &protection)) {
         return false;
     }
@@ -96,7 +114,8 @@ static void store_stub(struct fbt_stub *place, const struct fbt_stub *stub)
 {
     DWORD protection;
 
-    if (memcmp(place, stub, sizeof(*stub)) != 0 && VirtualProtect(place, sizeof(*stub), PAGE_EXECUTE_READWRITE, &protection)) {
+    if (memcmp(place, stub, sizeof(*stub)) != 0 &&
+        VirtualProtect(place, sizeof(*stub), PAGE_EXECUTE_READWRITE, &protection)) {
         memcpy(place, stub, sizeof(*stub));
         VirtualProtect(place, sizeof(*stub), protection, &protection);
         FlushInstructionCache(GetCurrentProcess(), place, sizeof(*stub));
@@ -108,7 +127,8 @@ void write_stub(struct probe *probe, const struct fbt_stub *stub)
 {
     struct fbt_stub whole = stub ? *stub : *probe->stub;
 
-    fbt_probe_init(&whole.probe, (uint32_t)(probe - probes), wanted_events(&probe->described), 0, 0);
+    fbt_probe_init(&whole.probe, (uint32_t)(probe - probes), wanted_events(&probe->described), 0,
+                   0);
     store_stub(probe->stub, &whole);
 }
 
@@ -119,7 +139,8 @@ uintptr_t way_to_thunk(const struct probe *probe)
 
 static bool is_in_reach(uintptr_t place, const void *function)
 {
-    return !function || sizeof(place) == sizeof(uint32_t) || place - ((uintptr_t)function - REACH) < 2U * REACH;
+    return !function || sizeof(place) == sizeof(uint32_t) ||
+           place - ((uintptr_t)function - REACH) < 2U * REACH;
 }
 
 static struct fbt_stub *allocate_near(const void *function)
@@ -129,10 +150,13 @@ static struct fbt_stub *allocate_near(const void *function)
                       ? VirtualAlloc(NULL, ARENA_SIZE, MEM_RESERVE | MEM_COMMIT, PAGE_EXECUTE_READ)
                       : NULL;
 
-    for (uintptr_t distance = ARENA_SIZE; !found && distance < REACH - 2 * ARENA_SIZE; distance += ARENA_SIZE) {
-        found = VirtualAlloc((void *)(center + distance), ARENA_SIZE, MEM_RESERVE | MEM_COMMIT, PAGE_EXECUTE_READ);
+    for (uintptr_t distance = ARENA_SIZE; !found && distance < REACH - 2 * ARENA_SIZE;
+         distance += ARENA_SIZE) {
+        found = VirtualAlloc((void *)(center + distance), ARENA_SIZE, MEM_RESERVE | MEM_COMMIT,
+                             PAGE_EXECUTE_READ);
         if (!found && center > distance) {
-            found = VirtualAlloc((void *)(center - distance), ARENA_SIZE, MEM_RESERVE | MEM_COMMIT, PAGE_EXECUTE_READ);
+            found = VirtualAlloc((void *)(center - distance), ARENA_SIZE, MEM_RESERVE | MEM_COMMIT,
+                                 PAGE_EXECUTE_READ);
         }
     }
     return found;
@@ -142,7 +166,8 @@ static struct fbt_stub *allocate_near(const void *function)
 static struct fbt_stub *allocate_stub(const void *function)
 {
     for (struct arena *arena = arenas; arena < arenas + arena_count; arena++) {
-        if (arena->used < ARENA_SIZE / FBT_STUB_SIZE && is_in_reach((uintptr_t)arena->stubs, function)) {
+        if (arena->used < ARENA_SIZE / FBT_STUB_SIZE &&
+            is_in_reach((uintptr_t)arena->stubs, function)) {
             return &arena->stubs[arena->used++];
         }
     }
@@ -190,12 +215,14 @@ struct probe *find_probe(const struct agent_probe *described, const uint8_t *fun
 
     for (struct probe *probe = *bucket; probe; probe = probe->next) {
         if (probe->function == function && probe->described.is_api == described->is_api &&
-            (probe->entry.size != 0 || (strcmp(probe->described.function, described->function) == 0 &&
-                                        strcmp(probe->described.module, described->module) == 0))) {
+            (probe->entry.size != 0 ||
+             (strcmp(probe->described.function, described->function) == 0 &&
+              strcmp(probe->described.module, described->module) == 0))) {
             return probe;
         }
     }
-    struct fbt_stub *stub = probe_count < AGENT_MOST_PROBES ? allocate_stub(described->is_api ? NULL : function) : NULL;
+    struct fbt_stub *stub =
+        probe_count < AGENT_MOST_PROBES ? allocate_stub(described->is_api ? NULL : function) : NULL;
 
     if (!stub) {
         return NULL;

@@ -1,4 +1,5 @@
-/* While a thread holds a place in the log, it runs only the agent's code. So its address tells all. */
+/* While a thread holds a place in the log, it runs only the agent's code. So its address tells all.
+ */
 #include "cores/ports/win32/agent/agent.h"
 
 #include <tlhelp32.h>

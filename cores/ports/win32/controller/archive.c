@@ -30,8 +30,9 @@ bool load_zstd(void)
 
     HMODULE library = LoadLibraryW(path);
 
-    if (!library || !FIND(library, createCCtx) || !FIND(library, CCtx_setParameter) || !FIND(library, compress2) ||
-        !FIND(library, decompress) || !FIND(library, isError) || (zstd.context = zstd.createCCtx()) == NULL) {
+    if (!library || !FIND(library, createCCtx) || !FIND(library, CCtx_setParameter) ||
+        !FIND(library, compress2) || !FIND(library, decompress) || !FIND(library, isError) ||
+        (zstd.context = zstd.createCCtx()) == NULL) {
         return refuse_for_error(L"the service needs zstd 1.4 or later, as %ls", path);
     }
     zstd.CCtx_setParameter(zstd.context, ZSTD_CHECKSUM_FLAG, 1);
@@ -50,15 +51,19 @@ static bool copy_chunks(HANDLE from, HANDLE to)
 {
     struct trace_header header;
     struct trace_chunk_header chunk;
-    bool is_sound = read_exactly(from, &header, sizeof(header)) && write_file(to, &header, sizeof(header));
+    bool is_sound =
+        read_exactly(from, &header, sizeof(header)) && write_file(to, &header, sizeof(header));
 
-    while (is_sound && read_exactly(from, &chunk, sizeof(chunk)) && (is_sound = chunk.size <= sizeof(packed)) &&
-           read_exactly(from, packed, chunk.size)) {
+    while (is_sound && read_exactly(from, &chunk, sizeof(chunk)) &&
+           (is_sound = chunk.size <= sizeof(packed)) && read_exactly(from, packed, chunk.size)) {
         size_t size = zstd.decompress(plain, sizeof(plain), packed, chunk.size);
 
-        size = zstd.isError(size) ? size : zstd.compress2(zstd.context, packed, sizeof(packed), plain, size);
+        size = zstd.isError(size)
+                   ? size
+                   : zstd.compress2(zstd.context, packed, sizeof(packed), plain, size);
         chunk.size = (uint32_t)size;
-        is_sound = !zstd.isError(size) && write_file(to, &chunk, sizeof(chunk)) && write_file(to, packed, size);
+        is_sound = !zstd.isError(size) && write_file(to, &chunk, sizeof(chunk)) &&
+                   write_file(to, packed, size);
     }
     return is_sound;
 }

@@ -74,8 +74,8 @@ command command_run, command_attach;
 
 /* ---- services.c ---- */
 
-#define DRIVER_SERVICE  L"NtsimTracer"
-#define KEEPER_SERVICE  L"NtsimKeeper"
+#define DRIVER_SERVICE L"NtsimTracer"
+#define KEEPER_SERVICE L"NtsimKeeper"
 
 bool start_service(const wchar_t *name);
 command command_install, command_install_service, command_uninstall;
@@ -84,7 +84,8 @@ command command_install, command_install_service, command_uninstall;
 
 /* NULL on failure. With `may_start`, it starts the driver first. */
 HANDLE open_tracer(bool may_start);
-bool ask_tracer(HANDLE tracer, DWORD request, const void *input, size_t size, const wchar_t *purpose);
+bool ask_tracer(HANDLE tracer, DWORD request, const void *input, size_t size,
+                const wchar_t *purpose);
 
 bool check_kernel_probes(const struct options *options);
 void describe_kernel_probes(const struct options *options, struct log_file *trace);

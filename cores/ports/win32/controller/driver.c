@@ -24,10 +24,12 @@ HANDLE open_tracer(bool may_start)
     }
     enable_privilege();
 
-    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE,
-                                NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE,
+                                FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
 
-    return tracer != INVALID_HANDLE_VALUE || refuse_for_error(L"cannot open the tracer, which takes an administrator and ntsimctl install")
+    return tracer != INVALID_HANDLE_VALUE ||
+                   refuse_for_error(
+                       L"cannot open the tracer, which takes an administrator and ntsimctl install")
                ? tracer
                : NULL;
 }
@@ -37,20 +39,25 @@ static bool send_request(HANDLE tracer, DWORD request, const void *input, size_t
     struct tracer_layout reply;
     DWORD returned;
 
-    return DeviceIoControl(tracer, request, (void *)input, (DWORD)size, request == TRACER_START ? &reply : NULL,
+    return DeviceIoControl(tracer, request, (void *)input, (DWORD)size,
+                           request == TRACER_START ? &reply : NULL,
                            request == TRACER_START ? sizeof(reply) : 0, &returned, NULL);
 }
 
-bool ask_tracer(HANDLE tracer, DWORD request, const void *input, size_t size, const wchar_t *purpose)
+bool ask_tracer(HANDLE tracer, DWORD request, const void *input, size_t size,
+                const wchar_t *purpose)
 {
     if (send_request(tracer, request, input, size)) {
         return true;
     }
     switch (GetLastError()) {
     case ERROR_BAD_COMMAND: /* STATUS_INVALID_DEVICE_STATE */
-        return refuse(L"cannot %ls: no trace that takes it is running; see ntsimctl start", purpose);
+        return refuse(L"cannot %ls: no trace that takes it is running; see ntsimctl start",
+                      purpose);
     case ERROR_NOT_SUPPORTED:
-        return refuse(L"cannot %ls: this kernel does not allow it; under Wine there are only proc and mark", purpose);
+        return refuse(
+            L"cannot %ls: this kernel does not allow it; under Wine there are only proc and mark",
+            purpose);
     default:
         return refuse_for_error(L"cannot %ls", purpose);
     }
@@ -63,8 +70,10 @@ bool begin_log(HANDLE tracer, const struct options *options, const wchar_t *path
     const DWORD room = COUNT_OF(request.path) - COUNT_OF(prefix);
 
     memcpy(request.path, prefix, sizeof(prefix));
-    if (GetFullPathNameW(path, room, request.path + wcslen(prefix), NULL) >= room || request.path[wcslen(prefix) + 1] != L':') {
-        return refuse(L"%ls: the path must be on a drive, and shorter than %lu characters", path, room);
+    if (GetFullPathNameW(path, room, request.path + wcslen(prefix), NULL) >= room ||
+        request.path[wcslen(prefix) + 1] != L':') {
+        return refuse(L"%ls: the path must be on a drive, and shorter than %lu characters", path,
+                      room);
     }
     struct log_file *trace = begin_trace(path);
 
@@ -72,7 +81,8 @@ bool begin_log(HANDLE tracer, const struct options *options, const wchar_t *path
         return false;
     }
     describe_kernel_probes(options, trace);
-    return close_trace(trace, path) && ask_tracer(tracer, TRACER_START_LOG, &request, sizeof(request), L"start the log");
+    return close_trace(trace, path) &&
+           ask_tracer(tracer, TRACER_START_LOG, &request, sizeof(request), L"start the log");
 }
 
 bool end_log(HANDLE tracer)
@@ -82,15 +92,19 @@ bool end_log(HANDLE tracer)
 
 bool start_tracing(HANDLE tracer, const struct options *options, const wchar_t *path)
 {
-    const struct tracer_start start = {TRACER_FOR_FILES, .slot_count = 1 << 16, .thread_count = TRACER_MAX_THREADS, .depth = 16};
+    const struct tracer_start start = {TRACER_FOR_FILES, .slot_count = 1 << 16,
+                                       .thread_count = TRACER_MAX_THREADS, .depth = 16};
 
-    if (!send_request(tracer, TRACER_START, &start, sizeof(start)) && GetLastError() != ERROR_BAD_COMMAND) {
-        return refuse_for_error(L"the tracer does not start, as after a boot with the last known good configuration");
+    if (!send_request(tracer, TRACER_START, &start, sizeof(start)) &&
+        GetLastError() != ERROR_BAD_COMMAND) {
+        return refuse_for_error(
+            L"the tracer does not start, as after a boot with the last known good configuration");
     }
     if (send_request(tracer, TRACER_FLUSH_LOG, NULL, 0) || GetLastError() != ERROR_BAD_COMMAND) {
         return refuse(L"a trace is running; end it with ntsimctl stop");
     }
-    if (!ask_tracer(tracer, TRACER_HIDE_NAMES, options->name_key, options->hides_names ? sizeof(options->name_key) : 0, L"set the key") ||
+    if (!ask_tracer(tracer, TRACER_HIDE_NAMES, options->name_key,
+                    options->hides_names ? sizeof(options->name_key) : 0, L"set the key") ||
         !begin_log(tracer, options, path)) {
         return false;
     }
@@ -121,12 +135,14 @@ int command_mark(const struct options *options)
         wchar_t text[TRACER_TEXT_LENGTH];
     } request = {0};
     const size_t size = wcslen(options->operands[0]) * sizeof(wchar_t);
-    HANDLE tracer = size <= sizeof(request.text) || refuse(L"a mark has up to %d characters", TRACER_TEXT_LENGTH)
+    HANDLE tracer = size <= sizeof(request.text) ||
+                            refuse(L"a mark has up to %d characters", TRACER_TEXT_LENGTH)
                         ? open_tracer(false)
                         : NULL;
 
     memcpy(request.text, options->operands[0], min(size, sizeof(request.text)));
-    return exit_status(tracer && ask_tracer(tracer, TRACER_ADD_EVENT, &request, sizeof(request.mark) + size, L"add the mark"));
+    return exit_status(tracer && ask_tracer(tracer, TRACER_ADD_EVENT, &request,
+                                            sizeof(request.mark) + size, L"add the mark"));
 }
 
 int command_flush(const struct options *options)

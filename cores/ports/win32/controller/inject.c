@@ -66,9 +66,11 @@ static bool load_agent(HANDLE process, MODULEENTRY32W *entry)
 
     path_beside_program(path, AGENT_FILE_NAME);
 
-    HANDLE thread = copy && WriteProcessMemory(process, copy, path, (wcslen(path) + 1) * sizeof(*path), NULL)
-                        ? start_thread(process, GetProcAddress(GetModuleHandleW(L"kernel32"), "LoadLibraryW"), copy)
-                        : NULL;
+    HANDLE thread =
+        copy && WriteProcessMemory(process, copy, path, (wcslen(path) + 1) * sizeof(*path), NULL)
+            ? start_thread(process, GetProcAddress(GetModuleHandleW(L"kernel32"), "LoadLibraryW"),
+                           copy)
+            : NULL;
     if (!thread) {
         return refuse_for_error(L"cannot start a thread in the program");
     }
@@ -87,15 +89,18 @@ HANDLE call_agent(HANDLE process, const char *export, void *argument)
     IsWow64Process(GetCurrentProcess(), &is_narrow[0]);
     IsWow64Process(process, &is_narrow[1]);
     if (is_narrow[0] != is_narrow[1]) {
-        refuse(L"the program is for %ls; use that build of ntsimctl", is_narrow[1] ? L"x86" : L"x64");
+        refuse(L"the program is for %ls; use that build of ntsimctl",
+               is_narrow[1] ? L"x86" : L"x64");
         return NULL;
     }
     if (!find_agent(process, &entry) && !load_agent(process, &entry)) {
         return NULL;
     }
-    const uint8_t *own = (const uint8_t *)LoadLibraryExW(entry.szExePath, NULL, DONT_RESOLVE_DLL_REFERENCES);
+    const uint8_t *own =
+        (const uint8_t *)LoadLibraryExW(entry.szExePath, NULL, DONT_RESOLVE_DLL_REFERENCES);
     const uint8_t *routine = own ? (const uint8_t *)GetProcAddress((HMODULE)own, export) : NULL;
-    HANDLE thread = routine ? start_thread(process, entry.modBaseAddr + (routine - own), argument) : NULL;
+    HANDLE thread =
+        routine ? start_thread(process, entry.modBaseAddr + (routine - own), argument) : NULL;
 
     if (!thread) {
         refuse_for_error(L"cannot call %ls in the program", entry.szExePath);

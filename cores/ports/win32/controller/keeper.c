@@ -1,6 +1,6 @@
 /*
- * The service: it keeps a trace running, starts a new file now and then, and compresses the old one.
- * When the machine is idle it takes snapshots. All of it stays in one folder.
+ * The service: it keeps a trace running, starts a new file now and then, and compresses the old
+ * one. When the machine is idle it takes snapshots. All of it stays in one folder.
  */
 #include "cores/ports/win32/controller/controller.h"
 
@@ -23,8 +23,9 @@ static void make_path(wchar_t path[static PATH_LENGTH], const wchar_t *ending)
     SYSTEMTIME now;
 
     GetSystemTime(&now);
-    PRINT_WIDE_TO(whole, L"%ls\\%04u%02u%02uT%02u%02u%02u.%03uZ%ls", options->output, now.wYear, now.wMonth, now.wDay,
-                  now.wHour, now.wMinute, now.wSecond, now.wMilliseconds, ending);
+    PRINT_WIDE_TO(whole, L"%ls\\%04u%02u%02uT%02u%02u%02u.%03uZ%ls", options->output, now.wYear,
+                  now.wMonth, now.wDay, now.wHour, now.wMinute, now.wSecond, now.wMilliseconds,
+                  ending);
     memcpy(path, whole, sizeof(whole));
 }
 
@@ -131,7 +132,8 @@ static void report(DWORD state, bool has_failed)
     SERVICE_STATUS status = {
         .dwServiceType = SERVICE_WIN32_OWN_PROCESS,
         .dwCurrentState = state,
-        .dwControlsAccepted = state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN : 0,
+        .dwControlsAccepted =
+            state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN : 0,
         .dwWin32ExitCode = has_failed ? ERROR_SERVICE_SPECIFIC_ERROR : NO_ERROR,
         .dwServiceSpecificExitCode = EXIT_BAD_INPUT,
         .dwWaitHint = PATIENCE,
@@ -157,7 +159,8 @@ static bool keep(HANDLE tracer, wchar_t path[static PATH_LENGTH])
 
         if (is_due(path, now - begun)) {
             make_path(path, L".trace" OPEN_ENDING);
-            if (!end_log(tracer) || !begin_log(tracer, options, path) || !repeat_rundown(tracer, options)) {
+            if (!end_log(tracer) || !begin_log(tracer, options, path) ||
+                !repeat_rundown(tracer, options)) {
                 return false;
             }
             compress_all_but(path);

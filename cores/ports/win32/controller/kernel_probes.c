@@ -1,4 +1,5 @@
-/* From specs to the tracer's requests. The activities have the first numbers, and the patches the rest. */
+/* From specs to the tracer's requests. The activities have the first numbers, and the patches the
+ * rest. */
 #include "cores/control/activities.h"
 #include "cores/control/protocol.h"
 #include "cores/patch/plan.h"
@@ -59,7 +60,9 @@ bool check_kernel_probes(const struct options *options)
             number++;
         }
         if (number == PROBE_COUNT) {
-            return refuse(L"probe '%ls' matches nothing of fs, disk, net, kbd, sched, wait, proc and mark", options->spec_texts[i]);
+            return refuse(
+                L"probe '%ls' matches nothing of fs, disk, net, kbd, sched, wait, proc and mark",
+                options->spec_texts[i]);
         }
     }
     return true;
@@ -76,22 +79,28 @@ void describe_kernel_probes(const struct options *options, struct log_file *trac
     }
 }
 
-/* ---- Patches. They are planned in the kernel's file, and the tracer checks them against its code. ---- */
+/* ---- Patches. They are planned in the kernel's file, and the tracer checks them against its code.
+ * ---- */
 
 static void note_switch_function(void *rva, const char *name, uint32_t place)
 {
     *(uint32_t *)rva = strcmp(name, ACTIVITY_SWITCH_FUNCTION) == 0 ? place : *(uint32_t *)rva;
 }
 
-static bool find_switch_function(const struct options *options, const struct pe_image *kernel, const wchar_t *path, uint32_t *rva)
+static bool find_switch_function(const struct options *options, const struct pe_image *kernel,
+                                 const wchar_t *path, uint32_t *rva)
 {
     if (options->switch_signature.size == 0) {
         visit_functions(kernel, path, options->kernel_pdb, note_switch_function, rva);
-        return *rva != 0 || refuse(L"sched needs SwapContext; give this kernel's PDB with --kernel-pdb, or --switch-signature");
+        return *rva != 0 || refuse(L"sched needs SwapContext; give this kernel's PDB with "
+                                   L"--kernel-pdb, or --switch-signature");
     }
     const size_t count = pe_signature_search(kernel, &options->switch_signature, rva);
 
-    return count == 1 || refuse(L"the signature matches %u places in the kernel's resident code, and must match one", (unsigned)count);
+    return count == 1 ||
+           refuse(
+               L"the signature matches %u places in the kernel's resident code, and must match one",
+               (unsigned)count);
 }
 
 static uint8_t patch_events_of(const struct options *options, uint32_t number)
@@ -105,11 +114,14 @@ static uint8_t patch_events_of(const struct options *options, uint32_t number)
     return events_of(options, number) | (watches ? ACTIVITY_WATCH_OBJECTS : 0);
 }
 
-static bool plan_patches(const struct options *options, const struct pe_image *kernel, const wchar_t *path, struct tracer_arm *request)
+static bool plan_patches(const struct options *options, const struct pe_image *kernel,
+                         const wchar_t *path, struct tracer_arm *request)
 {
     for (uint32_t number = ACTIVITY_COUNT; number < PROBE_COUNT; number++) {
         const bool has_registers = sizeof(void *) == sizeof(uint64_t);
-        struct tracer_probe probe = {number, patch_events_of(options, number), TRACER_FBT, has_registers, !has_registers, {0}};
+        struct tracer_probe probe = {number,         patch_events_of(options, number),
+                                     TRACER_FBT,     has_registers,
+                                     !has_registers, {0}};
         uint32_t rva = pe_export_by_name(kernel, probe_of(number)->function);
 
         if (probe.events == 0) {
@@ -118,14 +130,16 @@ static bool plan_patches(const struct options *options, const struct pe_image *k
         if (number == SWITCH_PROBE && !find_switch_function(options, kernel, path, &rva)) {
             return false;
         }
-        const enum patch_status status = rva != 0 ? patch_plan_alone(kernel, rva, &probe.site) : PATCH_UNDECODABLE;
+        const enum patch_status status =
+            rva != 0 ? patch_plan_alone(kernel, rva, &probe.site) : PATCH_UNDECODABLE;
 
         if (status == PATCH_OK) {
             request->probes[request->probe_count++] = probe;
         } else if (number == SWITCH_PROBE) {
             return refuse(L"SwapContext cannot be probed: %hs", patch_status_text(status));
         } else {
-            warn(L"nt!%hs cannot be probed: %hs", probe_of(number)->function, patch_status_text(status));
+            warn(L"nt!%hs cannot be probed: %hs", probe_of(number)->function,
+                 patch_status_text(status));
         }
     }
     return true;
@@ -144,18 +158,21 @@ static bool arm_patches(HANDLE tracer, const struct options *options)
     const struct mapped_file file = map_file(path);
 
     if (!file.bytes || pe_image_open(&stored, file.bytes, file.size, PE_LAYOUT_FILE) != PE_OK) {
-        return refuse(L"%ls: cannot read the kernel; ntsimctl must be the build for this system", path);
+        return refuse(L"%ls: cannot read the kernel; ntsimctl must be the build for this system",
+                      path);
     }
     const size_t size = sizeof(struct tracer_arm) + PROBE_COUNT * sizeof(struct tracer_probe);
     struct tracer_arm *request = allocate(size);
     void *memory = allocate(stored.optional->image_size);
 
     pe_map_sections(&stored, memory);
-    *request = (struct tracer_arm){KERNEL_NAME, stored.file->timestamp, stored.optional->image_size, TRACER_NOW, 0};
+    *request = (struct tracer_arm){KERNEL_NAME, stored.file->timestamp, stored.optional->image_size,
+                                   TRACER_NOW, 0};
 
-    const bool is_armed = pe_image_open(&kernel, memory, request->image_size, PE_LAYOUT_MAPPED) == PE_OK &&
-                          plan_patches(options, &kernel, path, request) &&
-                          ask_tracer(tracer, TRACER_ARM, request, size, L"patch the kernel");
+    const bool is_armed =
+        pe_image_open(&kernel, memory, request->image_size, PE_LAYOUT_MAPPED) == PE_OK &&
+        plan_patches(options, &kernel, path, request) &&
+        ask_tracer(tracer, TRACER_ARM, request, size, L"patch the kernel");
     free(memory);
     free(request);
     unmap_file(file);
@@ -174,12 +191,14 @@ bool arm_kernel_probes(HANDLE tracer, const struct options *options)
         if (number >= ACTIVITY_COUNT) {
             has_patches |= patch_events_of(options, number) != 0;
         } else if (events_of(options, number) != 0) {
-            sources[count++] = (struct tracer_source){number, events_of(options, number), TRACER_ACTIVITY,
-                                                      (uint16_t)number, .next_thread = options->next_thread};
+            sources[count++] =
+                (struct tracer_source){number, events_of(options, number), TRACER_ACTIVITY,
+                                       (uint16_t)number, .next_thread = options->next_thread};
         }
     }
     return (!has_patches || arm_patches(tracer, options)) &&
-           ask_tracer(tracer, TRACER_ARM_SOURCES, sources, count * sizeof(*sources), L"start the providers");
+           ask_tracer(tracer, TRACER_ARM_SOURCES, sources, count * sizeof(*sources),
+                      L"start the providers");
 }
 
 bool remove_kernel_probes(HANDLE tracer)
@@ -194,8 +213,9 @@ bool remove_kernel_probes(HANDLE tracer)
 
 bool repeat_rundown(HANDLE tracer, const struct options *options)
 {
-    static const enum activity told_again[] = {ACTIVITY_FS_ATTACH,  ACTIVITY_DISK_ATTACH,     ACTIVITY_NET_ATTACH,
-                                               ACTIVITY_KBD_ATTACH, ACTIVITY_PROCESS_RUNDOWN, ACTIVITY_THREAD_RUNDOWN,
+    static const enum activity told_again[] = {ACTIVITY_FS_ATTACH,       ACTIVITY_DISK_ATTACH,
+                                               ACTIVITY_NET_ATTACH,      ACTIVITY_KBD_ATTACH,
+                                               ACTIVITY_PROCESS_RUNDOWN, ACTIVITY_THREAD_RUNDOWN,
                                                ACTIVITY_IMAGE_RUNDOWN};
     struct tracer_events changes[COUNT_OF(told_again)][2];
 

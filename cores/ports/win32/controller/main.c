@@ -37,8 +37,10 @@ static int dispatch(void)
         if (wcscmp(name, verb->name) != 0) {
             continue;
         }
-        if (options->operand_count == verb->operand_count && (options->spec_count != 0) == verb->needs_probes &&
-            (options->output != NULL) == verb->needs_output && (options->program != NULL) == (verb->run == command_run)) {
+        if (options->operand_count == verb->operand_count &&
+            (options->spec_count != 0) == verb->needs_probes &&
+            (options->output != NULL) == verb->needs_output &&
+            (options->program != NULL) == (verb->run == command_run)) {
             return verb->run(options);
         }
         warn(L"usage: ntsimctl %ls %ls", verb->name, verb->usage ?: L"");

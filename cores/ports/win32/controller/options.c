@@ -24,7 +24,8 @@ static void split_line(struct options *options, wchar_t *line)
     }
 }
 
-static bool take_number(const wchar_t *name, const wchar_t *value, uint32_t highest, uint32_t *number)
+static bool take_number(const wchar_t *name, const wchar_t *value, uint32_t highest,
+                        uint32_t *number)
 {
     wchar_t *end;
 
@@ -39,12 +40,14 @@ static bool take_bytes(struct options *options, const wchar_t *name, const char 
 
     if (wcscmp(name, L"--switch-signature") == 0) {
         return pe_signature_parse(&options->switch_signature, text) ||
-               refuse(L"%ls takes %d to %d pairs of hex digits, with ?? between them for any byte", name,
-                      PE_SHORTEST_SIGNATURE, PE_LONGEST_SIGNATURE);
+               refuse(L"%ls takes %d to %d pairs of hex digits, with ?? between them for any byte",
+                      name, PE_SHORTEST_SIGNATURE, PE_LONGEST_SIGNATURE);
     }
-    options->hides_names = pe_signature_parse(&key, text) && key.size == SIPHASH_KEY_SIZE && !strchr(text, '?');
+    options->hides_names =
+        pe_signature_parse(&key, text) && key.size == SIPHASH_KEY_SIZE && !strchr(text, '?');
     memcpy(options->name_key, key.bytes, sizeof(options->name_key));
-    return options->hides_names || refuse(L"%ls takes %d pairs of hex digits", name, SIPHASH_KEY_SIZE);
+    return options->hides_names ||
+           refuse(L"%ls takes %d pairs of hex digits", name, SIPHASH_KEY_SIZE);
 }
 
 static bool take_spec(struct options *options, const wchar_t *value, const char *text)
@@ -92,7 +95,8 @@ static bool take_option(struct options *options, const wchar_t *name, const wcha
     } else if (wcscmp(name, L"--volume") == 0 && options->volume_count < MOST_OPERANDS) {
         options->volumes[options->volume_count++] = value;
     } else {
-        return refuse(L"there is no option %ls, or it is given too often; see ntsimctl --help", name);
+        return refuse(L"there is no option %ls, or it is given too often; see ntsimctl --help",
+                      name);
     }
     return true;
 }

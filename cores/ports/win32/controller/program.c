@@ -6,7 +6,7 @@
 #include "cores/probe/fbt.h"
 
 enum {
-    DRAIN_PERIOD = 2,   /* ms */
+    DRAIN_PERIOD = 2, /* ms */
     CALIBRATION_TIME = 50,
     PATIENCE = 1 << 30, /* a second or so of a writer's spinning */
 };
@@ -85,7 +85,8 @@ static bool drain_until(struct session *session, HANDLE object, DWORD time, bool
             log_file_flush(session->trace);
             flushed = GetTickCount();
         }
-        if ((time != 0 && GetTickCount() - start >= time) || (may_be_interrupted && is_interrupted)) {
+        if ((time != 0 && GetTickCount() - start >= time) ||
+            (may_be_interrupted && is_interrupted)) {
             return false;
         }
     }
@@ -132,9 +133,11 @@ static bool ask_agent(struct session *session, const char *export, void *argumen
 static bool check_specs(const struct options *options)
 {
     for (uint32_t i = 0; i < options->spec_count; i++) {
-        if (_stricmp(options->specs[i].provider, "api") != 0 && _stricmp(options->specs[i].provider, "fbt") != 0) {
-            return refuse(L"probe '%ls': a program has api and fbt; for the whole system, see ntsimctl start",
-                          options->spec_texts[i]);
+        if (_stricmp(options->specs[i].provider, "api") != 0 &&
+            _stricmp(options->specs[i].provider, "fbt") != 0) {
+            return refuse(
+                L"probe '%ls': a program has api and fbt; for the whole system, see ntsimctl start",
+                options->spec_texts[i]);
         }
     }
     return true;
@@ -157,11 +160,13 @@ static bool share_memory(struct session *session)
     wchar_t name[64];
 
     PRINT_WIDE_TO(name, L"Local\\ntsim-agent-%lu", GetProcessId(session->process));
-    session->section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0, (DWORD)agent_share_size(), name);
+    session->section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0,
+                                          (DWORD)agent_share_size(), name);
     if (GetLastError() == ERROR_ALREADY_EXISTS) {
         return refuse(L"another ntsimctl is attached to the program");
     }
-    struct agent_share *share = session->share = MapViewOfFile(session->section, FILE_MAP_WRITE, 0, 0, 0);
+    struct agent_share *share = session->share =
+        MapViewOfFile(session->section, FILE_MAP_WRITE, 0, 0, 0);
 
     if (!share) {
         return refuse_for_error(L"cannot make the log");
@@ -178,14 +183,16 @@ static bool begin(struct session *session)
     const struct log_moment first = read_clocks();
     HANDLE copy;
 
-    if (!share_memory(session) || (session->trace = begin_trace(session->options->output)) == NULL) {
+    if (!share_memory(session) ||
+        (session->trace = begin_trace(session->options->output)) == NULL) {
         return false;
     }
     Sleep(CALIBRATION_TIME);
     session->trace->clock = log_clock_between(first, read_clocks());
     name_process(session);
     SetConsoleCtrlHandler(on_interrupt, TRUE);
-    return (DuplicateHandle(GetCurrentProcess(), session->section, session->process, &copy, 0, FALSE, DUPLICATE_SAME_ACCESS) ||
+    return (DuplicateHandle(GetCurrentProcess(), session->section, session->process, &copy, 0,
+                            FALSE, DUPLICATE_SAME_ACCESS) ||
             refuse_for_error(L"cannot give the program its log")) &&
            ask_agent(session, "agent_start", copy);
 }
@@ -198,11 +205,13 @@ static bool check_tallies(const struct session *session, bool is_final)
         const wchar_t *text = session->options->spec_texts[i];
 
         tally.first_refusal[sizeof(tally.first_refusal) - 1] = '\0';
-        if (!is_final && tally.armed == 0 && tally.skipped != 0 && spec_is_exact(&session->options->specs[i])) {
+        if (!is_final && tally.armed == 0 && tally.skipped != 0 &&
+            spec_is_exact(&session->options->specs[i])) {
             return refuse(L"probe '%ls': %hs", text, tally.first_refusal);
         }
         if (is_final && tally.skipped != 0) {
-            warn(L"probe '%ls': skipped %u of %u; for one, %hs", text, tally.skipped, tally.skipped + tally.armed, tally.first_refusal);
+            warn(L"probe '%ls': skipped %u of %u; for one, %hs", text, tally.skipped,
+                 tally.skipped + tally.armed, tally.first_refusal);
         } else if (is_final && tally.armed == 0) {
             warn(L"probe '%ls' matched nothing", text);
         }
@@ -232,9 +241,9 @@ int command_run(const struct options *options)
     PROCESS_INFORMATION child;
     DWORD status = EXIT_BAD_INPUT;
 
-    if (!check_specs(options) ||
-        !(CreateProcessW(NULL, options->program, NULL, NULL, TRUE, CREATE_SUSPENDED, NULL, NULL, &startup, &child) ||
-          refuse_for_error(L"cannot start %ls", options->program))) {
+    if (!check_specs(options) || !(CreateProcessW(NULL, options->program, NULL, NULL, TRUE,
+                                                  CREATE_SUSPENDED, NULL, NULL, &startup, &child) ||
+                                   refuse_for_error(L"cannot start %ls", options->program))) {
         return EXIT_BAD_INPUT;
     }
     session.options = options;
@@ -258,8 +267,10 @@ int command_attach(const struct options *options)
 
     session.options = options;
     session.process = *end == L'\0' ? OpenProcess(PROCESS_ALL_ACCESS, FALSE, id) : NULL;
-    if (!(session.process || refuse(L"there is no process %ls, or it is not yours", options->operands[0])) ||
-        !(is_users_own(session.process) || refuse(L"process %lu is another user's", id)) || !check_specs(options)) {
+    if (!(session.process ||
+          refuse(L"there is no process %ls, or it is not yours", options->operands[0])) ||
+        !(is_users_own(session.process) || refuse(L"process %lu is another user's", id)) ||
+        !check_specs(options)) {
         return EXIT_BAD_INPUT;
     }
     const bool has_begun = begin(&session);

@@ -24,7 +24,8 @@ static DWORD settled_state(SC_HANDLE service)
     SERVICE_STATUS status = {0};
 
     for (DWORD waited = 0; QueryServiceStatus(service, &status) && waited < PATIENCE &&
-                           (status.dwCurrentState == SERVICE_START_PENDING || status.dwCurrentState == SERVICE_STOP_PENDING);
+                           (status.dwCurrentState == SERVICE_START_PENDING ||
+                            status.dwCurrentState == SERVICE_STOP_PENDING);
          waited += PAUSE) {
         Sleep(PAUSE);
     }
@@ -41,7 +42,8 @@ bool start_service(const wchar_t *name)
     const bool is_running =
         (settled_state(service) == SERVICE_RUNNING || StartServiceW(service, 0, NULL) ||
          refuse_for_error(L"cannot start %ls", name)) &&
-        (settled_state(service) == SERVICE_RUNNING || refuse(L"%ls has stopped at once; see service.log", name));
+        (settled_state(service) == SERVICE_RUNNING ||
+         refuse(L"%ls has stopped at once; see service.log", name));
 
     CloseServiceHandle(service);
     return is_running;
@@ -49,10 +51,11 @@ bool start_service(const wchar_t *name)
 
 static bool create(const wchar_t *name, DWORD type, DWORD start, const wchar_t *line)
 {
-    SC_HANDLE service = CreateServiceW(manager(), name, name, SERVICE_QUERY_STATUS, type, start, SERVICE_ERROR_IGNORE,
-                                       line, NULL, NULL, NULL, NULL, NULL);
+    SC_HANDLE service = CreateServiceW(manager(), name, name, SERVICE_QUERY_STATUS, type, start,
+                                       SERVICE_ERROR_IGNORE, line, NULL, NULL, NULL, NULL, NULL);
 
-    return service ? CloseServiceHandle(service) : refuse_for_error(L"cannot create the service %ls", name);
+    return service ? CloseServiceHandle(service)
+                   : refuse_for_error(L"cannot create the service %ls", name);
 }
 
 static bool delete(const wchar_t *name)
@@ -61,13 +64,15 @@ static bool delete(const wchar_t *name)
     SERVICE_STATUS status;
 
     if (!service) {
-        return GetLastError() == ERROR_SERVICE_DOES_NOT_EXIST || refuse_for_error(L"cannot open the service %ls", name);
+        return GetLastError() == ERROR_SERVICE_DOES_NOT_EXIST ||
+               refuse_for_error(L"cannot open the service %ls", name);
     }
     ControlService(service, SERVICE_CONTROL_STOP, &status);
     if (settled_state(service) != SERVICE_STOPPED) {
         warn(L"%ls is still in use, and goes at the next boot", name);
     }
-    const bool is_deleted = DeleteService(service) || refuse_for_error(L"cannot delete the service %ls", name);
+    const bool is_deleted =
+        DeleteService(service) || refuse_for_error(L"cannot delete the service %ls", name);
 
     CloseServiceHandle(service);
     return is_deleted;
@@ -78,7 +83,8 @@ int command_install(const struct options *options)
     wchar_t path[PATH_LENGTH];
 
     path_beside_program(path, L"tracer.sys");
-    return (GetFileAttributesW(path) != INVALID_FILE_ATTRIBUTES || refuse_for_error(L"%ls", path)) &&
+    return (GetFileAttributesW(path) != INVALID_FILE_ATTRIBUTES ||
+            refuse_for_error(L"%ls", path)) &&
                    create(DRIVER_SERVICE, SERVICE_KERNEL_DRIVER, SERVICE_DEMAND_START, path) &&
                    start_service(DRIVER_SERVICE)
                ? 0
@@ -100,12 +106,13 @@ int command_install_service(const struct options *options)
           refuse_for_error(L"%ls: cannot create", options->output))) {
         return EXIT_BAD_INPUT;
     }
-    return create(KEEPER_SERVICE, SERVICE_WIN32_OWN_PROCESS, SERVICE_AUTO_START, line) && start_service(KEEPER_SERVICE)
+    return create(KEEPER_SERVICE, SERVICE_WIN32_OWN_PROCESS, SERVICE_AUTO_START, line) &&
+                   start_service(KEEPER_SERVICE)
                ? 0
                : EXIT_BAD_INPUT;
 }
 
 int command_uninstall(const struct options *options)
 {
-    return delete(KEEPER_SERVICE) && delete(DRIVER_SERVICE) ? 0 : EXIT_BAD_INPUT;
+    return delete (KEEPER_SERVICE) && delete (DRIVER_SERVICE) ? 0 : EXIT_BAD_INPUT;
 }

@@ -78,16 +78,19 @@ static bool run(struct job *job, const wchar_t *path)
     CloseHandle(job->file);
     return (status == NTFS_OK || refuse(L"%ls: %hs", job->name, ntfs_status_text(status))) &&
            (!job->has_failed || refuse(L"%ls: cannot write; the disk may be full", path)) &&
-           (job->damaged == 0 || refuse(L"%ls: %u records are damaged, or were being changed", job->name, job->damaged));
+           (job->damaged == 0 ||
+            refuse(L"%ls: %u records are damaged, or were being changed", job->name, job->damaged));
 }
 
 bool take_snapshot(const wchar_t *volume, const wchar_t *path)
 {
     wchar_t device[PATH_LENGTH];
 
-    PRINT_WIDE_TO(device, wcslen(volume) == 2 && volume[1] == L':' ? L"\\\\.\\%ls" : L"%ls", volume);
+    PRINT_WIDE_TO(device, wcslen(volume) == 2 && volume[1] == L':' ? L"\\\\.\\%ls" : L"%ls",
+                  volume);
 
-    HANDLE handle = CreateFileW(device, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE handle = CreateFileW(device, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
+                                OPEN_EXISTING, 0, NULL);
 
     if (handle == INVALID_HANDLE_VALUE) {
         return refuse_for_error(L"%ls: cannot open", volume);
@@ -107,7 +110,8 @@ bool take_snapshot(const wchar_t *volume, const wchar_t *path)
 
 int command_snapshot(const struct options *options)
 {
-    return (_wcsicmp(options->operands[0], options->output) != 0 || refuse(L"%ls is the volume; name another file", options->output)) &&
+    return (_wcsicmp(options->operands[0], options->output) != 0 ||
+            refuse(L"%ls is the volume; name another file", options->output)) &&
                    take_snapshot(options->operands[0], options->output)
                ? 0
                : EXIT_BAD_INPUT;

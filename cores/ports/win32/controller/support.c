@@ -12,9 +12,12 @@ static void say(const wchar_t *format, va_list arguments, const wchar_t *cause)
     DWORD written;
 
     _vsnwprintf(text, COUNT_OF(text) - 1, format, arguments);
-    PRINT_WIDE_TO(line, L"%ls%ls%ls%ls\n", wcsncmp(text, L"usage", 5) == 0 ? L"" : L"ntsimctl: ", text, *cause ? L": " : L"", cause);
+    PRINT_WIDE_TO(line, L"%ls%ls%ls%ls\n", wcsncmp(text, L"usage", 5) == 0 ? L"" : L"ntsimctl: ",
+                  text, *cause ? L": " : L"", cause);
     if (!WriteConsoleW(out, line, (DWORD)wcslen(line), &written, NULL)) {
-        write_file(out, bytes, (size_t)WideCharToMultiByte(CP_UTF8, 0, line, (int)wcslen(line), bytes, sizeof(bytes), NULL, NULL));
+        write_file(out, bytes,
+                   (size_t)WideCharToMultiByte(CP_UTF8, 0, line, (int)wcslen(line), bytes,
+                                               sizeof(bytes), NULL, NULL));
     }
 }
 
@@ -43,8 +46,9 @@ bool refuse_for_error(const wchar_t *format, ...)
     wchar_t cause[256];
 
     PRINT_WIDE_TO(cause, L"error %lu", error);
-    FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK, NULL,
-                   error, 0, cause, COUNT_OF(cause), NULL);
+    FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS |
+                       FORMAT_MESSAGE_MAX_WIDTH_MASK,
+                   NULL, error, 0, cause, COUNT_OF(cause), NULL);
     SAY(format, cause);
     return false;
 }
@@ -70,7 +74,8 @@ HANDLE create_file(const wchar_t *path)
 {
     HANDLE file = CreateFileW(path, GENERIC_WRITE, FILE_SHARE_READ, NULL, CREATE_ALWAYS, 0, NULL);
 
-    return file != INVALID_HANDLE_VALUE || refuse_for_error(L"%ls: cannot create", path) ? file : NULL;
+    return file != INVALID_HANDLE_VALUE || refuse_for_error(L"%ls: cannot create", path) ? file
+                                                                                         : NULL;
 }
 
 bool write_file(void *file, const void *bytes, size_t size)
@@ -99,7 +104,8 @@ struct log_file *begin_trace(const wchar_t *path)
 
 bool close_trace(struct log_file *trace, const wchar_t *path)
 {
-    const bool is_whole = log_file_flush(trace) || refuse(L"%ls: cannot write; the disk may be full", path);
+    const bool is_whole =
+        log_file_flush(trace) || refuse(L"%ls: cannot write; the disk may be full", path);
 
     CloseHandle(trace->context);
     free(trace);

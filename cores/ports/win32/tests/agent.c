@@ -19,17 +19,20 @@ static int run_all(void **state)
         "(wine subject.exe spin >spin.out; echo status $? >>spin.out) &\n"
         "await test -s pid\n"
         "for n in $(seq 100); do\n"
-        "    ctl attach$n attach $(cat pid) -p api:user32: -p fbt:subject:square -p fbt:subject:pump \\\n"
+        "    ctl attach$n attach $(cat pid) -p api:user32: -p fbt:subject:square -p "
+        "fbt:subject:pump \\\n"
         "        -p fbt:user32:DispatchMessageW -o $n.trace --milliseconds 10\n"
         "done\n"
         "ctl silent attach $(cat pid) -p api:kernel32:Beep -o silent.trace --milliseconds 100\n"
         "touch stop; wait\n"
 
         "wine cmd /c 'for /l %i in (1,1,3) do @echo %i' >cmd_alone.out\n"
-        "wine ntsimctl.exe run -p api:: -o cmd.trace -- cmd /c 'for /l %i in (1,1,3) do @echo %i' >cmd.out 2>/dev/null\n"
+        "wine ntsimctl.exe run -p api:: -o cmd.trace -- cmd /c 'for /l %i in (1,1,3) do @echo %i' "
+        ">cmd.out 2>/dev/null\n"
 
         "ctl taskmgr run -p 'api:user32:*Message*' -o taskmgr.trace -- taskmgr.exe &\n"
-        "has_threads() { [ $('" NTSIM_PATH "' show taskmgr.trace | grep ^thread | sort -u | wc -l) -gt 1 ]; }\n"
+        "has_threads() { [ $('" NTSIM_PATH
+        "' show taskmgr.trace | grep ^thread | sort -u | wc -l) -gt 1 ]; }\n"
         "await has_threads; wine taskkill /im taskmgr.exe >/dev/null; wait\n"
 
         "ctl no_process attach 99999 -p api:: -o none.trace\n"
@@ -48,7 +51,9 @@ static void assert_same_output(const char *name, const char *other)
 
 static void the_output_and_status_are_unchanged(void **state)
 {
-    assert_contains(output_of("alone"), "sum 5177375\r\nletters 3\r\nletters 3\r\ncaught 20000123\r\nerror 1234\r\nstatus 7\n");
+    assert_contains(
+        output_of("alone"),
+        "sum 5177375\r\nletters 3\r\nletters 3\r\ncaught 20000123\r\nerror 1234\r\nstatus 7\n");
     assert_same_output("run", "alone");
     assert_same_output("spin", "alone");
     assert_string_equal(output_of("cmd"), "1\r\n2\r\n3\r\n");
@@ -77,7 +82,8 @@ static json_t *outline(const json_t *events)
             g_string_append(line, strcmp(kind, "return") == 0 ? ")" : "!");
         }
     }
-    for (g_hash_table_iter_init(&iterator, lines); g_hash_table_iter_next(&iterator, NULL, &value);) {
+    for (g_hash_table_iter_init(&iterator, lines);
+         g_hash_table_iter_next(&iterator, NULL, &value);) {
         json_array_append_new(all, json_string(((GString *)value)->str));
         g_string_free(value, true);
     }
@@ -103,7 +109,8 @@ static void each_thread_has_every_message_call_in_order(void **state)
     g_autoptr(GString) calls = g_string_new(NULL);
 
     for (size_t i = 0; i < MESSAGE_COUNT; i++) {
-        g_string_append(calls, "PostMessageW()GetMessageW()DispatchMessageW(square())SendMessageW(square())");
+        g_string_append(
+            calls, "PostMessageW()GetMessageW()DispatchMessageW(square())SendMessageW(square())");
     }
     assert_int_equal(count_threads_with(events, calls->str), THREAD_COUNT);
     assert_int_equal(count_events(events, "PostMessageW", "entry"), THREAD_COUNT * MESSAGE_COUNT);
@@ -111,10 +118,13 @@ static void each_thread_has_every_message_call_in_order(void **state)
 
 static void a_dll_is_traced_each_time_it_loads_and_an_exception_unwinds(void **state)
 {
-#define LETTERS "count_letters(IsCharAlphaA()IsCharAlphaA()IsCharAlphaA()IsCharAlphaA()IsCharAlphaA())"
+#define LETTERS                                                                                    \
+    "count_letters(IsCharAlphaA()IsCharAlphaA()IsCharAlphaA()IsCharAlphaA()IsCharAlphaA())"
     json_auto_t *events = read_events("run.trace");
 
-    assert_int_equal(count_threads_with(events, LETTERS LETTERS "catcher(middle(thrower(RaiseException(!!!)"), 1);
+    assert_int_equal(
+        count_threads_with(events, LETTERS LETTERS "catcher(middle(thrower(RaiseException(!!!)"),
+        1);
 }
 
 static void no_argument_and_no_result_of_an_api_is_recorded(void **state)
@@ -126,7 +136,8 @@ static void no_argument_and_no_result_of_an_api_is_recorded(void **state)
     json_array_foreach (events, i, event) {
         assert_null(json_object_get(event, "args"));
         if (strcmp(text_of(event, "kind"), "return") == 0) {
-            assert_int_equal(json_object_get(event, "value") != NULL, strcmp(text_of(event, "provider"), "fbt") == 0);
+            assert_int_equal(json_object_get(event, "value") != NULL,
+                             strcmp(text_of(event, "provider"), "fbt") == 0);
         }
     }
 }
@@ -142,14 +153,17 @@ static void it_attaches_and_detaches_again_and_again(void **state)
         const struct output *shown = NTSIM("show", trace);
 
         assert_status(shown, 0);
-        with_events += strstr(shown->out, "subject!square") && strstr(shown->out, "user32!PostMessageW");
+        with_events +=
+            strstr(shown->out, "subject!square") && strstr(shown->out, "user32!PostMessageW");
         assert_quiet(name);
     }
     assert_in_range(with_events, ATTACHMENTS / 2, ATTACHMENTS);
 
     json_auto_t *afterwards = read_events("silent.trace");
 
-    assert_int_equal(count_events(afterwards, "square", "entry") + count_events(afterwards, "PostMessageW", "entry"), 0);
+    assert_int_equal(count_events(afterwards, "square", "entry") +
+                         count_events(afterwards, "PostMessageW", "entry"),
+                     0);
 }
 
 static void it_traces_wines_programs(void **state)

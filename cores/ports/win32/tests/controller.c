@@ -3,29 +3,30 @@
 
 static int run_all(void **state)
 {
-    return run_script(state,
-                      "ctl early start -p proc:: -o early.trace\n"
-                      "ctl install install\n"
-                      "ctl idle mark early\n"
-                      "ctl start start -p proc:: -o one.trace\n"
-                      "ctl twice start -p proc:: -o two.trace\n"
-                      "ctl mark mark 'h\xc3\xa9llo \"there\"'\n"
-                      "ctl flush flush; cp one.trace flushed.trace\n"
-                      "ctl stop stop\n"
-                      "ctl filter start -p fs:: -o none.trace\n"
-                      "ctl spec start -p fs::nothing -o none.trace\n"
-                      "ctl key start -p proc:: -o none.trace --name-key 12\n"
+    return run_script(
+        state,
+        "ctl early start -p proc:: -o early.trace\n"
+        "ctl install install\n"
+        "ctl idle mark early\n"
+        "ctl start start -p proc:: -o one.trace\n"
+        "ctl twice start -p proc:: -o two.trace\n"
+        "ctl mark mark 'h\xc3\xa9llo \"there\"'\n"
+        "ctl flush flush; cp one.trace flushed.trace\n"
+        "ctl stop stop\n"
+        "ctl filter start -p fs:: -o none.trace\n"
+        "ctl spec start -p fs::nothing -o none.trace\n"
+        "ctl key start -p proc:: -o none.trace --name-key 12\n"
 
-                      "truncate -s 4M v.img; mkntfs -qFQ v.img >/dev/null 2>&1\n"
-                      "ctl snapshot snapshot v.img -o v.jsonl\n"
-                      "ctl not_ntfs snapshot tracer.sys -o none.jsonl\n"
+        "truncate -s 4M v.img; mkntfs -qFQ v.img >/dev/null 2>&1\n"
+        "ctl snapshot snapshot v.img -o v.jsonl\n"
+        "ctl not_ntfs snapshot tracer.sys -o none.jsonl\n"
 
-                      "ctl service install-service -p proc:: -o kept --rotate-seconds 1 --volume v.img \\\n"
-                      "    --idle-seconds 1 --idle-percent 0\n"
-                      "has_enough() { [ $(ls kept/*.trace kept/*.zst | wc -l) -ge 4 ]; }\n"
-                      "await has_enough\n"
-                      "ctl uninstall uninstall\n"
-                      "ctl late flush\n");
+        "ctl service install-service -p proc:: -o kept --rotate-seconds 1 --volume v.img \\\n"
+        "    --idle-seconds 1 --idle-percent 0\n"
+        "has_enough() { [ $(ls kept/*.trace kept/*.zst | wc -l) -ge 4 ]; }\n"
+        "await has_enough\n"
+        "ctl uninstall uninstall\n"
+        "ctl late flush\n");
 }
 
 static void assert_logs(const char *trace, const char *event)
@@ -53,7 +54,8 @@ static void the_simulators_tracer_loads_and_logs(void **state)
 static void a_snapshot_is_as_ntsims(void **state)
 {
     assert_quiet("snapshot");
-    assert_status(RUN("sh", "-c", "\"$0\" ntfs v.img --format jsonl | cmp - v.jsonl", NTSIM_PATH), 0);
+    assert_status(RUN("sh", "-c", "\"$0\" ntfs v.img --format jsonl | cmp - v.jsonl", NTSIM_PATH),
+                  0);
 }
 
 /* Each trace tells by itself which processes there are. */

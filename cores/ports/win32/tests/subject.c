@@ -42,7 +42,8 @@ static DWORD pump(HWND window)
 /* Every round must give what the first did. */
 static DWORD WINAPI work(void *unused)
 {
-    HWND window = CreateWindowExW(0, L"subject", NULL, 0, 0, 0, 0, 0, HWND_MESSAGE, NULL, NULL, NULL);
+    HWND window =
+        CreateWindowExW(0, L"subject", NULL, 0, 0, 0, 0, 0, HWND_MESSAGE, NULL, NULL, NULL);
     const DWORD sum = pump(window);
 
     while (is_spinning && GetFileAttributesW(L"stop") == INVALID_FILE_ATTRIBUTES) {
