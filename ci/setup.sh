@@ -7,13 +7,13 @@ packages=(
     cmake ninja-build pkg-config libc6-dev clang-19 lld-19 mingw-w64-common
     mingw-w64-x86-64-dev mingw-w64-i686-dev
     libglib2.0-dev libjansson-dev libpopt-dev libyaml-dev libzstd-dev libzydis-dev libcmocka-dev
-    qemu-system-x86
+    qemu-system-x86 qemu-utils xorriso osslsigncode openssl
 )
 if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck gdb git jq libxml2-utils
         gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64 libipt-dev
-        ntfs-3g ntfs-3g-dev dosfstools mtools zstd
+        ntfs-3g ntfs-3g-dev dosfstools mtools zstd isolinux syslinux-common
     )
 fi
 

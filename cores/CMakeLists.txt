@@ -1,6 +1,7 @@
 # The same sources build natively and for the guest. They never link Unicorn.
 set(portable_sources
     control/activities.c control/plan.c control/step.c
+    kd/link.c kd/wire.c
     log/file.c log/reader.c log/record.c log/writer.c
     patch/edit.c patch/far_operand.c patch/faults.c patch/gateway.c patch/move.c patch/plan.c
     patch/site.c patch/status.c patch/writer.c

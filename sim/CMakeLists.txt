@@ -17,7 +17,8 @@ ntsim_host_library(sim_views
     USES sim_trace)
 
 ntsim_host_library(sim_scenario
-    SOURCES scenario/arming.c scenario/compile.c scenario/disks.c scenario/expect.c
+    SOURCES scenario/arming.c scenario/compile.c scenario/debugged.c scenario/start.c scenario/windows.c
+            scenario/disks.c scenario/expect.c
             scenario/extension.c scenario/select/activities.c scenario/read/devices.c
             scenario/failure.c scenario/record_etw.c scenario/record_names.c scenario/record_pt.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
@@ -30,7 +31,7 @@ ntsim_host_library(sim_scenario
             scenario/read/requests.c scenario/read/setup.c scenario/read/steps.c
             scenario/read/repeat.c scenario/read/syntax.c scenario/read/tracer.c
             scenario/read/pt.c scenario/read/values.c
-    USES sim_inspect sim_pt sim_trace vmtests_qemu PkgConfig::yaml-0.1 m)
+    USES sim_inspect sim_pt sim_trace vmtests_vm PkgConfig::yaml-0.1 m)
 
 ntsim_host_library(sim_lab
     SOURCES lab/draft.c lab/explore.c lab/shrink.c lab/study.c lab/trial.c
@@ -42,9 +43,9 @@ ntsim_host_library(sim_debug
     USES sim_scenario)
 
 add_executable(ntsim
-    cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
+    cli/doctor.c cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
     cli/missing.c cli/ntfs.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/pt_images.c cli/run.c
-    cli/settings.c cli/show.c cli/sweep.c cli/test.c
+    cli/settings.c cli/show.c cli/sweep.c cli/test.c cli/vm.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE cores_ntfs sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")

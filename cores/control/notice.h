@@ -3,6 +3,7 @@
  *
  * They go out through a debug console port, a byte at a time. Each is a type byte and a struct,
  * framed as in SLIP (RFC 1055), so that a notice cut short by a crash does not spoil the next.
+ * With a kernel debugger they are prints; see notice_text.h.
  */
 #pragma once
 
@@ -202,6 +203,8 @@ enum notice_stop_reason {
     NOTICE_SPIN_LOCK_REENTERED, /* parameter 0 is the lock */
     NOTICE_STOP_REASON_COUNT,
 };
+
+#define NOTICE_UNKNOWN_IRQL UINT32_MAX
 
 struct notice_stopped {
     uint32_t reason;

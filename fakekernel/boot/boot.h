@@ -12,6 +12,7 @@ struct boot_info {
     uint32_t free_start; /* physical memory from here to `memory_end` is unused */
     uint32_t memory_end;
     uint32_t cpu_count;
+    uint32_t has_debugger;
     uint32_t file_count;
     struct boot_file files[BOOT_MODULE_FIRST_FILE + BOOT_MAX_FILES];
 };

@@ -46,6 +46,17 @@ static uint32_t parse_cpu_count(const char *text)
     return count;
 }
 
+/* That may come after the word "kd". */
+static bool has_debugger(const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (text[0] == 'k' && text[1] == 'd' && text[2] == ' ') {
+            return true;
+        }
+    }
+    return false;
+}
+
 void loader_main(const struct multiboot_info *multiboot)
 {
     static struct boot_info boot;
@@ -57,6 +68,7 @@ void loader_main(const struct multiboot_info *multiboot)
         fail("loader: expected the kernel, a plan and its files as modules\n");
     }
     boot.cpu_count = parse_cpu_count((const char *)multiboot->command_line);
+    boot.has_debugger = has_debugger((const char *)multiboot->command_line);
     boot.memory_end = MULTIBOOT_UPPER_MEMORY + multiboot->upper_memory_kib * 1024;
     boot.file_count = multiboot->module_count;
     for (uint32_t i = 0; i < boot.file_count; i++) {

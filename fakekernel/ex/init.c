@@ -46,8 +46,19 @@ static VOID ExpAnnounceBoot(const struct boot_info *Boot)
     KdSendNotice(NOTICE_BOOTED, &Notice);
 }
 
+static VOID ExpConnectDebugger(const struct boot_info *Boot)
+{
+    const MM_IMAGE *Kernel = CONTAINING_RECORD(PsLoadedModuleList.Flink, MM_IMAGE, Links);
+
+    if (Boot->has_debugger) {
+        KdConnect(Boot->memory_end);
+        KdReportImage(&Kernel->FullName, Kernel->Base, Kernel->Size, FALSE);
+    }
+}
+
 static VOID NTAPI ExpFirstThread(PVOID Boot)
 {
+    ExpConnectDebugger(Boot);
     SeInitialize();
     ObInitializeNamespace();
     CmInitialize();

@@ -1,5 +1,5 @@
 /* The console, and whether debugging is enabled. */
-#include "fakekernel/kd/kd.h"
+#include "fakekernel/kd/target.h"
 #include "fakekernel/ke/ke.h"
 
 /* exports.def gives these their names, which the DDK headers use for macros. */
@@ -31,6 +31,10 @@ ULONG64 KdQueryPrinted(VOID)
 
 VOID KdWriteConsole(const CHAR *Text, SIZE_T Length)
 {
+    if (KdUsesSerialPort) {
+        KdpPrint(Text, Length);
+        return;
+    }
     const KIRQL Irql = KiLockAtIrql(&KdpConsoleLock, HIGH_LEVEL);
 
     __outbytestring(CONSOLE_PORT, (PUCHAR)Text, (ULONG)Length);

@@ -27,3 +27,19 @@ ULONG64 KdQueryPrinted(VOID);
 /* From now on the system looks as if it had been booted without /DEBUG. */
 VOID KdDisableDebugging(VOID);
 BOOLEAN KdIsDebuggingEnabled(VOID);
+
+/* ---- target.c: a debugger on the serial port. It then gets the prints and the notices. ---- */
+
+extern BOOLEAN KdUsesSerialPort;
+
+VOID KdConnect(ULONG MemoryEnd);
+VOID KdReportImage(PCUNICODE_STRING Name, const VOID *Base, ULONG Size, BOOLEAN IsUnloaded);
+DECLSPEC_NORETURN VOID KdReportBugCheck(const struct notice_stopped *Notice, PCONTEXT Context);
+VOID KdPollBreakIn(VOID);
+
+/* For STATUS_BREAKPOINT and STATUS_SINGLE_STEP. Any that is not the debugger's is an exception. */
+BOOLEAN KdWantsTrap(NTSTATUS Code, ULONG_PTR Ip);
+VOID KdStopAtTrap(NTSTATUS Code, PCONTEXT Context);
+
+/* For an NMI. True if it was sent to hold this CPU while another was stopped. */
+BOOLEAN KdHoldProcessor(VOID);

@@ -1,13 +1,26 @@
 /* Framing notices; see cores/control/notice.h. */
-#include "fakekernel/kd/kd.h"
+#include "cores/control/notice_text.h"
+#include "fakekernel/kd/target.h"
 #include "fakekernel/ke/ke.h"
 
 static KSPIN_LOCK KdpNoticeLock;
+
+/* Its text is static, to spare a nearly full stack. */
+static VOID KdpPrintNotice(enum notice_type Type, const VOID *Body)
+{
+    static CHAR Text[NOTICE_TEXT_SIZE];
+
+    KdpPrint(Text, notice_as_text(Text, Type, Body));
+}
 
 /* Inline, so that no probe fires once the host has seen the last notice. */
 static inline __attribute__((always_inline)) VOID KdpWriteFrame(enum notice_type Type,
                                                                 const UCHAR *Body)
 {
+    if (KdUsesSerialPort) {
+        KdpPrintNotice(Type, Body);
+        return;
+    }
     __outbyte(NOTICE_PORT, NOTICE_END);
     __outbyte(NOTICE_PORT, (UCHAR)Type);
     for (SIZE_T Index = 0; Index < notice_size(Type); Index++) {
@@ -51,10 +64,11 @@ VOID KdClaimNoticePort(VOID)
         const KSPIN_LOCK Owner = __sync_val_compare_and_swap(&KdpNoticeLock, 0, Self);
 
         if (Owner == 0 || Owner == Self || KiReadTimeStamp() >= Deadline) {
-            return;
+            break;
         }
         KiPause();
     }
+    KdpSeizePort(Deadline);
 }
 
 VOID KdSendLastNotice(enum notice_type Type, const VOID *Body)

@@ -29,12 +29,23 @@ VOID KiNmiInterrupt(VOID)
     if (KiFreezer && KiFreezer != KeGetCurrentPrcb()) {
         KiHaltProcessor();
     }
+    if (KdHoldProcessor()) {
+        return;
+    }
     const KIRQL Interrupted = KiSetIrql(HIGH_LEVEL);
     /* As on Windows, the callbacks see every NMI. The seed's stand for a profiler's. */
     if (!KiCallNmiCallbacks() && !KiClaimNmiOfSeed()) {
         KeBugCheck(NMI_HARDWARE_FAILURE);
     }
     KiSetIrql(Interrupted);
+}
+
+static inline __attribute__((always_inline, noreturn)) VOID KiTellOfStop(const struct notice_stopped *Notice, PCONTEXT Context)
+{
+    if (KdUsesSerialPort && Notice->reason == NOTICE_BUGCHECK) {
+        KdReportBugCheck(Notice, Context);
+    }
+    KdSendLastNotice(NOTICE_STOPPED, Notice);
 }
 
 /* Inline, so that the captured context is the caller's. Static data spares a nearly full stack. */
@@ -48,7 +59,7 @@ static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_s
     KiFreezeOtherProcessors();
     if (Notice.ip != 0) {
         /* A callback has failed. The first cause counts. */
-        KdSendLastNotice(NOTICE_STOPPED, &Notice);
+        KiTellOfStop(&Notice, &Context);
     }
     RtlCaptureContext(&Context);
     KiDescribeContext(&Context, &Notice);
@@ -62,7 +73,7 @@ static inline __attribute__((always_inline, noreturn)) VOID KiStop(enum notice_s
     if (Reason == NOTICE_BUGCHECK) {
         KiCallBugCheckCallbacks();
     }
-    KdSendLastNotice(NOTICE_STOPPED, &Notice);
+    KiTellOfStop(&Notice, &Context);
 }
 
 VOID KiStopSystem(enum notice_stop_reason Reason, ULONG_PTR Parameter)

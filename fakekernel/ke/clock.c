@@ -4,6 +4,7 @@
  * A busy CPU ticks 64 times a second, to end quanta and keep KUSER_SHARED_DATA current. An idle CPU
  * does not tick, so a simulator can skip straight to the next timer.
  */
+#include "fakekernel/kd/kd.h"
 #include "fakekernel/ke/ke.h"
 #include "fakekernel/mm/mm.h"
 
@@ -129,7 +130,10 @@ VOID KiClockInterrupt(KIRQL Interrupted)
 
     Prcb->ClockDue = TIME_NEVER;
     KiUpdateSharedTime();
-    if (Prcb->CurrentThread != Prcb->IdleThread || Interrupted >= DISPATCH_LEVEL) {
+    if (KdUsesSerialPort && Prcb->Number == 0) {
+        KdPollBreakIn();
+    }
+    if (Prcb->CurrentThread != Prcb->IdleThread || Interrupted >= DISPATCH_LEVEL || KdUsesSerialPort) {
         KiRequestClockBy(KiQueryTime() + TIME_UNITS_PER_TICK);
     }
     KiRequestInterrupt(Prcb->Number, KiRequestDispatch);

@@ -14,6 +14,15 @@
 #include "fakekernel/ps/ps.h"
 #include "fakekernel/trace/trace.h"
 
+static VOID MiAnnounceImage(const MM_IMAGE *Image, enum notice_type Type)
+{
+    if (KdUsesSerialPort) {
+        KdReportImage(&Image->FullName, Image->Base, Image->Size, Type == NOTICE_UNLOADED);
+    } else {
+        KdSendNotice(Type, &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = Image->File});
+    }
+}
+
 /* A driver built with /GS refuses to start while its cookie has the linker's default. */
 static VOID MiSetSecurityCookie(const MM_IMAGE *Image, const struct pe_image *File)
 {
@@ -86,8 +95,7 @@ static NTSTATUS MiLoadImage(const struct pe_image *Pe, ULONG File, PCUNICODE_STR
         MiReleaseExporters(Image);
         return Status;
     }
-    KdSendNotice(NOTICE_LOADED,
-                 &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = File});
+    MiAnnounceImage(Image, NOTICE_LOADED);
     EtwTraceSystemImage(Image, TRUE);
     IptNoteEvent(PT_AT_IMAGE_LOAD);
     PsNotifyImageLoad(&Image->FullName, Image->Base, Image->Size);
@@ -138,8 +146,7 @@ static VOID MiRemoveImage(MM_IMAGE *Image)
     PsCheckUnloadedImage(Image->Base, Image->Size);
     MiCheckForLeaks(Image);
     MiWithdrawImage(Image);
-    KdSendNotice(NOTICE_UNLOADED,
-                 &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = Image->File});
+    MiAnnounceImage(Image, NOTICE_UNLOADED);
     MiDecommitPages(Image->Base, Image->Size / PAGE_SIZE, PTE_UNLOADED);
     MiReleaseExporters(Image);
 }

@@ -9,6 +9,7 @@ enum outcome {
     OUTCOME_TRIPLE_FAULT = 4,
     OUTCOME_HANG = 5,
     OUTCOME_UNSUPPORTED = 6,
+    OUTCOME_SKIPPED = 77, /* This machine cannot run it. */
     OUTCOME_INTERRUPTED = 130,
 };
 
@@ -27,6 +28,8 @@ static inline const char *outcome_name(enum outcome outcome)
         return "hang";
     case OUTCOME_UNSUPPORTED:
         return "unsupported";
+    case OUTCOME_SKIPPED:
+        return "skipped";
     default:
         return "interrupted";
     }

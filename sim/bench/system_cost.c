@@ -27,14 +27,16 @@ static const struct workload workloads[] = {
     {"disk", "'disk::'", "'disk::attach'", COPY, 4, true},
     {"sched", "'sched::'", NULL, "open: '\\Device\\Null', close", 200, true},
     {"wait", "'wait::'", NULL, COPY, 4, false},
-    {"net", "'net::'", "'net::attach'", "bind: 7, send: {port: 7, data: '00'}, read: 1, close", 100, false},
+    {"net", "'net::'", "'net::attach'", "bind: 7, send: {port: 7, data: '00'}, read: 1, close", 100,
+     false},
     {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 5, false},
     {"proc", "'proc::'", NULL, "run: counting", 4, false},
 };
 
 static const struct workload copies[] = {
     {"fs, disk, sched", "'fs::', 'disk::', 'sched::'", NULL, COPY, 4, false},
-    {"all", "'fs::', 'disk::', 'sched::', 'wait::', 'net::', 'kbd::', 'proc::'", NULL, COPY, 4, false},
+    {"all", "'fs::', 'disk::', 'sched::', 'wait::', 'net::', 'kbd::', 'proc::'", NULL, COPY, 4,
+     false},
 };
 
 /* The difference between two runs leaves out booting, arming and unloading. */
@@ -62,12 +64,15 @@ static bool count_rounds(const struct workload *workload, const char *probes, co
 }
 
 /* Prints a cell, and raises `*most` to it. The baseline is a run with those probes. */
-static bool print_cost(const struct workload *workload, const char *arch, const struct counts *traced, const char *baseline, double *most, GError **error)
+static bool print_cost(const struct workload *workload, const char *arch,
+                       const struct counts *traced, const char *baseline, double *most,
+                       GError **error)
 {
     struct counts untraced;
 
     if (!count_rounds(workload, baseline, arch, &untraced, error) ||
-        !((untraced.events == 0 && traced->events > 0) || refuse(error, "%s logs the wrong events", workload->label))) {
+        !((untraced.events == 0 && traced->events > 0) ||
+          refuse(error, "%s logs the wrong events", workload->label))) {
         return false;
     }
     const double cost = (traced->instructions - untraced.instructions) / traced->events;
@@ -86,7 +91,8 @@ static bool print_costs(const struct workload *workload, double *most, GError **
     printf("%-16s", workload->label);
     for (size_t i = 0; is_sound && i < G_N_ELEMENTS(architectures); i++) {
         is_sound = count_rounds(workload, workload->probes, architectures[i], &traced[i], error) &&
-                   print_cost(workload, architectures[i], &traced[i], workload->idle_probes ?: "", workload->has_budget ? most : &unbounded, error);
+                   print_cost(workload, architectures[i], &traced[i], workload->idle_probes ?: "",
+                              workload->has_budget ? most : &unbounded, error);
     }
     for (size_t i = 0; is_sound && workload->idle_probes && i < G_N_ELEMENTS(architectures); i++) {
         is_sound = print_cost(workload, architectures[i], &traced[i], "", &unbounded, error);

@@ -1,6 +1,7 @@
 /* What the commands share. */
 #pragma once
 
+#include <jansson.h>
 #include <popt.h>
 #include <signal.h>
 #include <stdio.h>
@@ -33,6 +34,8 @@ command_main command_probes;
 command_main command_exports;
 command_main command_fuzz;
 command_main command_ntfs;
+command_main command_vm;
+command_main command_doctor;
 command_main command_pt;
 command_main command_pt_images;
 
@@ -81,6 +84,8 @@ bool cli_reserve_output(const char *output, GError **error);
 
 /* Fails if writing to `output`, which may be NULL, would destroy one of `inputs`. */
 bool cli_check_output(const char *output, const char *const *inputs, GError **error);
+
+bool cli_write_report(const json_t *report, const char *path, GError **error);
 
 /* Reports a failed write to standard output. A reader that has gone away is no error. */
 bool cli_flush_stdout(GError **error);

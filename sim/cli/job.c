@@ -81,6 +81,9 @@ static bool prepare(const struct jobs *jobs, struct job *job, GError **error)
     if (jobs->has_debugger && job->scenario->machine != MACHINE_SIMULATOR) {
         return refuse(error, "--gdb needs the simulator's snapshots; use --machine sim");
     }
+    if (jobs->dump && scenario_is_for_windows(job->scenario)) {
+        return refuse(error, "--dump needs the fake kernel; use --machine sim or qemu");
+    }
     if (!job_renew(job, error)) {
         return false;
     }
@@ -139,6 +142,14 @@ static bool reserve_outputs(const struct job *job, GError **error)
            cli_check_output(job->dump, (const char *[]){job->report, NULL}, error);
 }
 
+static enum outcome skip(const struct job *job, const char *reason, GError **error)
+{
+    g_autoptr(json_t) report = json_pack("{ss ss sb}", "outcome", outcome_name(OUTCOME_SKIPPED), "cause", reason, "passed", false);
+
+    warn("skipped: %s", reason);
+    return !job->report || cli_write_report(report, job->report, error) ? OUTCOME_SKIPPED : OUTCOME_BAD_INPUT;
+}
+
 enum outcome jobs_for_each(struct jobs *jobs, job_action *action, void *context, GError **error)
 {
     enum outcome outcome = OUTCOME_OK;
@@ -149,8 +160,12 @@ enum outcome jobs_for_each(struct jobs *jobs, job_action *action, void *context,
         if (jobs->count > 1) {
             warn("%s on %s", job->scenario->path, arch_name(job->scenario->arch));
         }
-        outcome =
-            reserve_outputs(job, error) ? action(context, jobs, job, error) : OUTCOME_BAD_INPUT;
+        g_autofree char *reason = run_why_skipped(job->run);
+
+        if (!reserve_outputs(job, error)) {
+            return OUTCOME_BAD_INPUT;
+        }
+        outcome = reason ? skip(job, reason, error) : action(context, jobs, job, error);
     }
     return outcome;
 }
@@ -204,6 +219,7 @@ bool job_execute(const struct jobs *jobs, const struct job *job, GError **error)
 {
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
 
+    job->scenario->vm.interrupted = interrupted;
     run_set_live_dump(job->run, job->live_dump);
     if (!run_start(job->run, job->trace, stdout, error) || !check_live_dump(job, error) ||
         !(jobs->has_debugger ? gdb_serve(job->run, jobs->debugger_port, interrupted, error)
@@ -218,15 +234,9 @@ bool job_execute(const struct jobs *jobs, const struct job *job, GError **error)
 static bool write_report(const struct run *run, json_t *extra, const char *path, GError **error)
 {
     g_autoptr(json_t) report = run_report(run);
-    FILE *file = file_create(path, error);
 
-    if (!file) {
-        return false;
-    }
     json_object_update(report, extra);
-    json_dumpf(report, file, JSON_INDENT(2));
-    fputc('\n', file);
-    return file_close(file, path, error);
+    return cli_write_report(report, path, error);
 }
 
 enum outcome job_finish(const struct job *job, json_t *extra, GError **error)

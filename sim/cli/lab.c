@@ -26,6 +26,9 @@ static bool open_study(struct lab *lab, char *const *files, const struct setting
         .takes_files_probes = takes_files_probes,
     };
 
+    if (settings->values[SETTING_IMAGE] || settings->flags[FLAG_KD]) {
+        return refuse(error, "--image and --kd are for `ntsim run` and `ntsim test`");
+    }
     return study_init(&lab->study, &request, error);
 }
 

@@ -36,7 +36,7 @@ char **cli_parse(const struct command *command, int argc, const char **argv,
         print_help(command, context);
         poptFreeContext(context);
         exit(OUTCOME_OK);
-    } else if (!poptPeekArg(context) && command->operands[0] == '[') {
+    } else if (!poptPeekArg(context) && (command->operands[0] == '[' || command->operands[0] == '\0')) {
         operands = g_new0(char *, 1);
     } else if (!poptPeekArg(context)) {
         refuse(error, "%s needs %s, as in: %s", command->name, command->operands, command->example);
@@ -202,4 +202,16 @@ char *cli_shell_command(char *const *arguments)
         append_word(g_string_append_c(command, ' '), *argument);
     }
     return g_string_free(command, FALSE);
+}
+
+bool cli_write_report(const json_t *report, const char *path, GError **error)
+{
+    FILE *file = file_create(path, error);
+
+    if (!file) {
+        return false;
+    }
+    json_dumpf(report, file, JSON_INDENT(2));
+    fputc('\n', file);
+    return file_close(file, path, error);
 }

@@ -13,6 +13,7 @@ static const struct {
     [FLAG_UNCHECKED_PATCHES] = {"unchecked-patches", "let unsafe changes to running code pass"},
     [FLAG_UNSAFE_THUNK] = {"unsafe-thunk",
                            "make probes touch pageable memory, to see what that does"},
+    [FLAG_KD] = {"kd", "under QEMU, hear the kernel through a serial kernel debugger"},
 };
 
 static const struct {
@@ -26,7 +27,7 @@ static const struct {
     [SETTING_PLUGIN] = {"plugin", 0, "DLL", "load an STrace plugin into the tracer; repeatable"},
     [SETTING_EXTENSION] = {"extension", 0, "SYS",
                            "give this driver the dynamic trace interface, or none"},
-    [SETTING_MACHINE] = {"machine", 0, "NAME", "sim (default) or qemu"},
+    [SETTING_MACHINE] = {"machine", 0, "NAME", "sim (default), qemu or wine"},
     [SETTING_ARCH] = {"arch", 0, "NAME", "x86 or x64 (default: as the files say)"},
     [SETTING_CPUS] = {"cpus", 0, "N", "1 (default) to 16"},
     [SETTING_SEED] = {"seed", 0, "N",
@@ -41,6 +42,9 @@ static const struct {
                          "under QEMU, call it a hang after these (default 60)"},
     [SETTING_SETTLE] = {"settle", 0, "MS",
                         "the longest wait for a driver's pending work (default 5000)"},
+    [SETTING_IMAGE] = {"image", 0, "FILE", "run in a virtual machine from this Windows disk"},
+    [SETTING_MEMORY] = {"memory", 0, "MIB", "that machine's, up to 3072 (default 2048)"},
+    [SETTING_FIRMWARE] = {"firmware", 0, "FILE", "that machine's, in place of the BIOS"},
 };
 
 void settings_init(struct settings *settings)
@@ -134,6 +138,23 @@ static void apply_images(const struct settings *settings, struct scenario *scena
     }
 }
 
+static bool apply_machine(const struct settings *settings, struct scenario *scenario, GError **error)
+{
+    char **const *values = settings->values;
+
+    scenario->vm = (struct vm_options){cli_last(values[SETTING_IMAGE]), cli_last(values[SETTING_FIRMWARE]), VM_DEFAULT_MEBIBYTES, NULL};
+    scenario->uses_kd = settings->flags[FLAG_KD];
+    if (scenario->vm.image ? values[SETTING_MACHINE] != NULL : values[SETTING_MEMORY] || values[SETTING_FIRMWARE]) {
+        return refuse(error, "--memory and --firmware go with --image, and --machine does not");
+    }
+    if (scenario->vm.image) {
+        scenario->machine = MACHINE_VM;
+    }
+    return (!scenario->uses_kd || scenario->machine == MACHINE_QEMU || scenario->machine == MACHINE_VM ||
+            refuse(error, "--kd needs a serial port; add --machine qemu")) &&
+           get_number(settings, SETTING_MEMORY, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES, &scenario->vm.mebibytes, error);
+}
+
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error)
 {
     char **const *values = settings->values;
@@ -141,7 +162,7 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     uint64_t cpus = scenario->cpu_count;
     uint64_t settle = 0;
 
-    if (!cli_choice("machine", values[SETTING_MACHINE], (const char *[]){"sim", "qemu", NULL},
+    if (!cli_choice("machine", values[SETTING_MACHINE], (const char *[]){"sim", "qemu", "wine", NULL},
                     &machine, error) ||
         !cli_arch(values[SETTING_ARCH], &scenario->arch, error) ||
         !get_number(settings, SETTING_CPUS, 1, BOOT_MAX_CPUS, &cpus, error) ||
@@ -169,7 +190,7 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     for (char **spec = values[SETTING_PROBE]; spec && *spec; spec++) {
         scenario_add_probe(scenario, *spec, PROBE_FROM_OPTION, 0);
     }
-    return true;
+    return apply_machine(settings, scenario, error);
 }
 
 void settings_add_arguments(const struct settings *settings, GStrvBuilder *arguments)
@@ -214,7 +235,7 @@ json_t *settings_as_keys(const struct settings *settings)
         [SETTING_TIMEOUT] = "s", [SETTING_SETTLE] = "ms"};
     json_t *keys = json_object();
 
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
+    for (size_t i = 0; i < SETTING_IMAGE; i++) {
         const char *value = cli_last(settings->values[i]);
         uint64_t number = 0;
 
@@ -229,7 +250,7 @@ json_t *settings_as_keys(const struct settings *settings)
             json_object_set_new(keys, descriptions[i].name, json_string(value));
         }
     }
-    for (size_t i = 0; i < FLAG_COUNT; i++) {
+    for (size_t i = 0; i < FLAG_KD; i++) {
         if (settings->flags[i]) {
             json_object_set_new(keys, flags[i].name, json_string("true"));
         }

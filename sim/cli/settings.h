@@ -19,6 +19,9 @@ enum setting {
     SETTING_MAX_INSTRUCTIONS,
     SETTING_TIMEOUT,
     SETTING_SETTLE,
+    SETTING_IMAGE, /* From here on, no key of a scenario has them. */
+    SETTING_MEMORY,
+    SETTING_FIRMWARE,
     SETTING_COUNT,
 };
 
@@ -28,6 +31,7 @@ enum setting_flag {
     FLAG_FAR_TRACER,
     FLAG_UNCHECKED_PATCHES,
     FLAG_UNSAFE_THUNK,
+    FLAG_KD, /* likewise */
     FLAG_COUNT,
 };
 

@@ -158,12 +158,12 @@ static enum outcome summarize(const GPtrArray *tests, double seconds, bool was_i
     return counts[VERDICT_FAILED] != 0 ? OUTCOME_FAILED : OUTCOME_OK;
 }
 
-static bool reserve_junit(const char *junit, const GPtrArray *tests, GError **error)
+static bool reserve_junit(const char *junit, const GPtrArray *tests, const char *image, GError **error)
 {
     for (size_t i = 0; i < tests->len; i++) {
         const struct test *test = tests->pdata[i];
 
-        if (!cli_check_output(junit, (const char *[]){test->path, NULL}, error)) {
+        if (!cli_check_output(junit, (const char *[]){test->path, image, NULL}, error)) {
             return false;
         }
     }
@@ -181,7 +181,7 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
     };
     g_autoptr(GTimer) timer = g_timer_new();
 
-    if (!reserve_junit(junit, tests, error)) {
+    if (!reserve_junit(junit, tests, cli_last(arguments->settings.values[SETTING_IMAGE]), error)) {
         return OUTCOME_BAD_INPUT;
     }
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
@@ -214,6 +214,10 @@ static enum outcome collect_and_run(const struct arguments *arguments, struct sc
         !cli_jobs(arguments->jobs, &jobs, error) ||
         !parse_shard(cli_last(arguments->shard), &selection, error)) {
         return OUTCOME_BAD_INPUT;
+    }
+    if (overrides->machine == MACHINE_VM && !overrides->has_arch) { /* An image has only one. */
+        overrides->has_arch = true;
+        overrides->arch = ARCH_X64;
     }
     g_autoptr(GPtrArray) tests = suite_collect(arguments->paths, &selection, error);
     return tests ? run_tests(arguments, tests, jobs, error) : OUTCOME_BAD_INPUT;

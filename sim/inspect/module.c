@@ -175,7 +175,7 @@ static bool check_can_start(const struct module *module, GError **error)
     return true;
 }
 
-static struct module *read_module(const char *path, enum module_role role, GError **error)
+static struct module *name_module(const char *path, enum module_role role)
 {
     struct module *module = g_new0(struct module, 1);
     g_autofree char *file_name = g_path_get_basename(path);
@@ -191,6 +191,13 @@ static struct module *read_module(const char *path, enum module_role role, GErro
             ? g_strdup("nt")
             : g_strndup(module->file_name, has_extension ? (size_t)(dot - module->file_name)
                                                          : strlen(module->file_name));
+    return module;
+}
+
+static struct module *read_module(const char *path, enum module_role role, GError **error)
+{
+    struct module *module = name_module(path, role);
+
     module->file =
         file_read(path, MODULE_MAX_SIZE, module_is_user(module) ? "a program" : "a driver", error);
     if (!module->file || !map_image(module, error) || !check_role(module, error)) {
@@ -228,6 +235,18 @@ struct module *module_examine(const char *path, GError **error)
     return module;
 }
 
+struct module *module_from_memory(const char *name, void *image, size_t size)
+{
+    struct module *module = name_module(name, MODULE_DRIVER);
+    const bool is_sound = pe_image_open(&module->pe, image, size, PE_LAYOUT_MAPPED) == PE_OK && find_architecture(module, &module->pe, NULL);
+
+    module->pe.data = image;
+    if (!is_sound) {
+        g_clear_pointer(&module, module_free);
+    }
+    return module;
+}
+
 void module_free(struct module *module)
 {
     if (module->functions) {
@@ -252,11 +271,11 @@ static const char *entry_point_name(const struct module *module)
 struct function_table *module_functions(struct module *module)
 {
     if (!module->functions) {
-        size_t size;
-        const void *data = g_bytes_get_data(module->file, &size);
-        struct pe_image file;
+        struct pe_image file = module->pe;
 
-        pe_image_open(&file, data, size, PE_LAYOUT_FILE); /* as it did before */
+        if (module->file) { /* It opens as it did before. */
+            pe_image_open(&file, g_bytes_get_data(module->file, NULL), g_bytes_get_size(module->file), PE_LAYOUT_FILE);
+        }
         module->functions =
             function_table_build(&module->pe, &file, module->path, entry_point_name(module));
     }

@@ -42,6 +42,9 @@ struct module *module_open(const char *path, enum module_role role, GError **err
  */
 struct module *module_examine(const char *path, GError **error);
 
+/* Takes a mapped image out of a guest. It has no `file`. NULL if its headers are not there. */
+struct module *module_from_memory(const char *name, void *image, size_t size);
+
 void module_free(struct module *module);
 
 static inline bool module_is_user(const struct module *module)

@@ -140,10 +140,13 @@ void postmortem_print(const struct postmortem *postmortem, FILE *out)
     fprintf(out, "%s\n", postmortem->cause);
     if (postmortem->outcome == OUTCOME_BUGCHECK) {
         fprintf(out,
-                "\nParameters: 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64
-                ". IRQL: %u.\n",
+                "\nParameters: 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ".",
                 notice->parameters[0], notice->parameters[1], notice->parameters[2],
-                notice->parameters[3], notice->irql);
+                notice->parameters[3]);
+        if (notice->irql != NOTICE_UNKNOWN_IRQL) {
+            fprintf(out, " IRQL: %u.", notice->irql);
+        }
+        fputc('\n', out);
     }
     if (postmortem->chain->len != 0) {
         fputs("\nFaults, first to last:\n", out);

@@ -16,10 +16,10 @@ static json_t *describe_bugcheck(const struct notice_stopped *notice)
 {
     const char *name = bugcheck_name(notice->code);
 
-    return json_pack("{so ss s[oooo] si}", "code", json_hex(notice->code), "name",
+    return json_pack("{so ss s[oooo] so*}", "code", json_hex(notice->code), "name",
                      name ? name : "UNKNOWN", "parameters", json_hex(notice->parameters[0]),
                      json_hex(notice->parameters[1]), json_hex(notice->parameters[2]),
-                     json_hex(notice->parameters[3]), "irql", (int)notice->irql);
+                     json_hex(notice->parameters[3]), "irql", notice->irql != NOTICE_UNKNOWN_IRQL ? json_integer(notice->irql) : NULL);
 }
 
 static json_t *describe_fault(const struct system *system, const struct fault *fault)

@@ -36,6 +36,13 @@ struct machine_config {
     void (*on_console)(void *context, uint16_t port, const uint8_t *bytes, size_t size);
     void *context;
 
+    /* Only for QEMU. */
+    bool has_serial_port;
+    const struct qemu_hardware *hardware; /* in place of the image and the modules, or NULL */
+
+    /* Only for Wine. */
+    void (*on_print)(void *context, const char *text, size_t size);
+
     /* Only for the simulator. */
     bool checks_patches;
     struct disturbance_wiring wiring;
@@ -84,4 +91,7 @@ struct machine_operations {
     /* Stops the guest for good. */
     bool (*stop)(struct machine *machine, struct machine_state *state, GError **error);
     void (*destroy)(struct machine *machine);
+    /* The serial port, if it has one. The result is a byte, or -1 if none comes in time. */
+    void (*send)(struct machine *machine, const void *bytes, size_t size);
+    int (*receive)(struct machine *machine, unsigned milliseconds);
 };

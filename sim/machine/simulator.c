@@ -374,7 +374,7 @@ static bool power_on(struct simulator *simulator, GError **error)
 
 struct machine *simulator_create(const struct machine_config *config, GError **error)
 {
-    static const struct machine_operations operations = {run, stop, destroy};
+    static const struct machine_operations operations = {.run = run, .stop = stop, .destroy = destroy};
     struct simulator *simulator = g_new0(struct simulator, 1);
 
     simulator->board.config = *config;

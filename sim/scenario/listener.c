@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "sim/base/text.h"
 #include "sim/inspect/dump.h"
 #include "sim/inspect/names.h"
 #include "sim/machine/simulator.h"
@@ -314,6 +315,7 @@ static void on_notice(struct listener *listener, enum notice_type type,
 
 static void hear_print(struct listener *listener, uint8_t byte)
 {
+    listener->so_far.printed++;
     if (is_news(listener)) {
         fputc(byte, listener->console);
     }
@@ -345,5 +347,51 @@ void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t si
         listener->so_far.bytes++;
         (port == CONSOLE_PORT ? hear_print : hear_notice)(listener, bytes[i]);
         listener->told = MAX(listener->told, listener->so_far.bytes);
+    }
+}
+
+/* ---- Through a kernel debugger ---- */
+
+void listener_hear_notice(struct listener *listener, enum notice_type type, const union notice_body *body)
+{
+    listener->so_far.bytes++;
+    if (is_news(listener)) {
+        fflush(listener->console);
+    }
+    if (!listener->so_far.has_ended) {
+        on_notice(listener, type, body);
+    }
+    listener->told = listener->so_far.bytes;
+}
+
+/* Until the plan has begun, Windows' prints are not the run's. Those of a bugcheck are not either. */
+void listener_hear_print(void *context, const char *text, size_t size)
+{
+    struct listener *listener = context;
+    enum notice_type type;
+    union notice_body body;
+
+    if (notice_from_text(text, size, &type, &body)) {
+        if (type == NOTICE_STEP) {
+            body.step.printed = listener->so_far.printed;
+        }
+        listener_hear_notice(listener, type, &body);
+    } else if (listener->visits->len != 0 && !listener->so_far.has_ended && !g_strstr_len(text, (gssize)size, KD_BUGCHECK_TEXT)) {
+        listener_hear(listener, CONSOLE_PORT, (const uint8_t *)text, size);
+    }
+}
+
+void listener_hear_module(void *context, const struct kd_module *module, bool is_loaded)
+{
+    struct listener *listener = context;
+    const struct system *system = &listener->compilation->system;
+    g_autofree char *name = text_fold(module->name);
+
+    for (uint32_t file = 0; listener->visits->len != 0 && module_of_file(system, file); file++) {
+        g_autofree char *own = text_fold(module_of_file(system, file)->file_name);
+
+        if (strcmp(name, own) == 0 && !module_is_user(module_of_file(system, file))) {
+            listener_hear_notice(listener, is_loaded ? NOTICE_LOADED : NOTICE_UNLOADED, &(union notice_body){.image = {module->base, file, 0}});
+        }
     }
 }

@@ -6,6 +6,7 @@
 #include "sim/scenario/compile.h"
 #include "sim/scenario/notices.h"
 #include "sim/scenario/recorder.h"
+#include "vmtests/kd/session.h"
 
 enum {
     LISTENER_MAX_PRINTED = 64 << 20
@@ -20,6 +21,7 @@ struct visit {
 /* What has been heard. It is plain data. */
 struct hearing {
     uint64_t bytes; /* on both ports */
+    uint64_t printed;
     struct notice_decoder decoder;
     bool has_reached_seed; /* The plan has come to the step from which the seed counts. */
 
@@ -68,3 +70,8 @@ size_t listener_end_of_step(const struct listener *listener, size_t visit);
 
 /* A machine's on_console. Set `machine` and `console` first. */
 void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t size);
+
+/* The same from a kernel debugger. One print may be a notice. */
+void listener_hear_print(void *context, const char *text, size_t size);
+void listener_hear_module(void *context, const struct kd_module *module, bool is_loaded);
+void listener_hear_notice(struct listener *listener, enum notice_type type, const union notice_body *body);

@@ -55,7 +55,9 @@ void recorder_write_beginning(struct recorder *recorder)
     const struct module *kernel = system_module(recorder->system, 0);
 
     write_probes(recorder);
-    recorder_write_module(recorder, kernel, kernel->base);
+    if (kernel->base != 0) {
+        recorder_write_module(recorder, kernel, kernel->base);
+    }
     if (recorder->writer) {
         trace_writer_add_process(recorder->writer, SYSTEM_PID, "System");
     }

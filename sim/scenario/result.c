@@ -3,6 +3,7 @@
 #include "sim/scenario/expect.h"
 #include "sim/scenario/failure.h"
 #include "sim/scenario/run_state.h"
+#include "vmtests/qemu/hardware.h"
 
 static void find_outcome(struct run *run)
 {
@@ -31,6 +32,9 @@ static void find_outcome(struct run *run)
                (run->status == MACHINE_RUNNING || run->status == MACHINE_ABANDONED)) {
         result->outcome = OUTCOME_INTERRUPTED;
         result->cause = g_strdup("The run was interrupted.");
+    } else if (run->scenario->machine == MACHINE_WINE) {
+        result->outcome = OUTCOME_HANG;
+        result->cause = g_strdup_printf("Hang: the run did not end within %s.", run->limit);
     } else {
         result->postmortem = postmortem_create(&run->evidence);
         pt_recorder_add_branches(&run->pt_recorder, result->postmortem);
@@ -80,11 +84,11 @@ void run_clear_result(struct run *run)
 
 json_t *run_describe_machine(const struct run *run)
 {
+    static const char *const names[] = {[MACHINE_SIMULATOR] = "sim", [MACHINE_QEMU] = "qemu", [MACHINE_WINE] = "wine", [MACHINE_VM] = "vm"};
     const struct scenario *scenario = run->scenario;
 
-    return json_pack("{ss ss si sI}", "arch", arch_name(run_arch(run)), "machine",
-                     scenario->machine == MACHINE_QEMU ? "qemu" : "sim", "cpus",
-                     (int)scenario->cpu_count, "seed", (json_int_t)run->seed);
+    return json_pack("{ss ss ss* si sI}", "arch", arch_name(run_arch(run)), "machine", names[scenario->machine], "accelerator",
+                     scenario->machine == MACHINE_VM ? qemu_accelerator() : NULL, "cpus", (int)scenario->cpu_count, "seed", (json_int_t)run->seed);
 }
 
 json_t *run_describe_outcome(const struct run *run)

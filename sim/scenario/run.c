@@ -1,74 +1,19 @@
-#include <inttypes.h>
-
 #include "sim/base/file.h"
 #include "sim/machine/simulator.h"
+#include "sim/scenario/debugged.h"
 #include "sim/scenario/disks.h"
 #include "sim/scenario/run_state.h"
-#include "vmtests/qemu/qemu.h"
+#include "sim/scenario/windows.h"
 
 enum {
-    GUEST_MEMORY = 512 << 20,
-    MAX_LOADER_SIZE = 1 << 20,
-    /* QEMU's default limit is the time that it takes, slowly, for the instruction budget. */
-    QEMU_START_SECONDS = 10,
-    QEMU_INSTRUCTIONS_PER_SECOND = 200000000,
+    MAX_LOADER_SIZE = 1 << 20
 };
 
 /* ---- Starting ---- */
 
-/* The kernel is never under test, and nor is user mode unless the user has a program there. */
-static void find_background(const struct system *system, struct address_range *background)
+char *run_why_skipped(const struct run *run)
 {
-    const struct module *kernel = system_module(system, 0);
-    bool has_program = false;
-
-    for (size_t i = 0; i < system->modules->len; i++) {
-        const struct module *module = system_module(system, i);
-
-        has_program |=
-            module->role == MODULE_PROGRAM && strcmp(module->file_name, CONTROLLER_FILE_NAME) != 0;
-    }
-    background[0] = (struct address_range){kernel->base, kernel->pe.optional->image_size};
-    background[1].size = has_program ? 0 : 1ULL << (system_pointer_size(system) * CHAR_BIT - 1);
-}
-
-static bool start_machine(struct run *run, GError **error)
-{
-    const struct scenario *scenario = run->scenario;
-    g_autofree char *command_line = g_strdup_printf("cpus=%u", scenario->cpu_count);
-    const uint64_t seconds =
-        scenario->max_seconds
-            ?: QEMU_START_SECONDS + scenario->max_instructions / QEMU_INSTRUCTIONS_PER_SECOND;
-    struct machine_config config = {
-        .cpu_count = scenario->cpu_count,
-        .memory_size = GUEST_MEMORY,
-        .image = run->loader,
-        .modules = run->boot_modules,
-        .command_line = command_line,
-        .max_instructions = scenario->max_instructions,
-        .max_seconds = seconds,
-        .consoles = {CONSOLE_PORT, NOTICE_PORT},
-        .on_console = listener_hear,
-        .context = &run->listener,
-        .checks_patches = !scenario->unchecked_patches,
-        .wiring = {DISTURBANCE_THREADS_VECTOR, DISTURBANCE_PAGING_VECTOR, DISTURBANCE_NMI_PORT,
-                   DISTURBANCE_HASTE_PORT},
-        .on_pt = pt_recorder_hear,
-        .pt_context = &run->pt_recorder,
-        .pt_bandwidth = scenario->pt_bandwidth,
-    };
-
-    memcpy(config.disks, run->disks, sizeof(config.disks));
-    find_background(&run->compilation.system, config.background);
-    if (scenario->machine == MACHINE_QEMU) {
-        run->limit = g_strdup_printf("the limit of %" PRIu64 " second%s", seconds, plural(seconds));
-        run->machine = qemu_create(&config, error);
-    } else {
-        run->limit =
-            g_strdup_printf("the budget of %" PRIu64 " instructions", scenario->max_instructions);
-        run->machine = simulator_create(&config, error);
-    }
-    return run->machine != NULL;
+    return scenario_is_for_windows(run->scenario) ? windows_why_skipped(&run->compilation) : NULL;
 }
 
 bool run_start(struct run *run, const char *trace_path, FILE *console, GError **error)
@@ -76,7 +21,7 @@ bool run_start(struct run *run, const char *trace_path, FILE *console, GError **
     g_autoptr(json_t) info = run_describe_machine(run);
     struct recorder *recorder = &run->recorder;
 
-    if (!start_machine(run, error)) {
+    if (!run_start_machine(run, error)) {
         return false;
     }
     run->listener.console = console;
@@ -146,6 +91,17 @@ static void flush_console(const struct run *run)
     }
 }
 
+static bool poll_debugger(struct run *run, GError **error)
+{
+    if (!kd_session_poll(run->debugger, error)) {
+        return false;
+    }
+    if (run->debugger->has_bugcheck) {
+        listener_hear_notice(&run->listener, NOTICE_STOPPED, &(union notice_body){.stopped = debugged_bugcheck(run->debugger)});
+    }
+    return true;
+}
+
 bool run_advance(struct run *run, GError **error)
 {
     struct trace_writer *writer = run->recorder.writer;
@@ -157,6 +113,9 @@ bool run_advance(struct run *run, GError **error)
         pt_recorder_trace_cpus(&run->pt_recorder);
     }
     run->status = run->machine->operations->run(run->machine, error);
+    if (run->debugger && run->status != MACHINE_BROKEN && !poll_debugger(run, error)) {
+        return false;
+    }
     flush_console(run);
     if (run->status != MACHINE_ABANDONED) {
         recorder_drain(&run->recorder, run->machine);
@@ -174,6 +133,9 @@ bool run_conclude(struct run *run, GError **error)
     recorder_finish(&run->recorder, run->machine, &run->state.memory);
     if (run->status != MACHINE_ABANDONED) {
         pt_recorder_drain(&run->pt_recorder, true);
+    }
+    if (run->scenario->machine == MACHINE_VM) {
+        debugged_add_modules(&run->compilation.system, run->debugger, &run->state, run->debugger->bugcheck.cpu % run->machine->cpu_count);
     }
     run_find_result(run);
     return true;
@@ -276,6 +238,7 @@ void run_free(struct run *run)
         trace_writer_finish(run->recorder.writer, NULL, NULL);
     }
     run_clear_result(run);
+    g_clear_pointer(&run->debugger, kd_session_free);
     if (run->machine) {
         run->machine->operations->destroy(run->machine);
     }

@@ -19,6 +19,9 @@ void run_free(struct run *run);
 
 enum architecture run_arch(const struct run *run);
 
+/* NULL, or a clause that says why its machine cannot run it. */
+char *run_why_skipped(const struct run *run);
+
 /*
  * Boots the machine and runs to the end, or until `*interrupted` is set. The guest's prints go to
  * `console`. It and `trace_path` may be NULL. Fails only for the host's reasons, such as a full

@@ -14,6 +14,7 @@ struct run {
     uint64_t seed;
 
     struct machine *machine;
+    struct kd_session *debugger; /* or NULL */
     enum machine_status status;
     bool is_seeded;
     struct recorder recorder;
@@ -28,6 +29,9 @@ struct run {
 
 /* True between the part of a run that is the same for all seeds and the rest. */
 bool run_awaits_seed(const struct run *run);
+
+/* start.c */
+bool run_start_machine(struct run *run, GError **error);
 
 /* result.c */
 void run_find_result(struct run *run);

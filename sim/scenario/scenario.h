@@ -11,6 +11,7 @@
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
 #include "sim/machine/disturbance.h"
+#include "vmtests/vm/vm.h"
 
 enum {
     SCENARIO_MAX_IMAGES = BOOT_MAX_FILES - 3, /* The tracer, ntdll and the controller are files. */
@@ -20,6 +21,8 @@ enum {
 enum machine_kind {
     MACHINE_SIMULATOR,
     MACHINE_QEMU,
+    MACHINE_WINE,
+    MACHINE_VM, /* from the user's image */
 };
 
 enum image_mode {
@@ -138,6 +141,8 @@ struct scenario {
     struct plan_failures failures; /* less the seed */
     uint64_t settle;               /* in units of 100 ns */
     enum machine_kind machine;
+    bool uses_kd;
+    struct vm_options vm;
     unsigned cpu_count;
     uint64_t seed;
     uint64_t max_instructions;
@@ -161,6 +166,11 @@ void scenario_name_extension(struct scenario *scenario, const char *path, unsign
 /* A file that the scenario has already is not added again. */
 void scenario_name_plugin(struct scenario *scenario, const char *path);
 bool scenario_has_plugins(const struct scenario *scenario);
+
+static inline bool scenario_is_for_windows(const struct scenario *scenario)
+{
+    return scenario->machine == MACHINE_WINE || scenario->machine == MACHINE_VM;
+}
 
 static inline bool scenario_needs_tracer(const struct scenario *scenario)
 {

@@ -1,8 +1,9 @@
 /*
  * A QEMU process, and the descriptors that lead to it.
  *
- * Files reach it as anonymous memory and pipes, under /dev/fd. So no name of the user's is ever on
- * its command line, and nothing is left behind. It dies with this process.
+ * Files reach it as anonymous memory and pipes, under /dev/fd. So nothing is left behind, and the
+ * only names of the user's on its command line are those of a virtual machine's image and firmware.
+ * It dies with this process.
  */
 #pragma once
 
@@ -12,7 +13,8 @@
 enum qemu_stream {
     QEMU_LOG = MACHINE_CONSOLE_COUNT,
     QEMU_ERRORS,
-    QEMU_MONITOR, /* QMP; also written to */
+    QEMU_MONITOR, /* QMP. These two are also written to. */
+    QEMU_SERIAL,
     QEMU_STREAM_COUNT,
 };
 
@@ -22,6 +24,8 @@ struct qemu_process {
     int ram;
     int transfer;        /* a file for QEMU to write to... */
     char *transfer_path; /* ...and its name there */
+    int disc;            /* these two as QEMU has them */
+    int new_state;
 };
 
 /* Starts QEMU with its CPUs stopped. qemu_process_end follows, also after a failure. */

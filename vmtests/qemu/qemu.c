@@ -8,10 +8,12 @@
 
 #include "sim/base/text.h"
 #include "vmtests/qemu/dump.h"
+#include "vmtests/qemu/hardware.h"
 #include "vmtests/qemu/process.h"
 
 enum {
     POLL_MILLISECONDS = 1,
+    MIGRATION_MILLISECONDS = 20,
     REPLY_SECONDS = 30,
     READ_SIZE = 65536,
     MAX_ERROR_TEXT = 4096,
@@ -26,6 +28,9 @@ struct qemu {
     bool is_closed[QEMU_STREAM_COUNT];
     json_t *reply;
     bool has_shut_down;
+    bool was_reset;
+    bool is_vm;
+    size_t serial_taken; /* of its pending bytes */
     int64_t started_at;
     GHashTable *pages; /* read through QMP, by number */
 };
@@ -37,6 +42,7 @@ static void on_monitor_line(struct qemu *qemu, const char *line)
 
     if (event) {
         qemu->has_shut_down |= strcmp(event, "SHUTDOWN") == 0;
+        qemu->was_reset |= g_strcmp0(json_string_value(json_object_get(json_object_get(message, "data"), "reason")), "guest-reset") == 0;
     } else if (message && !json_object_get(message, "QMP")) {
         json_decref(qemu->reply);
         qemu->reply = g_steal_pointer(&message);
@@ -69,6 +75,8 @@ static void read_stream(struct qemu *qemu, unsigned stream)
     } else if (stream < MACHINE_CONSOLE_COUNT) {
         qemu->config.on_console(qemu->config.context, qemu->config.consoles[stream],
                                 (const uint8_t *)buffer, (size_t)size);
+    } else if (stream == QEMU_SERIAL) {
+        g_string_append_len(qemu->pending[stream], buffer, size);
     } else if (stream != QEMU_ERRORS) {
         g_string_append_len(qemu->pending[stream], buffer, size);
         on_lines(qemu, (enum qemu_stream)stream);
@@ -140,6 +148,27 @@ static const json_t *command(struct qemu *qemu, const char *name, json_t *argume
     return result;
 }
 
+static void send_serial(struct machine *machine, const void *bytes, size_t size)
+{
+    send(((struct qemu *)machine)->process.streams[QEMU_SERIAL], bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static int receive_serial(struct machine *machine, unsigned milliseconds)
+{
+    struct qemu *qemu = (struct qemu *)machine;
+    GString *pending = qemu->pending[QEMU_SERIAL];
+
+    if (qemu->serial_taken == pending->len) {
+        const int64_t deadline = g_get_monotonic_time() + milliseconds * 1000LL;
+
+        g_string_truncate(pending, qemu->serial_taken = 0);
+        while (pending->len == 0 && g_get_monotonic_time() < deadline) {
+            pump(qemu, POLL_MILLISECONDS);
+        }
+    }
+    return pending->len != 0 ? (uint8_t)pending->str[qemu->serial_taken++] : -1;
+}
+
 static enum machine_status run(struct machine *machine, GError **error)
 {
     struct qemu *qemu = (struct qemu *)machine;
@@ -147,7 +176,8 @@ static enum machine_status run(struct machine *machine, GError **error)
     pump(qemu, POLL_MILLISECONDS);
     if (qemu->has_shut_down) {
         pump_dry(qemu);
-        return qemu->log.saw_triple_fault ? MACHINE_TRIPLE_FAULT : MACHINE_RESET;
+        /* KVM reports a triple fault as it does any reset. */
+        return qemu->log.saw_triple_fault || (qemu->is_vm && qemu->was_reset && !qemu_why_no_kvm()) ? MACHINE_TRIPLE_FAULT : MACHINE_RESET;
     }
     if (qemu->is_closed[QEMU_MONITOR]) {
         fail_exited(qemu, error);
@@ -228,7 +258,7 @@ static bool stop(struct machine *machine, struct machine_state *state, GError **
         return refuse(error, "this QEMU prints its registers in a form that ntsim does not know");
     }
     assign_histories(qemu, state);
-    state->memory = (struct physical_memory){read_through_monitor, qemu};
+    state->memory = qemu->is_vm ? ram_as_memory(&machine->ram) : (struct physical_memory){read_through_monitor, qemu};
     return true;
 }
 
@@ -250,6 +280,41 @@ static void destroy(struct machine *machine)
     g_free(qemu);
 }
 
+static bool await_migration(struct qemu *qemu, GError **error)
+{
+    for (;;) {
+        const json_t *progress = command(qemu, "query-migrate", NULL, error);
+        const char *status = json_string_value(json_object_get(progress, "status"));
+
+        if (!progress || g_strcmp0(status, "completed") == 0) {
+            return progress != NULL;
+        }
+        if (g_strcmp0(status, "failed") == 0) {
+            return refuse(error, "QEMU could not save the machine: %s", json_string_value(json_object_get(progress, "error-desc")) ?: "is the disk full?");
+        }
+        pump(qemu, MIGRATION_MILLISECONDS);
+    }
+}
+
+bool qemu_save(struct machine *machine, GError **error)
+{
+    struct qemu *qemu = (struct qemu *)machine;
+
+    return command(qemu, "stop", NULL, error) &&
+           command(qemu, "migrate-set-parameters", json_pack("{sI}", "max-bandwidth", (json_int_t)1 << 40), error) &&
+           command(qemu, "migrate", json_pack("{so}", "uri", json_sprintf("exec:cat >/proc/%d/fd/%d", qemu->process.pid, qemu->process.new_state)), error) &&
+           await_migration(qemu, error);
+}
+
+bool qemu_insert_disc(struct machine *machine, GError **error)
+{
+    struct qemu *qemu = (struct qemu *)machine;
+
+    qemu->started_at = g_get_monotonic_time();
+    return command(qemu, "blockdev-change-medium",
+                   json_pack("{ss so ss}", "device", "disc", "filename", json_sprintf("/dev/fd/%d", qemu->process.disc), "format", "raw"), error);
+}
+
 static bool power_on(struct qemu *qemu, GError **error)
 {
     if (!qemu_process_start(&qemu->process, &qemu->config, error)) {
@@ -262,13 +327,14 @@ static bool power_on(struct qemu *qemu, GError **error)
     }
     qemu->machine.ram = (struct ram){.bytes = bytes, .size = qemu->config.memory_size};
     qemu->started_at = g_get_monotonic_time();
-    return command(qemu, "qmp_capabilities", NULL, error) && command(qemu, "cont", NULL, error);
+    return command(qemu, "qmp_capabilities", NULL, error) &&
+ (!qemu->is_vm || qemu->config.hardware->saved_state < 0 || await_migration(qemu, error)) && command(qemu, "cont", NULL, error);
 }
 
 struct machine *qemu_create(const struct machine_config *config, GError **error)
 {
     static const struct machine_operations operations = {
-        .run = run, .stop = stop, .destroy = destroy};
+        .run = run, .stop = stop, .destroy = destroy, .send = send_serial, .receive = receive_serial};
     struct qemu *qemu = g_new0(struct qemu, 1);
 
     qemu->machine = (struct machine){
@@ -278,6 +344,7 @@ struct machine *qemu_create(const struct machine_config *config, GError **error)
         .histories = g_new0(struct history, config->cpu_count),
     };
     qemu->config = *config;
+    qemu->is_vm = config->hardware != NULL;
     qemu->log.histories = g_new0(struct history, config->cpu_count);
     qemu->log.capacity = config->cpu_count;
     qemu->pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -11,20 +11,20 @@ foreach(arch IN LISTS NTSIM_ARCHITECTURES)
     endif()
 endforeach()
 
-set(win32_options -D__USE_MINGW_ANSI_STDIO=0 -D__CRT__NO_INLINE)
+set(NTSIM_WIN32_OPTIONS -D__USE_MINGW_ANSI_STDIO=0 -D__CRT__NO_INLINE CACHE INTERNAL "")
 
 # As ntsim_guest_image, for Win32. It imports its C library from msvcrt.dll, and has no start-up code.
 function(ntsim_win32_image name)
     set(libraries kernel32 msvcrt-os ntdll advapi32 shell32 user32)
     list(TRANSFORM libraries REPLACE ".+" "lib\\0.a")
     set(helpers ${NTSIM_GUEST_DIR}/<arch>/ntdll.lib) # __chkstk and the like, which every ntdll exports
-    ntsim_guest_image(${name} ${ARGN} COMPILE ${win32_options}
+    ntsim_guest_image(${name} ${ARGN} COMPILE ${NTSIM_WIN32_OPTIONS}
         LINK /subsystem:console /debug /noimplib ${libraries} ${helpers} DEPENDS ntdll_<arch> ${helpers}
         LINK_x64 /libpath:${NTSIM_WIN32_LIBRARIES_x64}
         LINK_x86 /libpath:${NTSIM_WIN32_LIBRARIES_x86})
 endfunction()
 
-ntsim_guest_objects(win32_common SOURCES spec.c symbols.c COMPILE ${win32_options})
+ntsim_guest_objects(win32_common SOURCES spec.c symbols.c COMPILE ${NTSIM_WIN32_OPTIONS})
 ntsim_win32_image(agent OUTPUT ${folder}/ntsim-agent.dll
     ALL_OF agent/*.c ../nt/unwind_<arch>.c OBJECTS win32_common guest_cores guest_cores_probe
     COMPILE ${NTSIM_NO_VECTORS}

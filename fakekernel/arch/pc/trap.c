@@ -1,6 +1,7 @@
 /* What each trap and interrupt means to NT. */
 #include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/ipt/ipt.h"
+#include "fakekernel/kd/kd.h"
 #include "fakekernel/ke/tlb.h"
 #include "fakekernel/trace/tracepoint.h"
 
@@ -85,10 +86,28 @@ static VOID KiDivideErrorFault(PKTRAP_STATE Trap)
     KiRaiseStatus(Trap, STATUS_INTEGER_DIVIDE_BY_ZERO);
 }
 
+static __attribute__((noinline)) VOID KiStopForDebugger(PKTRAP_STATE Trap, NTSTATUS Code)
+{
+    CONTEXT Context;
+
+    KiContextFromTrap(&Context, Trap);
+    KdStopAtTrap(Code, &Context);
+    KiContextToTrap(&Context, Trap);
+}
+
+static VOID KiRaiseUnlessDebugged(PKTRAP_STATE Trap, NTSTATUS Code)
+{
+    if (KdUsesSerialPort && !KiIsFromUserMode(Trap) && KdWantsTrap(Code, Trap->Ip)) {
+        KiStopForDebugger(Trap, Code);
+    } else {
+        KiRaiseStatus(Trap, Code);
+    }
+}
+
 static VOID KiDebugTrap(PKTRAP_STATE Trap)
 {
     Trap->EFlags &= ~(ULONG_PTR)EFlagsTrap;
-    KiRaiseStatus(Trap, STATUS_SINGLE_STEP);
+    KiRaiseUnlessDebugged(Trap, STATUS_SINGLE_STEP);
 }
 
 static VOID KiBreakpointTrap(PKTRAP_STATE Trap)
@@ -97,7 +116,7 @@ static VOID KiBreakpointTrap(PKTRAP_STATE Trap)
 
     /* A trap may still be on its way after the last tracepoint has gone. */
     if (KiIsFromUserMode(Trap) || KiTpEngine.registrations == 0 || !KiTpHandleTrap(Trap)) {
-        KiRaiseStatus(Trap, STATUS_BREAKPOINT);
+        KiRaiseUnlessDebugged(Trap, STATUS_BREAKPOINT);
     }
 }
 

@@ -115,6 +115,9 @@ static void judge(const struct child *child, int wait_status)
 
     if (status == OUTCOME_OK) {
         test->verdict = VERDICT_PASSED;
+    } else if (status == OUTCOME_SKIPPED && cause) {
+        test->verdict = VERDICT_SKIPPED;
+        test->message = text_printable(cause);
     } else if (status == OUTCOME_BAD_INPUT) {
         test->verdict = VERDICT_BAD_INPUT;
         test->outcome = "bad-input";

@@ -1,37 +1,21 @@
 /* Whole-system tracing. The driver writes the file, so no program need stay to do that. */
 #include "cores/control/protocol.h"
 #include "cores/ports/win32/controller/controller.h"
+#include "cores/ports/win32/tracer_device.h"
 
 #include <winioctl.h>
-
-/* An administrator has it, but switched off. */
-static void enable_privilege(void)
-{
-    TOKEN_PRIVILEGES wanted = {1, {{.Attributes = SE_PRIVILEGE_ENABLED}}};
-    HANDLE token;
-
-    if (LookupPrivilegeValueW(NULL, L"SeLoadDriverPrivilege", &wanted.Privileges[0].Luid) &&
-        OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token)) {
-        AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
-        CloseHandle(token);
-    }
-}
 
 HANDLE open_tracer(bool may_start)
 {
     if (may_start && !start_service(DRIVER_SERVICE)) {
         return NULL;
     }
-    enable_privilege();
+    HANDLE tracer = open_tracer_device();
 
-    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE,
-                                FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
-
-    return tracer != INVALID_HANDLE_VALUE ||
-                   refuse_for_error(
-                       L"cannot open the tracer, which takes an administrator and ntsimctl install")
-               ? tracer
-               : NULL;
+    if (!tracer) {
+        refuse_for_error(L"cannot open the tracer, which takes an administrator and ntsimctl install");
+    }
+    return tracer;
 }
 
 static bool send_request(HANDLE tracer, DWORD request, const void *input, size_t size)
