@@ -17,7 +17,8 @@ enum {
 _Static_assert(NOTICE_TEXT_SIZE <= 512, "Windows cuts a print there.");
 
 /* Returns its length. It ends with a newline and a NUL. */
-static inline size_t notice_as_text(char text[static NOTICE_TEXT_SIZE], enum notice_type type, const void *body)
+static inline size_t notice_as_text(char text[static NOTICE_TEXT_SIZE], enum notice_type type,
+                                    const void *body)
 {
     size_t length = sizeof(NOTICE_MARK) - 1;
 

@@ -36,7 +36,8 @@ enum kd_delivery kd_link_send(struct kd_link *link)
     for (unsigned silences = 0; silences < KD_TRIES;) {
         const enum kd_arrival arrival = listen(link);
 
-        if (arrival == KD_DATA || (is_control(link, arrival, KD_ACKNOWLEDGE) && link->in.header.id == id)) {
+        if (arrival == KD_DATA ||
+            (is_control(link, arrival, KD_ACKNOWLEDGE) && link->in.header.id == id)) {
             link->has_arrival = arrival == KD_DATA;
             link->next_id = id ^ 1;
             return KD_DELIVERED;

@@ -19,7 +19,8 @@ struct kd_link {
 enum kd_delivery {
     KD_DELIVERED,
     KD_UNHEARD,
-    KD_WAS_RESET, /* The host has forgotten all. A stopped target begins again with its state change. */
+    KD_WAS_RESET, /* The host has forgotten all. A stopped target begins again with its state
+                     change. */
 };
 
 /* Sends `out`. */

@@ -45,7 +45,8 @@ static int skip_leader(const struct kd_port *port, int *leader)
     return -1;
 }
 
-enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds, struct kd_packet *packet)
+enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds,
+                           struct kd_packet *packet)
 {
     uint8_t *const header = (uint8_t *)&packet->header;
     int leader = port->receive(port->context, milliseconds);
@@ -57,7 +58,8 @@ enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds, st
     }
     packet->header.leader = (uint32_t)leader * FOUR_TIMES;
     header[sizeof(uint32_t)] = (uint8_t)type;
-    if (!receive_all(port, header + sizeof(uint32_t) + 1, sizeof(packet->header) - sizeof(uint32_t) - 1)) {
+    if (!receive_all(port, header + sizeof(uint32_t) + 1,
+                     sizeof(packet->header) - sizeof(uint32_t) - 1)) {
         return KD_DAMAGED;
     }
     if (leader == KD_CONTROL_LEADER) {
@@ -67,8 +69,8 @@ enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds, st
 
     /* No checksum covers the header. */
     if (size > KD_MAX_PAYLOAD || (packet->header.id & ~(KD_SYNC_ID | 1)) != KD_FIRST_ID ||
-        !receive_all(port, packet->bytes, size) || !receive_all(port, &trailer, 1) || trailer != KD_TRAILER ||
-        sum_of(packet) != packet->header.checksum) {
+        !receive_all(port, packet->bytes, size) || !receive_all(port, &trailer, 1) ||
+        trailer != KD_TRAILER || sum_of(packet) != packet->header.checksum) {
         return KD_DAMAGED;
     }
     __builtin_memset(packet->bytes + size, 0, KD_MAX_PAYLOAD - size);

@@ -23,7 +23,8 @@ enum kd_arrival {
 };
 
 /* Waits so long for the first byte. The rest of the payload becomes zeros. */
-enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds, struct kd_packet *packet);
+enum kd_arrival kd_receive(const struct kd_port *port, unsigned milliseconds,
+                           struct kd_packet *packet);
 
 void kd_send_control(const struct kd_port *port, enum kd_type type, uint32_t id);
 

@@ -22,7 +22,8 @@ static PUCHAR KdpFindByte(ULONG64 Address, BOOLEAN IsPhysical)
     if (!IsPhysical && !MmIsAddressValid((PVOID)(ULONG_PTR)Address)) {
         return NULL;
     }
-    const ULONG64 Physical = IsPhysical ? Address : (ULONG64)MmGetPhysicalAddress((PVOID)(ULONG_PTR)Address).QuadPart;
+    const ULONG64 Physical =
+        IsPhysical ? Address : (ULONG64)MmGetPhysicalAddress((PVOID)(ULONG_PTR)Address).QuadPart;
 
     return Physical < KdpMemoryEnd ? MiDirectAddress(Physical) : NULL;
 }
@@ -31,9 +32,9 @@ static BOOLEAN KdpTransfer(struct kd_manipulation *Reply, PUCHAR Bytes, ULONG Si
 {
     PUCHAR Place;
 
-    for (Reply->memory.done = 0;
-         Reply->memory.done < min(Size, Reply->memory.size) &&
-         (Place = KdpFindByte(Reply->memory.address + Reply->memory.done, Reply->api == KD_READ_PHYSICAL)) != NULL;
+    for (Reply->memory.done = 0; Reply->memory.done < min(Size, Reply->memory.size) &&
+                                 (Place = KdpFindByte(Reply->memory.address + Reply->memory.done,
+                                                      Reply->api == KD_READ_PHYSICAL)) != NULL;
          Reply->memory.done++) {
         if (Reply->api == KD_WRITE_MEMORY) {
             *Place = *Bytes++;
@@ -119,7 +120,8 @@ static struct kd_version KdpDescribeVersion(VOID)
         .major = FreeBuild,
         .build = (USHORT)Build,
         .protocol = ProtocolVersion,
-        .flags = KD_MULTIPROCESSOR | KD_HAS_DATA | (sizeof(PVOID) == sizeof(ULONG64) ? KD_64_BIT_POINTERS : 0),
+        .flags = KD_MULTIPROCESSOR | KD_HAS_DATA |
+                 (sizeof(PVOID) == sizeof(ULONG64) ? KD_64_BIT_POINTERS : 0),
         .machine = Kernel->Pe.file->machine,
         .kernel_base = KdpData.KernelBase,
         .module_list = KdpData.ModuleList,

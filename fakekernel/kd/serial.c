@@ -63,7 +63,8 @@ KDP_TURN KdpTakePort(VOID)
 {
     const KDP_TURN Turn = {KiDisableInterrupts(), KdpPortOwner == KeGetCurrentPrcb()};
 
-    while (!Turn.IsNested && !__sync_bool_compare_and_swap(&KdpPortOwner, NULL, KeGetCurrentPrcb())) {
+    while (!Turn.IsNested &&
+           !__sync_bool_compare_and_swap(&KdpPortOwner, NULL, KeGetCurrentPrcb())) {
         KiPause();
     }
     return Turn;

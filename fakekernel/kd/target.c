@@ -34,7 +34,8 @@ VOID KdConnect(ULONG MemoryEnd)
 
 /* ---- Prints and state changes ---- */
 
-static enum kd_delivery KdpSend(enum kd_type Type, const VOID *Head, SIZE_T HeadSize, const VOID *Text, SIZE_T Length)
+static enum kd_delivery KdpSend(enum kd_type Type, const VOID *Head, SIZE_T HeadSize,
+                                const VOID *Text, SIZE_T Length)
 {
     enum kd_delivery Delivery;
 
@@ -52,7 +53,8 @@ static enum kd_delivery KdpSend(enum kd_type Type, const VOID *Head, SIZE_T Head
 VOID KdpPrint(const CHAR *Text, SIZE_T Length)
 {
     const KDP_TURN Turn = KdpTakePort();
-    const struct kd_debug_io Head = {KD_PRINT, .processor = (USHORT)KeGetCurrentProcessorNumber(), .size = (ULONG)Length};
+    const struct kd_debug_io Head = {KD_PRINT, .processor = (USHORT)KeGetCurrentProcessorNumber(),
+                                     .size = (ULONG)Length};
 
     if (!KdpDebuggerNotPresent) {
         KdpSend(KD_DEBUG_IO, &Head, sizeof(Head), Text, Length);
@@ -83,7 +85,8 @@ static BOOLEAN KdpServe(PCONTEXT Context)
 }
 
 /* The caller has the port. Returns whether the debugger wants a single step. */
-static BOOLEAN KdpReport(struct kd_state_change *Change, PCONTEXT Context, const CHAR *Path, SIZE_T PathSize)
+static BOOLEAN KdpReport(struct kd_state_change *Change, PCONTEXT Context, const CHAR *Path,
+                         SIZE_T PathSize)
 {
     Change->processor = (USHORT)KeGetCurrentProcessorNumber();
     Change->processor_count = (UCHAR)KeNumberProcessors;
@@ -94,13 +97,15 @@ static BOOLEAN KdpReport(struct kd_state_change *Change, PCONTEXT Context, const
             return FALSE;
         }
     } while (!KdpServe(Context));
-    return KdpLink.in.manipulation.api == KD_CONTINUE_OR_STEP && KdpLink.in.manipulation.resume.steps != 0;
+    return KdpLink.in.manipulation.api == KD_CONTINUE_OR_STEP &&
+           KdpLink.in.manipulation.resume.steps != 0;
 }
 
 static BOOLEAN KdpReportException(NTSTATUS Code, PCONTEXT Context)
 {
-    struct kd_state_change Change = {
-        KD_EXCEPTION, .exception = {.code = (ULONG)Code, .address = KdpWiden(Context->IP), .is_first_chance = TRUE}};
+    struct kd_state_change Change = {KD_EXCEPTION, .exception = {.code = (ULONG)Code,
+                                                                 .address = KdpWiden(Context->IP),
+                                                                 .is_first_chance = TRUE}};
 
     return KdpReport(&Change, Context, "", 0);
 }
@@ -117,8 +122,9 @@ VOID KdReportImage(PCUNICODE_STRING Name, const VOID *Base, ULONG Size, BOOLEAN 
     RtlUnicodeToUTF8N(Path, sizeof(Path) - 1, &Length, Name->Buffer, Name->Length);
     RtlCaptureContext(&Context);
 
-    struct kd_state_change Change = {
-        KD_MODULE, .module = {Length + 1, .base = KdpWiden((ULONG_PTR)Base), .size = Size, .is_unloaded = IsUnloaded}};
+    struct kd_state_change Change = {KD_MODULE,
+                                     .module = {Length + 1, .base = KdpWiden((ULONG_PTR)Base),
+                                                .size = Size, .is_unloaded = IsUnloaded}};
     const KDP_TURN Turn = KdpTakePort();
 
     KdpReport(&Change, &Context, Path, Length + 1);
@@ -130,8 +136,9 @@ VOID KdReportBugCheck(const struct notice_stopped *Notice, PCONTEXT Context)
 {
     const ULONG64 *Parameters = Notice->parameters;
 
-    DbgPrint("\n" KD_BUGCHECK_TEXT "0x%08x\n                       (0x%p,0x%p,0x%p,0x%p)\n\n", Notice->code,
-             (PVOID)(ULONG_PTR)Parameters[0], (PVOID)(ULONG_PTR)Parameters[1], (PVOID)(ULONG_PTR)Parameters[2], (PVOID)(ULONG_PTR)Parameters[3]);
+    DbgPrint("\n" KD_BUGCHECK_TEXT "0x%08x\n                       (0x%p,0x%p,0x%p,0x%p)\n\n",
+             Notice->code, (PVOID)(ULONG_PTR)Parameters[0], (PVOID)(ULONG_PTR)Parameters[1],
+             (PVOID)(ULONG_PTR)Parameters[2], (PVOID)(ULONG_PTR)Parameters[3]);
     KdpReportException(STATUS_BREAKPOINT, Context);
     KiHaltProcessor();
 }
@@ -156,7 +163,8 @@ VOID KdPollBreakIn(VOID)
 BOOLEAN KdHoldProcessor(VOID)
 {
     const KAFFINITY Own = (KAFFINITY)1 << KeGetCurrentProcessorNumber();
-    const BOOLEAN IsAsked = KdUsesSerialPort && (__sync_fetch_and_and(&KdpProcessorsToHold, ~Own) & Own);
+    const BOOLEAN IsAsked =
+        KdUsesSerialPort && (__sync_fetch_and_and(&KdpProcessorsToHold, ~Own) & Own);
 
     while (IsAsked && KdpIsStopped) {
         KiPause();
@@ -181,7 +189,9 @@ VOID KdStopAtTrap(NTSTATUS Code, PCONTEXT Context)
     if (KdWantsTrap(Code, Ip)) {
         KdpBreaker = KdpStepper = NULL;
         KdpIsStopped = TRUE;
-        KiInterruptProcessors(KiOtherProcessors() & ~__sync_fetch_and_or(&KdpProcessorsToHold, KiOtherProcessors()), KiRequestNmi);
+        KiInterruptProcessors(KiOtherProcessors() &
+                                  ~__sync_fetch_and_or(&KdpProcessorsToHold, KiOtherProcessors()),
+                              KiRequestNmi);
         if (KdpReportException(Code, Context)) {
             KdpStepper = KeGetCurrentPrcb();
             Context->EFlags |= TrapFlag;

@@ -40,7 +40,8 @@ VOID KiNmiInterrupt(VOID)
     KiSetIrql(Interrupted);
 }
 
-static inline __attribute__((always_inline, noreturn)) VOID KiTellOfStop(const struct notice_stopped *Notice, PCONTEXT Context)
+static inline __attribute__((always_inline, noreturn)) VOID
+KiTellOfStop(const struct notice_stopped *Notice, PCONTEXT Context)
 {
     if (KdUsesSerialPort && Notice->reason == NOTICE_BUGCHECK) {
         KdReportBugCheck(Notice, Context);

@@ -133,7 +133,8 @@ VOID KiClockInterrupt(KIRQL Interrupted)
     if (KdUsesSerialPort && Prcb->Number == 0) {
         KdPollBreakIn();
     }
-    if (Prcb->CurrentThread != Prcb->IdleThread || Interrupted >= DISPATCH_LEVEL || KdUsesSerialPort) {
+    if (Prcb->CurrentThread != Prcb->IdleThread || Interrupted >= DISPATCH_LEVEL ||
+        KdUsesSerialPort) {
         KiRequestClockBy(KiQueryTime() + TIME_UNITS_PER_TICK);
     }
     KiRequestInterrupt(Prcb->Number, KiRequestDispatch);

@@ -19,7 +19,8 @@ static VOID MiAnnounceImage(const MM_IMAGE *Image, enum notice_type Type)
     if (KdUsesSerialPort) {
         KdReportImage(&Image->FullName, Image->Base, Image->Size, Type == NOTICE_UNLOADED);
     } else {
-        KdSendNotice(Type, &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = Image->File});
+        KdSendNotice(Type,
+                     &(struct notice_image){.base = (ULONG_PTR)Image->Base, .file = Image->File});
     }
 }
 

@@ -25,11 +25,11 @@ static const struct workload workloads[] = {
     {"fs, a copy", "'fs::'", "'fs::attach'", COPY, 4, true},
     {"fs, open, close", "'fs::'", "'fs::attach'", "open: 'D:\\a', close", 100, true},
     {"disk", "'disk::'", "'disk::attach'", COPY, 4, true},
-    {"sched", "'sched::'", NULL, "open: '\\Device\\Null', close", 200, true},
+    {"sched", "'sched::'", NULL, "open: '\\Device\\Null', close", 1000, true},
     {"wait", "'wait::'", NULL, COPY, 4, false},
     {"net", "'net::'", "'net::attach'", "bind: 7, send: {port: 7, data: '00'}, read: 1, close", 100,
      false},
-    {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 5, false},
+    {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 50, false},
     {"proc", "'proc::'", NULL, "run: counting", 4, false},
 };
 

@@ -24,7 +24,8 @@ static bool tell(const char *name, const char *purpose, const char *lack, bool i
 {
     const char *const verdict = is_needed ? "MISSING" : "absent";
 
-    printf("%-8s %-20s for %s%s%s\n", lack ? verdict : "ok", name, purpose, lack ? ": " : "", lack ?: "");
+    printf("%-8s %-20s for %s%s%s\n", lack ? verdict : "ok", name, purpose, lack ? ": " : "",
+           lack ?: "");
     return !lack || !is_needed;
 }
 
@@ -38,14 +39,19 @@ static bool check_program(const struct program *program)
 
 static bool check_guest_files(void)
 {
-    static const char *const names[] = {"loader.bin", "ntoskrnl.exe", "ntdll.dll", "tracer.sys", "ntsim-controller.exe", "ntsim-vm.exe"};
+    static const char *const names[] = {"loader.bin", "ntoskrnl.exe",         "ntdll.dll",
+                                        "tracer.sys", "ntsim-controller.exe", "ntsim-vm.exe"};
     g_autofree char *folder = cli_guest_folder(NULL);
     g_autofree char *lack = NULL;
 
     for (size_t i = 0; !lack && i < ARCH_COUNT * G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = g_build_filename(folder ?: ".", arch_name((enum architecture)(i % ARCH_COUNT)), names[i / ARCH_COUNT], NULL);
+        g_autofree char *path =
+            g_build_filename(folder ?: ".", arch_name((enum architecture)(i % ARCH_COUNT)),
+                             names[i / ARCH_COUNT], NULL);
 
-        lack = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : g_strconcat("there is no ", path, "; build or install ntsim again", NULL);
+        lack = g_file_test(path, G_FILE_TEST_EXISTS)
+                   ? NULL
+                   : g_strconcat("there is no ", path, "; build or install ntsim again", NULL);
     }
     return tell("guest images", "every run", lack, true);
 }
@@ -61,12 +67,15 @@ static bool check_image(void)
     }
     const char *lack = error ? error->message : NULL;
 
-    return tell("NTSIM_WINDOWS_IMAGE", "the Windows tests", image ? lack : "the manual's vm.md says how to prepare one", image != NULL);
+    return tell("NTSIM_WINDOWS_IMAGE", "the Windows tests",
+                image ? lack : "the manual's vm.md says how to prepare one", image != NULL);
 }
 
-enum outcome command_doctor(const struct command *command, int argc, const char **argv, GError **error)
+enum outcome command_doctor(const struct command *command, int argc, const char **argv,
+                            GError **error)
 {
-    g_auto(GStrv) operands = cli_parse(command, argc, argv, (struct poptOption[]){POPT_TABLEEND}, error);
+    g_auto(GStrv) operands =
+        cli_parse(command, argc, argv, (struct poptOption[]){POPT_TABLEEND}, error);
 
     if (!operands || (operands[0] && !refuse(error, "doctor takes no operands"))) {
         return OUTCOME_BAD_INPUT;

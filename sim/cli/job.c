@@ -144,10 +144,12 @@ static bool reserve_outputs(const struct job *job, GError **error)
 
 static enum outcome skip(const struct job *job, const char *reason, GError **error)
 {
-    g_autoptr(json_t) report = json_pack("{ss ss sb}", "outcome", outcome_name(OUTCOME_SKIPPED), "cause", reason, "passed", false);
+    g_autoptr(json_t) report = json_pack("{ss ss sb}", "outcome", outcome_name(OUTCOME_SKIPPED),
+                                         "cause", reason, "passed", false);
 
     warn("skipped: %s", reason);
-    return !job->report || cli_write_report(report, job->report, error) ? OUTCOME_SKIPPED : OUTCOME_BAD_INPUT;
+    return !job->report || cli_write_report(report, job->report, error) ? OUTCOME_SKIPPED
+                                                                        : OUTCOME_BAD_INPUT;
 }
 
 enum outcome jobs_for_each(struct jobs *jobs, job_action *action, void *context, GError **error)

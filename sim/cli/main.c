@@ -26,9 +26,11 @@ static const struct command commands[] = {
      "ntsim pt decode trace.pt --image driver.sys@0xfffff80012340000 --format count", command_pt},
     {"ntfs", "VOLUME", "List an NTFS volume's files, with their sizes and extents",
      "ntsim ntfs volume.img --format jsonl", command_ntfs},
-    {"vm", "boot IMAGE", "Boot Windows under a kernel debugger; or with `test IMAGE PATH...`, run scenarios there",
+    {"vm", "boot IMAGE",
+     "Boot Windows under a kernel debugger; or with `test IMAGE PATH...`, run scenarios there",
      "ntsim vm boot windows.qcow2 --until 'ready for a payload'", command_vm},
-    {"doctor", "", "Say what is installed, what is missing, and how to get it", "ntsim doctor", command_doctor},
+    {"doctor", "", "Say what is installed, what is missing, and how to get it", "ntsim doctor",
+     command_doctor},
 };
 
 static void print_usage(FILE *out)

@@ -36,7 +36,8 @@ char **cli_parse(const struct command *command, int argc, const char **argv,
         print_help(command, context);
         poptFreeContext(context);
         exit(OUTCOME_OK);
-    } else if (!poptPeekArg(context) && (command->operands[0] == '[' || command->operands[0] == '\0')) {
+    } else if (!poptPeekArg(context) &&
+               (command->operands[0] == '[' || command->operands[0] == '\0')) {
         operands = g_new0(char *, 1);
     } else if (!poptPeekArg(context)) {
         refuse(error, "%s needs %s, as in: %s", command->name, command->operands, command->example);

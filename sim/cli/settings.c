@@ -138,21 +138,27 @@ static void apply_images(const struct settings *settings, struct scenario *scena
     }
 }
 
-static bool apply_machine(const struct settings *settings, struct scenario *scenario, GError **error)
+static bool apply_machine(const struct settings *settings, struct scenario *scenario,
+                          GError **error)
 {
     char **const *values = settings->values;
 
-    scenario->vm = (struct vm_options){cli_last(values[SETTING_IMAGE]), cli_last(values[SETTING_FIRMWARE]), VM_DEFAULT_MEBIBYTES, NULL};
+    scenario->vm =
+        (struct vm_options){cli_last(values[SETTING_IMAGE]), cli_last(values[SETTING_FIRMWARE]),
+                            VM_DEFAULT_MEBIBYTES, NULL};
     scenario->uses_kd = settings->flags[FLAG_KD];
-    if (scenario->vm.image ? values[SETTING_MACHINE] != NULL : values[SETTING_MEMORY] || values[SETTING_FIRMWARE]) {
+    if (scenario->vm.image ? values[SETTING_MACHINE] != NULL
+                           : values[SETTING_MEMORY] || values[SETTING_FIRMWARE]) {
         return refuse(error, "--memory and --firmware go with --image, and --machine does not");
     }
     if (scenario->vm.image) {
         scenario->machine = MACHINE_VM;
     }
-    return (!scenario->uses_kd || scenario->machine == MACHINE_QEMU || scenario->machine == MACHINE_VM ||
+    return (!scenario->uses_kd || scenario->machine == MACHINE_QEMU ||
+            scenario->machine == MACHINE_VM ||
             refuse(error, "--kd needs a serial port; add --machine qemu")) &&
-           get_number(settings, SETTING_MEMORY, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES, &scenario->vm.mebibytes, error);
+           get_number(settings, SETTING_MEMORY, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES,
+                      &scenario->vm.mebibytes, error);
 }
 
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error)
@@ -162,8 +168,8 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
     uint64_t cpus = scenario->cpu_count;
     uint64_t settle = 0;
 
-    if (!cli_choice("machine", values[SETTING_MACHINE], (const char *[]){"sim", "qemu", "wine", NULL},
-                    &machine, error) ||
+    if (!cli_choice("machine", values[SETTING_MACHINE],
+                    (const char *[]){"sim", "qemu", "wine", NULL}, &machine, error) ||
         !cli_arch(values[SETTING_ARCH], &scenario->arch, error) ||
         !get_number(settings, SETTING_CPUS, 1, BOOT_MAX_CPUS, &cpus, error) ||
         !get_number(settings, SETTING_SEED, 0, INT64_MAX, &scenario->seed, error) ||

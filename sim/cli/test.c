@@ -158,7 +158,8 @@ static enum outcome summarize(const GPtrArray *tests, double seconds, bool was_i
     return counts[VERDICT_FAILED] != 0 ? OUTCOME_FAILED : OUTCOME_OK;
 }
 
-static bool reserve_junit(const char *junit, const GPtrArray *tests, const char *image, GError **error)
+static bool reserve_junit(const char *junit, const GPtrArray *tests, const char *image,
+                          GError **error)
 {
     for (size_t i = 0; i < tests->len; i++) {
         const struct test *test = tests->pdata[i];

@@ -238,7 +238,8 @@ struct module *module_examine(const char *path, GError **error)
 struct module *module_from_memory(const char *name, void *image, size_t size)
 {
     struct module *module = name_module(name, MODULE_DRIVER);
-    const bool is_sound = pe_image_open(&module->pe, image, size, PE_LAYOUT_MAPPED) == PE_OK && find_architecture(module, &module->pe, NULL);
+    const bool is_sound = pe_image_open(&module->pe, image, size, PE_LAYOUT_MAPPED) == PE_OK &&
+                          find_architecture(module, &module->pe, NULL);
 
     module->pe.data = image;
     if (!is_sound) {
@@ -274,7 +275,8 @@ struct function_table *module_functions(struct module *module)
         struct pe_image file = module->pe;
 
         if (module->file) { /* It opens as it did before. */
-            pe_image_open(&file, g_bytes_get_data(module->file, NULL), g_bytes_get_size(module->file), PE_LAYOUT_FILE);
+            pe_image_open(&file, g_bytes_get_data(module->file, NULL),
+                          g_bytes_get_size(module->file), PE_LAYOUT_FILE);
         }
         module->functions =
             function_table_build(&module->pe, &file, module->path, entry_point_name(module));

@@ -139,8 +139,7 @@ void postmortem_print(const struct postmortem *postmortem, FILE *out)
 
     fprintf(out, "%s\n", postmortem->cause);
     if (postmortem->outcome == OUTCOME_BUGCHECK) {
-        fprintf(out,
-                "\nParameters: 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ".",
+        fprintf(out, "\nParameters: 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ".",
                 notice->parameters[0], notice->parameters[1], notice->parameters[2],
                 notice->parameters[3]);
         if (notice->irql != NOTICE_UNKNOWN_IRQL) {

@@ -19,7 +19,8 @@ static json_t *describe_bugcheck(const struct notice_stopped *notice)
     return json_pack("{so ss s[oooo] so*}", "code", json_hex(notice->code), "name",
                      name ? name : "UNKNOWN", "parameters", json_hex(notice->parameters[0]),
                      json_hex(notice->parameters[1]), json_hex(notice->parameters[2]),
-                     json_hex(notice->parameters[3]), "irql", notice->irql != NOTICE_UNKNOWN_IRQL ? json_integer(notice->irql) : NULL);
+                     json_hex(notice->parameters[3]), "irql",
+                     notice->irql != NOTICE_UNKNOWN_IRQL ? json_integer(notice->irql) : NULL);
 }
 
 static json_t *describe_fault(const struct system *system, const struct fault *fault)

@@ -374,7 +374,8 @@ static bool power_on(struct simulator *simulator, GError **error)
 
 struct machine *simulator_create(const struct machine_config *config, GError **error)
 {
-    static const struct machine_operations operations = {.run = run, .stop = stop, .destroy = destroy};
+    static const struct machine_operations operations = {
+        .run = run, .stop = stop, .destroy = destroy};
     struct simulator *simulator = g_new0(struct simulator, 1);
 
     simulator->board.config = *config;

@@ -43,8 +43,7 @@ static bool check_tracer(const struct scenario *scenario, GError **error)
 
 static bool check_machine(const struct scenario *scenario, GError **error)
 {
-    if (scenario->machine == MACHINE_QEMU &&
-        (scenario->traces_cpus || scenario->pt_line != 0)) {
+    if (scenario->machine == MACHINE_QEMU && (scenario->traces_cpus || scenario->pt_line != 0)) {
         set_error(error, "only the simulator has Intel PT; use --machine sim");
         return scenario_blame(scenario, scenario->pt_line, error);
     }

@@ -352,7 +352,8 @@ void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t si
 
 /* ---- Through a kernel debugger ---- */
 
-void listener_hear_notice(struct listener *listener, enum notice_type type, const union notice_body *body)
+void listener_hear_notice(struct listener *listener, enum notice_type type,
+                          const union notice_body *body)
 {
     listener->so_far.bytes++;
     if (is_news(listener)) {
@@ -364,7 +365,8 @@ void listener_hear_notice(struct listener *listener, enum notice_type type, cons
     listener->told = listener->so_far.bytes;
 }
 
-/* Until the plan has begun, Windows' prints are not the run's. Those of a bugcheck are not either. */
+/* Until the plan has begun, Windows' prints are not the run's. Those of a bugcheck are not either.
+ */
 void listener_hear_print(void *context, const char *text, size_t size)
 {
     struct listener *listener = context;
@@ -376,7 +378,8 @@ void listener_hear_print(void *context, const char *text, size_t size)
             body.step.printed = listener->so_far.printed;
         }
         listener_hear_notice(listener, type, &body);
-    } else if (listener->visits->len != 0 && !listener->so_far.has_ended && !g_strstr_len(text, (gssize)size, KD_BUGCHECK_TEXT)) {
+    } else if (listener->visits->len != 0 && !listener->so_far.has_ended &&
+               !g_strstr_len(text, (gssize)size, KD_BUGCHECK_TEXT)) {
         listener_hear(listener, CONSOLE_PORT, (const uint8_t *)text, size);
     }
 }
@@ -391,7 +394,8 @@ void listener_hear_module(void *context, const struct kd_module *module, bool is
         g_autofree char *own = text_fold(module_of_file(system, file)->file_name);
 
         if (strcmp(name, own) == 0 && !module_is_user(module_of_file(system, file))) {
-            listener_hear_notice(listener, is_loaded ? NOTICE_LOADED : NOTICE_UNLOADED, &(union notice_body){.image = {module->base, file, 0}});
+            listener_hear_notice(listener, is_loaded ? NOTICE_LOADED : NOTICE_UNLOADED,
+                                 &(union notice_body){.image = {module->base, file, 0}});
         }
     }
 }

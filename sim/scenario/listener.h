@@ -74,4 +74,5 @@ void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t si
 /* The same from a kernel debugger. One print may be a notice. */
 void listener_hear_print(void *context, const char *text, size_t size);
 void listener_hear_module(void *context, const struct kd_module *module, bool is_loaded);
-void listener_hear_notice(struct listener *listener, enum notice_type type, const union notice_body *body);
+void listener_hear_notice(struct listener *listener, enum notice_type type,
+                          const union notice_body *body);

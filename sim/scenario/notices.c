@@ -43,7 +43,8 @@ bool notice_decoder_feed(struct notice_decoder *decoder, uint8_t byte, enum noti
     return false;
 }
 
-bool notice_from_text(const char *text, size_t size, enum notice_type *type, union notice_body *body)
+bool notice_from_text(const char *text, size_t size, enum notice_type *type,
+                      union notice_body *body)
 {
     const size_t start = strlen(NOTICE_MARK);
     uint8_t bytes[1 + sizeof(*body)] = {0};
@@ -52,8 +53,10 @@ bool notice_from_text(const char *text, size_t size, enum notice_type *type, uni
     if (size < start || memcmp(text, NOTICE_MARK, start) != 0) {
         return false;
     }
-    for (const char *pair = text + start; pair + 1 < text + size && count < sizeof(bytes); pair += 2) {
-        bytes[count++] = (uint8_t)(g_ascii_xdigit_value(pair[0]) * 16 + g_ascii_xdigit_value(pair[1]));
+    for (const char *pair = text + start; pair + 1 < text + size && count < sizeof(bytes);
+         pair += 2) {
+        bytes[count++] =
+            (uint8_t)(g_ascii_xdigit_value(pair[0]) * 16 + g_ascii_xdigit_value(pair[1]));
     }
     *type = (enum notice_type)bytes[0];
     memcpy(body, bytes + 1, sizeof(*body));

@@ -14,4 +14,5 @@ bool notice_decoder_feed(struct notice_decoder *decoder, uint8_t byte, enum noti
                          union notice_body *body);
 
 /* The same for a print; see cores/control/notice_text.h. */
-bool notice_from_text(const char *text, size_t size, enum notice_type *type, union notice_body *body);
+bool notice_from_text(const char *text, size_t size, enum notice_type *type,
+                      union notice_body *body);

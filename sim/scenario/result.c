@@ -84,11 +84,16 @@ void run_clear_result(struct run *run)
 
 json_t *run_describe_machine(const struct run *run)
 {
-    static const char *const names[] = {[MACHINE_SIMULATOR] = "sim", [MACHINE_QEMU] = "qemu", [MACHINE_WINE] = "wine", [MACHINE_VM] = "vm"};
+    static const char *const names[] = {[MACHINE_SIMULATOR] = "sim",
+                                        [MACHINE_QEMU] = "qemu",
+                                        [MACHINE_WINE] = "wine",
+                                        [MACHINE_VM] = "vm"};
     const struct scenario *scenario = run->scenario;
 
-    return json_pack("{ss ss ss* si sI}", "arch", arch_name(run_arch(run)), "machine", names[scenario->machine], "accelerator",
-                     scenario->machine == MACHINE_VM ? qemu_accelerator() : NULL, "cpus", (int)scenario->cpu_count, "seed", (json_int_t)run->seed);
+    return json_pack("{ss ss ss* si sI}", "arch", arch_name(run_arch(run)), "machine",
+                     names[scenario->machine], "accelerator",
+                     scenario->machine == MACHINE_VM ? qemu_accelerator() : NULL, "cpus",
+                     (int)scenario->cpu_count, "seed", (json_int_t)run->seed);
 }
 
 json_t *run_describe_outcome(const struct run *run)

@@ -97,7 +97,8 @@ static bool poll_debugger(struct run *run, GError **error)
         return false;
     }
     if (run->debugger->has_bugcheck) {
-        listener_hear_notice(&run->listener, NOTICE_STOPPED, &(union notice_body){.stopped = debugged_bugcheck(run->debugger)});
+        listener_hear_notice(&run->listener, NOTICE_STOPPED,
+                             &(union notice_body){.stopped = debugged_bugcheck(run->debugger)});
     }
     return true;
 }
@@ -135,7 +136,8 @@ bool run_conclude(struct run *run, GError **error)
         pt_recorder_drain(&run->pt_recorder, true);
     }
     if (run->scenario->machine == MACHINE_VM) {
-        debugged_add_modules(&run->compilation.system, run->debugger, &run->state, run->debugger->bugcheck.cpu % run->machine->cpu_count);
+        debugged_add_modules(&run->compilation.system, run->debugger, &run->state,
+                             run->debugger->bugcheck.cpu % run->machine->cpu_count);
     }
     run_find_result(run);
     return true;

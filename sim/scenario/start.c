@@ -36,7 +36,9 @@ static void find_background(const struct system *system, struct address_range *b
 
 static void watch_kernel(struct run *run)
 {
-    run->debugger = kd_session_new(run->machine, (struct kd_watcher){listener_hear_print, listener_hear_module, &run->listener});
+    run->debugger =
+        kd_session_new(run->machine, (struct kd_watcher){listener_hear_print, listener_hear_module,
+                                                         &run->listener});
 }
 
 static bool start_image(struct run *run, const struct machine_config *config, GError **error)
@@ -66,9 +68,12 @@ static bool start_wine(struct run *run, const struct machine_config *config, GEr
 bool run_start_machine(struct run *run, GError **error)
 {
     const struct scenario *scenario = run->scenario;
-    g_autofree char *command_line = g_strdup_printf("%scpus=%u", scenario->uses_kd ? "kd " : "", scenario->cpu_count);
-    const uint64_t seconds = scenario->max_seconds
-            ?: (scenario_is_for_windows(scenario) ? WINDOWS_START_SECONDS : QEMU_START_SECONDS) + scenario->max_instructions / QEMU_INSTRUCTIONS_PER_SECOND;
+    g_autofree char *command_line =
+        g_strdup_printf("%scpus=%u", scenario->uses_kd ? "kd " : "", scenario->cpu_count);
+    const uint64_t seconds =
+        scenario->max_seconds
+            ?: (scenario_is_for_windows(scenario) ? WINDOWS_START_SECONDS : QEMU_START_SECONDS) +
+                   scenario->max_instructions / QEMU_INSTRUCTIONS_PER_SECOND;
     struct machine_config config = {
         .cpu_count = scenario->cpu_count,
         .memory_size = GUEST_MEMORY,
@@ -93,7 +98,8 @@ bool run_start_machine(struct run *run, GError **error)
     memcpy(config.disks, run->disks, sizeof(config.disks));
     find_background(&run->compilation.system, config.background);
     if (scenario->machine == MACHINE_SIMULATOR) {
-        run->limit = g_strdup_printf("the budget of %" PRIu64 " instructions", scenario->max_instructions);
+        run->limit =
+            g_strdup_printf("the budget of %" PRIu64 " instructions", scenario->max_instructions);
         run->machine = simulator_create(&config, error);
         return run->machine != NULL;
     }

@@ -5,7 +5,9 @@
 #include "vmtests/guest/layout.h"
 #include "vmtests/vm/payload.h"
 
-#define NO_EXTENSION "dynamic tracing needs TraceInitSystem, which Windows calls only in a driver that Microsoft has signed"
+#define NO_EXTENSION                                                                               \
+    "dynamic tracing needs TraceInitSystem, which Windows calls only in a driver that Microsoft "  \
+    "has signed"
 
 static const char *const step_reasons[PLAN_OPERATION_COUNT] = {
     [PLAN_DISABLE_DEBUGGING] = "it boots without debugging",
@@ -22,7 +24,10 @@ static const char *const step_reasons[PLAN_OPERATION_COUNT] = {
 
 static const char *why_no_step(const struct plan_step *step)
 {
-    g_autofree char *path = step->operation == PLAN_OPEN ? text_from_utf16(plan_part(step, PLAN_NAME), step->parts[PLAN_NAME].size) : NULL;
+    g_autofree char *path =
+        step->operation == PLAN_OPEN
+            ? text_from_utf16(plan_part(step, PLAN_NAME), step->parts[PLAN_NAME].size)
+            : NULL;
 
     if (path && g_str_has_prefix(path, SOCKET_DEVICE_NAME)) {
         return "its sockets are the fake kernel's";
@@ -38,7 +43,8 @@ static const char *why_no_scenario(const struct compilation *compilation)
     if (scenario->machine == MACHINE_WINE && system_arch(&compilation->system) != ARCH_X64) {
         return "under Wine only x64 drivers load";
     }
-    if (scenario->machine == MACHINE_WINE && (scenario_needs_tracer(scenario) || expected > OUTCOME_FAILED)) {
+    if (scenario->machine == MACHINE_WINE &&
+        (scenario_needs_tracer(scenario) || expected > OUTCOME_FAILED)) {
         return "Wine has no kernel to trace, or to crash";
     }
     if (expected == OUTCOME_HANG || expected == OUTCOME_UNSUPPORTED) {

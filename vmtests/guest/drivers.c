@@ -21,8 +21,9 @@ static SC_HANDLE create_service(const wchar_t *file_name)
     manager = manager ?: OpenSCManagerW(NULL, NULL, SC_MANAGER_ALL_ACCESS);
     PRINT_WIDE_TO(name, L"%.*ls", dot ? (int)(dot - file_name) : PATH_LENGTH, file_name);
     PRINT_WIDE_TO(path, L"C:\\Windows\\System32\\drivers\\%ls", file_name);
-    return CreateServiceW(manager, name, name, SERVICE_ALL_ACCESS, SERVICE_KERNEL_DRIVER, SERVICE_DEMAND_START,
-                          SERVICE_ERROR_IGNORE, path, NULL, NULL, NULL, NULL, NULL);
+    return CreateServiceW(manager, name, name, SERVICE_ALL_ACCESS, SERVICE_KERNEL_DRIVER,
+                          SERVICE_DEMAND_START, SERVICE_ERROR_IGNORE, path, NULL, NULL, NULL, NULL,
+                          NULL);
 }
 
 uint32_t load_driver(const struct plan_step *step, struct plan_answer *answer)
@@ -39,18 +40,26 @@ uint32_t unload_driver(const struct plan_step *step, struct plan_answer *answer)
     SERVICE_STATUS status;
 
     if (!service || !ControlService(service, SERVICE_CONTROL_STOP, &status)) {
-        return !service || GetLastError() == ERROR_SERVICE_NOT_ACTIVE ? PLAN_STATUS_NOT_LOADED : PLAN_STATUS_NO_UNLOAD_ROUTINE;
+        return !service || GetLastError() == ERROR_SERVICE_NOT_ACTIVE
+                   ? PLAN_STATUS_NOT_LOADED
+                   : PLAN_STATUS_NO_UNLOAD_ROUTINE;
     }
-    for (DWORD waited = 0; waited < STOP_PATIENCE && QueryServiceStatus(service, &status) && status.dwCurrentState == SERVICE_STOP_PENDING; waited += PAUSE) {
+    for (DWORD waited = 0; waited < STOP_PATIENCE && QueryServiceStatus(service, &status) &&
+                           status.dwCurrentState == SERVICE_STOP_PENDING;
+         waited += PAUSE) {
         Sleep(PAUSE);
     }
     return 0;
 }
 
-uint32_t control_tracer(uint32_t request, const void *input, uint32_t input_size, void *output, uint32_t output_size)
+uint32_t control_tracer(uint32_t request, const void *input, uint32_t input_size, void *output,
+                        uint32_t output_size)
 {
     tracer = tracer ?: open_tracer_device();
-    return tracer && DeviceIoControl(tracer, request, (void *)input, input_size, output, output_size, &(DWORD){0}, NULL) ? 0 : last_status(NULL);
+    return tracer && DeviceIoControl(tracer, request, (void *)input, input_size, output,
+                                     output_size, &(DWORD){0}, NULL)
+               ? 0
+               : last_status(NULL);
 }
 
 /* The print returns once the host has acted on it, so it needs no receipt. */

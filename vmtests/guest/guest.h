@@ -11,14 +11,16 @@ const uint16_t *payload_path(uint32_t file);
 
 /* ---- setup.c ---- */
 
-/* The NTSTATUS behind GetLastError. Several share one error, so one that the step expects comes first. */
+/* The NTSTATUS behind GetLastError. Several share one error, so one that the step expects comes
+ * first. */
 uint32_t last_status(const struct plan_step *step);
 plan_action add_file, fill_key;
 
 /* ---- drivers.c ---- */
 
 plan_action load_driver, unload_driver;
-uint32_t control_tracer(uint32_t request, const void *input, uint32_t input_size, void *output, uint32_t output_size);
+uint32_t control_tracer(uint32_t request, const void *input, uint32_t input_size, void *output,
+                        uint32_t output_size);
 void let_go_of_tracer(void);
 
 /* ---- programs.c ---- */

@@ -44,7 +44,8 @@ static uint32_t do_nothing(const struct plan_step *step, struct plan_answer *ans
 /* Windows does not tell when it has no work pending. */
 static uint32_t pass_time(const struct plan_step *step, struct plan_answer *answer)
 {
-    const uint64_t time = (step->operands.duration + TIME_UNITS_PER_MILLISECOND - 1) / TIME_UNITS_PER_MILLISECOND;
+    const uint64_t time =
+        (step->operands.duration + TIME_UNITS_PER_MILLISECOND - 1) / TIME_UNITS_PER_MILLISECOND;
 
     Sleep((DWORD)min(time, step->operation == PLAN_SETTLE ? LONGEST_SETTLING : INFINITE - 1));
     return 0;
@@ -69,24 +70,15 @@ static void announce_tracer(const struct tracer_layout *layout)
 static const struct plan_port port = {
     .actions =
         {
-            [PLAN_ADD_FILE] = add_file,
-            [PLAN_CREATE_KEY] = fill_key,
-            [PLAN_SET_VALUE] = fill_key,
-            [PLAN_LOAD] = load_driver,
-            [PLAN_UNLOAD] = unload_driver,
-            [PLAN_RUN] = run_program,
-            [PLAN_SLEEP] = pass_time,
-            [PLAN_SETTLE] = pass_time,
-            [PLAN_EXPECT_TRACER] = do_nothing,
-            [PLAN_BEGIN_REQUESTS] = do_nothing,
-            [PLAN_OPEN] = PerformRequest,
-            [PLAN_CLOSE] = PerformRequest,
-            [PLAN_READ] = PerformRequest,
-            [PLAN_WRITE] = PerformRequest,
-            [PLAN_CONTROL] = PerformRequest,
-            [PLAN_WAIT] = PerformRequest,
-            [PLAN_CANCEL] = PerformRequest,
-            [PLAN_COPY] = PerformRequest,
+            [PLAN_ADD_FILE] = add_file,         [PLAN_CREATE_KEY] = fill_key,
+            [PLAN_SET_VALUE] = fill_key,        [PLAN_LOAD] = load_driver,
+            [PLAN_UNLOAD] = unload_driver,      [PLAN_RUN] = run_program,
+            [PLAN_SLEEP] = pass_time,           [PLAN_SETTLE] = pass_time,
+            [PLAN_EXPECT_TRACER] = do_nothing,  [PLAN_BEGIN_REQUESTS] = do_nothing,
+            [PLAN_OPEN] = PerformRequest,       [PLAN_CLOSE] = PerformRequest,
+            [PLAN_READ] = PerformRequest,       [PLAN_WRITE] = PerformRequest,
+            [PLAN_CONTROL] = PerformRequest,    [PLAN_WAIT] = PerformRequest,
+            [PLAN_CANCEL] = PerformRequest,     [PLAN_COPY] = PerformRequest,
             [PLAN_END_REQUESTS] = end_requests,
         },
     .control_tracer = control_tracer,
@@ -109,7 +101,8 @@ static uint64_t measure_ticks_per_second(void)
 
     Sleep(CALIBRATION_TIME);
     QueryPerformanceCounter(&counts[1]);
-    return (__builtin_ia32_rdtsc() - first) * frequency.QuadPart / (uint64_t)(counts[1].QuadPart - counts[0].QuadPart);
+    return (__builtin_ia32_rdtsc() - first) * frequency.QuadPart /
+           (uint64_t)(counts[1].QuadPart - counts[0].QuadPart);
 }
 
 /* A plan that cannot be read counts as malformed. */
@@ -121,7 +114,8 @@ static void perform(void)
     GetModuleFileNameW(NULL, folder, COUNT_OF(folder));
     *wcsrchr(folder, L'\\') = L'\0';
     PRINT_WIDE_TO(path, L"%ls\\" PAYLOAD_PLAN, folder);
-    send_notice(NOTICE_BOOTED, &(struct notice_booted){.ticks_per_second = measure_ticks_per_second()});
+    send_notice(NOTICE_BOOTED,
+                &(struct notice_booted){.ticks_per_second = measure_ticks_per_second()});
 
     HANDLE file = CreateFileW(path, GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
     void *plan = VirtualAlloc(NULL, GetFileSize(file, NULL), MEM_COMMIT, PAGE_READWRITE);
@@ -133,7 +127,8 @@ static void perform(void)
     send_notice(NOTICE_FINISHED, &result);
 }
 
-/* ---- The start-up task. It hands over to the payload's own controller, so it never gets old. ---- */
+/* ---- The start-up task. It hands over to the payload's own controller, so it never gets old. ----
+ */
 
 static bool start_payload(wchar_t letter)
 {
@@ -143,7 +138,8 @@ static bool start_payload(wchar_t letter)
 
     PRINT_WIDE_TO(line, L"%ls" PAYLOAD_FOLDER "\\" PAYLOAD_CONTROLLER " perform", root);
     return GetDriveTypeW(root) == DRIVE_CDROM &&
-           CreateProcessW(NULL, line, NULL, NULL, FALSE, 0, NULL, NULL, &(STARTUPINFOW){.cb = sizeof(STARTUPINFOW)}, &child);
+           CreateProcessW(NULL, line, NULL, NULL, FALSE, 0, NULL, NULL,
+                          &(STARTUPINFOW){.cb = sizeof(STARTUPINFOW)}, &child);
 }
 
 static void await_payload(void)

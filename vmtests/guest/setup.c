@@ -8,9 +8,11 @@
 #define FIRST_ERROR    0xc0000001U
 #define LAST_ERROR     0xc00004ffU
 
-NTSYSAPI NTSTATUS NTAPI NtCreateKey(PHANDLE key, ACCESS_MASK access, POBJECT_ATTRIBUTES attributes, ULONG title,
-                                    PUNICODE_STRING class, ULONG options, PULONG disposition);
-NTSYSAPI NTSTATUS NTAPI NtSetValueKey(HANDLE key, PUNICODE_STRING name, ULONG title, ULONG type, const void *data, ULONG size);
+NTSYSAPI NTSTATUS NTAPI NtCreateKey(PHANDLE key, ACCESS_MASK access, POBJECT_ATTRIBUTES attributes,
+                                    ULONG title, PUNICODE_STRING class, ULONG options,
+                                    PULONG disposition);
+NTSYSAPI NTSTATUS NTAPI NtSetValueKey(HANDLE key, PUNICODE_STRING name, ULONG title, ULONG type,
+                                      const void *data, ULONG size);
 
 uint32_t last_status(const struct plan_step *step)
 {
@@ -35,13 +37,16 @@ static bool write_file(const wchar_t *path, const struct plan_step *step)
     HANDLE file = CreateFileW(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);
 
     return file != INVALID_HANDLE_VALUE &&
-           WriteFile(file, plan_part(step, PLAN_INPUT), step->parts[PLAN_INPUT].size, &(DWORD){0}, NULL) && CloseHandle(file);
+           WriteFile(file, plan_part(step, PLAN_INPUT), step->parts[PLAN_INPUT].size, &(DWORD){0},
+                     NULL) &&
+           CloseHandle(file);
 }
 
 /* The payload lacks those that Windows has its own of. A copy from a CD is read-only at first. */
 uint32_t add_file(const struct plan_step *step, struct plan_answer *answer)
 {
-    const wchar_t *source = step->operands.file != PLAN_NONE ? payload_path(step->operands.file) : NULL;
+    const wchar_t *source =
+        step->operands.file != PLAN_NONE ? payload_path(step->operands.file) : NULL;
     wchar_t path[PATH_LENGTH];
 
     PRINT_WIDE_TO(path, L"C:%ls", (const wchar_t *)plan_part(step, PLAN_NAME));
@@ -52,7 +57,9 @@ uint32_t add_file(const struct plan_step *step, struct plan_answer *answer)
     if (source && GetFileAttributesW(source) == INVALID_FILE_ATTRIBUTES) {
         return 0;
     }
-    return (source ? CopyFileW(source, path, FALSE) && SetFileAttributesW(path, FILE_ATTRIBUTE_NORMAL) : write_file(path, step))
+    return (source
+                ? CopyFileW(source, path, FALSE) && SetFileAttributesW(path, FILE_ATTRIBUTE_NORMAL)
+                : write_file(path, step))
                ? 0
                : last_status(step);
 }
@@ -62,7 +69,8 @@ uint32_t fill_key(const struct plan_step *step, struct plan_answer *answer)
 {
     const wchar_t *path = plan_part(step, PLAN_NAME);
     UNICODE_STRING name = {.Buffer = (PWSTR)path};
-    OBJECT_ATTRIBUTES attributes = {sizeof(attributes), .ObjectName = &name, .Attributes = OBJ_CASE_INSENSITIVE};
+    OBJECT_ATTRIBUTES attributes = {sizeof(attributes), .ObjectName = &name,
+                                    .Attributes = OBJ_CASE_INSENSITIVE};
     NTSTATUS status = 0;
     HANDLE key = NULL;
 
@@ -75,7 +83,8 @@ uint32_t fill_key(const struct plan_step *step, struct plan_answer *answer)
     }
     if (status >= 0 && step->operation == PLAN_SET_VALUE) {
         RtlInitUnicodeString(&name, plan_part(step, PLAN_DETAIL));
-        status = NtSetValueKey(key, &name, 0, step->operands.value_type, plan_part(step, PLAN_INPUT), step->parts[PLAN_INPUT].size);
+        status = NtSetValueKey(key, &name, 0, step->operands.value_type,
+                               plan_part(step, PLAN_INPUT), step->parts[PLAN_INPUT].size);
     }
     CloseHandle(key);
     return (uint32_t)status;

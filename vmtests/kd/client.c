@@ -16,7 +16,8 @@ static void send_again(struct kd_client *client)
     kd_send_data(&client->port, &client->out, KD_FIRST_ID | client->next_bit);
 }
 
-static void send_new(struct kd_client *client, enum kd_type type, const void *head, size_t head_size, const void *data, size_t size)
+static void send_new(struct kd_client *client, enum kd_type type, const void *head,
+                     size_t head_size, const void *data, size_t size)
 {
     client->out.header.type = (uint16_t)type;
     client->out.header.size = (uint16_t)(head_size + size);
@@ -65,7 +66,8 @@ static void on_control(struct kd_client *client, const struct kd_header *header)
     } else if (header->type == KD_RESET && !client->is_in_step) {
         restart(client);
     } else if (header->type == KD_RESET && client->last_header.leader != 0) {
-        client->is_in_step = false; /* Nobody has asked for it, so the next packet gets a real one. */
+        client->is_in_step =
+            false; /* Nobody has asked for it, so the next packet gets a real one. */
     }
 }
 
@@ -95,7 +97,8 @@ static void deliver(struct kd_client *client, const struct kd_packet *packet)
     const size_t size = packet->header.size;
 
     if (packet->header.type == KD_DEBUG_IO && size >= sizeof(packet->io)) {
-        client->on_print(client->context, (const char *)packet->bytes + sizeof(packet->io), MIN(packet->io.size, size - sizeof(packet->io)));
+        client->on_print(client->context, (const char *)packet->bytes + sizeof(packet->io),
+                         MIN(packet->io.size, size - sizeof(packet->io)));
     } else if (packet->header.type == KD_STATE_CHANGE) {
         client->stop = *packet;
         client->is_stopped = true;
@@ -110,7 +113,8 @@ static void on_data(struct kd_client *client, struct kd_packet *packet)
 {
     const uint32_t id = packet->header.id;
 
-    if ((id & KD_SYNC_ID) && memcmp(&packet->header, &client->last_header, sizeof(packet->header)) != 0) {
+    if ((id & KD_SYNC_ID) &&
+        memcmp(&packet->header, &client->last_header, sizeof(packet->header)) != 0) {
         restart(client);
     }
     if (!client->is_in_step) {
@@ -159,21 +163,26 @@ char *kd_diagnose(const struct kd_client *client, const struct kd_tally *before)
     const uint64_t damaged = client->tally.damaged - before->damaged;
 
     if (damaged != 0) {
-        return g_strdup_printf("the serial line is garbled: %" PRIu64 " of %" PRIu64 " packets were damaged", damaged, damaged + packets);
+        return g_strdup_printf("the serial line is garbled: %" PRIu64 " of %" PRIu64
+                               " packets were damaged",
+                               damaged, damaged + packets);
     }
     if (packets != 0) {
         return g_strdup("the kernel debugger's packets come, so the guest is slow or busy");
     }
     if (client->tally.noise != before->noise) {
-        return g_strdup("the first serial port carries something else than a kernel debugger's packets");
+        return g_strdup(
+            "the first serial port carries something else than a kernel debugger's packets");
     }
-    return g_strdup(client->tally.packets != 0
-                        ? "the kernel has gone silent, as it does in a loop with interrupts off"
-                        : "the first serial port is silent; is kernel debugging switched on for it?");
+    return g_strdup(
+        client->tally.packets != 0
+            ? "the kernel has gone silent, as it does in a loop with interrupts off"
+            : "the first serial port is silent; is kernel debugging switched on for it?");
 }
 
 /* It prods the target now and then. */
-static bool await(struct kd_client *client, const bool *has_come, void (*prod)(struct kd_client *), const char *what, GError **error)
+static bool await(struct kd_client *client, const bool *has_come, void (*prod)(struct kd_client *),
+                  const char *what, GError **error)
 {
     const struct kd_tally before = client->tally;
     const int64_t start = client->now();
@@ -182,7 +191,8 @@ static bool await(struct kd_client *client, const bool *has_come, void (*prod)(s
         if (client->now() - start >= (int64_t)KD_TIMEOUT_SECONDS * G_USEC_PER_SEC) {
             g_autofree char *diagnosis = kd_diagnose(client, &before);
 
-            return refuse(error, "the kernel did not answer %s in %d seconds: %s", what, KD_TIMEOUT_SECONDS, diagnosis);
+            return refuse(error, "the kernel did not answer %s in %d seconds: %s", what,
+                          KD_TIMEOUT_SECONDS, diagnosis);
         }
         if (prod && client->now() >= next_prod) {
             prod(client);
@@ -218,19 +228,22 @@ bool kd_reset(struct kd_client *client, GError **error)
 
 void kd_continue(struct kd_client *client, uint32_t status)
 {
-    struct kd_manipulation request = {.api = KD_CONTINUE, .processor = client->stop.change.processor};
+    struct kd_manipulation request = {.api = KD_CONTINUE,
+                                      .processor = client->stop.change.processor};
 
     request.resume.status = status;
     client->is_stopped = false;
     send_new(client, KD_MANIPULATE, &request, sizeof(request), "", 0);
 }
 
-bool kd_request(struct kd_client *client, struct kd_manipulation request, const void *data, size_t size, GError **error)
+bool kd_request(struct kd_client *client, struct kd_manipulation request, const void *data,
+                size_t size, GError **error)
 {
     request.processor = client->stop.change.processor;
     client->has_reply = false;
     send_new(client, KD_MANIPULATE, &request, sizeof(request), data ?: "", size);
     return await(client, &client->has_reply, NULL, "a request", error) &&
-           ((client->reply.header.size >= sizeof(request) && client->reply.manipulation.api == request.api) ||
+           ((client->reply.header.size >= sizeof(request) &&
+             client->reply.manipulation.api == request.api) ||
             refuse(error, "the kernel's reply is not for the request 0x%x", request.api));
 }

@@ -39,7 +39,8 @@ static void on_print(void *context, const char *text, size_t size)
     struct kd_session *session = context;
 
     g_string_append_len(session->recent, text, (gssize)strnlen(text, size));
-    g_string_erase(session->recent, 0, (gssize)(MAX(session->recent->len, RECENT_SIZE) - RECENT_SIZE));
+    g_string_erase(session->recent, 0,
+                   (gssize)(MAX(session->recent->len, RECENT_SIZE) - RECENT_SIZE));
     session->watcher.on_print(session->watcher.context, text, size);
 }
 
@@ -82,22 +83,26 @@ static uint64_t narrowed(const struct kd_session *session, uint64_t address)
     return is_narrow(session) ? (uint32_t)address : address;
 }
 
-static bool read_memory(struct kd_session *session, uint64_t address, void *buffer, size_t size, GError **error)
+static bool read_memory(struct kd_session *session, uint64_t address, void *buffer, size_t size,
+                        GError **error)
 {
-    return kd_read(&session->client, KD_READ_MEMORY, is_narrow(session) ? (uint64_t)(int32_t)address : address, buffer, size, error);
+    return kd_read(&session->client, KD_READ_MEMORY,
+                   is_narrow(session) ? (uint64_t)(int32_t)address : address, buffer, size, error);
 }
 
 static size_t find_module(const struct kd_session *session, uint64_t base)
 {
     size_t index = 0;
 
-    while (index < session->modules->len && g_array_index(session->modules, struct kd_module, index).base != base) {
+    while (index < session->modules->len &&
+           g_array_index(session->modules, struct kd_module, index).base != base) {
         index++;
     }
     return index;
 }
 
-static void tell_module(const struct kd_session *session, const struct kd_module *module, bool is_loaded)
+static void tell_module(const struct kd_session *session, const struct kd_module *module,
+                        bool is_loaded)
 {
     if (session->watcher.on_module) {
         session->watcher.on_module(session->watcher.context, module, is_loaded);
@@ -106,8 +111,10 @@ static void tell_module(const struct kd_session *session, const struct kd_module
 
 static void add_module(struct kd_session *session, const char *path, uint64_t base, uint32_t size)
 {
-    if (find_module(session, base) == session->modules->len && session->modules->len < MOST_MODULES) {
-        const struct kd_module module = {text_printable(strrchr(path, '\\') ? strrchr(path, '\\') + 1 : path), base, size};
+    if (find_module(session, base) == session->modules->len &&
+        session->modules->len < MOST_MODULES) {
+        const struct kd_module module = {
+            text_printable(strrchr(path, '\\') ? strrchr(path, '\\') + 1 : path), base, size};
 
         g_array_append_val(session->modules, module);
         tell_module(session, &module, true);
@@ -139,7 +146,9 @@ static void list_modules(struct kd_session *session)
     uint64_t link = 0;
 
     read_memory(session, head, &link, width, NULL);
-    for (size_t count = 0; count < MOST_MODULES && link != head && read_memory(session, link, bytes, ENTRY_LENGTH * width, NULL); count++) {
+    for (size_t count = 0; count < MOST_MODULES && link != head &&
+                           read_memory(session, link, bytes, ENTRY_LENGTH * width, NULL);
+         count++) {
         uint64_t entry[ENTRY_LENGTH] = {0};
         uint8_t units[LONGEST_NAME];
 
@@ -147,7 +156,9 @@ static void list_modules(struct kd_session *session)
             memcpy(&entry[i], bytes + i * width, width);
         }
         const size_t size = MIN((uint16_t)entry[ENTRY_NAME_SIZE], sizeof(units));
-        g_autofree char *name = read_memory(session, entry[ENTRY_NAME], units, size, NULL) ? text_from_utf16(units, size) : NULL;
+        g_autofree char *name = read_memory(session, entry[ENTRY_NAME], units, size, NULL)
+                                    ? text_from_utf16(units, size)
+                                    : NULL;
 
         add_module(session, name ?: "?", entry[ENTRY_BASE], (uint32_t)entry[ENTRY_SIZE]);
         link = entry[ENTRY_NEXT];
@@ -181,7 +192,8 @@ static bool resume_from_break(struct kd_session *session, GError **error)
         return false;
     }
     read_memory(session, registers.ip++, &byte, 1, NULL);
-    if (byte == BREAKPOINT_BYTE && !kd_set_registers(&session->client, &session->version, &registers, error)) {
+    if (byte == BREAKPOINT_BYTE &&
+        !kd_set_registers(&session->client, &session->version, &registers, error)) {
         return false;
     }
     kd_continue(&session->client, KD_HANDLED);
@@ -192,14 +204,17 @@ static bool is_in_kernel(const struct kd_session *session, uint64_t address)
 {
     const size_t index = find_module(session, narrowed(session, session->version.kernel_base));
 
-    return index < session->modules->len && address - session->version.kernel_base < g_array_index(session->modules, struct kd_module, index).size;
+    return index < session->modules->len &&
+           address - session->version.kernel_base <
+               g_array_index(session->modules, struct kd_module, index).size;
 }
 
 /* Any other exception is the guest's own to handle, or to die of. */
 static bool on_stop(struct kd_session *session, GError **error)
 {
     const struct kd_state_change *change = &session->client.stop.change;
-    const bool is_break = change->api == KD_EXCEPTION && change->exception.code == KD_BREAKPOINT_CODE;
+    const bool is_break =
+        change->api == KD_EXCEPTION && change->exception.code == KD_BREAKPOINT_CODE;
 
     if (!session->has_version && !kd_get_version(&session->client, &session->version, error)) {
         return false;
@@ -209,14 +224,16 @@ static bool on_stop(struct kd_session *session, GError **error)
         session->has_bugcheck = true;
         session->bugcheck.cpu = change->processor;
         list_modules(session);
-        return kd_get_registers(&session->client, &session->version, &session->bugcheck.registers, error);
+        return kd_get_registers(&session->client, &session->version, &session->bugcheck.registers,
+                                error);
     }
     if (is_break && session->may_break && !session->has_listed) {
         session->has_listed = true;
         list_modules(session);
         return resume_from_break(session, error);
     }
-    if (is_break && change->exception.is_first_chance && session->may_break && is_in_kernel(session, change->ip)) {
+    if (is_break && change->exception.is_first_chance && session->may_break &&
+        is_in_kernel(session, change->ip)) {
         return resume_from_break(session, error);
     }
     if (change->api == KD_MODULE) {
@@ -239,7 +256,8 @@ bool kd_session_attach(struct kd_session *session, GError **error)
 
 bool kd_session_poll(struct kd_session *session, GError **error)
 {
-    for (unsigned i = 0; i < MOST_PER_POLL && !session->has_bugcheck && kd_poll(&session->client, 0); i++) {
+    for (unsigned i = 0;
+         i < MOST_PER_POLL && !session->has_bugcheck && kd_poll(&session->client, 0); i++) {
         if (session->client.is_stopped) {
             return on_stop(session, error);
         }

@@ -76,13 +76,15 @@ static void add_machine(struct launch *launch, struct qemu_process *process,
     process->ram = check(launch, memfd_create("ntsim-ram", MFD_CLOEXEC));
     check(launch, ftruncate(process->ram, (off_t)config->memory_size));
 
-    g_strv_builder_add_many(launch->arguments, QEMU_PROGRAM, "-S", "-nodefaults", "-no-user-config", "-nic",
-                            "none", "-display", "none", "-no-reboot", "-no-shutdown", "-machine",
-                            "pc,smm=off,memory-backend=ram", NULL);
+    g_strv_builder_add_many(launch->arguments, QEMU_PROGRAM, "-S", "-nodefaults", "-no-user-config",
+                            "-nic", "none", "-display", "none", "-no-reboot", "-no-shutdown",
+                            "-machine", "pc,smm=off,memory-backend=ram", NULL);
     if (config->hardware && !qemu_why_no_kvm()) {
-        g_strv_builder_add_many(launch->arguments, "-accel", "kvm", "-cpu", qemu_why_no_pt() ? "host" : "host,intel-pt=on", NULL);
+        g_strv_builder_add_many(launch->arguments, "-accel", "kvm", "-cpu",
+                                qemu_why_no_pt() ? "host" : "host,intel-pt=on", NULL);
     } else {
-        g_strv_builder_add_many(launch->arguments, "-accel", "tcg", "-cpu", "Westmere,+rdtscp", NULL);
+        g_strv_builder_add_many(launch->arguments, "-accel", "tcg", "-cpu", "Westmere,+rdtscp",
+                                NULL);
     }
     /* Its option ROM would rewrite a 32-bit kernel's accesses to the task priority. */
     add_option(launch, "-global", "apic.vapic=off");
@@ -107,14 +109,16 @@ static void add_boot_files(struct launch *launch, const struct machine_config *c
 }
 
 /* QEMU takes two commas for one in a name. */
-static void add_hardware(struct launch *launch, struct qemu_process *process, const struct qemu_hardware *hardware)
+static void add_hardware(struct launch *launch, struct qemu_process *process,
+                         const struct qemu_hardware *hardware)
 {
     g_autoptr(GString) image = g_string_new(hardware->image);
 
     g_string_replace(image, ",", ",,", 0);
     g_strv_builder_add_many(launch->arguments, "-vga", "std", "-rtc", "base=localtime", NULL);
     if (hardware->format) {
-        add_option(launch, "-drive", "file=%s,format=%s,if=ide,index=0,snapshot=%s", image->str, hardware->format, hardware->is_written ? "off" : "on");
+        add_option(launch, "-drive", "file=%s,format=%s,if=ide,index=0,snapshot=%s", image->str,
+                   hardware->format, hardware->is_written ? "off" : "on");
         add_option(launch, "-drive", "id=disc,if=ide,index=2,media=cdrom");
     } else {
         add_option(launch, "-drive", "file=%s,format=raw,if=ide,index=2,media=cdrom", image->str);
@@ -170,8 +174,7 @@ static void add_streams(struct launch *launch, struct qemu_process *process,
     add_option(launch, "-mon", "chardev=qmp,mode=control");
 
     process->transfer = check(launch, memfd_create("ntsim-transfer", MFD_CLOEXEC));
-    process->transfer_path =
-        g_strdup_printf("/dev/fd/%d", pass_copy(launch, process->transfer));
+    process->transfer_path = g_strdup_printf("/dev/fd/%d", pass_copy(launch, process->transfer));
 }
 
 /* In its own group, so that Ctrl-C reaches only ntsim, which still has a trace to read. */

@@ -42,7 +42,10 @@ static void on_monitor_line(struct qemu *qemu, const char *line)
 
     if (event) {
         qemu->has_shut_down |= strcmp(event, "SHUTDOWN") == 0;
-        qemu->was_reset |= g_strcmp0(json_string_value(json_object_get(json_object_get(message, "data"), "reason")), "guest-reset") == 0;
+        qemu->was_reset |=
+            g_strcmp0(
+                json_string_value(json_object_get(json_object_get(message, "data"), "reason")),
+                "guest-reset") == 0;
     } else if (message && !json_object_get(message, "QMP")) {
         json_decref(qemu->reply);
         qemu->reply = g_steal_pointer(&message);
@@ -150,7 +153,8 @@ static const json_t *command(struct qemu *qemu, const char *name, json_t *argume
 
 static void send_serial(struct machine *machine, const void *bytes, size_t size)
 {
-    send(((struct qemu *)machine)->process.streams[QEMU_SERIAL], bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(((struct qemu *)machine)->process.streams[QEMU_SERIAL], bytes, size,
+         MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static int receive_serial(struct machine *machine, unsigned milliseconds)
@@ -177,7 +181,9 @@ static enum machine_status run(struct machine *machine, GError **error)
     if (qemu->has_shut_down) {
         pump_dry(qemu);
         /* KVM reports a triple fault as it does any reset. */
-        return qemu->log.saw_triple_fault || (qemu->is_vm && qemu->was_reset && !qemu_why_no_kvm()) ? MACHINE_TRIPLE_FAULT : MACHINE_RESET;
+        return qemu->log.saw_triple_fault || (qemu->is_vm && qemu->was_reset && !qemu_why_no_kvm())
+                   ? MACHINE_TRIPLE_FAULT
+                   : MACHINE_RESET;
     }
     if (qemu->is_closed[QEMU_MONITOR]) {
         fail_exited(qemu, error);
@@ -258,7 +264,8 @@ static bool stop(struct machine *machine, struct machine_state *state, GError **
         return refuse(error, "this QEMU prints its registers in a form that ntsim does not know");
     }
     assign_histories(qemu, state);
-    state->memory = qemu->is_vm ? ram_as_memory(&machine->ram) : (struct physical_memory){read_through_monitor, qemu};
+    state->memory = qemu->is_vm ? ram_as_memory(&machine->ram)
+                                : (struct physical_memory){read_through_monitor, qemu};
     return true;
 }
 
@@ -290,7 +297,9 @@ static bool await_migration(struct qemu *qemu, GError **error)
             return progress != NULL;
         }
         if (g_strcmp0(status, "failed") == 0) {
-            return refuse(error, "QEMU could not save the machine: %s", json_string_value(json_object_get(progress, "error-desc")) ?: "is the disk full?");
+            return refuse(error, "QEMU could not save the machine: %s",
+                          json_string_value(json_object_get(progress, "error-desc"))
+                              ?: "is the disk full?");
         }
         pump(qemu, MIGRATION_MILLISECONDS);
     }
@@ -301,8 +310,13 @@ bool qemu_save(struct machine *machine, GError **error)
     struct qemu *qemu = (struct qemu *)machine;
 
     return command(qemu, "stop", NULL, error) &&
-           command(qemu, "migrate-set-parameters", json_pack("{sI}", "max-bandwidth", (json_int_t)1 << 40), error) &&
-           command(qemu, "migrate", json_pack("{so}", "uri", json_sprintf("exec:cat >/proc/%d/fd/%d", qemu->process.pid, qemu->process.new_state)), error) &&
+           command(qemu, "migrate-set-parameters",
+                   json_pack("{sI}", "max-bandwidth", (json_int_t)1 << 40), error) &&
+           command(qemu, "migrate",
+                   json_pack("{so}", "uri",
+                             json_sprintf("exec:cat >/proc/%d/fd/%d", qemu->process.pid,
+                                          qemu->process.new_state)),
+                   error) &&
            await_migration(qemu, error);
 }
 
@@ -312,7 +326,9 @@ bool qemu_insert_disc(struct machine *machine, GError **error)
 
     qemu->started_at = g_get_monotonic_time();
     return command(qemu, "blockdev-change-medium",
-                   json_pack("{ss so ss}", "device", "disc", "filename", json_sprintf("/dev/fd/%d", qemu->process.disc), "format", "raw"), error);
+                   json_pack("{ss so ss}", "device", "disc", "filename",
+                             json_sprintf("/dev/fd/%d", qemu->process.disc), "format", "raw"),
+                   error);
 }
 
 static bool power_on(struct qemu *qemu, GError **error)
@@ -328,13 +344,18 @@ static bool power_on(struct qemu *qemu, GError **error)
     qemu->machine.ram = (struct ram){.bytes = bytes, .size = qemu->config.memory_size};
     qemu->started_at = g_get_monotonic_time();
     return command(qemu, "qmp_capabilities", NULL, error) &&
- (!qemu->is_vm || qemu->config.hardware->saved_state < 0 || await_migration(qemu, error)) && command(qemu, "cont", NULL, error);
+           (!qemu->is_vm || qemu->config.hardware->saved_state < 0 ||
+            await_migration(qemu, error)) &&
+           command(qemu, "cont", NULL, error);
 }
 
 struct machine *qemu_create(const struct machine_config *config, GError **error)
 {
-    static const struct machine_operations operations = {
-        .run = run, .stop = stop, .destroy = destroy, .send = send_serial, .receive = receive_serial};
+    static const struct machine_operations operations = {.run = run,
+                                                         .stop = stop,
+                                                         .destroy = destroy,
+                                                         .send = send_serial,
+                                                         .receive = receive_serial};
     struct qemu *qemu = g_new0(struct qemu, 1);
 
     qemu->machine = (struct machine){

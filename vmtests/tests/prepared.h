@@ -8,7 +8,8 @@
 /* Its paths start at the fixtures. It is for QEMU, with a kernel debugger. */
 static inline struct run *prepare_run(const char *text, enum architecture arch)
 {
-    g_autofree char *whole = g_strconcat("folder: " BUILT("fixtures") "\narch: [x86, x64]\nmachine: qemu\n", text, NULL);
+    g_autofree char *whole =
+        g_strconcat("folder: " BUILT("fixtures") "\narch: [x86, x64]\nmachine: qemu\n", text, NULL);
     g_autoptr(GPtrArray) scenarios = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
     struct run *run = NULL;

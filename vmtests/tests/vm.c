@@ -23,7 +23,9 @@ static void make_images(const char *scenario, enum architecture arch)
     g_autoptr(GString) menu = g_string_new("DEFAULT mboot.c32 loader kd cpus=1");
 
     assert_status(SHELL("rm -rf root; mkdir root; cp /usr/lib/ISOLINUX/isolinux.bin root\n"
-                        "cd /usr/lib/syslinux/modules/bios; cp ldlinux.c32 libcom32.c32 mboot.c32 \"$OLDPWD/root\""), 0);
+                        "cd /usr/lib/syslinux/modules/bios; cp ldlinux.c32 libcom32.c32 mboot.c32 "
+                        "\"$OLDPWD/root\""),
+                  0);
     write_bytes("root/loader", run->loader);
     for (size_t i = 0; i < run->boot_modules->len; i++) {
         g_autofree char *path = g_strdup_printf("root/file%zu", i);
@@ -33,9 +35,12 @@ static void make_images(const char *scenario, enum architecture arch)
     }
     g_string_append_c(menu, '\n');
     scratch_write("root/isolinux.cfg", menu->str, menu->len);
-    assert_status(SHELL("xorriso -as mkisofs -o boot.iso -b isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table \\\n"
+    assert_status(SHELL("xorriso -as mkisofs -o boot.iso -b isolinux.bin -no-emul-boot "
+                        "-boot-load-size 4 -boot-info-table \\\n"
                         "    -isohybrid-mbr /usr/lib/ISOLINUX/isohdpfx.bin root\n"
-                        "qemu-img convert -O qcow2 boot.iso \"$1\"", IMAGE), 0);
+                        "qemu-img convert -O qcow2 boot.iso \"$1\"",
+                        IMAGE),
+                  0);
     free_run(run);
 }
 
@@ -45,7 +50,8 @@ static void a_boot_ends_at_a_pattern_or_a_time_out(void **state)
 {
     make_images("drivers: scenarios/echo.sys", ARCH_X86);
 
-    const struct output *output = BOOT("boot.iso", "--until=^echo: unl.*d$", "--report=report.json");
+    const struct output *output =
+        BOOT("boot.iso", "--until=^echo: unl.*d$", "--report=report.json");
     g_autoptr(json_t) report = read_report("report.json");
 
     assert_status(output, OUTCOME_OK);
@@ -65,7 +71,8 @@ static void a_boot_ends_at_a_pattern_or_a_time_out(void **state)
 static void a_bugcheck_has_its_post_mortem(void **state)
 {
     for (enum architecture arch = 0; arch < ARCH_COUNT; arch++) {
-        make_images("drivers: scenarios/echo.sys\nsteps: [open: \\Device\\Echo, ioctl: 0x222010]", arch);
+        make_images("drivers: scenarios/echo.sys\nsteps: [open: \\Device\\Echo, ioctl: 0x222010]",
+                    arch);
 
         const struct output *output = BOOT(IMAGE, "--timeout=100");
 
@@ -78,7 +85,9 @@ static void a_bugcheck_has_its_post_mortem(void **state)
 
 static void a_triple_fault_is_reported_and_not_rebooted(void **state)
 {
-    make_images("drivers: demo.sys\nunsafe-thunk: true\nprobes: [fbt:nt:MmAccessFault, fbt:nt:KiDoubleFault]", ARCH_X64);
+    make_images("drivers: demo.sys\nunsafe-thunk: true\nprobes: [fbt:nt:MmAccessFault, "
+                "fbt:nt:KiDoubleFault]",
+                ARCH_X64);
 
     const struct output *output = BOOT(IMAGE, "--timeout=100");
 
@@ -87,41 +96,55 @@ static void a_triple_fault_is_reported_and_not_rebooted(void **state)
     assert_null(strstr(strstr(output->err, "loaded ntoskrnl.exe") + 1, "loaded ntoskrnl.exe"));
 }
 
-#define STEPS "steps: [open: \\Device\\Echo, ioctl: {code: 0x222000, in: 29000000, expect: {out: 2a000000}}]\n"
+#define STEPS                                                                                      \
+    "steps: [open: \\Device\\Echo, ioctl: {code: 0x222000, in: 29000000, expect: {out: "           \
+    "2a000000}}]\n"
 
 /*
- * This guest does not read the payload. Once it has a disc, it goes on with a plan of its own, which
- * has the same steps as the scenario's.
+ * This guest does not read the payload. Once it has a disc, it goes on with a plan of its own,
+ * which has the same steps as the scenario's.
  */
 static void scenarios_run_from_a_snapshot(void **state)
 {
-    static const char scenario[] = "drivers: [awaiting.sys, scenarios/echo.sys]\nprobes: fbt:echo:EchoControl\n" STEPS;
+    static const char scenario[] =
+        "drivers: [awaiting.sys, scenarios/echo.sys]\nprobes: fbt:echo:EchoControl\n" STEPS;
 
     make_images(scenario, ARCH_X64);
-    assert_status(SHELL("mkdir suite; cp \"$1\" before.qcow2\n"
-                        "for n in 0 1; do { grep -v ^machine prepared.yaml; echo \"expect: {events: [{probe: 'fbt:echo:*:entry', count: $n}]}\"; } >suite/$n.yaml; done\n"
-                        "{ head -n 1 prepared.yaml; echo 'probes: syscall::NtClose'; echo 'programs: files.exe'; } >suite/skipped.yaml", IMAGE), 0);
+    assert_status(
+        SHELL("mkdir suite; cp \"$1\" before.qcow2\n"
+              "for n in 0 1; do { grep -v ^machine prepared.yaml; echo \"expect: {events: [{probe: "
+              "'fbt:echo:*:entry', count: $n}]}\"; } >suite/$n.yaml; done\n"
+              "{ head -n 1 prepared.yaml; echo 'probes: syscall::NtClose'; echo 'programs: "
+              "files.exe'; } >suite/skipped.yaml",
+              IMAGE),
+        0);
 
-    const struct output *output = NTSIM("vm", "test", IMAGE, "suite", "--memory=512", "--junit=results.xml", "--jobs=2", "--verbose");
+    const struct output *output = NTSIM("vm", "test", IMAGE, "suite", "--memory=512",
+                                        "--junit=results.xml", "--jobs=2", "--verbose");
 
     assert_status(output, OUTCOME_FAILED);
     assert_contains(output->out, "Expected 0 events of fbt:echo:*:entry, but got 1.");
     assert_contains(output->out, "ok    suite/1.yaml [x64]");
     assert_contains(output->out, "1 passed, 1 failed, 1 skipped");
     assert_null(strstr(strstr(output->out, "booting it once") + 1, "booting it once"));
-    assert_contains(RUN("xmllint", "--xpath", "//skipped/@message", "results.xml")->out, "needs TraceInitSystem");
+    assert_contains(RUN("xmllint", "--xpath", "//skipped/@message", "results.xml")->out,
+                    "needs TraceInitSystem");
     assert_status(RUN("cmp", IMAGE, "before.qcow2"), 0);
 }
 
 static void the_payload_is_signed_and_on_the_disc(void **state)
 {
-    struct run *run = prepare_run("drivers: scenarios/echo.sys\nprobes: 'fbt:echo:'\n" STEPS, ARCH_X64);
+    struct run *run =
+        prepare_run("drivers: scenarios/echo.sys\nprobes: 'fbt:echo:'\n" STEPS, ARCH_X64);
     char *folder = windows_write_payload(&run->compilation, NULL);
 
     assert_int_equal(close(payload_make_disc(folder, NULL)), 0);
-    assert_status(SHELL("xorriso -indev $1/payload.iso -osirrox on -extract /ntsim disc\n"
-                        "[ \"$(echo $(ls disc))\" = '0 1 ntsim-vm.exe plan' ]\n"
-                        "for n in 0 1; do osslsigncode verify -CAfile $1/certificate.pem -in disc/$n; done", folder), 0);
+    assert_status(
+        SHELL("xorriso -indev $1/payload.iso -osirrox on -extract /ntsim disc\n"
+              "[ \"$(echo $(ls disc))\" = '0 1 ntsim-vm.exe plan' ]\n"
+              "for n in 0 1; do osslsigncode verify -CAfile $1/certificate.pem -in disc/$n; done",
+              folder),
+        0);
     tool_remove_folder(folder);
     free_run(run);
 }
@@ -129,14 +152,18 @@ static void the_payload_is_signed_and_on_the_disc(void **state)
 /* QEMU has the image's name on its command line. */
 static void an_interrupt_leaves_nothing_behind(void **state)
 {
-    assert_status(SHELL("truncate -s 1M silent.img; mkdir tmp; rm -rf cache; export TMPDIR=$PWD/tmp\n"
-                        "for signal in TERM KILL; do\n"
-                        "    $0 run $1 --image silent.img --memory 64 & pid=$!\n"
-                        "    until qemu=$(pgrep -P $pid -f 'qemu-system.*-drive'); do sleep 0.1; done\n"
-                        "    kill -$signal $pid; wait $pid || true\n"
-                        "    [ $signal = KILL ] || [ -z \"$(find tmp cache -type f ! -name '*.lock')\" ]\n"
-                        "    timeout 10 sh -c \"while grep -qs 'State:.[^Z]' /proc/$qemu/status; do sleep 0.1; done\"\n"
-                        "done", BUILT("fixtures/demo.sys")), 0);
+    assert_status(
+        SHELL("truncate -s 1M silent.img; mkdir tmp; rm -rf cache; export TMPDIR=$PWD/tmp\n"
+              "for signal in TERM KILL; do\n"
+              "    $0 run $1 --image silent.img --memory 64 & pid=$!\n"
+              "    until qemu=$(pgrep -P $pid -f 'qemu-system.*-drive'); do sleep 0.1; done\n"
+              "    kill -$signal $pid; wait $pid || true\n"
+              "    [ $signal = KILL ] || [ -z \"$(find tmp cache -type f ! -name '*.lock')\" ]\n"
+              "    timeout 10 sh -c \"while grep -qs 'State:.[^Z]' /proc/$qemu/status; do sleep "
+              "0.1; done\"\n"
+              "done",
+              BUILT("fixtures/demo.sys")),
+        0);
 }
 
 static void bad_input_is_refused(void **state)
@@ -144,8 +171,10 @@ static void bad_input_is_refused(void **state)
     assert_refused(BOOT("absent.img", "--timeout=1"), "absent.img", "No such file");
     assert_refused(BOOT("boot.iso", "--until=("), "--until", "regular expression");
     assert_refused(BOOT("boot.iso", "--report=boot.iso"), "boot.iso", "");
-    assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--image=boot.iso"), "boot.iso", "need a disk's image");
-    assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--image", IMAGE, "-o", IMAGE), IMAGE, "");
+    assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--image=boot.iso"), "boot.iso",
+                   "need a disk's image");
+    assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--image", IMAGE, "-o", IMAGE), IMAGE,
+                   "");
     assert_refused(NTSIM("vm", "start"), "ntsim vm boot IMAGE", "");
 }
 

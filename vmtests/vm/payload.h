@@ -9,7 +9,8 @@ struct payload_file {
 };
 
 /* Returns a new temporary folder, whose subfolder PAYLOAD_FOLDER is the payload. */
-char *payload_write(const char *controller, GBytes *plan, const struct payload_file *files, size_t count, GError **error);
+char *payload_write(const char *controller, GBytes *plan, const struct payload_file *files,
+                    size_t count, GError **error);
 
 /* A CD's image of it, as a descriptor; or -1. */
 int payload_make_disc(const char *folder, GError **error);

@@ -9,7 +9,8 @@ char *tool_run(const char *const *arguments, GError **error)
     g_autofree char *complaint = NULL;
     int status;
 
-    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &complaint, &status, &cause)) {
+    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
+                      &complaint, &status, &cause)) {
         set_error(error, "%s; `ntsim doctor` says how to get it", cause->message);
         return NULL;
     }

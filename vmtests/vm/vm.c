@@ -45,7 +45,8 @@ static void clear_image(struct image *image)
     g_free(image->format);
 }
 
-static struct machine *create(const struct vm_options *options, struct machine_config config, struct qemu_hardware hardware, GError **error)
+static struct machine *create(const struct vm_options *options, struct machine_config config,
+                              struct qemu_hardware hardware, GError **error)
 {
     hardware.firmware = options->firmware;
     config.hardware = &hardware;
@@ -54,12 +55,14 @@ static struct machine *create(const struct vm_options *options, struct machine_c
     return qemu_create(&config, error);
 }
 
-struct machine *vm_boot(const struct vm_options *options, struct machine_config config, GError **error)
+struct machine *vm_boot(const struct vm_options *options, struct machine_config config,
+                        GError **error)
 {
     struct image image = {0};
     struct machine *machine =
         examine(options->image, &image, error)
-            ? create(options, config, (struct qemu_hardware){image.path, image.format, .disc = -1, -1, -1}, error)
+            ? create(options, config,
+                     (struct qemu_hardware){image.path, image.format, .disc = -1, -1, -1}, error)
             : NULL;
 
     clear_image(&image);
@@ -76,12 +79,14 @@ struct snapshot {
 };
 
 /* Its name has all that a saved machine depends on. */
-static bool name_snapshot(const struct vm_options *options, const struct image *image, unsigned cpus, struct snapshot *snapshot, GError **error)
+static bool name_snapshot(const struct vm_options *options, const struct image *image,
+                          unsigned cpus, struct snapshot *snapshot, GError **error)
 {
     g_autofree char *version = TOOL(error, QEMU_PROGRAM, "--version");
-    g_autofree char *facts = g_strdup_printf("%s %jd %jd.%ld %u %" PRIu64 " %s %s %s", image->path, (intmax_t)image->status.st_size,
-                                             (intmax_t)image->status.st_mtim.tv_sec, image->status.st_mtim.tv_nsec, cpus,
-                                             options->mebibytes, options->firmware ?: "", qemu_accelerator(), version ?: "");
+    g_autofree char *facts = g_strdup_printf(
+        "%s %jd %jd.%ld %u %" PRIu64 " %s %s %s", image->path, (intmax_t)image->status.st_size,
+        (intmax_t)image->status.st_mtim.tv_sec, image->status.st_mtim.tv_nsec, cpus,
+        options->mebibytes, options->firmware ?: "", qemu_accelerator(), version ?: "");
     g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts, -1);
     g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "ntsim", NULL);
 
@@ -89,7 +94,8 @@ static bool name_snapshot(const struct vm_options *options, const struct image *
     snapshot->state = g_strdup_printf("%s/%.16s.state", folder, sum);
     snapshot->partial_state = g_strdup_printf("%s/%.16s.partial", folder, sum);
     snapshot->lock = g_strdup_printf("%s/%.16s.lock", folder, sum);
-    return version && (g_mkdir_with_parents(folder, 0700) == 0 || refuse_errno(error, folder, "cannot create"));
+    return version && (g_mkdir_with_parents(folder, 0700) == 0 ||
+                       refuse_errno(error, folder, "cannot create"));
 }
 
 static int open_file(const char *path, int flags, GError **error)
@@ -107,13 +113,16 @@ static void note_readiness(void *is_ready, const char *text, size_t size)
     *(bool *)is_ready |= g_strstr_len(text, (gssize)size, NOTICE_READY_TEXT) != NULL;
 }
 
-static bool await_readiness(const struct vm_options *options, struct machine *machine, GError **error)
+static bool await_readiness(const struct vm_options *options, struct machine *machine,
+                            GError **error)
 {
     bool is_ready = false;
-    g_autoptr(kd_session_t) session = kd_session_new(machine, (struct kd_watcher){note_readiness, NULL, &is_ready});
+    g_autoptr(kd_session_t) session =
+        kd_session_new(machine, (struct kd_watcher){note_readiness, NULL, &is_ready});
     enum machine_status status = MACHINE_RUNNING;
 
-    while (!is_ready && status == MACHINE_RUNNING && !session->has_bugcheck && !*options->interrupted) {
+    while (!is_ready && status == MACHINE_RUNNING && !session->has_bugcheck &&
+           !*options->interrupted) {
         status = machine->operations->run(machine, error);
         if (status == MACHINE_BROKEN || !kd_session_poll(session, error)) {
             return false;
@@ -122,23 +131,34 @@ static bool await_readiness(const struct vm_options *options, struct machine *ma
     if (status == MACHINE_OUT_OF_TIME) {
         g_autofree char *diagnosis = kd_diagnose(&session->client, &(struct kd_tally){0});
 
-        return refuse(error, "%s: its start-up task did not ask for a payload in %d seconds: %s", options->image, VM_BOOT_SECONDS, diagnosis);
+        return refuse(error, "%s: its start-up task did not ask for a payload in %d seconds: %s",
+                      options->image, VM_BOOT_SECONDS, diagnosis);
     }
-    return is_ready || refuse(error, "%s: it stopped before its start-up task asked for a payload; try `ntsim vm boot`", options->image);
+    return is_ready ||
+           refuse(
+               error,
+               "%s: it stopped before its start-up task asked for a payload; try `ntsim vm boot`",
+               options->image);
 }
 
 /* The state gets its name last, so that a snapshot is whole or is not there. */
-static bool take_snapshot(const struct vm_options *options, struct machine_config config, const struct image *image, const struct snapshot *snapshot, GError **error)
+static bool take_snapshot(const struct vm_options *options, struct machine_config config,
+                          const struct image *image, const struct snapshot *snapshot,
+                          GError **error)
 {
     const int state = open_file(snapshot->partial_state, O_WRONLY | O_CREAT | O_TRUNC, error);
     struct machine *machine = NULL;
 
     warn("%s: booting it once, for the snapshot %s", options->image, snapshot->state);
     config.max_seconds = VM_BOOT_SECONDS;
-    if (state >= 0 && tool_has_worked(TOOL(error, "qemu-img", "create", "-f", "qcow2", "-F", image->format, "-b", image->path, snapshot->overlay))) {
-        machine = create(options, config, (struct qemu_hardware){snapshot->overlay, "qcow2", true, .disc = -1, -1, state}, error);
+    if (state >= 0 && tool_has_worked(TOOL(error, "qemu-img", "create", "-f", "qcow2", "-F",
+                                           image->format, "-b", image->path, snapshot->overlay))) {
+        machine = create(
+            options, config,
+            (struct qemu_hardware){snapshot->overlay, "qcow2", true, .disc = -1, -1, state}, error);
     }
-    const bool is_saved = machine && await_readiness(options, machine, error) && qemu_save(machine, error);
+    const bool is_saved =
+        machine && await_readiness(options, machine, error) && qemu_save(machine, error);
 
     if (machine) {
         machine->operations->destroy(machine);
@@ -148,35 +168,48 @@ static bool take_snapshot(const struct vm_options *options, struct machine_confi
         g_remove(snapshot->partial_state);
         g_remove(snapshot->overlay);
     }
-    return is_saved && (g_rename(snapshot->partial_state, snapshot->state) == 0 || refuse_errno(error, snapshot->state, "cannot create"));
+    return is_saved && (g_rename(snapshot->partial_state, snapshot->state) == 0 ||
+                        refuse_errno(error, snapshot->state, "cannot create"));
 }
 
 /* Tests that start together wait for the one that boots. */
-static bool ensure_snapshot(const struct vm_options *options, const struct machine_config *config, const struct image *image, const struct snapshot *snapshot, GError **error)
+static bool ensure_snapshot(const struct vm_options *options, const struct machine_config *config,
+                            const struct image *image, const struct snapshot *snapshot,
+                            GError **error)
 {
     const int lock = open_file(snapshot->lock, O_RDWR | O_CREAT, error);
 
-    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !*options->interrupted) {
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           !*options->interrupted) {
         g_usleep(LOCK_PAUSE);
     }
     const bool is_there = lock >= 0 && (!*options->interrupted || refuse(error, "interrupted")) &&
-                          (g_file_test(snapshot->state, G_FILE_TEST_EXISTS) || take_snapshot(options, *config, image, snapshot, error));
+                          (g_file_test(snapshot->state, G_FILE_TEST_EXISTS) ||
+                           take_snapshot(options, *config, image, snapshot, error));
 
     close(lock);
     return is_there;
 }
 
-struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc, GError **error)
+struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc,
+                          GError **error)
 {
     struct image image = {0};
     struct snapshot snapshot = {0};
     const bool has_snapshot =
         examine(options->image, &image, error) &&
-        (image.format || refuse(error, "%s: scenarios need a disk's image, since the CD drive is for the payload", options->image)) &&
-        name_snapshot(options, &image, config.cpu_count, &snapshot, error) && ensure_snapshot(options, &config, &image, &snapshot, error);
+        (image.format ||
+         refuse(error, "%s: scenarios need a disk's image, since the CD drive is for the payload",
+                options->image)) &&
+        name_snapshot(options, &image, config.cpu_count, &snapshot, error) &&
+        ensure_snapshot(options, &config, &image, &snapshot, error);
     const int state = has_snapshot ? open_file(snapshot.state, O_RDONLY, error) : -1;
     struct machine *machine =
-        state >= 0 ? create(options, config, (struct qemu_hardware){snapshot.overlay, "qcow2", .disc = disc, state, -1}, error) : NULL;
+        state >= 0
+            ? create(options, config,
+                     (struct qemu_hardware){snapshot.overlay, "qcow2", .disc = disc, state, -1},
+                     error)
+            : NULL;
 
     if (state >= 0 && !machine) {
         g_prefix_error(error, "the snapshot %s, which you can delete: ", snapshot.state);

@@ -20,10 +20,12 @@ struct vm_options {
 };
 
 /* Of `config` these take the CPUs and the time limit. */
-struct machine *vm_boot(const struct vm_options *options, struct machine_config config, GError **error);
+struct machine *vm_boot(const struct vm_options *options, struct machine_config config,
+                        GError **error);
 
 /*
  * Goes on from when the guest first asked for a payload. If that moment is not in the cache, it
  * boots the image to get there. `disc` is for qemu_insert_disc.
  */
-struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc, GError **error);
+struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc,
+                          GError **error);

@@ -49,7 +49,9 @@ static void on_line(struct wine *wine, const char *line, size_t size)
 static bool take_output(struct wine *wine)
 {
     char bytes[LONGEST_LINE];
-    const ssize_t size = poll(&(struct pollfd){wine->output, POLLIN, 0}, 1, POLL_MILLISECONDS) > 0 ? read(wine->output, bytes, sizeof(bytes)) : 0;
+    const ssize_t size = poll(&(struct pollfd){wine->output, POLLIN, 0}, 1, POLL_MILLISECONDS) > 0
+                             ? read(wine->output, bytes, sizeof(bytes))
+                             : 0;
 
     g_string_append_len(wine->pending, bytes, MAX(size, 0));
     for (const char *end; (end = memchr(wine->pending->str, '\n', wine->pending->len)) != NULL;) {
@@ -72,7 +74,10 @@ static enum machine_status run(struct machine *machine, GError **error)
     if (wine->pid != 0 && waitpid(wine->pid, NULL, WNOHANG) == wine->pid) {
         wine->pid = 0;
     }
-    return (uint64_t)(g_get_monotonic_time() - wine->started_at) / G_USEC_PER_SEC >= wine->config.max_seconds ? MACHINE_OUT_OF_TIME : MACHINE_RUNNING;
+    return (uint64_t)(g_get_monotonic_time() - wine->started_at) / G_USEC_PER_SEC >=
+                   wine->config.max_seconds
+               ? MACHINE_OUT_OF_TIME
+               : MACHINE_RUNNING;
 }
 
 static bool stop(struct machine *machine, struct machine_state *state, GError **error)
@@ -102,7 +107,8 @@ static void destroy(struct machine *machine)
 
 struct machine *wine_create(const struct machine_config *config, char *folder, GError **error)
 {
-    static const struct machine_operations operations = {.run = run, .stop = stop, .destroy = destroy};
+    static const struct machine_operations operations = {
+        .run = run, .stop = stop, .destroy = destroy};
     struct wine *wine = g_new0(struct wine, 1);
 
     wine->machine = (struct machine){.operations = &operations, .cpu_count = 1};
@@ -111,13 +117,24 @@ struct machine *wine_create(const struct machine_config *config, char *folder, G
     wine->prefix_setting = g_strconcat("WINEPREFIX=", folder, "/prefix", NULL);
     wine->output = -1;
     wine->started_at = g_get_monotonic_time();
-    wine->header = g_regex_new("^[0-9a-f]+:\\w+:debugstr:\\S+ [^ ]*[0-9a-f]: ", G_REGEX_RAW, 0, NULL);
+    wine->header =
+        g_regex_new("^[0-9a-f]+:\\w+:debugstr:\\S+ [^ ]*[0-9a-f]: ", G_REGEX_RAW, 0, NULL);
     wine->pending = g_string_new(NULL);
 
-    const char *const arguments[] = {"env", "--unset=DISPLAY", "--unset=WAYLAND_DISPLAY", wine->prefix_setting, "WINEDEBUG=-all,+debugstr",
-                                     "WINEDLLOVERRIDES=mscoree,mshtml,winedbg.exe=", "wine", (PAYLOAD_FOLDER "/" PAYLOAD_CONTROLLER), "perform", NULL};
+    const char *const arguments[] = {"env",
+                                     "--unset=DISPLAY",
+                                     "--unset=WAYLAND_DISPLAY",
+                                     wine->prefix_setting,
+                                     "WINEDEBUG=-all,+debugstr",
+                                     "WINEDLLOVERRIDES=mscoree,mshtml,winedbg.exe=",
+                                     "wine",
+                                     (PAYLOAD_FOLDER "/" PAYLOAD_CONTROLLER),
+                                     "perform",
+                                     NULL};
 
-    if (!g_spawn_async_with_pipes(folder, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+    if (!g_spawn_async_with_pipes(folder, (char **)arguments, NULL,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                                      G_SPAWN_STDOUT_TO_DEV_NULL,
                                   NULL, NULL, &wine->pid, NULL, NULL, &wine->output, error)) {
         destroy(&wine->machine);
         return NULL;

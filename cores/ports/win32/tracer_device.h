@@ -14,7 +14,8 @@ static inline HANDLE open_tracer_device(void)
         AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
         CloseHandle(token);
     }
-    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE tracer = CreateFileW(L"\\\\.\\NtsimTracer", GENERIC_READ | GENERIC_WRITE,
+                                FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
 
     return tracer != INVALID_HANDLE_VALUE ? tracer : NULL;
 }

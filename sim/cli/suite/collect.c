@@ -141,8 +141,9 @@ static void add_tests(GPtrArray *tests, const struct selection *selection, const
 {
     const struct scenario *overrides = selection->overrides;
     const struct scenario_outline outline = find_outline(path);
-    const bool machine_fits = !outline.has_machine || outline.machine == overrides->machine ||
-                              (!selection->settings->values[SETTING_MACHINE] && overrides->machine == MACHINE_SIMULATOR);
+    const bool machine_fits =
+        !outline.has_machine || outline.machine == overrides->machine ||
+        (!selection->settings->values[SETTING_MACHINE] && overrides->machine == MACHINE_SIMULATOR);
     const size_t first = tests->len;
 
     for (size_t i = 0; machine_fits && i < outline.arch_count; i++) {

@@ -86,6 +86,11 @@ static char *list_vectors(const json_t *report)
     return g_string_free(text, FALSE);
 }
 
+static bool is_in_pool(const char *symbol)
+{
+    return g_str_has_prefix(symbol, "0xffffa") || g_str_has_prefix(symbol, "0xb0");
+}
+
 /* An NMI arrives when it arrives. Every other fault has its instruction. */
 static void assert_same_faults(const json_t *simulated, const json_t *real)
 {
@@ -97,7 +102,8 @@ static void assert_same_faults(const json_t *simulated, const json_t *real)
         const json_t *left = json_array_get(ours, i);
         const json_t *right = json_array_get(theirs, i);
 
-        if (json_integer_value(json_object_get(left, "vector")) != 2) {
+        /* Only the simulator has Intel PT, whose driver moves every later block of pool. */
+        if (json_integer_value(json_object_get(left, "vector")) != 2 && !is_in_pool(text_of(left, "symbol"))) {
             assert_string_equal(text_of(left, "symbol"), text_of(right, "symbol"));
         }
         assert_string_equal(text_of(left, "obstacle"), text_of(right, "obstacle"));

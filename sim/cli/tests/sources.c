@@ -197,7 +197,8 @@ static void without_the_interface_it_says_why(void **state)
         const struct output *output = run_scenario(patched);
 
         assert_status(output, OUTCOME_OK);
-        assert_int_equal(strstr(output->err, cases[i].reason) == NULL, on_x86); /* the service table */
+        assert_int_equal(strstr(output->err, cases[i].reason) == NULL,
+                         on_x86); /* the service table */
     }
 }
 

@@ -1,4 +1,5 @@
-/* The client in the place of another, in an exchange with a ReactOS kernel. It must send the same bytes. */
+/* The client in the place of another, in an exchange with a ReactOS kernel. It must send the same
+ * bytes. */
 #include "sim/tests/test.h"
 #include "vmtests/kd/requests.h"
 
@@ -70,7 +71,8 @@ static void follow_the_boot(struct kd_client *client)
 
 static void it_follows_the_capture_to_its_end(void **state)
 {
-    static struct kd_client client = {{send_bytes, receive_byte, NULL}, stand_still, .on_print = on_print};
+    static struct kd_client client = {
+        {send_bytes, receive_byte, NULL}, stand_still, .on_print = on_print};
     struct kd_manipulation too_long = {.api = KD_READ_MEMORY};
     struct kd_registers registers;
     struct kd_version version;
@@ -103,7 +105,8 @@ static void it_follows_the_capture_to_its_end(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(it_follows_the_capture_to_its_end)};
-    g_autofree char *path = g_build_filename(g_getenv("NTSIM_CORPUS") ?: "", "kd-capture-x86.txt", NULL);
+    g_autofree char *path =
+        g_build_filename(g_getenv("NTSIM_CORPUS") ?: "", "kd-capture-x86.txt", NULL);
     g_autofree char *text = NULL;
 
     if (!g_getenv("NTSIM_CORPUS") || !g_file_get_contents(path, &text, NULL, NULL)) {

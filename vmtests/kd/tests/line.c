@@ -1,4 +1,5 @@
-/* The client and the target's link, on a bad line. They take turns, and time passes when both wait. */
+/* The client and the target's link, on a bad line. They take turns, and time passes when both wait.
+ */
 #include "cores/kd/link.h"
 #include "sim/tests/test.h"
 #include "vmtests/kd/requests.h"
@@ -37,7 +38,9 @@ static struct end *other_than(const struct end *end)
 static void send_bytes(void *context, const void *bytes, size_t size)
 {
     GByteArray *inbox = other_than(context)->inbox;
-    const int fault = chance && g_rand_int_range(chance, 0, 100) < FAULT_CHANCE ? g_rand_int_range(chance, 0, 5) : -1;
+    const int fault = chance && g_rand_int_range(chance, 0, 100) < FAULT_CHANCE
+                          ? g_rand_int_range(chance, 0, 5)
+                          : -1;
     const unsigned place = chance ? (unsigned)g_rand_int_range(chance, 0, (int)size) : 0;
     enum {
         DROPPED,
@@ -54,7 +57,8 @@ static void send_bytes(void *context, const void *bytes, size_t size)
         g_byte_array_append(inbox, bytes, (unsigned)size);
         g_byte_array_append(inbox, &(uint8_t){KD_TRAILER}, size > sizeof(struct kd_header));
     }
-    g_byte_array_append(inbox, bytes, fault == DROPPED ? 0 : (fault == CUT ? place : (unsigned)size));
+    g_byte_array_append(inbox, bytes,
+                        fault == DROPPED ? 0 : (fault == CUT ? place : (unsigned)size));
     if (fault == CORRUPTED) {
         inbox->data[inbox->len - 1 - place] ^= (uint8_t)(g_rand_int_range(chance, 1, 16) << 4);
     }
@@ -109,8 +113,10 @@ static void serve(struct kd_link *link)
         struct kd_manipulation *reply = &link->out.manipulation;
 
         *reply = link->in.manipulation;
-        for (reply->memory.done = 0; reply->memory.done < reply->memory.size; reply->memory.done++) {
-            link->out.bytes[sizeof(*reply) + reply->memory.done] = (uint8_t)(reply->memory.address + reply->memory.done);
+        for (reply->memory.done = 0; reply->memory.done < reply->memory.size;
+             reply->memory.done++) {
+            link->out.bytes[sizeof(*reply) + reply->memory.done] =
+                (uint8_t)(reply->memory.address + reply->memory.done);
         }
         tell(link, KD_MANIPULATE, KD_READ_MEMORY, sizeof(*reply) + reply->memory.done);
     }
@@ -119,7 +125,8 @@ static void serve(struct kd_link *link)
 /* Each round is a letter, a prompt, a file, and a stop. It prints what it is answered. */
 static void *play_target(void *unused)
 {
-    struct kd_link link = {{send_bytes, receive_byte, &target}, KD_FIRST_ID | KD_SYNC_ID, .expected_id = KD_FIRST_ID};
+    struct kd_link link = {
+        {send_bytes, receive_byte, &target}, KD_FIRST_ID | KD_SYNC_ID, .expected_id = KD_FIRST_ID};
 
     g_mutex_lock(&lock);
     for (int round = 0; round < ROUNDS; round++) {
@@ -131,7 +138,8 @@ static void *play_target(void *unused)
         tell(&link, KD_DEBUG_IO, KD_PRINT, sizeof(link.out.io) + 1);
         tell(&link, KD_FILE_IO, 0x3430, sizeof(link.out.file));
         kd_link_receive(&link);
-        link.out.bytes[sizeof(link.out.io)] = link.in.file.status == KD_STATUS_UNSUCCESSFUL ? '-' : '+';
+        link.out.bytes[sizeof(link.out.io)] =
+            link.in.file.status == KD_STATUS_UNSUCCESSFUL ? '-' : '+';
         tell(&link, KD_DEBUG_IO, KD_PRINT, sizeof(link.out.io) + 1);
         tell(&link, KD_STATE_CHANGE, KD_MODULE, sizeof(link.out.change));
         serve(&link);

@@ -10,15 +10,18 @@
         }                                                                                          \
     } while (0)
 
-static void check_memory(const struct run *run, struct kd_client *client, const struct kd_version *version)
+static void check_memory(const struct run *run, struct kd_client *client,
+                         const struct kd_version *version)
 {
     const struct pe_image *kernel = &system_module(run_system(run), 0)->pe;
     const uint32_t code = kernel->sections[0].rva;
     uint8_t bytes[3 * PAGE_SIZE];
 
-    CHECK(kd_read(client, KD_READ_MEMORY, version->kernel_base + code, bytes, sizeof(bytes), &error));
+    CHECK(
+        kd_read(client, KD_READ_MEMORY, version->kernel_base + code, bytes, sizeof(bytes), &error));
     assert_memory_equal(bytes, kernel->data + code, sizeof(bytes));
-    CHECK(kd_read(client, KD_READ_PHYSICAL, run_system(run)->kernel.plan, bytes, sizeof(uint32_t), &error));
+    CHECK(kd_read(client, KD_READ_PHYSICAL, run_system(run)->kernel.plan, bytes, sizeof(uint32_t),
+                  &error));
     assert_int_equal(load32(bytes), PLAN_MAGIC);
     CHECK(kd_write(client, version->kernel_base + 2, "ntsim", 5, &error));
     CHECK(kd_read(client, KD_READ_MEMORY, version->kernel_base, bytes, 7, &error));
@@ -39,7 +42,8 @@ static void await_stop(struct run *run)
 /* At the breakpoint the function is made to return an error, which fails the step. */
 static void debug(enum architecture arch)
 {
-    struct run *run = prepare_run("cpus: 2\nsteps: [repeat: {times: 10000, steps: [advance: 10ms]}]", arch);
+    struct run *run =
+        prepare_run("cpus: 2\nsteps: [repeat: {times: 10000, steps: [advance: 10ms]}]", arch);
     const struct module *kernel = system_module(run_system(run), 0);
     const size_t width = arch_pointer_size(arch);
     struct kd_registers registers;
@@ -51,7 +55,8 @@ static void debug(enum architecture arch)
     }
     struct kd_session *session = run->debugger;
     struct kd_client *client = &session->client;
-    const uint64_t function = session->version.kernel_base + pe_export_by_name(&kernel->pe, "KeDelayExecutionThread");
+    const uint64_t function =
+        session->version.kernel_base + pe_export_by_name(&kernel->pe, "KeDelayExecutionThread");
 
     assert_int_equal(kd_pointer_size(&session->version), width);
     assert_int_equal(session->version.machine, kernel->pe.file->machine);
@@ -65,7 +70,8 @@ static void debug(enum architecture arch)
     assert_int_equal(client->stop.change.ip, function);
     CHECK(kd_clear_breakpoint(client, handle, &error));
     CHECK(kd_get_registers(client, &session->version, &registers, &error));
-    CHECK(kd_read(client, KD_READ_MEMORY, registers.general[X86_RSP], &registers.ip, width, &error));
+    CHECK(
+        kd_read(client, KD_READ_MEMORY, registers.general[X86_RSP], &registers.ip, width, &error));
     registers.general[X86_RSP] += arch == ARCH_X86 ? 4 * width : width;
     registers.general[X86_RAX] = PLAN_STATUS_CANCELLED;
     CHECK(kd_set_registers(client, &session->version, &registers, &error));
@@ -88,20 +94,25 @@ static void it_debugs_x64(void **state)
 /* The protocol does not tell the IRQL. */
 static void a_bugcheck_has_the_same_post_mortem(void **state)
 {
-    static const char *const keys[] = {"outcome", "cause", "bugcheck", "stack"};
+    static const char *const keys[] = {"outcome", "cause", "bugcheck", "stacks"};
 
     for (enum architecture arch = 0; arch < ARCH_COUNT; arch++) {
         const char *const scenario = BUILT("fixtures/scenarios/crash.yaml");
 
-        assert_status(NTSIM("run", scenario, "--arch", arch_name(arch), "--machine=qemu", "--report=plain.json"), 0);
-        assert_status(NTSIM("run", scenario, "--arch", arch_name(arch), "--machine=qemu", "--report=kd.json", "--kd"), 0);
+        assert_status(NTSIM("run", scenario, "--arch", arch_name(arch), "--machine=qemu",
+                            "--report=plain.json"),
+                      0);
+        assert_status(NTSIM("run", scenario, "--arch", arch_name(arch), "--machine=qemu",
+                            "--report=kd.json", "--kd"),
+                      0);
 
         g_autoptr(json_t) plain = read_report("plain.json");
         g_autoptr(json_t) debugged = read_report("kd.json");
 
         assert_int_equal(json_object_del(json_object_get(plain, "bugcheck"), "irql"), 0);
         for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-            assert_true(json_equal(json_object_get(plain, keys[i]), json_object_get(debugged, keys[i])));
+            assert_true(
+                json_equal(json_object_get(plain, keys[i]), json_object_get(debugged, keys[i])));
         }
     }
     assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--kd"), "--kd", "--machine qemu");

@@ -20,6 +20,7 @@ __attribute__((no_builtin)) void tracer_write_fields(uint32_t tag, enum log_kind
         reservation.slot->tid = caller.tid;
         reservation.slot->time = caller.time;
         reservation.slot->value = count;
+#pragma nounroll
         for (uint32_t i = 0; i < count; i++) {
             log_fields(reservation)[i] = fields[i];
         }

@@ -81,7 +81,8 @@ NTSTATUS tracer_pass(const struct filter *filter, PIRP irp, uint32_t tag)
         return pass_borrowed(filter, irp, tag);
     }
     tracer_under_way++;
-    IoCopyCurrentIrpStackLocationToNext(irp);
+    /* IoCopyCurrentIrpStackLocationToNext calls memcpy, which costs as much as an event. */
+    *IoGetNextIrpStackLocation(irp) = *IoGetCurrentIrpStackLocation(irp);
     IoSetCompletionRoutine(irp, on_completion, (PVOID)(uintptr_t)tag, TRUE, TRUE, TRUE);
     return IoCallDriver(filter->lower, irp);
 }

@@ -13,7 +13,8 @@ HANDLE open_tracer(bool may_start)
     HANDLE tracer = open_tracer_device();
 
     if (!tracer) {
-        refuse_for_error(L"cannot open the tracer, which takes an administrator and ntsimctl install");
+        refuse_for_error(
+            L"cannot open the tracer, which takes an administrator and ntsimctl install");
     }
     return tracer;
 }
