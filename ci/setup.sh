@@ -13,8 +13,9 @@ if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck gdb git jq libxml2-utils
         gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64 libipt-dev
-        ntfs-3g ntfs-3g-dev dosfstools mtools zstd isolinux syslinux-common
+        ntfs-3g ntfs-3g-dev dosfstools mtools zstd isolinux syslinux-common chromium uftrace man-db file dpkg-dev
     )
+    command -v npm >/dev/null || packages+=(nodejs npm)
 fi
 
 fail() {
@@ -126,6 +127,9 @@ if [[ ${1:-} == --dev ]]; then
     unpack_windows_package .deps/msvc python=3.12.14=hb12b558_0_cpython \
         "4d7abdefa2fd3a8e72ebadedf5e53287d29bcc1997e9e22ff23b3434495e209c  python312.dll
 65dcead3475341b457c39f498f7742f2b95bdeb278b3704bc6db08f01efdbd65  python312.pdb"
+    # What drives and checks the trace viewer.
+    npm --prefix sim/views/tests/browser ls >/dev/null 2>&1 ||
+        npm --prefix sim/views/tests/browser ci --ignore-scripts --no-audit --no-fund --silent
     # What ntsimctl's service compresses with.
     unpack_windows_package .deps/zstd zstd=1.5.7=h534d264_7 \
         "fcc1dc71b7df5489e37a78abab9c31d763570d55e93c67f388058c41c0d7b8df  libzstd.dll"

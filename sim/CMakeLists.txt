@@ -12,7 +12,7 @@ target_include_directories(sim_trace PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/inspect
 ntsim_host_library(sim_views
     SOURCES views/calls.c views/failures.c views/filter.c views/histogram.c views/jsonl.c
             views/requests.c views/results.c views/source.c views/stack.c views/summary.c
-            views/tree.c
+            views/folded.c views/html.c views/perfetto.c views/spans.c views/tree.c
             views/symbols/search.c views/symbols/symbols.c views/symbols/table.c
     USES sim_trace)
 
@@ -125,3 +125,6 @@ add_subdirectory(inspect)
 add_subdirectory(pt)
 add_subdirectory(fuzz)
 add_subdirectory(bench)
+
+add_test(NAME viewer COMMAND node --test viewer.test.js WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/views/tests/browser)
+set_tests_properties(viewer PROPERTIES ENVIRONMENT NTSIM_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)

@@ -7,8 +7,10 @@
 #include "sim/views/results.h"
 #include "sim/views/view.h"
 
-static const char *const format_names[] = {"tree", "summary", "jsonl", NULL};
-static void (*const views[])(struct view_source *, FILE *) = {view_tree, view_summary, view_jsonl};
+static const char *const format_names[] = {"tree",   "summary", "jsonl", "perfetto",
+                                           "folded", "html",    NULL};
+static void (*const views[])(struct view_source *, FILE *) = {
+    view_tree, view_summary, view_jsonl, view_perfetto, view_folded, view_html};
 
 struct request {
     const char *path;
@@ -26,7 +28,8 @@ static bool tell_ending(const struct request *request, struct view_source *sourc
 
     if (source->is_too_large) {
         return refuse(error,
-                      "%s: it has too many threads or open calls to follow; narrow it with "
+                      "%s: it has too many threads or open calls to follow, or events for one "
+                      "page; narrow it with "
                       "--filter, or use --format jsonl",
                       path);
     }
@@ -129,7 +132,8 @@ enum outcome command_show(const struct command *command, int argc, const char **
     g_auto(GStrv) folders = NULL;
     g_auto(GStrv) outputs = NULL;
     struct poptOption options[] = {
-        {"format", 'f', POPT_ARG_ARGV, &formats, 0, "tree (default), summary or jsonl", "NAME"},
+        {"format", 'f', POPT_ARG_ARGV, &formats, 0,
+         "tree (default), summary, jsonl, perfetto, folded or html", "NAME"},
         {"filter", 0, POPT_ARG_ARGV, &specs, 0,
          "show only a probe, pid=, tid=, process=, time=FROM..TO or result=; repeatable", "SPEC"},
         {"symbols", 0, POPT_ARG_ARGV, &folders, 0,

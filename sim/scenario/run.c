@@ -157,6 +157,15 @@ bool run_close_trace(struct run *run, GError **error)
 {
     g_autoptr(json_t) end = run_describe_outcome(run);
 
+    if (run->recorder.writer && run->result.postmortem) {
+        g_autofree char *text = NULL;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+
+        postmortem_print(run->result.postmortem, out);
+        fclose(out);
+        json_object_set_new(end, "postmortem", json_string(text));
+    }
     run->pt_recorder.writer = NULL;
     return !run->recorder.writer ||
            trace_writer_finish(g_steal_pointer(&run->recorder.writer), end, error);

@@ -198,6 +198,20 @@ static bool take_process(struct trace_facts *facts, json_t *object)
     return true;
 }
 
+static const char *keep_lines(struct trace_facts *facts, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        g_autofree char *raw = *line;
+
+        *line = text_printable(raw);
+    }
+    g_autofree char *whole = g_strjoinv("\n", lines);
+
+    return g_string_chunk_insert(facts->strings, whole);
+}
+
 static bool take_end(struct trace_facts *facts, json_t *end)
 {
     const char *outcome;
@@ -211,6 +225,10 @@ static bool take_end(struct trace_facts *facts, json_t *end)
     facts->outcome = keep_text(facts, outcome);
     facts->cause = cause ? keep_text(facts, cause) : NULL;
     facts->dropped = (uint64_t)dropped;
+
+    const char *postmortem = json_string_value(json_object_get(end, "postmortem"));
+
+    facts->postmortem = postmortem ? keep_lines(facts, postmortem) : NULL;
     return true;
 }
 

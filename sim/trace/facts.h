@@ -24,6 +24,7 @@ struct trace_facts {
     uint64_t ending_offset; /* of the chunk that is cut short or damaged */
     const char *outcome;    /* these three, if the trace is complete */
     const char *cause;      /* NULL after a run that went well */
+    const char *postmortem; /* its lines, if the machine died or hung */
     uint64_t dropped;
 
     GStringChunk *strings; /* These two own what the others point to. */

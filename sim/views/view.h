@@ -49,3 +49,6 @@ static inline const struct trace_probe *view_probe(const struct view_source *sou
 void view_tree(struct view_source *source, FILE *out);
 void view_summary(struct view_source *source, FILE *out);
 void view_jsonl(struct view_source *source, FILE *out);
+void view_perfetto(struct view_source *source, FILE *out);
+void view_folded(struct view_source *source, FILE *out);
+void view_html(struct view_source *source, FILE *out);

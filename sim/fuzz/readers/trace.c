@@ -14,7 +14,8 @@ enum {
     MAX_EVENTS = 4096 /* A few compressed bytes can hold millions, which would only cost time. */
 };
 
-static void (*const views[])(struct view_source *, FILE *) = {view_tree, view_summary, view_jsonl};
+static void (*const views[])(struct view_source *, FILE *) = {
+    view_tree, view_summary, view_jsonl, view_perfetto, view_folded, view_html};
 
 static const char *const *const filters[] = {
     (const char *const[]){NULL},
