@@ -1,0 +1,107 @@
+/* The probe and log cores in a Linux program for x86-64. It patches a function of its own. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "cores/log/reader.h"
+#include "cores/patch/plan.h"
+#include "cores/probe/fbt.h"
+
+enum {
+    PAGE = 4096,
+    SLOT_COUNT = 1024,
+    DEPTH = 64,
+    KNOWN_SIZE = 32, /* bytes of code around the function's start that the planner may look at */
+};
+
+struct fbt_engine fbt_thunk_engine;
+
+static _Alignas(PAGE) struct fbt_stub stubs[PAGE / sizeof(struct fbt_stub)];
+
+/* Probes take arguments where Windows has them. The attribute gives five bytes of padding. */
+static __attribute__((ms_abi, noinline, patchable_function_entry(7, 5))) unsigned long
+square(unsigned long number)
+{
+    return number * number;
+}
+
+/* The one thing that the cores ask of their embedder. This program has one thread. */
+static __attribute__((target("general-regs-only"))) void identify(struct fbt_caller *caller)
+{
+    caller->thread = caller->pid = caller->tid = 1;
+    caller->time = __builtin_ia32_rdtsc();
+    caller->cpu = 0;
+}
+
+static void start_engine(void)
+{
+    const struct shadow_table shape = {.stack_count = 1, .frame_count = DEPTH};
+
+    fbt_thunk_engine.identify = identify;
+    fbt_thunk_engine.log =
+        aligned_alloc(LOG_CACHE_LINE, align_up(log_buffer_size(1, SLOT_COUNT), LOG_CACHE_LINE));
+    fbt_thunk_engine.shadow = calloc(1, shadow_table_size(&shape));
+    if (!fbt_thunk_engine.log || !fbt_thunk_engine.shadow) {
+        abort();
+    }
+    log_buffer_init(fbt_thunk_engine.log, 1, SLOT_COUNT);
+    *fbt_thunk_engine.shadow = shape;
+    shadow_table_init(fbt_thunk_engine.shadow);
+}
+
+static bool allow_everything(const void *start, size_t size)
+{
+    const uintptr_t within = (uintptr_t)start % PAGE;
+
+    return mprotect((uint8_t *)start - within, within + size, PROT_READ | PROT_WRITE | PROT_EXEC) ==
+           0;
+}
+
+static bool arm(const uint8_t *function)
+{
+    uint8_t marks[KNOWN_SIZE] = {PATCH_MARK_PADDING, PATCH_MARK_PADDING, PATCH_MARK_PADDING,
+                                 PATCH_MARK_PADDING, PATCH_MARK_PADDING};
+    const struct patch_planner planner = {.mode = X86_MODE_64,
+                                          .image = function - PATCH_JUMP_SIZE,
+                                          .marks = marks,
+                                          .size = KNOWN_SIZE};
+    struct patch_site site;
+    struct patch patch;
+
+    if (!allow_everything(stubs, sizeof(stubs)) || !allow_everything(planner.image, KNOWN_SIZE) ||
+        patch_plan(&planner, PATCH_JUMP_SIZE, &site) != PATCH_OK ||
+        fbt_prepare(stubs, (uintptr_t)stubs, &site, function, &patch) != PATCH_OK) {
+        return false;
+    }
+    const struct patch_edit edits[] = {patch_island_edit(&patch, function),
+                                       patch_entry_edit(&patch, function)};
+
+    fbt_probe_init(&stubs->probe, 0, FBT_ENTRY | FBT_RETURN, 1, 0);
+    return patch_edit_all(edits, COUNT_OF(edits));
+}
+
+static void print_event(void *unused, const struct log_event *event)
+{
+    (void)unused;
+    if (event->kind == LOG_ENTRY) {
+        printf("square(%lu)", (unsigned long)event->arguments[0]);
+    } else {
+        printf(" = %lu\n", (unsigned long)event->value);
+    }
+}
+
+int main(void)
+{
+    __typeof__(square) *volatile function = square; /* so that each call is made */
+    struct log_reader reader;
+
+    start_engine();
+    if (!arm((const uint8_t *)function) ||
+        !log_reader_open(&reader, fbt_thunk_engine.log, log_buffer_size(1, SLOT_COUNT))) {
+        fputs("embed: the function cannot be patched\n", stderr);
+        return EXIT_FAILURE;
+    }
+    function(function(3));
+    log_reader_finish(&reader, print_event, NULL);
+    return EXIT_SUCCESS;
+}
