@@ -16,20 +16,25 @@ enum {
 };
 _Static_assert(NOTICE_TEXT_SIZE <= 512, "Windows cuts a print there.");
 
+static inline char *notice_put_hex(char *text, uint8_t byte)
+{
+    *text++ = "0123456789abcdef"[byte / 16];
+    *text++ = "0123456789abcdef"[byte % 16];
+    return text;
+}
+
 /* Returns its length. It ends with a newline and a NUL. */
 static inline size_t notice_as_text(char text[static NOTICE_TEXT_SIZE], enum notice_type type,
                                     const void *body)
 {
-    size_t length = sizeof(NOTICE_MARK) - 1;
+    char *end = notice_put_hex(text + sizeof(NOTICE_MARK) - 1, (uint8_t)type);
 
-    __builtin_memcpy(text, NOTICE_MARK, length);
-    for (size_t i = 0; i <= notice_size(type); i++) {
-        const uint8_t byte = i == 0 ? (uint8_t)type : ((const uint8_t *)body)[i - 1];
-
-        text[length++] = "0123456789abcdef"[byte / 16];
-        text[length++] = "0123456789abcdef"[byte % 16];
+    __builtin_memcpy(text, NOTICE_MARK, sizeof(NOTICE_MARK) - 1);
+    for (size_t i = 0; i < notice_size(type); i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it cannot tell the size. */
+        end = notice_put_hex(end, ((const uint8_t *)body)[i]);
     }
-    text[length++] = '\n';
-    text[length] = '\0';
-    return length;
+    *end++ = '\n';
+    *end = '\0';
+    return (size_t)(end - text);
 }

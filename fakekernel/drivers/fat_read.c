@@ -16,10 +16,10 @@ static LARGE_INTEGER FatTimeOf(ULONG Packed)
 {
     TIME_FIELDS Fields = {
         .Year = (CSHORT)(FAT_FIRST_YEAR + (Packed >> 25)),
-        .Month = Packed >> 21 & 15,
-        .Day = Packed >> 16 & 31,
-        .Hour = Packed >> 11 & 31,
-        .Minute = Packed >> 5 & 63,
+        .Month = (CSHORT)(Packed >> 21 & 15),
+        .Day = (CSHORT)(Packed >> 16 & 31),
+        .Hour = (CSHORT)(Packed >> 11 & 31),
+        .Minute = (CSHORT)(Packed >> 5 & 63),
         .Second = (CSHORT)(2 * (Packed & 31)),
     };
     LARGE_INTEGER Time = {0};

@@ -204,8 +204,9 @@ static BOOLEAN FatTakeGeometry(FAT_VOLUME *Fat)
             FAT_SECTOR_SIZE;
 
     const ULONG Clusters = (Sectors - Fat->DataSector) / Boot->cluster_sectors;
+    const UCHAR SmallBits = Clusters < FAT_FEWEST_CLUSTERS_16 ? 12 : 16;
 
-    Fat->Bits = Boot->table_sectors_16 == 0 ? 32 : Clusters < FAT_FEWEST_CLUSTERS_16 ? 12 : 16;
+    Fat->Bits = Boot->table_sectors_16 == 0 ? 32 : SmallBits;
     Fat->ClusterEnd = FAT_FIRST_CLUSTER + Clusters;
     Fat->NextFree = FAT_FIRST_CLUSTER;
     return Fat->DataSector < Sectors && Clusters < FatHighestEntry(Fat) - FatEndMarks &&

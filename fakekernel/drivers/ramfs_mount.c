@@ -6,7 +6,7 @@ static VOID RamFsDeleteVolume(PDEVICE_OBJECT Device)
     RAMFS_VOLUME *Volume = Device->DeviceExtension;
     RAMFS_NODE *Node = &Volume->Root;
 
-    while (Node->Parent || !IsListEmpty(&Node->Children)) {
+    while (Node != &Volume->Root || !IsListEmpty(&Node->Children)) {
         RAMFS_NODE *Leaf = Node;
 
         if (!IsListEmpty(&Node->Children)) {

@@ -9,6 +9,7 @@
 #include "sim/base/error.h"
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
+#include "vmtests/vm/vm.h"
 
 struct command;
 
@@ -73,7 +74,7 @@ char *cli_shell_command(char *const *arguments);
 /* The folder beside the program that holds the guest's images. */
 char *cli_guest_folder(GError **error);
 
-/* From now on, SIGINT and SIGTERM only set the flag. */
+/* From now on, SIGINT, SIGTERM and SIGHUP only set the flag. */
 const volatile sig_atomic_t *cli_catch_interrupts(void);
 
 /*
@@ -86,6 +87,9 @@ bool cli_reserve_output(const char *output, GError **error);
 bool cli_check_output(const char *output, const char *const *inputs, GError **error);
 
 bool cli_write_report(const json_t *report, const char *path, GError **error);
+
+/* The same, for the files of a virtual machine. */
+bool cli_spare_machine(const char *output, const struct vm_options *vm, GError **error);
 
 /* Reports a failed write to standard output. A reader that has gone away is no error. */
 bool cli_flush_stdout(GError **error);

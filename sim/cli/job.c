@@ -50,8 +50,12 @@ static bool make_scenarios(struct jobs *jobs, GError **error)
         jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)files);
         return true;
     }
-    const bool was_read = cli_arch(archs, &arch, error) &&
-                          scenario_read(files[0], archs ? &arch : NULL, scenarios, error);
+    const bool has_one_arch =
+        jobs->settings.values[SETTING_IMAGE] ||
+        g_strcmp0(cli_last(jobs->settings.values[SETTING_MACHINE]), "wine") == 0;
+    const bool was_read =
+        cli_arch(archs, &arch, error) &&
+        scenario_read(files[0], archs || has_one_arch ? &arch : NULL, scenarios, error);
 
     for (; jobs->count < scenarios->len; jobs->count++) {
         jobs->all[jobs->count].scenario = scenarios->pdata[jobs->count];

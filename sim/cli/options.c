@@ -140,6 +140,9 @@ const volatile sig_atomic_t *cli_catch_interrupts(void)
 
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* as it is under nohup */
+        sigaction(SIGHUP, &action, NULL);
+    }
     return &interrupted;
 }
 
@@ -215,4 +218,15 @@ bool cli_write_report(const json_t *report, const char *path, GError **error)
     json_dumpf(report, file, JSON_INDENT(2));
     fputc('\n', file);
     return file_close(file, path, error);
+}
+
+bool cli_spare_machine(const char *output, const struct vm_options *vm, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    vm_list_files(vm, builder);
+
+    g_auto(GStrv) paths = g_strv_builder_end(builder);
+
+    return cli_check_output(output, (const char *const *)paths, error);
 }

@@ -158,13 +158,12 @@ static enum outcome summarize(const GPtrArray *tests, double seconds, bool was_i
     return counts[VERDICT_FAILED] != 0 ? OUTCOME_FAILED : OUTCOME_OK;
 }
 
-static bool reserve_junit(const char *junit, const GPtrArray *tests, const char *image,
-                          GError **error)
+static bool reserve_junit(const char *junit, const GPtrArray *tests, GError **error)
 {
     for (size_t i = 0; i < tests->len; i++) {
         const struct test *test = tests->pdata[i];
 
-        if (!cli_check_output(junit, (const char *[]){test->path, image, NULL}, error)) {
+        if (!cli_check_output(junit, (const char *[]){test->path, NULL}, error)) {
             return false;
         }
     }
@@ -182,7 +181,7 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
     };
     g_autoptr(GTimer) timer = g_timer_new();
 
-    if (!reserve_junit(junit, tests, cli_last(arguments->settings.values[SETTING_IMAGE]), error)) {
+    if (!reserve_junit(junit, tests, error)) {
         return OUTCOME_BAD_INPUT;
     }
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
@@ -196,6 +195,18 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
     const double seconds = g_timer_elapsed(timer, NULL);
     const enum outcome outcome = summarize(tests, seconds, *interrupted);
     return !junit || suite_write_junit(tests, seconds, junit, error) ? outcome : OUTCOME_BAD_INPUT;
+}
+
+/* An image that does not get ready then fails once, and not in each test. */
+static bool prepare_image(const struct arguments *arguments, struct scenario *overrides,
+                          GError **error)
+{
+    if (overrides->machine != MACHINE_VM) {
+        return true;
+    }
+    overrides->vm.interrupted = cli_catch_interrupts();
+    return cli_spare_machine(cli_last(arguments->junit), &overrides->vm, error) &&
+           vm_prepare(&overrides->vm, overrides->cpu_count, error);
 }
 
 static enum outcome collect_and_run(const struct arguments *arguments, struct scenario *overrides,
@@ -221,7 +232,9 @@ static enum outcome collect_and_run(const struct arguments *arguments, struct sc
         overrides->arch = ARCH_X64;
     }
     g_autoptr(GPtrArray) tests = suite_collect(arguments->paths, &selection, error);
-    return tests ? run_tests(arguments, tests, jobs, error) : OUTCOME_BAD_INPUT;
+    return tests && prepare_image(arguments, overrides, error)
+               ? run_tests(arguments, tests, jobs, error)
+               : OUTCOME_BAD_INPUT;
 }
 
 enum outcome command_test(const struct command *command, int argc, const char **argv,

@@ -198,17 +198,17 @@ static enum outcome command_boot(const struct command *command, int argc, const 
         !cli_number("cpus", cpus, 1, MACHINE_MAX_CPUS, &boot.cpus, error) ||
         !cli_number("memory", memory, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES, &boot.vm.mebibytes,
                     error) ||
-        !compile_pattern(cli_last(until), &pattern, error) ||
-        !cli_check_output(cli_last(report), (const char *[]){operands[1], cli_last(firmware), NULL},
-                          error) ||
-        !cli_reserve_output(cli_last(report), error)) {
+        !compile_pattern(cli_last(until), &pattern, error)) {
         return OUTCOME_BAD_INPUT;
     }
     boot.vm.image = operands[1];
     boot.vm.firmware = cli_last(firmware);
     boot.vm.interrupted = cli_catch_interrupts();
     boot.pattern = pattern;
-    return boot_and_report(&boot, cli_last(report), error);
+    return cli_spare_machine(cli_last(report), &boot.vm, error) &&
+                   cli_reserve_output(cli_last(report), error)
+               ? boot_and_report(&boot, cli_last(report), error)
+               : OUTCOME_BAD_INPUT;
 }
 
 /* `vm test IMAGE` is `test --image IMAGE`. */

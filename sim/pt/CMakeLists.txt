@@ -47,3 +47,6 @@ set_tests_properties(pt_runs pt_hard_runs PROPERTIES TIMEOUT 900)
 add_executable(ntsim-bench-pt ../bench/pt.c)
 target_link_libraries(ntsim-bench-pt PRIVATE pt_references)
 set_target_properties(ntsim-bench-pt PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# A test builds it with mingw-w64's GCC. Here it gets our warnings, and the lint.
+ntsim_guest_objects(pt_dumper SOURCES tests/dumper.c COMPILE ${NTSIM_WIN32_OPTIONS} -DWIN32_LEAN_AND_MEAN ONLY x64)

@@ -160,9 +160,7 @@ char **scenario_inputs(const struct scenario *scenario)
     if (scenario->path) {
         g_strv_builder_add(paths, scenario->path);
     }
-    if (scenario->vm.image) {
-        g_strv_builder_add_many(paths, scenario->vm.image, scenario->vm.firmware, NULL);
-    }
+    vm_list_files(&scenario->vm, paths);
     for (size_t i = 0; i < scenario->images->len; i++) {
         g_strv_builder_add(paths, scenario_image(scenario, i)->path);
     }

@@ -54,7 +54,11 @@ static bool start_image(struct run *run, const struct machine_config *config, GE
     }
     run->listener.machine = run->machine;
     watch_kernel(run);
-    return kd_session_attach(run->debugger, error) && qemu_insert_disc(run->machine, error);
+    return kd_session_attach(run->debugger, error) &&
+           (kd_pointer_size(&run->debugger->version) == arch_pointer_size(run_arch(run)) ||
+            refuse(error, "%s: its Windows is not for %s; choose with --arch",
+                   run->scenario->vm.image, arch_name(run_arch(run)))) &&
+           qemu_insert_disc(run->machine, error);
 }
 
 static bool start_wine(struct run *run, const struct machine_config *config, GError **error)

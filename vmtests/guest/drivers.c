@@ -2,6 +2,8 @@
 #include "cores/ports/win32/tracer_device.h"
 #include "vmtests/guest/guest.h"
 
+#include <winternl.h>
+
 enum {
     STOP_PATIENCE = 2000, /* ms. A driver with an open handle stops later. */
     PAUSE = 10,
@@ -56,10 +58,8 @@ uint32_t control_tracer(uint32_t request, const void *input, uint32_t input_size
                         uint32_t output_size)
 {
     tracer = tracer ?: open_tracer_device();
-    return tracer && DeviceIoControl(tracer, request, (void *)input, input_size, output,
-                                     output_size, &(DWORD){0}, NULL)
-               ? 0
-               : last_status(NULL);
+    return (uint32_t)NtDeviceIoControlFile(tracer, NULL, NULL, NULL, &(IO_STATUS_BLOCK){0}, request,
+                                           (void *)input, input_size, output, output_size);
 }
 
 /* The print returns once the host has acted on it, so it needs no receipt. */

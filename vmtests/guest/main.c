@@ -11,6 +11,8 @@ enum {
     CALIBRATION_TIME = 50,
     DRIVE_PERIOD = 250,
     LOOKS_PER_PRINT = 8,
+    QUIET_PERIOD = 5000,
+    MOST_QUIET_LOOKS = 60,
 };
 
 NTSYSAPI ULONG DbgPrintEx(ULONG component, ULONG level, PCSTR format, ...);
@@ -138,12 +140,37 @@ static bool start_payload(wchar_t letter)
 
     PRINT_WIDE_TO(line, L"%ls" PAYLOAD_FOLDER "\\" PAYLOAD_CONTROLLER " perform", root);
     return GetDriveTypeW(root) == DRIVE_CDROM &&
-           CreateProcessW(NULL, line, NULL, NULL, FALSE, 0, NULL, NULL,
+           CreateProcessW(NULL, line, NULL, NULL, FALSE, NORMAL_PRIORITY_CLASS, NULL, NULL,
                           &(STARTUPINFOW){.cb = sizeof(STARTUPINFOW)}, &child);
+}
+
+static uint64_t number_of(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+/* Windows is still starting, and what it does after the snapshot it would do in every run. */
+static void await_quiet(void)
+{
+    uint64_t idle_before = 0;
+
+    for (unsigned look = 0; look < MOST_QUIET_LOOKS; look++) {
+        FILETIME idle = {0};
+
+        Sleep(QUIET_PERIOD);
+        GetSystemTimes(&idle, NULL, NULL);
+        if (look != 0 &&
+            number_of(idle) - idle_before >= GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) * 9ULL *
+                                                 QUIET_PERIOD * TIME_UNITS_PER_MILLISECOND / 10) {
+            return;
+        }
+        idle_before = number_of(idle);
+    }
 }
 
 static void await_payload(void)
 {
+    await_quiet();
     for (unsigned look = 0;; look++) {
         for (wchar_t letter = L'D'; letter <= L'Z'; letter++) {
             if (start_payload(letter)) {

@@ -5,8 +5,6 @@
 #include <winternl.h>
 
 #define WIN32_FACILITY 0xc0070000U
-#define FIRST_ERROR    0xc0000001U
-#define LAST_ERROR     0xc00004ffU
 
 NTSYSAPI NTSTATUS NTAPI NtCreateKey(PHANDLE key, ACCESS_MASK access, POBJECT_ATTRIBUTES attributes,
                                     ULONG title, PUNICODE_STRING class, ULONG options,
@@ -16,20 +14,29 @@ NTSYSAPI NTSTATUS NTAPI NtSetValueKey(HANDLE key, PUNICODE_STRING name, ULONG ti
 
 uint32_t last_status(const struct plan_step *step)
 {
+    /* Unsuccessful, invalid parameter, no memory, denied, not found, resources, loaded, hash, no
+     * device */
+    static const uint32_t usual[] = {0xc0000001,
+                                     0xc000000d,
+                                     0xc0000017,
+                                     0xc0000022,
+                                     PLAN_STATUS_NOT_LOADED,
+                                     0xc000009a,
+                                     PLAN_STATUS_ALREADY_LOADED,
+                                     0xc0000428,
+                                     0xc000025e};
     const DWORD error = GetLastError();
-    const uint32_t *expected = step ? plan_part(step, PLAN_STATUSES) : NULL;
+    const uint32_t *expected = plan_part(step, PLAN_STATUSES);
+    const size_t count = step->parts[PLAN_STATUSES].size / sizeof(*expected);
 
-    for (size_t i = 0; step && i < step->parts[PLAN_STATUSES].size / sizeof(*expected); i++) {
-        if (RtlNtStatusToDosError((NTSTATUS)expected[i]) == error) {
-            return expected[i];
-        }
-    }
-    for (uint32_t status = FIRST_ERROR; status <= LAST_ERROR; status++) {
+    for (size_t i = 0; i < count + COUNT_OF(usual); i++) {
+        const uint32_t status = i < count ? expected[i] : usual[i - count];
+
         if (RtlNtStatusToDosError((NTSTATUS)status) == error) {
             return status;
         }
     }
-    return error == ERROR_BUSY ? PLAN_STATUS_BUSY : WIN32_FACILITY | error;
+    return WIN32_FACILITY | error;
 }
 
 static bool write_file(const wchar_t *path, const struct plan_step *step)
@@ -57,11 +64,11 @@ uint32_t add_file(const struct plan_step *step, struct plan_answer *answer)
     if (source && GetFileAttributesW(source) == INVALID_FILE_ATTRIBUTES) {
         return 0;
     }
-    return (source
-                ? CopyFileW(source, path, FALSE) && SetFileAttributesW(path, FILE_ATTRIBUTE_NORMAL)
-                : write_file(path, step))
-               ? 0
-               : last_status(step);
+    const bool is_written =
+        source ? CopyFileW(source, path, FALSE) && SetFileAttributesW(path, FILE_ATTRIBUTE_NORMAL)
+               : write_file(path, step);
+
+    return is_written ? 0 : last_status(step);
 }
 
 /* It makes the keys that lead to it, too. */

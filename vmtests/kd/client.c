@@ -174,10 +174,10 @@ char *kd_diagnose(const struct kd_client *client, const struct kd_tally *before)
         return g_strdup(
             "the first serial port carries something else than a kernel debugger's packets");
     }
-    return g_strdup(
-        client->tally.packets != 0
-            ? "the kernel has gone silent, as it does in a loop with interrupts off"
-            : "the first serial port is silent; is kernel debugging switched on for it?");
+    return g_strdup(client->tally.packets != 0
+                        ? "the kernel has gone silent, as it does in a loop with interrupts off"
+                        : "the first serial port is silent, as it is unless kernel debugging is "
+                          "switched on for it");
 }
 
 /* It prods the target now and then. */
@@ -211,6 +211,7 @@ static void ask_for_reset(struct kd_client *client)
 
 static void ask_for_break(struct kd_client *client)
 {
+    client->break_ins++;
     client->port.send(client->port.context, &(uint8_t){KD_BREAK_IN_BYTE}, 1);
 }
 

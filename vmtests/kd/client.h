@@ -15,6 +15,8 @@ struct kd_client {
     bool is_stopped;
     struct kd_packet stop; /* its state change */
 
+    unsigned break_ins; /* that it has asked for. Each may yet stop the target. */
+
     bool is_in_step;   /* about the ids */
     uint32_t next_bit; /* of our ids */
     uint32_t expected_bit;

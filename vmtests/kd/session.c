@@ -196,6 +196,7 @@ static bool resume_from_break(struct kd_session *session, GError **error)
         !kd_set_registers(&session->client, &session->version, &registers, error)) {
         return false;
     }
+    session->client.break_ins--;
     kd_continue(&session->client, KD_HANDLED);
     return true;
 }
@@ -227,12 +228,12 @@ static bool on_stop(struct kd_session *session, GError **error)
         return kd_get_registers(&session->client, &session->version, &session->bugcheck.registers,
                                 error);
     }
-    if (is_break && session->may_break && !session->has_listed) {
+    if (is_break && session->client.break_ins != 0 && !session->has_listed) {
         session->has_listed = true;
         list_modules(session);
         return resume_from_break(session, error);
     }
-    if (is_break && change->exception.is_first_chance && session->may_break &&
+    if (is_break && change->exception.is_first_chance && session->client.break_ins != 0 &&
         is_in_kernel(session, change->ip)) {
         return resume_from_break(session, error);
     }
@@ -245,7 +246,6 @@ static bool on_stop(struct kd_session *session, GError **error)
 
 bool kd_session_attach(struct kd_session *session, GError **error)
 {
-    session->may_break = true;
     while (!session->has_bugcheck && !session->has_listed) {
         if (!kd_break_in(&session->client, error) || !on_stop(session, error)) {
             return false;

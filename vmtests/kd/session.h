@@ -23,7 +23,6 @@ struct kd_session {
     struct kd_version version;
     GArray *modules; /* of struct kd_module: those that are loaded, the kernel first */
     GString *recent; /* prints */
-    bool may_break;  /* A break-in has been asked for, perhaps more than once. */
     bool has_listed;
 
     bool has_bugcheck;

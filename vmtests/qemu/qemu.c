@@ -78,12 +78,10 @@ static void read_stream(struct qemu *qemu, unsigned stream)
     } else if (stream < MACHINE_CONSOLE_COUNT) {
         qemu->config.on_console(qemu->config.context, qemu->config.consoles[stream],
                                 (const uint8_t *)buffer, (size_t)size);
-    } else if (stream == QEMU_SERIAL) {
-        g_string_append_len(qemu->pending[stream], buffer, size);
-    } else if (stream != QEMU_ERRORS) {
+    } else if (stream == QEMU_LOG || stream == QEMU_MONITOR) {
         g_string_append_len(qemu->pending[stream], buffer, size);
         on_lines(qemu, (enum qemu_stream)stream);
-    } else if (qemu->pending[stream]->len < MAX_ERROR_TEXT) {
+    } else if (stream == QEMU_SERIAL || qemu->pending[stream]->len < MAX_ERROR_TEXT) {
         g_string_append_len(qemu->pending[stream], buffer, size);
     }
 }

@@ -4,14 +4,16 @@
 
 #include "sim/cli/tests/ntsim.h"
 
-static const char *const folders[] = {"etw", "plugins", "probes", "scenarios", "system", "tracepoints", "verifier"};
+static const char *const folders[] = {"etw",    "plugins",     "probes",  "scenarios",
+                                      "system", "tracepoints", "verifier"};
 
 /*
  * Their threads race on purpose, so the schedule decides which makes a call, or how many there are.
  * So do the gallery's. Their own suites check their outcomes on both machines.
  */
-static const char *const racing[] = {"plugins/reload-*", "probes/ntrace-[12356]-*", "probes/stress-*", "probes/unload-[hk]*",
-                                     "tracepoints/calls.*", "tracepoints/load.*", "tracepoints/nmi.*"};
+static const char *const racing[] = {
+    "plugins/reload-*",    "probes/ntrace-[12356]-*", "probes/stress-*",  "probes/unload-[hk]*",
+    "tracepoints/calls.*", "tracepoints/load.*",      "tracepoints/nmi.*"};
 
 static const char *arch = "x64";
 
@@ -23,11 +25,14 @@ static int by_text(const void *left, const void *right)
 /* Threads that the machines start in another order have other ids. Waits depend on timing. */
 static char *describe_run(const char *path, const char *machine, bool has_drivers)
 {
-    NTSIM("run", path, "--arch", arch, "--machine", machine, "--report=report.json", "-o", "run.trace",
-          has_drivers ? "--probe=fbt:???*:*" : NULL);
+    NTSIM("run", path, "--arch", arch, "--machine", machine, "--report=report.json", "-o",
+          "run.trace", has_drivers ? "--probe=fbt:???*:*" : NULL);
 
     g_autoptr(json_t) report = read_report("report.json");
-    g_autoptr(json_t) events = parse_lines(NTSIM("show", "run.trace", "--format=jsonl", "--filter=fbt::", "--filter=tp::", "--filter=syscall::")->out);
+    g_autoptr(json_t) events =
+        parse_lines(NTSIM("show", "run.trace", "--format=jsonl",
+                          "--filter=fbt::", "--filter=tp::", "--filter=syscall::")
+                        ->out);
     g_autoptr(json_t) threads = calls_by_thread(events);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     const char *id;
@@ -66,7 +71,8 @@ static bool is_comparable(const char *name)
             return false;
         }
     }
-    return g_str_has_suffix(name, ".yaml") && g_file_get_contents(path, &text, NULL, NULL) && !g_regex_match_simple(other, text, G_REGEX_MULTILINE, 0);
+    return g_str_has_suffix(name, ".yaml") && g_file_get_contents(path, &text, NULL, NULL) &&
+           !g_regex_match_simple(other, text, G_REGEX_MULTILINE, 0);
 }
 
 int main(int argc, char **argv)
@@ -84,9 +90,12 @@ int main(int argc, char **argv)
             char *kept = g_string_chunk_insert(names, name);
 
             if (is_comparable(name)) {
-                g_array_append_vals(tests, &(struct CMUnitTest){kept, the_machines_agree, .initial_state = kept}, 1);
+                g_array_append_vals(
+                    tests, &(struct CMUnitTest){kept, the_machines_agree, .initial_state = kept},
+                    1);
             }
         }
     }
-    return tests->len == 0 || _cmocka_run_group_tests("agreement", (void *)tests->data, tests->len, scratch_enter, scratch_leave) != 0;
+    return tests->len == 0 || _cmocka_run_group_tests("agreement", (void *)tests->data, tests->len,
+                                                      scratch_enter, scratch_leave) != 0;
 }

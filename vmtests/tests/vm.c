@@ -96,18 +96,19 @@ static void a_triple_fault_is_reported_and_not_rebooted(void **state)
     assert_null(strstr(strstr(output->err, "loaded ntoskrnl.exe") + 1, "loaded ntoskrnl.exe"));
 }
 
-#define STEPS                                                                                      \
-    "steps: [open: \\Device\\Echo, ioctl: {code: 0x222000, in: 29000000, expect: {out: "           \
-    "2a000000}}]\n"
+#define REQUEST                                                                                    \
+    "open: \\Device\\Echo, ioctl: {code: 0x222000, in: 29000000, expect: {out: 2a000000}}"
 
 /*
  * This guest does not read the payload. Once it has a disc, it goes on with a plan of its own,
- * which has the same steps as the scenario's.
+ * which has the same steps as the scenario's. They start the tracer anew, so that the host hears of
+ * it.
  */
 static void scenarios_run_from_a_snapshot(void **state)
 {
     static const char scenario[] =
-        "drivers: [awaiting.sys, scenarios/echo.sys]\nprobes: fbt:echo:EchoControl\n" STEPS;
+        "drivers: [awaiting.sys, scenarios/echo.sys]\ntimeout: 30s\n"
+        "steps: [unload: tracer, start-probes: 'fbt:echo:EchoControl', " REQUEST "]\n";
 
     make_images(scenario, ARCH_X64);
     assert_status(
@@ -126,16 +127,19 @@ static void scenarios_run_from_a_snapshot(void **state)
     assert_contains(output->out, "Expected 0 events of fbt:echo:*:entry, but got 1.");
     assert_contains(output->out, "ok    suite/1.yaml [x64]");
     assert_contains(output->out, "1 passed, 1 failed, 1 skipped");
-    assert_null(strstr(strstr(output->out, "booting it once") + 1, "booting it once"));
+    assert_contains(output->err, "booting it once");
+    assert_null(strstr(output->out, "booting it once"));
     assert_contains(RUN("xmllint", "--xpath", "//skipped/@message", "results.xml")->out,
                     "needs TraceInitSystem");
+    assert_refused(NTSIM("run", "suite/1.yaml", "--image", IMAGE, "--memory=512", "--arch=x86"),
+                   IMAGE, "not for x86");
     assert_status(RUN("cmp", IMAGE, "before.qcow2"), 0);
 }
 
 static void the_payload_is_signed_and_on_the_disc(void **state)
 {
-    struct run *run =
-        prepare_run("drivers: scenarios/echo.sys\nprobes: 'fbt:echo:'\n" STEPS, ARCH_X64);
+    struct run *run = prepare_run(
+        "drivers: scenarios/echo.sys\nprobes: 'fbt:echo:'\nsteps: [" REQUEST "]", ARCH_X64);
     char *folder = windows_write_payload(&run->compilation, NULL);
 
     assert_int_equal(close(payload_make_disc(folder, NULL)), 0);
@@ -175,6 +179,12 @@ static void bad_input_is_refused(void **state)
                    "need a disk's image");
     assert_refused(NTSIM("run", BUILT("fixtures/demo.sys"), "--image", IMAGE, "-o", IMAGE), IMAGE,
                    "");
+    assert_status(RUN("qemu-img", "create", "-fqcow2", "-Fqcow2", "-b", IMAGE, "top.qcow2"), 0);
+    assert_refused(BOOT("top.qcow2", "--report", IMAGE), IMAGE, "");
+    assert_refused(
+        NTSIM("vm", "test", "top.qcow2", "suite", "--firmware=boot.iso", "--junit=boot.iso"),
+        "boot.iso", "");
+    assert_status(RUN("cmp", IMAGE, "before.qcow2"), 0);
     assert_refused(NTSIM("vm", "start"), "ntsim vm boot IMAGE", "");
 }
 

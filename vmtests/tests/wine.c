@@ -25,8 +25,10 @@ static void its_results_pass_the_same_checks(void **state)
         "  - unload: {driver: echo, expect: {status: STATUS_OBJECT_NAME_NOT_FOUND}}\n"
         "  - load: {driver: echo, expect: {prints: 'adding 1', never-prints: unloaded}}\n"
         "  - run: client.exe\n"
- "  - run: {program: '" NTSIM_WINE_DLLS "/reg.exe', args: query HKLM\\Software\\Some\\Key /v Value}\n"
- "  - run: {program: reg, args: query HKLM\\Software\\Some\\Key /v Other, expect: {exit: 1}}\n"
+        "  - run: {program: '" NTSIM_WINE_DLLS
+        "/reg.exe', args: query HKLM\\Software\\Some\\Key /v Value}\n"
+        "  - run: {program: reg, args: query HKLM\\Software\\Some\\Key /v Other, expect: {exit: "
+        "1}}\n"
         "  - copy: {from: C:\\Data\\a.txt, to: C:\\Data\\b.txt, expect: {information: 5}}\n");
     write_scenario("wrong.yaml",
                    "drivers: echo.sys\nsteps:\n  - open: \\Device\\Echo\n"

@@ -20,13 +20,12 @@ enum {
 struct image {
     char *path;   /* whole, so that it cannot pass for an option or a protocol */
     char *format; /* NULL for a CD */
-    GStatBuf status;
 };
 
 static bool examine(const char *name, struct image *image, GError **error)
 {
     image->path = g_canonicalize_filename(name, NULL);
-    if (g_stat(name, &image->status) != 0) {
+    if (access(name, R_OK) != 0) {
         return refuse_errno(error, name, "cannot open");
     }
     if (text_has_extension(name, ".iso")) {
@@ -37,6 +36,23 @@ static bool examine(const char *name, struct image *image, GError **error)
 
     image->format = g_strdup(json_string_value(json_object_get(facts, "format")));
     return text && (image->format || refuse(error, "%s: qemu-img does not tell its format", name));
+}
+
+void vm_list_files(const struct vm_options *options, GStrvBuilder *paths)
+{
+    if (!options->image) {
+        return;
+    }
+    g_autofree char *path = g_canonicalize_filename(options->image, NULL);
+    g_autofree char *text =
+        TOOL(NULL, "qemu-img", "info", "--output=json", "--backing-chain", "--force-share", path);
+    g_autoptr(json_t) chain = text ? json_loads(text, 0, NULL) : NULL;
+
+    g_strv_builder_add_many(paths, path, options->firmware, NULL);
+    for (size_t i = 1; i < json_array_size(chain); i++) {
+        g_strv_builder_add_many(
+            paths, json_string_value(json_object_get(json_array_get(chain, i), "filename")), NULL);
+    }
 }
 
 static void clear_image(struct image *image)
@@ -79,15 +95,27 @@ struct snapshot {
 };
 
 /* Its name has all that a saved machine depends on. */
-static bool name_snapshot(const struct vm_options *options, const struct image *image,
-                          unsigned cpus, struct snapshot *snapshot, GError **error)
+static bool name_snapshot(const struct vm_options *options, unsigned cpus,
+                          struct snapshot *snapshot, GError **error)
 {
     g_autofree char *version = TOOL(error, QEMU_PROGRAM, "--version");
-    g_autofree char *facts = g_strdup_printf(
-        "%s %jd %jd.%ld %u %" PRIu64 " %s %s %s", image->path, (intmax_t)image->status.st_size,
-        (intmax_t)image->status.st_mtim.tv_sec, image->status.st_mtim.tv_nsec, cpus,
-        options->mebibytes, options->firmware ?: "", qemu_accelerator(), version ?: "");
-    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts, -1);
+    g_autoptr(GString) facts = g_string_new(version);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    vm_list_files(options, builder);
+
+    g_auto(GStrv) paths = g_strv_builder_end(builder);
+
+    g_string_append_printf(facts, "%u %" PRIu64 " %s %d %s", cpus, options->mebibytes,
+                           qemu_accelerator(), !qemu_why_no_pt(), g_get_host_name());
+    for (char **path = paths; *path; path++) {
+        GStatBuf status = {0};
+
+        g_stat(*path, &status);
+        g_string_append_printf(facts, " %s %jd %jd.%ld", *path, (intmax_t)status.st_size,
+                               (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    }
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts->str, -1);
     g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "ntsim", NULL);
 
     snapshot->overlay = g_strdup_printf("%s/%.16s.qcow2", folder, sum);
@@ -127,6 +155,9 @@ static bool await_readiness(const struct vm_options *options, struct machine *ma
         if (status == MACHINE_BROKEN || !kd_session_poll(session, error)) {
             return false;
         }
+    }
+    if (*options->interrupted) {
+        return refuse(error, "interrupted");
     }
     if (status == MACHINE_OUT_OF_TIME) {
         g_autofree char *diagnosis = kd_diagnose(&session->client, &(struct kd_tally){0});
@@ -191,19 +222,47 @@ static bool ensure_snapshot(const struct vm_options *options, const struct machi
     return is_there;
 }
 
-struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc,
-                          GError **error)
+static bool find_snapshot(const struct vm_options *options, unsigned cpu_count,
+                          struct snapshot *snapshot, GError **error)
 {
     struct image image = {0};
-    struct snapshot snapshot = {0};
-    const bool has_snapshot =
+    const bool is_there =
         examine(options->image, &image, error) &&
         (image.format ||
          refuse(error, "%s: scenarios need a disk's image, since the CD drive is for the payload",
                 options->image)) &&
-        name_snapshot(options, &image, config.cpu_count, &snapshot, error) &&
-        ensure_snapshot(options, &config, &image, &snapshot, error);
-    const int state = has_snapshot ? open_file(snapshot.state, O_RDONLY, error) : -1;
+        name_snapshot(options, cpu_count, snapshot, error) &&
+        ensure_snapshot(options, &(struct machine_config){.cpu_count = cpu_count}, &image, snapshot,
+                        error);
+
+    clear_image(&image);
+    return is_there;
+}
+
+static void clear_snapshot(struct snapshot *snapshot)
+{
+    g_free(snapshot->overlay);
+    g_free(snapshot->state);
+    g_free(snapshot->partial_state);
+    g_free(snapshot->lock);
+}
+
+bool vm_prepare(const struct vm_options *options, unsigned cpu_count, GError **error)
+{
+    struct snapshot snapshot = {0};
+    const bool is_there = find_snapshot(options, cpu_count, &snapshot, error);
+
+    clear_snapshot(&snapshot);
+    return is_there;
+}
+
+struct machine *vm_resume(const struct vm_options *options, struct machine_config config, int disc,
+                          GError **error)
+{
+    struct snapshot snapshot = {0};
+    const int state = find_snapshot(options, config.cpu_count, &snapshot, error)
+                          ? open_file(snapshot.state, O_RDONLY, error)
+                          : -1;
     struct machine *machine =
         state >= 0
             ? create(options, config,
@@ -215,10 +274,6 @@ struct machine *vm_resume(const struct vm_options *options, struct machine_confi
         g_prefix_error(error, "the snapshot %s, which you can delete: ", snapshot.state);
     }
     close(state);
-    clear_image(&image);
-    g_free(snapshot.overlay);
-    g_free(snapshot.state);
-    g_free(snapshot.partial_state);
-    g_free(snapshot.lock);
+    clear_snapshot(&snapshot);
     return machine;
 }

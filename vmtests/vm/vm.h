@@ -19,6 +19,12 @@ struct vm_options {
     const volatile sig_atomic_t *interrupted;
 };
 
+/* Adds the image, those that it is an overlay of, and the firmware. */
+void vm_list_files(const struct vm_options *options, GStrvBuilder *paths);
+
+/* Takes the snapshot that vm_resume needs, unless it is in the cache. */
+bool vm_prepare(const struct vm_options *options, unsigned cpu_count, GError **error);
+
 /* Of `config` these take the CPUs and the time limit. */
 struct machine *vm_boot(const struct vm_options *options, struct machine_config config,
                         GError **error);

@@ -1,6 +1,7 @@
 #include "vmtests/vm/wine.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -105,6 +106,11 @@ static void destroy(struct machine *machine)
     g_free(wine);
 }
 
+static void die_with_parent(void *unused)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 struct machine *wine_create(const struct machine_config *config, char *folder, GError **error)
 {
     static const struct machine_operations operations = {
@@ -132,10 +138,10 @@ struct machine *wine_create(const struct machine_config *config, char *folder, G
                                      "perform",
                                      NULL};
 
-    if (!g_spawn_async_with_pipes(folder, (char **)arguments, NULL,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                                      G_SPAWN_STDOUT_TO_DEV_NULL,
-                                  NULL, NULL, &wine->pid, NULL, NULL, &wine->output, error)) {
+    if (!g_spawn_async_with_pipes(
+            folder, (char **)arguments, NULL,
+            G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+            die_with_parent, NULL, &wine->pid, NULL, NULL, &wine->output, error)) {
         destroy(&wine->machine);
         return NULL;
     }

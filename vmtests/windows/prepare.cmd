@@ -16,8 +16,13 @@ bcdedit /set recoveryenabled no || exit /b 1
 powercfg /hibernate off
 powercfg /change standby-timeout-ac 0
 
-rem DbgPrint reaches the debugger.
-reg add "HKLM\SYSTEM\CurrentControlSet\Control\Session Manager\Debug Print Filter" /v DEFAULT /t REG_DWORD /d 15 /f || exit /b 1
+rem Memory integrity would forbid the tracer's patches.
+bcdedit /set hypervisorlaunchtype off
+
+rem DbgPrint reaches the debugger, as does DbgPrintEx with a third party's component.
+for %%c in (DEFAULT IHVDRIVER IHVBUS IHVNETWORK IHVVIDEO IHVAUDIO IHVSTREAMING) do (
+    reg add "HKLM\SYSTEM\CurrentControlSet\Control\Session Manager\Debug Print Filter" /v %%c /t REG_DWORD /d 15 /f || exit /b 1
+)
 
 rem The controller waits for a payload from each start on.
 if not exist "%SystemDrive%\ntsim" mkdir "%SystemDrive%\ntsim"

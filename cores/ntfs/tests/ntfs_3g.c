@@ -184,8 +184,8 @@ static void list_stream(const struct walk *walk, ntfs_inode *inode, const char *
     if (record->non_resident && ntfs_attr_map_whole_runlist(stream) == 0) {
         for (const runlist_element *run = stream->rl; run->length != 0; run++) {
             for (s64 i = 0; run->lcn >= 0 && i < run->length; i++) {
-                g_string_append_printf(line, " %lld=%lld", (long long)(run->vcn + i),
-                                       (long long)(run->lcn + i));
+                g_string_append_printf(line, " %" G_GINT64_FORMAT "=%" G_GINT64_FORMAT,
+                                       run->vcn + i, run->lcn + i);
             }
         }
     }

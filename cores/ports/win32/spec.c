@@ -17,7 +17,7 @@ static bool take_part(char part[static SPEC_PART_SIZE], const char **text)
 
 static char lower(char character)
 {
-    return character >= 'A' && character <= 'Z' ? (char)(character - 'A' + 'a') : character;
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
 }
 
 /* After a mismatch, the latest star takes one character more. */

@@ -103,7 +103,8 @@ static void assert_same_faults(const json_t *simulated, const json_t *real)
         const json_t *right = json_array_get(theirs, i);
 
         /* Only the simulator has Intel PT, whose driver moves every later block of pool. */
-        if (json_integer_value(json_object_get(left, "vector")) != 2 && !is_in_pool(text_of(left, "symbol"))) {
+        if (json_integer_value(json_object_get(left, "vector")) != 2 &&
+            !is_in_pool(text_of(left, "symbol"))) {
             assert_string_equal(text_of(left, "symbol"), text_of(right, "symbol"));
         }
         assert_string_equal(text_of(left, "obstacle"), text_of(right, "obstacle"));

@@ -2,9 +2,11 @@
 
 #include "sim/machine/board.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `unit` is declared here. */
 #define FOR_EACH_UNIT(unit, processor)                                                             \
     for (struct pt_unit *unit = (processor)->units; unit < (processor)->units + PT_OWNER_COUNT;    \
          unit++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void raise_interrupt(const struct board *board)
 {

@@ -73,7 +73,7 @@ struct pt_dump *pt_dump_open(const char *path, GBytes *file, struct pt_mappings 
 
     if (signature && load32(signature) == load32(DUMP_SIGNATURE)) {
         fault = pt_dump_read_kernel(dump);
-    } else if (signature && load32(signature) == load32(MINIDUMP_SIGNATURE)) {
+    } else if (signature && load32(signature) == load32(MINIDUMP_MAGIC)) {
         fault = pt_dump_read_mini(dump, mappings);
     }
     if (fault) {

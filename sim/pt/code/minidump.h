@@ -3,7 +3,7 @@
 
 #include "cores/base/bytes.h"
 
-#define MINIDUMP_SIGNATURE "MDMP"
+#define MINIDUMP_MAGIC "MDMP"
 
 enum minidump_stream_type {
     MINIDUMP_MODULES = 4,     /* a count of 32 bits, and then the modules */

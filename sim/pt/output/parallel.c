@@ -152,8 +152,8 @@ static void take_parts(struct worker *worker, char *const *text, const size_t *s
 
         team->next = end;
         g_mutex_unlock(&team->lock);
-        rewind(worker->lines.out);
-        is_sound = is_sound && decode_part(worker, start, end) && fflush(worker->lines.out) == 0;
+        is_sound = is_sound && fseek(worker->lines.out, 0, SEEK_SET) == 0 &&
+                   decode_part(worker, start, end) && fflush(worker->lines.out) == 0;
         g_mutex_lock(&team->lock);
         while (!team->has_given_up && team->printed_until != start.end) {
             g_cond_wait(&team->has_turned, &team->lock);

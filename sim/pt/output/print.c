@@ -113,9 +113,9 @@ bool pt_print(const struct pt_request *request, GError **error)
 
     pt_prefer_large_pages(&decoder->flow, request->input->size);
 
+    typeof(write_calls) *const write = request->format == PT_CALLS ? write_calls : print_lines;
     const bool is_sound = request->format == PT_PACKETS ? list_packets(request, error)
-                          : request->format == PT_CALLS ? write_calls(request, decoder, error)
-                                                        : print_lines(request, decoder, error);
+                                                        : write(request, decoder, error);
 
     pt_progress_end(request->progress);
     return is_sound;

@@ -91,9 +91,9 @@ static bool select_one(struct compilation *compilation, const GPtrArray *tallies
                        enum activity activity, GError **error)
 {
     const struct trace_probe *own = &activity_probes[activity];
-    const uint8_t watch = activity == ACTIVITY_SWITCH        ? ACTIVITY_WATCH_SWITCH
-                          : activity == ACTIVITY_WAIT_OBJECT ? ACTIVITY_WATCH_OBJECTS
-                                                             : 0;
+    static const uint8_t watches[ACTIVITY_COUNT] = {
+        [ACTIVITY_SWITCH] = ACTIVITY_WATCH_SWITCH, [ACTIVITY_WAIT_OBJECT] = ACTIVITY_WATCH_OBJECTS};
+    const uint8_t watch = watches[activity];
     const uint32_t number = compilation->system.probes->len;
     struct probe probe = {.provider = own->provider,
                           .function = own->function,

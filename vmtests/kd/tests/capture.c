@@ -21,6 +21,9 @@ static bool is_turn_of(const char *direction)
 static int next_byte(void)
 {
     const char *digits = *lines + strlen("T>H ") + offset;
+
+    g_assert(*lines);
+
     const int byte = g_ascii_xdigit_value(digits[0]) * 16 + g_ascii_xdigit_value(digits[1]);
 
     offset = g_ascii_isxdigit(digits[2]) ? offset + 2 : 0;

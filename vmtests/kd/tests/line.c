@@ -57,8 +57,9 @@ static void send_bytes(void *context, const void *bytes, size_t size)
         g_byte_array_append(inbox, bytes, (unsigned)size);
         g_byte_array_append(inbox, &(uint8_t){KD_TRAILER}, size > sizeof(struct kd_header));
     }
-    g_byte_array_append(inbox, bytes,
-                        fault == DROPPED ? 0 : (fault == CUT ? place : (unsigned)size));
+    if (fault != DROPPED) {
+        g_byte_array_append(inbox, bytes, fault == CUT ? place : (unsigned)size);
+    }
     if (fault == CORRUPTED) {
         inbox->data[inbox->len - 1 - place] ^= (uint8_t)(g_rand_int_range(chance, 1, 16) << 4);
     }
@@ -222,7 +223,7 @@ static void assert_diagnosis(const void *bytes, size_t size, const char *part)
 
 static void a_time_out_has_a_diagnosis(void **state)
 {
-    assert_diagnosis("", 0, "is kernel debugging switched on");
+    assert_diagnosis("", 0, "unless kernel debugging is switched on");
     assert_diagnosis("login: ", 7, "something else than a kernel debugger's packets");
     assert_diagnosis("0000\3\0\1\0\0\0\x80\x80\1\0\0\0\2\xaa", 18, "garbled: 1 of 1 packets");
     assert_diagnosis("iiii\4\0\0\0\0\0\x80\x80\0\0\0\0", 16, "slow or busy");

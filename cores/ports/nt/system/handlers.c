@@ -111,7 +111,10 @@ static struct handler *begin_setting(const struct handler *wanted)
                         : found;
         }
     }
-    if (is_needed && !found && (found = tracer_allocate(sizeof(*found))) != NULL) {
+    struct handler *added = is_needed && !found ? tracer_allocate(sizeof(*added)) : NULL;
+
+    if (added) {
+        found = added;
         *found = *wanted;
         InsertTailList(&handlers, &found->link);
     }

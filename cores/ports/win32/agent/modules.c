@@ -48,7 +48,7 @@ static void name_by_path(struct agent_probe *described, const UNICODE_STRING *pa
 {
     char narrow[PATH_LENGTH] = "";
 
-    WideCharToMultiByte(CP_UTF8, 0, path->Buffer, path->Length / sizeof(WCHAR), narrow,
+    WideCharToMultiByte(CP_UTF8, 0, path->Buffer, (int)(path->Length / sizeof(WCHAR)), narrow,
                         sizeof(narrow) - 1, NULL, NULL);
     name_module(described, narrow);
 }

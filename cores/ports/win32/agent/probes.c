@@ -114,7 +114,7 @@ static void store_stub(struct fbt_stub *place, const struct fbt_stub *stub)
 {
     DWORD protection;
 
-    if (memcmp(place, stub, sizeof(*stub)) != 0 &&
+    if (memcmp((const uint8_t *)place, (const uint8_t *)stub, sizeof(*stub)) != 0 &&
         VirtualProtect(place, sizeof(*stub), PAGE_EXECUTE_READWRITE, &protection)) {
         memcpy(place, stub, sizeof(*stub));
         VirtualProtect(place, sizeof(*stub), protection, &protection);
@@ -140,7 +140,7 @@ uintptr_t way_to_thunk(const struct probe *probe)
 static bool is_in_reach(uintptr_t place, const void *function)
 {
     return !function || sizeof(place) == sizeof(uint32_t) ||
-           place - ((uintptr_t)function - REACH) < 2U * REACH;
+           place - ((uintptr_t)function - REACH) < 2ULL * REACH;
 }
 
 static struct fbt_stub *allocate_near(const void *function)

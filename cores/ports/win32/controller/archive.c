@@ -30,9 +30,12 @@ bool load_zstd(void)
 
     HMODULE library = LoadLibraryW(path);
 
-    if (!library || !FIND(library, createCCtx) || !FIND(library, CCtx_setParameter) ||
-        !FIND(library, compress2) || !FIND(library, decompress) || !FIND(library, isError) ||
-        (zstd.context = zstd.createCCtx()) == NULL) {
+    const bool is_whole = library && FIND(library, createCCtx) &&
+                          FIND(library, CCtx_setParameter) && FIND(library, compress2) &&
+                          FIND(library, decompress) && FIND(library, isError);
+
+    zstd.context = is_whole ? zstd.createCCtx() : NULL;
+    if (!zstd.context) {
         return refuse_for_error(L"the service needs zstd 1.4 or later, as %ls", path);
     }
     zstd.CCtx_setParameter(zstd.context, ZSTD_CHECKSUM_FLAG, 1);

@@ -95,7 +95,7 @@ static void take_snapshots(void)
 {
     for (size_t i = 0; i < options->volume_count; i++) {
         wchar_t ending[32];
-        wchar_t *plain = allocate(2UL * PATH_LENGTH * sizeof(*plain));
+        wchar_t *plain = allocate(2ULL * PATH_LENGTH * sizeof(*plain));
         wchar_t *packed = plain + PATH_LENGTH;
 
         PRINT_WIDE_TO(ending, L".volume%u.jsonl.zst", (unsigned)i + 1);

@@ -183,8 +183,8 @@ static bool begin(struct session *session)
     const struct log_moment first = read_clocks();
     HANDLE copy;
 
-    if (!share_memory(session) ||
-        (session->trace = begin_trace(session->options->output)) == NULL) {
+    session->trace = share_memory(session) ? begin_trace(session->options->output) : NULL;
+    if (!session->trace) {
         return false;
     }
     Sleep(CALIBRATION_TIME);
