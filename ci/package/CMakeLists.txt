@@ -26,9 +26,11 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "qemu-system-x86, qemu-utils, xorriso, osslsigncode, openssl")
 include(CPack)
 
-# The example, under our warnings and the lint. The test builds it as its users would.
+# The example, for the benchmark and the lint. The test builds it as its users would.
 if(TARGET cores_probe)
-    add_library(embed_example OBJECT ${PROJECT_SOURCE_DIR}/cores/library/example/embed.c)
+    add_executable(ntsim-embed ${PROJECT_SOURCE_DIR}/cores/library/example/embed.c)
+    target_link_libraries(ntsim-embed PRIVATE ntsim::cores)
+    set_target_properties(ntsim-embed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
 if(NOT NTSIM_SANITIZE)

@@ -1,4 +1,6 @@
-/* The probe and log cores in a Linux program for x86-64. It patches a function of its own. */
+/* The probe and log cores in a Linux program for x86-64. It patches a function of its own.
+ * `embed CALLS [unprobed]` only makes that many calls, for a benchmark.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,15 +13,15 @@ enum {
     PAGE = 4096,
     SLOT_COUNT = 1024,
     DEPTH = 64,
-    KNOWN_SIZE = 32, /* bytes of code around the function's start that the planner may look at */
+    KNOWN_SIZE = 32, /* bytes of code from the function's start that the planner may look at */
 };
 
 struct fbt_engine fbt_thunk_engine;
 
 static _Alignas(PAGE) struct fbt_stub stubs[PAGE / sizeof(struct fbt_stub)];
 
-/* Probes take arguments where Windows has them. The attribute gives five bytes of padding. */
-static __attribute__((ms_abi, noinline, patchable_function_entry(7, 5))) unsigned long
+/* Probes take arguments where Windows has them. The attribute makes room for a jump. */
+static __attribute__((ms_abi, noinline, patchable_function_entry(5))) unsigned long
 square(unsigned long number)
 {
     return number * number;
@@ -59,25 +61,21 @@ static bool allow_everything(const void *start, size_t size)
 
 static bool arm(const uint8_t *function)
 {
-    uint8_t marks[KNOWN_SIZE] = {PATCH_MARK_PADDING, PATCH_MARK_PADDING, PATCH_MARK_PADDING,
-                                 PATCH_MARK_PADDING, PATCH_MARK_PADDING};
-    const struct patch_planner planner = {.mode = X86_MODE_64,
-                                          .image = function - PATCH_JUMP_SIZE,
-                                          .marks = marks,
-                                          .size = KNOWN_SIZE};
+    uint8_t marks[KNOWN_SIZE] = {0};
+    const struct patch_planner planner = {
+        .mode = X86_MODE_64, .image = function, .marks = marks, .size = KNOWN_SIZE};
     struct patch_site site;
     struct patch patch;
 
-    if (!allow_everything(stubs, sizeof(stubs)) || !allow_everything(planner.image, KNOWN_SIZE) ||
-        patch_plan(&planner, PATCH_JUMP_SIZE, &site) != PATCH_OK ||
+    if (!allow_everything(stubs, sizeof(stubs)) || !allow_everything(function, KNOWN_SIZE) ||
+        patch_plan(&planner, 0, &site) != PATCH_OK ||
         fbt_prepare(stubs, (uintptr_t)stubs, &site, function, &patch) != PATCH_OK) {
         return false;
     }
-    const struct patch_edit edits[] = {patch_island_edit(&patch, function),
-                                       patch_entry_edit(&patch, function)};
+    const struct patch_edit edit = patch_entry_edit(&patch, function);
 
     fbt_probe_init(&stubs->probe, 0, FBT_ENTRY | FBT_RETURN, 1, 0);
-    return patch_edit_all(edits, COUNT_OF(edits));
+    return patch_edit_all(&edit, 1);
 }
 
 static void print_event(void *unused, const struct log_event *event)
@@ -90,16 +88,45 @@ static void print_event(void *unused, const struct log_event *event)
     }
 }
 
-int main(void)
+static void count_event(void *count, const struct log_event *event)
 {
-    __typeof__(square) *volatile function = square; /* so that each call is made */
+    (void)event;
+    ++*(unsigned long *)count;
+}
+
+static __typeof__(square) *volatile function = square; /* so that each call is made */
+
+/* Returns how many events there were. */
+static unsigned long make_calls(struct log_reader *reader, unsigned long calls)
+{
+    unsigned long events = 0;
+
+    for (unsigned long i = 0; i < calls; i++) {
+        function(i);
+        if (i % (SLOT_COUNT / 4) == 0) {
+            log_reader_drain(reader, count_event, &events);
+        }
+    }
+    log_reader_finish(reader, count_event, &events);
+    return events;
+}
+
+int main(int argc, char **argv)
+{
+    const bool is_probed = argc < 3;
     struct log_reader reader;
 
     start_engine();
-    if (!arm((const uint8_t *)function) ||
+    if ((is_probed && !arm((const uint8_t *)function)) ||
         !log_reader_open(&reader, fbt_thunk_engine.log, log_buffer_size(1, SLOT_COUNT))) {
         fputs("embed: the function cannot be patched\n", stderr);
         return EXIT_FAILURE;
+    }
+    if (argc > 1) {
+        const unsigned long calls = strtoul(argv[1], NULL, 10);
+
+        return make_calls(&reader, calls) == (is_probed ? 2 * calls : 0) ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE;
     }
     function(function(3));
     log_reader_finish(&reader, print_event, NULL);
