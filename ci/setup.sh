@@ -13,7 +13,7 @@ if [[ ${1:-} == --dev ]]; then
     packages+=(
         libclang-rt-19-dev llvm-19 clang-format-19 clang-tidy-19 shellcheck gdb git jq libxml2-utils
         gcc-mingw-w64-x86-64-win32 gcc-mingw-w64-i686-win32 wine wine64 libipt-dev
-        ntfs-3g ntfs-3g-dev dosfstools mtools zstd isolinux syslinux-common chromium uftrace time man-db file dpkg-dev
+        ntfs-3g ntfs-3g-dev dosfstools mtools zstd isolinux syslinux-common chromium uftrace time procps man-db file dpkg-dev
     )
     command -v npm >/dev/null || packages+=(nodejs npm)
 fi
