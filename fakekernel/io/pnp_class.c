@@ -8,20 +8,21 @@ typedef struct _PNP_STACK {
 } PNP_STACK;
 
 /* As on Windows, a filter that is named and is not there keeps the device from starting. */
-static NTSTATUS PnpAddFilter(PNP_STACK *Stack, PCWSTR Service)
+static NTSTATUS PnpAddFilter(PNP_STACK *Stack, PCWSTR Service, ULONG Limit)
 {
     UNICODE_STRING Name;
     IOP_DRIVER *Driver = NULL;
 
     RtlInitUnicodeString(&Name, Service);
-    if (Stack->Count == PnpMostDrivers - 1 || !NT_SUCCESS(IopFindService(&Name, &Driver))) {
+    if (Stack->Count >= Limit || !NT_SUCCESS(IopFindService(&Name, &Driver))) {
         return STATUS_DRIVER_UNABLE_TO_LOAD;
     }
     Stack->Drivers[Stack->Count++] = Driver;
     return Driver->Extension.AddDevice ? STATUS_SUCCESS : STATUS_DEVICE_CONFIGURATION_ERROR;
 }
 
-static NTSTATUS PnpAddFilters(PNP_STACK *Stack, PCWSTR Class, PCWSTR List)
+/* Fails if the stack would have more than `Limit` drivers. */
+static NTSTATUS PnpAddFilters(PNP_STACK *Stack, PCWSTR Class, PCWSTR List, ULONG Limit)
 {
     PKEY_VALUE_PARTIAL_INFORMATION Names;
     UNICODE_STRING Path;
@@ -32,7 +33,7 @@ static NTSTATUS PnpAddFilters(PNP_STACK *Stack, PCWSTR Class, PCWSTR List)
         if (NT_SUCCESS(IopReadValue(Key, List, &Names))) {
             for (PCWSTR Name = (PCWSTR)Names->Data; NT_SUCCESS(Status) && *Name;
                  Name += wcslen(Name) + 1) {
-                Status = PnpAddFilter(Stack, Name);
+                Status = PnpAddFilter(Stack, Name, Limit);
             }
             ExFreePool(Names);
         }
@@ -45,12 +46,12 @@ static NTSTATUS PnpAddFilters(PNP_STACK *Stack, PCWSTR Class, PCWSTR List)
 NTSTATUS IoPlugDevice(PDRIVER_OBJECT Driver, PCWSTR Class, PCUNICODE_STRING HardwareId)
 {
     PNP_STACK Stack = {0};
-    NTSTATUS Status = PnpAddFilters(&Stack, Class, L"LowerFilters");
+    NTSTATUS Status = PnpAddFilters(&Stack, Class, L"LowerFilters", PnpMostDrivers - 1);
 
     ObReferenceObject(Driver);
     Stack.Drivers[Stack.Count++] = (IOP_DRIVER *)Driver;
     if (NT_SUCCESS(Status)) {
-        Status = PnpAddFilters(&Stack, Class, L"UpperFilters");
+        Status = PnpAddFilters(&Stack, Class, L"UpperFilters", PnpMostDrivers);
     }
     if (NT_SUCCESS(Status)) {
         PnpLock();
