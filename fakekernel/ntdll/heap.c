@@ -201,15 +201,17 @@ static BOOLEAN RtlpResizeBlock(RTL_HEAP *Heap, RTL_HEAP_BLOCK *Block, SIZE_T Siz
     return Fits;
 }
 
-PVOID NTAPI RtlReAllocateHeap(PVOID Heap, ULONG Flags, PVOID Memory, SIZE_T Size)
+PVOID NTAPI RtlReAllocateHeap(PVOID Handle, ULONG Flags, PVOID Memory, SIZE_T Size)
 {
+    RTL_HEAP *Heap = Handle;
+
     if (!Memory) {
         return NULL;
     }
     const SIZE_T OldSize = RtlSizeHeap(Heap, Flags, Memory);
 
     if (RtlpResizeBlock(Heap, RtlpBlockOf(Heap, Memory), Size)) {
-        if (Size > OldSize && (Flags & HEAP_ZERO_MEMORY)) {
+        if (Size > OldSize && ((Flags | Heap->Flags) & HEAP_ZERO_MEMORY)) {
             RtlZeroMemory((PUCHAR)Memory + OldSize, Size - OldSize);
         }
         return Memory;

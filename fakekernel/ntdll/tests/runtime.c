@@ -86,6 +86,18 @@ static void heap_blocks_keep_their_contents(void **state)
     }
 }
 
+static void a_zeroing_heap_zeroes_what_a_block_gains_in_place(void **state)
+{
+    void *heap = RtlCreateHeap(HEAP_ZERO_MEMORY, NULL, 0, 0, NULL, NULL);
+    UCHAR *block = memset(RtlAllocateHeap(heap, 0, 100), 'x', 100);
+
+    assert_ptr_equal(RtlReAllocateHeap(heap, 0, block, 90), block);
+    assert_ptr_equal(RtlReAllocateHeap(heap, 0, block, 100), block);
+    assert_int_equal(block[89], 'x');
+    assert_int_equal(block[90], 0);
+    assert_null(RtlDestroyHeap(heap));
+}
+
 static void a_heap_refuses_too_much_and_a_second_free(void **state)
 {
     void *heap = RtlCreateHeap(0, NULL, 0x10000, 0, NULL, NULL);
@@ -177,6 +189,7 @@ int main(void)
         cmocka_unit_test(every_stub_has_the_bytes_of_windows),
         cmocka_unit_test(the_peb_leads_to_the_program_and_then_to_ntdll),
         cmocka_unit_test(heap_blocks_keep_their_contents),
+        cmocka_unit_test(a_zeroing_heap_zeroes_what_a_block_gains_in_place),
         cmocka_unit_test(a_heap_refuses_too_much_and_a_second_free),
         cmocka_unit_test(a_critical_section_excludes),
         cmocka_unit_test(dos_paths_become_object_names),
