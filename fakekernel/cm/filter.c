@@ -11,6 +11,12 @@ typedef struct _CM_FILTER {
     LIST_ENTRY KeyContexts;
 } CM_FILTER;
 
+/* The two members that every operation's arguments have, side by side. */
+typedef struct _CM_CONTEXTS {
+    PVOID CallContext;
+    PVOID ObjectContext;
+} CM_CONTEXTS;
+
 /* It holds a reference to the key object. */
 typedef struct _CM_KEY_CONTEXT {
     LIST_ENTRY Link;
@@ -130,18 +136,18 @@ static NTSTATUS CmpFilterBelow(const CM_FILTER *Above, const CM_OPERATION *Opera
     const BOOLEAN Closes = Operation->Pre == RegNtPreKeyHandleClose;
     const BOOLEAN Opens =
         Operation->Pre == RegNtPreOpenKeyEx || Operation->Pre == RegNtPreCreateKeyEx;
-    PVOID *Contexts = (PVOID *)((PUCHAR)Arguments + Operation->CallContext);
+    CM_CONTEXTS *Contexts = (CM_CONTEXTS *)((PUCHAR)Arguments + Operation->CallContext);
     CM_FILTER *Filter = CmpNextFilter(Above);
 
     if (!Filter) {
         return Closes ? STATUS_SUCCESS : CmpPerform(Operation, Key, Arguments);
     }
-    Contexts[0] = NULL;
-    Contexts[1] = CmpContextOf(Filter, Key);
+    Contexts->CallContext = NULL;
+    Contexts->ObjectContext = CmpContextOf(Filter, Key);
     NTSTATUS Status = CmpCall(Filter, Operation->Pre, Arguments);
     if (NT_SUCCESS(Status) || Closes) {
         REG_POST_OPERATION_INFORMATION Post = {.PreInformation = Arguments,
-                                               .CallContext = Contexts[0]};
+                                               .CallContext = Contexts->CallContext};
 
         Status = Post.Status = Post.ReturnStatus =
             CmpFilterBelow(Filter, Operation, Key, Arguments);

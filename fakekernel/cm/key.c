@@ -154,8 +154,13 @@ NTSTATUS NTAPI NtEnumerateKey(HANDLE Handle, ULONG Index, KEY_INFORMATION_CLASS 
 {
     static const CM_OPERATION Operation = CM_OPERATION_OF(
         EnumerateKey, REG_ENUMERATE_KEY_INFORMATION, KEY_ENUMERATE_SUB_KEYS, CmpEnumerateKey);
-    REG_ENUMERATE_KEY_INFORMATION Query = {NULL,   Index, Class, Buffer, Room,
-                                           Needed, NULL,  NULL,  NULL};
+    REG_ENUMERATE_KEY_INFORMATION Query = {
+        .Index = Index,
+        .KeyInformationClass = Class,
+        .KeyInformation = Buffer,
+        .Length = Room,
+        .ResultLength = Needed,
+    };
 
     return CmpServeQuery(&Operation, Handle, &Query, Buffer, Room, Needed);
 }

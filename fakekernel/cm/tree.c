@@ -43,15 +43,10 @@ CM_NODE *CmpAllocateNode(VOID)
     return Node;
 }
 
-static BOOLEAN CmpIsSameName(PCUNICODE_STRING First, PCUNICODE_STRING Second)
-{
-    return First->Length == Second->Length && RtlEqualUnicodeString(First, Second, TRUE);
-}
-
 CM_NODE *CmpFindSubkey(const CM_NODE *Parent, PCUNICODE_STRING Name)
 {
     FOR_EACH_ENTRY (CM_NODE, Node, &Parent->Subkeys, Link) {
-        if (CmpIsSameName(&Node->Name, Name)) {
+        if (RtlEqualUnicodeString(&Node->Name, Name, TRUE)) {
             return Node;
         }
     }
@@ -75,7 +70,7 @@ VOID CmpInsertSubkey(CM_NODE *Parent, CM_NODE *Node)
 CM_VALUE *CmpFindValue(const CM_NODE *Node, PCUNICODE_STRING Name)
 {
     FOR_EACH_ENTRY (CM_VALUE, Value, &Node->Values, Link) {
-        if (CmpIsSameName(&Value->Name, Name)) {
+        if (RtlEqualUnicodeString(&Value->Name, Name, TRUE)) {
             return Value;
         }
     }

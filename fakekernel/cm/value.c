@@ -73,8 +73,13 @@ NTSTATUS NTAPI NtQueryValueKey(HANDLE Handle, PUNICODE_STRING ValueName,
     static const CM_OPERATION Operation = CM_OPERATION_OF(
         QueryValueKey, REG_QUERY_VALUE_KEY_INFORMATION, KEY_QUERY_VALUE, CmpQueryValue);
     UNICODE_STRING Name;
-    REG_QUERY_VALUE_KEY_INFORMATION Query = {NULL,   &Name, Class, Buffer, Room,
-                                             Needed, NULL,  NULL,  NULL};
+    REG_QUERY_VALUE_KEY_INFORMATION Query = {
+        .ValueName = &Name,
+        .KeyValueInformationClass = Class,
+        .KeyValueInformation = Buffer,
+        .Length = Room,
+        .ResultLength = Needed,
+    };
     NTSTATUS Status = CmpCaptureName(&Name, ValueName);
 
     if (NT_SUCCESS(Status)) {
@@ -100,8 +105,13 @@ NTSTATUS NTAPI NtEnumerateValueKey(HANDLE Handle, ULONG Index, KEY_VALUE_INFORMA
 {
     static const CM_OPERATION Operation = CM_OPERATION_OF(
         EnumerateValueKey, REG_ENUMERATE_VALUE_KEY_INFORMATION, KEY_QUERY_VALUE, CmpEnumerateValue);
-    REG_ENUMERATE_VALUE_KEY_INFORMATION Query = {NULL,   Index, Class, Buffer, Room,
-                                                 Needed, NULL,  NULL,  NULL};
+    REG_ENUMERATE_VALUE_KEY_INFORMATION Query = {
+        .Index = Index,
+        .KeyValueInformationClass = Class,
+        .KeyValueInformation = Buffer,
+        .Length = Room,
+        .ResultLength = Needed,
+    };
 
     return CmpServeQuery(&Operation, Handle, &Query, Buffer, Room, Needed);
 }
@@ -138,8 +148,13 @@ NTSTATUS NTAPI NtSetValueKey(HANDLE Handle, PUNICODE_STRING ValueName, ULONG Tit
         CM_OPERATION_OF(SetValueKey, REG_SET_VALUE_KEY_INFORMATION, KEY_SET_VALUE, CmpSetValue);
     const BOOLEAN MustCopy = ExGetPreviousMode() != KernelMode && Size != 0;
     UNICODE_STRING Name;
-    REG_SET_VALUE_KEY_INFORMATION Set = {NULL, &Name, TitleIndex, Type, Data,
-                                         Size, NULL,  NULL,       NULL};
+    REG_SET_VALUE_KEY_INFORMATION Set = {
+        .ValueName = &Name,
+        .TitleIndex = TitleIndex,
+        .Type = Type,
+        .Data = Data,
+        .DataSize = Size,
+    };
     NTSTATUS Status =
         Size <= CmDataLimit ? CmpCaptureName(&Name, ValueName) : STATUS_INSUFFICIENT_RESOURCES;
 

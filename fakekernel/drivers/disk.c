@@ -155,9 +155,9 @@ static VOID DiskOnGone(PDEVICE_OBJECT Device)
 {
     const DISK *Disk = Device->DeviceExtension;
 
-    DiskLink(L"\\GLOBAL??\\PhysicalDrive%lu", DiskNumberOf(Disk), NULL);
+    DiskLink(DISK_NUMBER_LINK, DiskNumberOf(Disk), NULL);
     if (Disk->Volume) {
-        DiskLink(L"\\GLOBAL??\\%wc:", Disk->Letter, NULL);
+        DiskLink(DISK_LETTER_LINK, Disk->Letter, NULL);
     }
 }
 
@@ -190,7 +190,7 @@ static NTSTATUS DiskCreateDevice(DISK *Disk, PDEVICE_OBJECT *Device)
         Status = IoCreateDevice(DiskDriver, sizeof(DISK), &Name, FILE_DEVICE_DISK,
                                 FILE_DEVICE_SECURE_OPEN, FALSE, Device);
         if (NT_SUCCESS(Status)) {
-            DiskLink(L"\\GLOBAL??\\PhysicalDrive%lu", Number, &Name);
+            DiskLink(DISK_NUMBER_LINK, Number, &Name);
         } else {
             ZwClose(Disk->Folder);
         }

@@ -4,6 +4,10 @@
 #include "cores/base/ata.h"
 #include "fakekernel/drivers/function.h"
 
+/* Formats for DiskLink. */
+#define DISK_NUMBER_LINK L"\\GLOBAL??\\PhysicalDrive%lu"
+#define DISK_LETTER_LINK L"\\GLOBAL??\\%wc:"
+
 typedef struct _DISK {
     IO_FUNCTION Function;
     ULONG Position; /* among the machine's four */

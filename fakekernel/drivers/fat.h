@@ -44,8 +44,7 @@ NTSTATUS FatTransferSectors(const FAT_VOLUME *Fat, UCHAR Major, ULONG First, ULO
 /* Of whole sectors within the allocation. */
 NTSTATUS FatTransfer(RAMFS_DATA *Data, UCHAR Major, ULONG Offset, ULONG Length, PUCHAR Buffer);
 NTSTATUS FatTransferFolder(RAMFS_NODE *Folder, UCHAR Major, ULONG Length, PVOID Buffer);
-/* Takes over a chain from the disk. `IsTaken` has a flag for each cluster, to find any used twice.
- */
+/* Takes over a chain from the disk. `IsTaken` has a flag per cluster, to find any used twice. */
 NTSTATUS FatAdoptChain(RAMFS_DATA *Data, ULONG First, PBOOLEAN IsTaken);
 /* The volume has room. It leaves `Data->Allocation` to the caller. */
 VOID FatResizeChain(RAMFS_DATA *Data, ULONG Allocation);
@@ -58,6 +57,10 @@ ULONG FatExpandShortName(const struct fat_entry *Entry, WCHAR Name[FAT_SHORT_NAM
 /* For a node that is in its folder. */
 VOID FatChooseShortName(RAMFS_NODE *Node);
 VOID FatCopyNamePart(struct fat_name_part *Part, WCHAR Text[FAT_PART_LENGTH], BOOLEAN IsToPart);
+
+/* fat_time.c. The date is a packed time's upper half. */
+LARGE_INTEGER FatUnpackTime(ULONG Packed);
+ULONG FatPackTime(LARGE_INTEGER Time);
 
 /* fat_read.c */
 NTSTATUS FatReadFolders(RAMFS_VOLUME *Volume);

@@ -12,22 +12,6 @@ typedef struct _FAT_NAME {
     UCHAR Checksum;
 } FAT_NAME;
 
-static LARGE_INTEGER FatTimeOf(ULONG Packed)
-{
-    TIME_FIELDS Fields = {
-        .Year = (CSHORT)(FAT_FIRST_YEAR + (Packed >> 25)),
-        .Month = (CSHORT)(Packed >> 21 & 15),
-        .Day = (CSHORT)(Packed >> 16 & 31),
-        .Hour = (CSHORT)(Packed >> 11 & 31),
-        .Minute = (CSHORT)(Packed >> 5 & 63),
-        .Second = (CSHORT)(2 * (Packed & 31)),
-    };
-    LARGE_INTEGER Time = {0};
-
-    RtlTimeFieldsToTime(&Fields, &Time);
-    return Time;
-}
-
 static VOID FatTakePart(FAT_NAME *Name, struct fat_name_part *Part)
 {
     const ULONG Number = Part->number & ~FAT_LAST_PART;
@@ -61,9 +45,9 @@ static NTSTATUS FatTakeEntry(RAMFS_NODE *Folder, const struct fat_entry *Entry, 
 
     Node->Fat.Entry = *Entry;
     Node->Fat.HasLongName = IsLong;
-    Node->Basic.CreationTime = FatTimeOf(Entry->created);
-    Node->Basic.LastAccessTime = FatTimeOf((ULONG)Entry->accessed << 16);
-    Node->Basic.LastWriteTime = Node->Basic.ChangeTime = FatTimeOf(Entry->written);
+    Node->Basic.CreationTime = FatUnpackTime(Entry->created);
+    Node->Basic.LastAccessTime = FatUnpackTime((ULONG)Entry->accessed << 16);
+    Node->Basic.LastWriteTime = Node->Basic.ChangeTime = FatUnpackTime(Entry->written);
     Node->Data.Size = Node->Data.Stored = RamFsIsFolder(Node) ? 0 : Entry->size;
     Status = FatAdoptChain(&Node->Data, High << 16 | Entry->cluster_low, IsTaken);
     return Node->Data.Size <= Node->Data.Allocation ? Status : STATUS_DISK_CORRUPT_ERROR;

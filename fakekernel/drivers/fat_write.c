@@ -50,17 +50,6 @@ VOID FatNoteChange(RAMFS_NODE *Node)
     FatNoteFolder(Node->Parent);
 }
 
-static ULONG FatPackTime(LARGE_INTEGER Time)
-{
-    TIME_FIELDS Fields;
-
-    RtlTimeToTimeFields(&Time, &Fields);
-    return Fields.Year < FAT_FIRST_YEAR
-               ? 0
-               : (ULONG)(Fields.Year - FAT_FIRST_YEAR) << 25 | Fields.Month << 21 |
-                     Fields.Day << 16 | Fields.Hour << 11 | Fields.Minute << 5 | Fields.Second / 2;
-}
-
 /* The root's cluster is written as 0. With `Dots`, that is the name. */
 static struct fat_entry FatEntryOf(const RAMFS_NODE *Node, PCSTR Dots)
 {
@@ -92,7 +81,10 @@ static struct fat_entry *FatPutLongName(struct fat_entry *Next, const RAMFS_NODE
 
         for (ULONG Index = 0, Place = (Number - 1) * FAT_PART_LENGTH; Index < FAT_PART_LENGTH;
              Index++, Place++) {
-            Text[Index] = Place < Length ? Node->Name.Buffer[Place] : (WCHAR) - (Place > Length);
+            /* One terminator follows the name, and then all bits are set. */
+            const WCHAR Padding = Place == Length ? UNICODE_NULL : MAXUSHORT;
+
+            Text[Index] = Place < Length ? Node->Name.Buffer[Place] : Padding;
         }
         Part->number = (UCHAR)(Number | (Number == FatPartsFor(Length) ? FAT_LAST_PART : 0));
         Part->attributes = FAT_LONG_NAME;

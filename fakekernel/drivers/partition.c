@@ -108,7 +108,7 @@ NTSTATUS PartitionCreate(PDEVICE_OBJECT Device, const UCHAR Sector[ATA_SECTOR_SI
         IopStateOf(Disk->Volume)->PartOf = Device;
         Disk->Volume->StackSize = 2 * PnpMostDrivers;
         Disk->Volume->Flags = (Disk->Volume->Flags | DO_DIRECT_IO) & ~(ULONG)DO_DEVICE_INITIALIZING;
-        Status = DiskLink(L"\\GLOBAL??\\%wc:", Disk->Letter, &Name);
+        Status = DiskLink(DISK_LETTER_LINK, Disk->Letter, &Name);
     }
     RtlFreeUnicodeString(&Name);
     return Status;

@@ -2,7 +2,7 @@
  * Cancelling IRPs. The cancel lock also guards the lists of requests in threads and files, so a
  * request that is found in one cannot be freed before it is cancelled.
  */
-#include "fakekernel/io/request.h"
+#include "fakekernel/io/file.h"
 #include "fakekernel/io/system.h"
 #include "fakekernel/io/verifier.h"
 #include "fakekernel/ps/ps.h"
@@ -72,8 +72,9 @@ VOID IopUntrackRequest(PIRP Irp)
     KiUnlock(&IopCancelLock, Irql);
 }
 
-BOOLEAN IopCancelFileRequests(PFILE_OBJECT File, const KTHREAD *Thread,
-                              const IO_STATUS_BLOCK *IoStatus)
+/* `Thread` and `IoStatus` narrow the choice, unless NULL. Returns whether there was any. */
+static BOOLEAN IopCancelFileRequests(PFILE_OBJECT File, const KTHREAD *Thread,
+                                     const IO_STATUS_BLOCK *IoStatus)
 {
     BOOLEAN Found = FALSE;
 
@@ -99,6 +100,36 @@ BOOLEAN IopCancelFileRequests(PFILE_OBJECT File, const KTHREAD *Thread,
         }
         IopCancelAndUnlock(Next, Irql);
     }
+}
+
+static NTSTATUS IopCancelForCaller(HANDLE Handle, const KTHREAD *Thread,
+                                   const IO_STATUS_BLOCK *Request, PIO_STATUS_BLOCK IoStatus)
+{
+    PFILE_OBJECT File;
+    NTSTATUS Status = ExProbeCallerForWrite(IoStatus, sizeof(*IoStatus), sizeof(ULONG));
+
+    if (NT_SUCCESS(Status)) {
+        Status = ObReferenceForCaller(Handle, 0, &IopFileType, (PVOID)&File);
+    }
+    if (!NT_SUCCESS(Status)) {
+        return Status;
+    }
+    if (!IopCancelFileRequests(File, Thread, Request) && !Thread) {
+        Status = STATUS_NOT_FOUND;
+    }
+    ObDereferenceObject(File);
+    IopCopy(IoStatus, &(IO_STATUS_BLOCK){.Status = Status}, sizeof(*IoStatus));
+    return Status;
+}
+
+NTSTATUS NTAPI NtCancelIoFile(HANDLE Handle, PIO_STATUS_BLOCK IoStatus)
+{
+    return IopCancelForCaller(Handle, KeGetCurrentThread(), NULL, IoStatus);
+}
+
+NTSTATUS NTAPI NtCancelIoFileEx(HANDLE Handle, PIO_STATUS_BLOCK Request, PIO_STATUS_BLOCK IoStatus)
+{
+    return IopCancelForCaller(Handle, NULL, Request, IoStatus);
 }
 
 static PIRP IopFindUncancelled(const LIST_ENTRY *Requests)

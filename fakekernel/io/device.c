@@ -162,12 +162,9 @@ VOID NTAPI IoDeleteDevice(PDEVICE_OBJECT Device)
 }
 
 /* The Plug and Play device whose stack it is in, if any. Needs the device lock. */
-static PNP_NODE *IopNodeBelow(const DEVICE_OBJECT *Device)
+static PNP_NODE *IopNodeBelow(PDEVICE_OBJECT Device)
 {
-    while (IopStateOf(Device)->AttachedTo) {
-        Device = IopStateOf(Device)->AttachedTo;
-    }
-    return IopStateOf(Device)->Node;
+    return IopStateOf(IopBaseOf(Device))->Node;
 }
 
 static NTSTATUS IopCountOpen(PDEVICE_OBJECT Device, BOOLEAN IsRelative)

@@ -4,6 +4,12 @@
 #include "fakekernel/io/control.h"
 #include "fakekernel/io/io.h"
 
+typedef enum _IOP_SHUTDOWN_ROUND {
+    IopFirstRound,
+    IopLastChanceRound,
+    IopShutdownRoundCount,
+} IOP_SHUTDOWN_ROUND;
+
 /* Up to `Vpb` it is the WDK's DEVOBJ_EXTENSION, of which mingw-w64 declares only the start. */
 typedef struct _IOP_DEVICE_STATE {
     DEVOBJ_EXTENSION Public;
@@ -20,7 +26,7 @@ typedef struct _IOP_DEVICE_STATE {
     BOOLEAN Deleted;
     PDEVICE_OBJECT PartOf; /* For a volume, its disk. A file on the one is open on both. */
     _Atomic DEVICE_POWER_STATE Power;
-    LIST_ENTRY ShutdownLinks[2]; /* for the first round and for the last */
+    LIST_ENTRY ShutdownLinks[IopShutdownRoundCount];
     VPB OwnVpb;
 } IOP_DEVICE_STATE;
 
@@ -64,6 +70,15 @@ static inline IOP_DRIVER *IopDriverOf(const DEVICE_OBJECT *Device)
     return (IOP_DRIVER *)Device->DriverObject;
 }
 
+/* The bottom of a device's stack. Needs the device lock. */
+static inline PDEVICE_OBJECT IopBaseOf(PDEVICE_OBJECT Device)
+{
+    while (IopStateOf(Device)->AttachedTo) {
+        Device = IopStateOf(Device)->AttachedTo;
+    }
+    return Device;
+}
+
 static inline BOOLEAN IopIsGoingAway(const DEVICE_OBJECT *Device)
 {
     return IopStateOf(Device)->Deleted || IopDriverOf(Device)->Stage >= IopDriverAwaitsUnload;
@@ -86,8 +101,7 @@ VOID IopCheckThreadAfter(const IOP_DRIVER *Driver, const VOID *Routine);
 VOID IopFreeClientExtensions(IOP_DRIVER *Driver);
 
 /* unload.c */
-/* Needs the device lock. Goes on with an unload that was waiting, and returns TRUE, if it now can.
- */
+/* Needs the device lock. Goes on with a waiting unload if it now can, and says whether it did. */
 BOOLEAN IopResumeUnload(IOP_DRIVER *Driver);
 /* Takes over a reference. */
 IO_UNLOAD_RESULT IopUnloadDriver(IOP_DRIVER *Driver, BOOLEAN ForPlan);

@@ -78,8 +78,8 @@ static NTSTATUS IopCreateDriver(PCUNICODE_STRING Folder, PCUNICODE_STRING Name, 
         Driver->Extension.ServiceKeyName =
             IoSkipCharacters(&Object->DriverName, Folder->Length / sizeof(WCHAR));
         if (Folder->Length != 0) {
-            IoFlattenName(
-                Driver->Extension.ServiceKeyName); /* The host's file names may hold anything. */
+            /* The host's file names may hold anything. */
+            IoFlattenName(Driver->Extension.ServiceKeyName);
         }
         Status = IopNameDriver(Object, Folder->Length != 0);
     }

@@ -168,33 +168,3 @@ VOID IopCheckFastIoReturn(const VOID *Routine)
         IOP_VIOLATION(IopFastIoChangedIrql, Routine, PASSIVE_LEVEL, KeGetCurrentIrql());
     }
 }
-
-static NTSTATUS IopCancelForCaller(HANDLE Handle, const KTHREAD *Thread,
-                                   const IO_STATUS_BLOCK *Request, PIO_STATUS_BLOCK IoStatus)
-{
-    PFILE_OBJECT File;
-    NTSTATUS Status = ExProbeCallerForWrite(IoStatus, sizeof(*IoStatus), sizeof(ULONG));
-
-    if (NT_SUCCESS(Status)) {
-        Status = ObReferenceForCaller(Handle, 0, &IopFileType, (PVOID)&File);
-    }
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    if (!IopCancelFileRequests(File, Thread, Request) && !Thread) {
-        Status = STATUS_NOT_FOUND;
-    }
-    ObDereferenceObject(File);
-    IopCopy(IoStatus, &(IO_STATUS_BLOCK){.Status = Status}, sizeof(*IoStatus));
-    return Status;
-}
-
-NTSTATUS NTAPI NtCancelIoFile(HANDLE Handle, PIO_STATUS_BLOCK IoStatus)
-{
-    return IopCancelForCaller(Handle, KeGetCurrentThread(), NULL, IoStatus);
-}
-
-NTSTATUS NTAPI NtCancelIoFileEx(HANDLE Handle, PIO_STATUS_BLOCK Request, PIO_STATUS_BLOCK IoStatus)
-{
-    return IopCancelForCaller(Handle, NULL, Request, IoStatus);
-}

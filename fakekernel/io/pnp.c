@@ -5,8 +5,8 @@
 #include "fakekernel/io/verifier.h"
 
 STATIC_LIST(PnpNodes);
-static KEVENT
-    PnpFree; /* not a mutex, which would hold back the APCs of the drivers that it calls */
+/* The lock. A mutex would hold back the APCs of the drivers that are called under it. */
+static KEVENT PnpFree;
 static WORK_QUEUE_ITEM PnpWork;
 static _Atomic BOOLEAN PnpWorkQueued;
 static STATIC_LIST(PnpReportingDrivers); /* under the device lock */

@@ -5,13 +5,9 @@
 #include "fakekernel/io/keys.h"
 #include "fakekernel/io/pnp.h"
 #include "fakekernel/io/verifier.h"
+#include "fakekernel/rtl/rtl.h"
 
 #define LINK_PREFIX L"\\??\\"
-#define GUID_FORMAT L"{%08lx-%04x-%04x-%02x%02x-%02x%02x%02x%02x%02x%02x}"
-#define GUID_PARTS(Guid)                                                                           \
-    (Guid)->Data1, (Guid)->Data2, (Guid)->Data3, (Guid)->Data4[0], (Guid)->Data4[1],               \
-        (Guid)->Data4[2], (Guid)->Data4[3], (Guid)->Data4[4], (Guid)->Data4[5], (Guid)->Data4[6],  \
-        (Guid)->Data4[7]
 
 enum {
     PrefixLength = COUNT_OF(LINK_PREFIX) - 1
@@ -94,8 +90,8 @@ NTSTATUS NTAPI IoRegisterDeviceInterface(PDEVICE_OBJECT Pdo, const GUID *Class,
         return STATUS_INVALID_DEVICE_REQUEST;
     }
     NTSTATUS Status =
-        IoFormatString(Name, LINK_PREFIX L"%wZ#" GUID_FORMAT L"%ws%wZ", &Node->InstancePath,
-                       GUID_PARTS(Class), Tail.Length ? L"\\" : L"", &Tail);
+        IoFormatString(Name, LINK_PREFIX L"%wZ#" RTL_GUID_FORMAT L"%ws%wZ", &Node->InstancePath,
+                       RTL_GUID_PARTS(Class), Tail.Length ? L"\\" : L"", &Tail);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
@@ -252,8 +248,8 @@ NTSTATUS NTAPI IoOpenDeviceInterfaceRegistryKey(PUNICODE_STRING Name, ACCESS_MAS
     return IopCreateKey(
         IoFormatString(&Path,
                        IOP_CONTROL_SET L"\\Control\\DeviceClasses"
-                                       L"\\" GUID_FORMAT L"\\##?#%wZ\\#%ws\\Device Parameters",
-                       GUID_PARTS(&Interface->Class), &Device,
+                                       L"\\" RTL_GUID_FORMAT L"\\##?#%wZ\\#%ws\\Device Parameters",
+                       RTL_GUID_PARTS(&Interface->Class), &Device,
                        *Reference ? Reference + 1 : Reference),
         &Path, Access, Key);
 }

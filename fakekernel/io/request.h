@@ -54,9 +54,6 @@ VOID IopFreeBuffers(PIRP Irp);
 /* cancel.c. A tracked request can be found through its thread, and through its file if any. */
 VOID IopTrackRequest(PIRP Irp);
 VOID IopUntrackRequest(PIRP Irp);
-/* `Thread` and `IoStatus` narrow the choice, unless NULL. Returns whether there was any. */
-BOOLEAN IopCancelFileRequests(PFILE_OBJECT File, const KTHREAD *Thread,
-                              const IO_STATUS_BLOCK *IoStatus);
 
 /* finish.c */
 /* What follows the last completion routine. */

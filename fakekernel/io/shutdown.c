@@ -3,11 +3,11 @@
 #include "fakekernel/io/request.h"
 
 static LIST_ENTRY IopShutdownRounds[] = {
-    {&IopShutdownRounds[0], &IopShutdownRounds[0]},
-    {&IopShutdownRounds[1], &IopShutdownRounds[1]},
+    {&IopShutdownRounds[IopFirstRound], &IopShutdownRounds[IopFirstRound]},
+    {&IopShutdownRounds[IopLastChanceRound], &IopShutdownRounds[IopLastChanceRound]},
 };
 
-static NTSTATUS IopJoinRound(PDEVICE_OBJECT Device, SIZE_T Round)
+static NTSTATUS IopJoinRound(PDEVICE_OBJECT Device, IOP_SHUTDOWN_ROUND Round)
 {
     PLIST_ENTRY Link = &IopStateOf(Device)->ShutdownLinks[Round];
     const KIRQL Irql = KiLock(&IopDeviceLock);
@@ -27,26 +27,26 @@ static VOID IopLeaveRound(PLIST_ENTRY Link)
 
 NTSTATUS NTAPI IoRegisterShutdownNotification(PDEVICE_OBJECT Device)
 {
-    return IopJoinRound(Device, 0);
+    return IopJoinRound(Device, IopFirstRound);
 }
 
 NTSTATUS NTAPI IoRegisterLastChanceShutdownNotification(PDEVICE_OBJECT Device)
 {
-    return IopJoinRound(Device, 1);
+    return IopJoinRound(Device, IopLastChanceRound);
 }
 
 VOID NTAPI IoUnregisterShutdownNotification(PDEVICE_OBJECT Device)
 {
     const KIRQL Irql = KiLock(&IopDeviceLock);
 
-    for (SIZE_T Round = 0; Round < COUNT_OF(IopShutdownRounds); Round++) {
+    for (IOP_SHUTDOWN_ROUND Round = IopFirstRound; Round < IopShutdownRoundCount; Round++) {
         IopLeaveRound(&IopStateOf(Device)->ShutdownLinks[Round]);
     }
     Device->Flags &= ~(ULONG)DO_SHUTDOWN_REGISTERED;
     KiUnlock(&IopDeviceLock, Irql);
 }
 
-static PDEVICE_OBJECT IopTakeFromRound(SIZE_T Round)
+static PDEVICE_OBJECT IopTakeFromRound(IOP_SHUTDOWN_ROUND Round)
 {
     const KIRQL Irql = KiLock(&IopDeviceLock);
     PLIST_ENTRY Link = IopShutdownRounds[Round].Flink;
@@ -64,7 +64,7 @@ static PDEVICE_OBJECT IopTakeFromRound(SIZE_T Round)
 
 VOID IoShutdownSystem(VOID)
 {
-    for (SIZE_T Round = 0; Round < COUNT_OF(IopShutdownRounds); Round++) {
+    for (IOP_SHUTDOWN_ROUND Round = IopFirstRound; Round < IopShutdownRoundCount; Round++) {
         PDEVICE_OBJECT Device;
 
         while ((Device = IopTakeFromRound(Round)) != NULL) {

@@ -38,10 +38,7 @@ PDEVICE_OBJECT NTAPI IoGetDeviceAttachmentBaseRef(PDEVICE_OBJECT Device)
 {
     const KIRQL Irql = KiLock(&IopDeviceLock);
 
-    while (IopStateOf(Device)->AttachedTo) {
-        Device = IopStateOf(Device)->AttachedTo;
-    }
-    return IopReferenceAndUnlock(Device, Irql);
+    return IopReferenceAndUnlock(IopBaseOf(Device), Irql);
 }
 
 /* `*Lower` is set before any request can reach the new device. */

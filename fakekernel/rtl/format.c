@@ -52,27 +52,6 @@ VOID RtlAppendText(RTL_TEXT *Output, PCSTR Text)
     }
 }
 
-ULONG RtlpNextCodePoint(PCWCH Text, SIZE_T Count, SIZE_T *Index)
-{
-    const ULONG First = Text[(*Index)++];
-
-    if ((First & 0xfc00) != 0xd800 || *Index == Count || (Text[*Index] & 0xfc00) != 0xdc00) {
-        return First;
-    }
-    return 0x10000 + ((First & 0x3ff) << 10) + (Text[(*Index)++] & 0x3ff);
-}
-
-VOID RtlpPutUtf8(RTL_TEXT *Output, ULONG CodePoint)
-{
-    static const UCHAR Leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    ULONG Following = (CodePoint >= 0x80) + (CodePoint >= 0x800) + (CodePoint >= 0x10000);
-
-    RtlpPut(Output, Leads[Following] | CodePoint >> (6 * Following));
-    while (Following-- > 0) {
-        RtlpPut(Output, 0x80 | ((CodePoint >> (6 * Following)) & 0x3f));
-    }
-}
-
 static VOID RtlpPutText(RTL_TEXT *Output, const RTL_CONVERSION *Conversion, RTL_SOURCE Source,
                         SIZE_T Count)
 {

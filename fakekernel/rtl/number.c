@@ -1,4 +1,4 @@
-/* Between integers or GUIDs and text, for NT's routines and for the C library's. */
+/* Between integers and text, for NT's routines and for the C library's. */
 #define _SECIMP /* The header would have the _s functions imported. */
 #include "fakekernel/rtl/text.h"
 
@@ -7,7 +7,6 @@
 enum {
     LargestBase = 36,
     LongestNumber = 1 + 64 + 1, /* with its sign and its terminator */
-    GuidLength = sizeof("{00000000-0000-0000-0000-000000000000}") - 1,
 };
 
 /* ---- Reading ---- */
@@ -232,39 +231,4 @@ wchar_t *_itow(int Value, wchar_t *Target, int Base)
 {
     _ltow_s(Value, Target, LongestNumber, Base);
     return Target;
-}
-
-/* ---- GUIDs ---- */
-
-NTSTATUS NTAPI RtlStringFromGUID(const GUID *const Guid, PUNICODE_STRING String)
-{
-    const UCHAR *Tail = Guid->Data4;
-    CHAR Text[GuidLength + 1];
-
-    RtlSprintf(Text, "{%08lx-%04x-%04x-%02x%02x-%02x%02x%02x%02x%02x%02x}", Guid->Data1,
-               Guid->Data2, Guid->Data3, Tail[0], Tail[1], Tail[2], Tail[3], Tail[4], Tail[5],
-               Tail[6], Tail[7]);
-    return RtlAnsiStringToUnicodeString(String, &(ANSI_STRING){GuidLength, GuidLength, Text}, TRUE);
-}
-
-NTSTATUS NTAPI RtlGUIDFromString(PUNICODE_STRING String, GUID *Guid)
-{
-    static const UCHAR Widths[] = {8, 4, 4, 4, 12};
-    RTL_READER *Reader = RTL_STRING_READER(String);
-    ULONG64 Parts[COUNT_OF(Widths)];
-
-    for (SIZE_T Index = 0; Index < COUNT_OF(Widths); Index++) {
-        if (!RtlpTake(Reader, Index == 0 ? '{' : '-') ||
-            RtlpReadDigits(Reader, 16, &Parts[Index]) != Widths[Index]) {
-            return STATUS_INVALID_PARAMETER;
-        }
-    }
-    if (!RtlpTake(Reader, '}') || RtlpPeek(Reader) != 0) {
-        return STATUS_INVALID_PARAMETER;
-    }
-    Guid->Data1 = (ULONG)Parts[0];
-    Guid->Data2 = (USHORT)Parts[1];
-    Guid->Data3 = (USHORT)Parts[2];
-    store64(Guid->Data4, __builtin_bswap64(Parts[3] << 48 | Parts[4]));
-    return STATUS_SUCCESS;
 }

@@ -1,6 +1,12 @@
 /* Which Windows this claims to be. */
 #include "fakekernel/rtl/os_version.h"
 
+typedef struct _RTL_VERSION_PART {
+    ULONG Field; /* a VER_ bit */
+    ULONG Actual;
+    ULONG Wanted;
+} RTL_VERSION_PART;
+
 NTSTATUS NTAPI RtlGetVersion(PRTL_OSVERSIONINFOW Version)
 {
     const ULONG Size = Version->dwOSVersionInfoSize;
@@ -48,7 +54,7 @@ static BOOLEAN RtlpSatisfies(ULONG Actual, ULONG Condition, ULONG Wanted)
 static BOOLEAN RtlpVersionSatisfies(const RTL_OSVERSIONINFOEXW *Wanted, ULONG Fields,
                                     ULONGLONG Conditions)
 {
-    const ULONG Parts[][3] = {
+    const RTL_VERSION_PART Parts[] = {
         {VER_MAJORVERSION, NtMajorVersion, Wanted->dwMajorVersion},
         {VER_MINORVERSION, NtMinorVersion, Wanted->dwMinorVersion},
         {VER_SERVICEPACKMAJOR, 0, Wanted->wServicePackMajor},
@@ -57,16 +63,16 @@ static BOOLEAN RtlpVersionSatisfies(const RTL_OSVERSIONINFOEXW *Wanted, ULONG Fi
     ULONG Condition = VER_EQUAL;
 
     for (ULONG Index = 0; Index < COUNT_OF(Parts); Index++) {
-        const ULONG *Part = Parts[Index];
+        const RTL_VERSION_PART *Part = &Parts[Index];
 
-        if (!(Fields & Part[0])) {
+        if (!(Fields & Part->Field)) {
             continue;
         }
-        if (Condition == VER_EQUAL && RtlpConditionOf(Conditions, Part[0]) != 0) {
-            Condition = RtlpConditionOf(Conditions, Part[0]);
+        if (Condition == VER_EQUAL && RtlpConditionOf(Conditions, Part->Field) != 0) {
+            Condition = RtlpConditionOf(Conditions, Part->Field);
         }
-        if (Part[1] != Part[2]) {
-            return RtlpSatisfies(Part[1], Condition, Part[2]);
+        if (Part->Actual != Part->Wanted) {
+            return RtlpSatisfies(Part->Actual, Condition, Part->Wanted);
         }
     }
     return RtlpSatisfies(0, Condition, 0);
@@ -75,7 +81,7 @@ static BOOLEAN RtlpVersionSatisfies(const RTL_OSVERSIONINFOEXW *Wanted, ULONG Fi
 NTSTATUS NTAPI RtlVerifyVersionInfo(PRTL_OSVERSIONINFOEXW Wanted, ULONG Fields,
                                     ULONGLONG Conditions)
 {
-    const ULONG Others[][3] = {
+    const RTL_VERSION_PART Others[] = {
         {VER_BUILDNUMBER, NtBuild, Wanted->dwBuildNumber},
         {VER_PLATFORMID, VER_PLATFORM_WIN32_NT, Wanted->dwPlatformId},
         {VER_PRODUCT_TYPE, VER_NT_WORKSTATION, Wanted->wProductType},
@@ -87,10 +93,11 @@ NTSTATUS NTAPI RtlVerifyVersionInfo(PRTL_OSVERSIONINFOEXW Wanted, ULONG Fields,
         return STATUS_INVALID_PARAMETER;
     }
     for (ULONG Index = 0; Index < COUNT_OF(Others); Index++) {
-        const ULONG *Other = Others[Index];
+        const RTL_VERSION_PART *Other = &Others[Index];
 
-        Matches &= !(Fields & Other[0]) ||
-                   RtlpSatisfies(Other[1], RtlpConditionOf(Conditions, Other[0]), Other[2]);
+        Matches &=
+            !(Fields & Other->Field) ||
+            RtlpSatisfies(Other->Actual, RtlpConditionOf(Conditions, Other->Field), Other->Wanted);
     }
     if ((Fields & VER_SUITENAME) && Suites != Wanted->wSuiteMask) {
         Matches &= RtlpConditionOf(Conditions, VER_SUITENAME) == VER_OR && Suites != 0;

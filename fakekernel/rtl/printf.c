@@ -1,4 +1,4 @@
-/* The sprintf family. exports.def gives each its C name, for which the headers have inline code. */
+/* The sprintf family. exports.inc gives each its C name, for which the headers have inline code. */
 #include "fakekernel/rtl/text.h"
 
 /* As in Microsoft's C library: text that fills the buffer is not terminated, and more gives -1. */

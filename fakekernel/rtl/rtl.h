@@ -17,10 +17,16 @@ typedef struct _RTL_TEXT {
     RTL_ENCODING Encoding;
 } RTL_TEXT;
 
+/* A GUID as the registry spells it, and the arguments for that format. */
+#define RTL_GUID_FORMAT "{%08lx-%04x-%04x-%02x%02x-%02x%02x%02x%02x%02x%02x}"
+#define RTL_GUID_PARTS(Guid)                                                                       \
+    (Guid)->Data1, (Guid)->Data2, (Guid)->Data3, (Guid)->Data4[0], (Guid)->Data4[1],               \
+        (Guid)->Data4[2], (Guid)->Data4[3], (Guid)->Data4[4], (Guid)->Data4[5], (Guid)->Data4[6],  \
+        (Guid)->Data4[7]
+
 VOID RtlAppendText(RTL_TEXT *Output, PCSTR Text);
 
-/* `Format` is wide if the output is. It follows the kernel's printf, which has no floating point.
- */
+/* `Format` is wide if the output is. As in the kernel's printf, there is no floating point. */
 VOID RtlFormat(RTL_TEXT *Output, const VOID *Format, va_list Arguments);
 
 static inline CHAR RtlpNarrow(ULONG Character)

@@ -6,6 +6,8 @@ enum {
     FirstSurrogate = 0xd800,
     FirstLowSurrogate = 0xdc00,
     LastSurrogate = 0xdfff,
+    SurrogateBits = 10, /* of the code point, in each half of a pair */
+    SurrogateMask = (1 << SurrogateBits) - 1,
     FirstPair = 0x10000,
     Invalid = MAXLONG,
 };
@@ -15,31 +17,57 @@ typedef struct _RTL_TRANSCODER {
     NTSTATUS Status;
 } RTL_TRANSCODER;
 
+ULONG RtlpNextCodePoint(PCWCH Text, SIZE_T Count, SIZE_T *Index)
+{
+    const ULONG First = Text[(*Index)++];
+
+    if ((First & ~SurrogateMask) != FirstSurrogate || *Index == Count ||
+        (Text[*Index] & ~SurrogateMask) != FirstLowSurrogate) {
+        return First;
+    }
+    return FirstPair + ((First & SurrogateMask) << SurrogateBits) +
+           (Text[(*Index)++] & SurrogateMask);
+}
+
+VOID RtlpPutUtf8(RTL_TEXT *Output, ULONG CodePoint)
+{
+    static const UCHAR Leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    ULONG Following = (CodePoint >= 0x80) + (CodePoint >= 0x800) + (CodePoint >= FirstPair);
+
+    RtlpPut(Output, Leads[Following] | CodePoint >> (6 * Following));
+    while (Following-- > 0) {
+        RtlpPut(Output, 0x80 | ((CodePoint >> (6 * Following)) & 0x3f));
+    }
+}
+
+static VOID RtlpPutCodePoint(RTL_TEXT *Output, ULONG CodePoint)
+{
+    if (Output->Encoding == RtlUtf8) {
+        RtlpPutUtf8(Output, CodePoint);
+    } else if (CodePoint < FirstPair) {
+        RtlpPut(Output, CodePoint);
+    } else {
+        RtlpPut(Output, FirstSurrogate | (CodePoint - FirstPair) >> SurrogateBits);
+        RtlpPut(Output, FirstLowSurrogate | (CodePoint & SurrogateMask));
+    }
+}
+
 /* Writes all of a code point or none of it. Without a buffer it only counts. */
 static BOOLEAN RtlpEmit(RTL_TRANSCODER *Transcoder, ULONG CodePoint)
 {
     RTL_TEXT *Output = &Transcoder->Output;
-    RTL_TEXT Measured = {NULL, 0, Output->Length, Output->Encoding};
-    RTL_TEXT *const Passes[] = {&Measured, Output};
+    RTL_TEXT Measured = {.Length = Output->Length, .Encoding = Output->Encoding};
 
     if (CodePoint == Invalid || (CodePoint >= FirstSurrogate && CodePoint <= LastSurrogate)) {
         CodePoint = Replacement;
         Transcoder->Status = STATUS_SOME_NOT_MAPPED;
     }
-    for (SIZE_T Pass = 0; Pass < COUNT_OF(Passes); Pass++) {
-        if (Output->Encoding == RtlUtf8) {
-            RtlpPutUtf8(Passes[Pass], CodePoint);
-        } else if (CodePoint < FirstPair) {
-            RtlpPut(Passes[Pass], CodePoint);
-        } else {
-            RtlpPut(Passes[Pass], FirstSurrogate | (CodePoint - FirstPair) >> 10);
-            RtlpPut(Passes[Pass], FirstLowSurrogate | (CodePoint & 0x3ff));
-        }
-        if (Output->Buffer && Measured.Length > Output->Capacity) {
-            Transcoder->Status = STATUS_BUFFER_TOO_SMALL;
-            return FALSE;
-        }
+    RtlpPutCodePoint(&Measured, CodePoint);
+    if (Output->Buffer && Measured.Length > Output->Capacity) {
+        Transcoder->Status = STATUS_BUFFER_TOO_SMALL;
+        return FALSE;
     }
+    RtlpPutCodePoint(Output, CodePoint);
     return TRUE;
 }
 
