@@ -1,5 +1,6 @@
 /* StartIo, associated IRPs, timers, work items, WMI, and drivers as objects and as services. */
 #include "fakekernel/tests/files.h"
+#include "fakekernel/tests/history.h"
 
 #include <wmilib.h>
 #include <wmistr.h>
@@ -10,17 +11,11 @@
 
 static PDEVICE_OBJECT device;
 static KEVENT done;
-static CHAR history[16];
-
-static void note(CHAR event)
-{
-    history[strlen(history)] = event;
-}
 
 static void assert_history(PCSTR expected)
 {
     assert_string_equal(history, expected);
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
 }
 
 static CHAR label_of(PIRP irp)

@@ -1,5 +1,5 @@
 /* Structured exception handling. */
-#include "fixtures/cmocka/driver.h"
+#include "fakekernel/tests/history.h"
 
 #define NOINLINE __attribute__((noinline))
 
@@ -15,14 +15,8 @@
 
 NTSYSAPI VOID NTAPI RtlRaiseException(PEXCEPTION_RECORD Record);
 
-static CHAR history[16];
 static EXCEPTION_RECORD seen;
 static volatile ULONG zero;
-
-static void note(CHAR event)
-{
-    history[strlen(history)] = event;
-}
 
 static LONG filter(const EXCEPTION_POINTERS *pointers, CHAR event, LONG verdict)
 {
@@ -33,7 +27,7 @@ static LONG filter(const EXCEPTION_POINTERS *pointers, CHAR event, LONG verdict)
 
 static NTSTATUS status_of(void (*action)(void))
 {
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
     __try {
         action();
     } __except (filter(GetExceptionInformation(), 'O', EXCEPTION_EXECUTE_HANDLER)) {
@@ -365,7 +359,7 @@ static ULONG jump_out_by_unwinding(void)
 
 static void a_local_unwind_runs_finally_blocks_on_its_way(void **state)
 {
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
     assert_int_equal(jump_out_by_unwinding(), 2);
     assert_string_equal(history, "F");
 }

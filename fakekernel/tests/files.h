@@ -87,6 +87,13 @@ static inline NTSTATUS complete(PIRP irp, NTSTATUS status, ULONG_PTR size)
     return status;
 }
 
+/* The cancel routine for a request that is in no queue. */
+static inline void NTAPI cancel_request(PDEVICE_OBJECT device, PIRP irp)
+{
+    IoReleaseCancelSpinLock(irp->CancelIrql);
+    complete(irp, STATUS_CANCELLED, 0);
+}
+
 static inline void serve_everything(PDRIVER_OBJECT driver, PDRIVER_DISPATCH routine)
 {
     for (ULONG major = 0; major <= IRP_MJ_MAXIMUM_FUNCTION; major++) {

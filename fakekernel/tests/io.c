@@ -1,5 +1,6 @@
 /* Names, handles, devices and IRPs. The driver sends requests to its own devices. */
 #include "fakekernel/tests/files.h"
+#include "fakekernel/tests/history.h"
 
 #define CODE(function, method)                                                                     \
     CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800 + (function), method, FILE_ANY_ACCESS)
@@ -16,12 +17,6 @@ static PDEVICE_OBJECT device;
 static PDEVICE_OBJECT filter;
 static KTIMER timer;
 static KDPC dpc;
-static CHAR history[32];
-
-static void note(CHAR event)
-{
-    history[strlen(history)] = event;
-}
 
 static NTSTATUS add_one(PIRP irp)
 {
@@ -44,12 +39,6 @@ static void NTAPI add_from_dpc(PKDPC self, void *irp, void *first, void *second)
     add_one(irp);
 }
 
-static void NTAPI cancel(PDEVICE_OBJECT object, PIRP irp)
-{
-    IoReleaseCancelSpinLock(irp->CancelIrql);
-    complete(irp, STATUS_CANCELLED, 0);
-}
-
 static NTSTATUS control(PIRP irp, ULONG code)
 {
     const ULONG function = IoGetFunctionCodeFromCtlCode(code) - 0x800;
@@ -59,7 +48,7 @@ static NTSTATUS control(PIRP irp, ULONG code)
     }
     IoMarkIrpPending(irp);
     if (function == HOLD) {
-        IoSetCancelRoutine(irp, cancel);
+        IoSetCancelRoutine(irp, cancel_request);
     } else {
         KeInitializeDpc(&dpc, add_from_dpc, irp);
         KeSetTimer(&timer, MILLISECONDS(1), &dpc);
@@ -107,7 +96,7 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
 
 static NTSTATUS open_path(PCWSTR path, HANDLE *handle)
 {
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
     return try_open((struct opening){path, FILE_OPEN, .options = SYNCHRONOUS}, handle);
 }
 
@@ -150,7 +139,7 @@ static void close_waits_for_the_last_reference(void **state)
     PDEVICE_OBJECT found;
     PFILE_OBJECT file;
 
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
     assert_success(IoGetDeviceObjectPointer(&link_name, FILE_READ_DATA, &file, &found));
     assert_ptr_equal(found, device);
     assert_string_equal(history, "ou");

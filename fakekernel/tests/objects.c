@@ -237,6 +237,23 @@ static void a_directory_lists_what_fits(void **state)
     }
 }
 
+static void a_full_right_includes_the_limited_one(void **state)
+{
+    enum {
+        QUERY_THREAD = 0x40,
+        QUERY_PROCESS = 0x400,
+        QUERY_PROCESS_LIMITED = 0x1000,
+    };
+    HANDLE process = duplicate(NtCurrentProcess(), QUERY_PROCESS, 0, 0);
+    HANDLE thread = duplicate(NtCurrentThread(), QUERY_THREAD | THREAD_SET_INFORMATION, 0, 0);
+
+    assert_int_equal(basics_of(process).GrantedAccess, QUERY_PROCESS | QUERY_PROCESS_LIMITED);
+    assert_success(try_as_user(
+        thread, THREAD_QUERY_LIMITED_INFORMATION | THREAD_SET_LIMITED_INFORMATION, NULL));
+    assert_success(ZwClose(process));
+    assert_success(ZwClose(thread));
+}
+
 static void deferred_deletion_waits_for_a_worker(void **state)
 {
     HANDLE handle;
@@ -300,6 +317,7 @@ int main(void)
         cmocka_unit_test(each_fault_in_a_path_has_its_status),
         cmocka_unit_test(links_are_followed_but_not_forever),
         cmocka_unit_test(a_directory_lists_what_fits),
+        cmocka_unit_test(a_full_right_includes_the_limited_one),
         cmocka_unit_test(deferred_deletion_waits_for_a_worker),
         cmocka_unit_test(a_filter_narrows_handles_and_cannot_widen_them),
     };

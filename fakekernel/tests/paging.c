@@ -1,5 +1,6 @@
 /* Trimming, the backing store, drivers' pageable sections, and other CPUs' TLBs. */
 #include "fakekernel/tests/memory.h"
+#include "fakekernel/tests/threads.h"
 
 enum {
     STORED_PAGES = 1024, /* four times the frames that faults are left with */
@@ -159,19 +160,17 @@ static void NTAPI count_on_every_page(void *word)
 static void no_write_is_lost_while_threads_compete_for_frames(void **state)
 {
     PULONG memory = (PULONG)commit(PAGES(STORED_PAGES));
-    HANDLE threads[4];
+    PVOID threads[4];
 
     KeInitializeEvent(&start, NotificationEvent, FALSE);
     for (size_t i = 0; i < ARRAYSIZE(threads); i++) {
-        assert_success(PsCreateSystemThread(&threads[i], SYNCHRONIZE, NULL, NULL, NULL,
-                                            count_on_every_page, &memory[i]));
+        threads[i] = start_thread(count_on_every_page, &memory[i]);
     }
     PMDL frames = take_all_frames();
 
     KeSetEvent(&start, 0, FALSE);
     for (size_t i = 0; i < ARRAYSIZE(threads); i++) {
-        ZwWaitForSingleObject(threads[i], FALSE, NULL);
-        ZwClose(threads[i]);
+        join(threads[i]);
     }
     free_frames(frames);
     release(memory);
@@ -213,15 +212,13 @@ static void lost_rights_reach_a_busy_processor(void **state)
 {
     const ULONG last = KeQueryActiveProcessorCount(NULL) - 1;
     LONG question = 0;
-    HANDLE thread;
 
     if (last == 0) {
         return;
     }
     watch.page = commit(PAGE_SIZE);
     KeSetSystemAffinityThread(1);
-    assert_success(PsCreateSystemThread(&thread, SYNCHRONIZE, NULL, NULL, NULL, keep_touching,
-                                        (PVOID)((KAFFINITY)1 << last)));
+    PVOID thread = start_thread(keep_touching, (PVOID)((KAFFINITY)1 << last));
     KeDelayExecutionThread(KernelMode, FALSE, &MILLISECONDS(1));
     for (ULONG round = 0; round < ROUNDS; round++) {
         allocate(watch.page, PAGE_SIZE, MEM_COMMIT, PAGE_READWRITE);
@@ -231,8 +228,7 @@ static void lost_rights_reach_a_busy_processor(void **state)
         assert_int_equal(ask_the_other_processor(++question), STATUS_ACCESS_VIOLATION);
     }
     ask_the_other_processor(-1);
-    ZwWaitForSingleObject(thread, FALSE, NULL);
-    ZwClose(thread);
+    join(thread);
     KeRevertToUserAffinityThread();
     release(watch.page);
 }

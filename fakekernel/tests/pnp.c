@@ -1,5 +1,6 @@
 /* Plug and Play, with one driver as a bus, as the owner of its child, and as the child's driver. */
 #include "fakekernel/tests/files.h"
+#include "fakekernel/tests/history.h"
 
 #include <initguid.h>
 #include <wdmguid.h>
@@ -19,11 +20,10 @@ static PDEVICE_OBJECT child;
 static BOOLEAN child_is_present;
 static ULONG_PTR device_state;
 static KEVENT changed;
-static CHAR history[64];
 
-static void note(CHAR event)
+static void announce(CHAR event)
 {
-    history[strlen(history)] = event;
+    note(event);
     KeSetEvent(&changed, IO_NO_INCREMENT, FALSE);
 }
 
@@ -34,7 +34,7 @@ static void await_history(PCSTR expected)
         wait_for(&changed);
     }
     assert_string_equal(history, expected);
-    RtlZeroMemory(history, sizeof(history));
+    forget_history();
 }
 
 static PDEVICE_OBJECT pdo_of(const DEVICE_OBJECT *device)
@@ -111,7 +111,7 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT device, PIRP irp)
         IoDeleteDevice(device);
     }
     if (letter) {
-        note((CHAR)(is_bus ? letter : letter - 'A' + 'a'));
+        announce((CHAR)(is_bus ? letter : letter - 'A' + 'a'));
     }
     return status;
 }
@@ -133,7 +133,7 @@ static NTSTATUS NTAPI add_device(PDRIVER_OBJECT driver, PDEVICE_OBJECT pdo)
     PDEVICE_OBJECT device = create_layer(driver, pdo);
 
     bus = bus ? bus : device;
-    note(device == bus ? 'A' : 'a');
+    announce(device == bus ? 'A' : 'a');
     return STATUS_SUCCESS;
 }
 
@@ -176,7 +176,7 @@ static NTSTATUS NTAPI listen(void *notification, void *veto)
     const GUID *event = &((PLUGPLAY_NOTIFICATION_HEADER *)notification)->Event;
 
     /* The events' GUIDs differ only in their first field, which counts up. */
-    note("+-?cx"[event->Data1 - GUID_DEVICE_INTERFACE_ARRIVAL.Data1]);
+    announce("+-?cx"[event->Data1 - GUID_DEVICE_INTERFACE_ARRIVAL.Data1]);
     return veto ? STATUS_UNSUCCESSFUL : STATUS_SUCCESS;
 }
 

@@ -1,6 +1,5 @@
 /* Processes and threads as a driver finds them. The tests of programs are in ntdll/tests. */
-#include <ntifs.h>
-
+#include "fakekernel/tests/files.h"
 #include "fakekernel/tests/threads.h"
 
 PVOID NTAPI RtlPcToFileHeader(PVOID address, PVOID *base);
@@ -87,13 +86,6 @@ static void a_callout_gets_the_stack_that_it_asks_for(void **state)
     assert_true(room >= size);
     assert_int_equal(KeExpandKernelStackAndCallout(measure_stack, &room, size + 1),
                      STATUS_INVALID_PARAMETER_3);
-}
-
-static void NTAPI cancel_request(PDEVICE_OBJECT device, PIRP irp)
-{
-    IoReleaseCancelSpinLock(irp->CancelIrql);
-    irp->IoStatus.Status = STATUS_CANCELLED;
-    IoCompleteRequest(irp, IO_NO_INCREMENT);
 }
 
 static NTSTATUS NTAPI hold_request(PDEVICE_OBJECT device, PIRP irp)

@@ -1,4 +1,5 @@
 /* CmRegisterCallbackEx. */
+#include "fakekernel/tests/history.h"
 #include "fakekernel/tests/registry.h"
 
 NTKERNELAPI NTSTATUS NTAPI CmCallbackGetKeyObjectIDEx(PLARGE_INTEGER, PVOID, PULONG_PTR,
@@ -16,15 +17,6 @@ struct filter {
 
 static struct filter high = {.letter = 'h'};
 static struct filter low = {.letter = 'l'};
-static char history[32];
-
-static void note(int letter)
-{
-    const size_t length = strlen(history);
-
-    history[length] = (char)letter;
-    history[length + 1] = '\0';
-}
 
 static NTSTATUS NTAPI filter_values(void *context, void *class, void *information)
 {
@@ -56,7 +48,7 @@ static NTSTATUS attach(struct filter *filter, PEX_CALLBACK_FUNCTION function,
 static void set_and_expect(HANDLE key, ULONG number, NTSTATUS status, const char *calls,
                            LONG stored)
 {
-    history[0] = '\0';
+    forget_history();
     assert_int_equal(set_number(key, STRING(L"A"), number), status);
     assert_string_equal(history, calls);
     assert_int_equal(number_of(key, STRING(L"A")), stored);
@@ -124,7 +116,7 @@ static void a_context_stays_with_a_key_object_until_it_is_cleaned_up(void **stat
     ULONG_PTR ids[2];
     HANDLE keys[2];
 
-    history[0] = '\0';
+    forget_history();
     assert_success(CmRegisterCallback(filter_keys, NULL, &low.cookie));
     assert_int_equal(RtlCreateRegistryKey(RTL_REGISTRY_ABSOLUTE, SOFTWARE L"\\No"),
                      STATUS_ACCESS_DENIED);

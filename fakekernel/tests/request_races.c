@@ -1,5 +1,6 @@
 /* Requests whose completion, cancellation and return all race, when there are several CPUs. */
 #include "fakekernel/tests/files.h"
+#include "fakekernel/tests/threads.h"
 
 #define DEVICE L"\\Device\\Races"
 
@@ -98,15 +99,13 @@ static void NTAPI send_and_cancel(void *file)
 static void race_on(ULONG options, PKSTART_ROUTINE sender)
 {
     HANDLE file = OPEN(DEVICE, FILE_OPEN, .options = options);
-    HANDLE threads[SENDERS];
+    PVOID threads[SENDERS];
 
     for (size_t i = 0; i < SENDERS; i++) {
-        assert_success(
-            PsCreateSystemThread(&threads[i], SYNCHRONIZE, NULL, NULL, NULL, sender, file));
+        threads[i] = start_thread(sender, file);
     }
     for (size_t i = 0; i < SENDERS; i++) {
-        ZwWaitForSingleObject(threads[i], FALSE, NULL);
-        ZwClose(threads[i]);
+        join(threads[i]);
     }
     ZwClose(file);
     assert_int_equal(wrong_results, 0);

@@ -1,5 +1,6 @@
 /* How results reach a caller: at once or later, by event, APC or port; and fast I/O and filters. */
 #include "fakekernel/tests/files.h"
+#include "fakekernel/tests/threads.h"
 
 #define DEVICE L"\\Device\\Requests"
 #define CODE   CTL_CODE(FILE_DEVICE_UNKNOWN, 0x800, METHOD_BUFFERED, FILE_ANY_ACCESS)
@@ -21,12 +22,6 @@ static CHAR output[4];
 static CHAR ea_value;
 static PACCESS_TOKEN opener;
 static CHAR paged_out;
-
-static void NTAPI cancel(PDEVICE_OBJECT object, PIRP irp)
-{
-    IoReleaseCancelSpinLock(irp->CancelIrql);
-    complete(irp, STATUS_CANCELLED, 0);
-}
 
 static NTSTATUS reply(PIRP irp, NTSTATUS status)
 {
@@ -80,7 +75,7 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT object, PIRP irp)
         return reply(irp, answer);
     }
     IoMarkIrpPending(irp);
-    (void)IoSetCancelRoutine(irp, cancel);
+    (void)IoSetCancelRoutine(irp, cancel_request);
     held = irp;
     return STATUS_PENDING;
 }
@@ -159,7 +154,6 @@ static void requests_are_cancelled_by_handle_and_with_their_thread(void **state)
 {
     HANDLE file = OPEN(DEVICE, FILE_OPEN);
     IO_STATUS_BLOCK other;
-    HANDLE thread;
 
     control(file, STATUS_PENDING, NULL, NULL, NULL);
     assert_int_equal(ZwCancelIoFileEx(file, &other, &other), STATUS_NOT_FOUND);
@@ -170,11 +164,8 @@ static void requests_are_cancelled_by_handle_and_with_their_thread(void **state)
     assert_int_equal(io_status.Status, STATUS_CANCELLED);
 
     io_status.Status = STATUS_SUCCESS;
-    assert_success(
-        PsCreateSystemThread(&thread, SYNCHRONIZE, NULL, NULL, NULL, send_and_exit, file));
-    assert_success(ZwWaitForSingleObject(thread, FALSE, NULL));
+    join(start_thread(send_and_exit, file));
     assert_int_equal(io_status.Status, STATUS_CANCELLED);
-    ZwClose(thread);
     ZwClose(file);
 }
 

@@ -134,13 +134,18 @@ static void open_handles(void)
                                  &nameless, &RtlCurrentTeb()->ClientId));
 }
 
-/* These would jump to a nonsensical address, print nonsense, or end the caller, as they are told.
- */
+/* These would do as they are told: jump to nonsense, print it, or end the caller. */
 static BOOLEAN obeys_nonsense(const char *name)
 {
-    return strstr(
-               "Continue RaiseException DebugPrint DisplayString TerminateProcess TerminateThread",
-               name) != NULL;
+    static const char *const names[] = {"Continue",      "RaiseException",   "DebugPrint",
+                                        "DisplayString", "TerminateProcess", "TerminateThread"};
+
+    for (ULONG i = 0; i < RTL_NUMBER_OF(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            return TRUE;
+        }
+    }
+    return FALSE;
 }
 
 /* Until the thread has started, and then has ended or gets no more CPU time. */
