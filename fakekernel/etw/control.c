@@ -62,9 +62,9 @@ static NTSTATUS EtwpServeLogger(ULONG Code, ETW_REQUEST *Request, const ETW_REQU
     }
     NTSTATUS Status = ExCaptureString(&Name, &Callers->Logger.LoggerName);
     if (NT_SUCCESS(Status)) {
-        EtwpLock(&EtwpLoggerLock);
+        KiLockMutex(&EtwpLoggerLock);
         Status = EtwpControlLogger(Code, &Request->Logger, &Name);
-        EtwpUnlock(&EtwpLoggerLock);
+        KiUnlockMutex(&EtwpLoggerLock);
         RtlFreeUnicodeString(&Name);
     }
     return Status;
@@ -78,11 +78,11 @@ static NTSTATUS EtwpServeEnable(ULONG Code, ETW_REQUEST *Request, const ETW_REQU
         Enable->Header.NotificationSize < sizeof(*Enable)) {
         return STATUS_INVALID_PARAMETER;
     }
-    EtwpLock(&EtwpLoggerLock);
+    KiLockMutex(&EtwpLoggerLock);
     WMI_LOGGER_CONTEXT *Logger = EtwpFindLogger(Enable->LoggerId);
     const NTSTATUS Status =
         Logger ? EtwpControlProvider(Logger, Enable) : STATUS_WMI_INSTANCE_NOT_FOUND;
-    EtwpUnlock(&EtwpLoggerLock);
+    KiUnlockMutex(&EtwpLoggerLock);
     return Status;
 }
 

@@ -35,11 +35,9 @@ VOID EtwpLeaveGate(ETW_GATE *Gate)
 
 VOID EtwpCloseGate(ETW_GATE *Gate)
 {
-    LARGE_INTEGER Interval = {.QuadPart = -TIME_UNITS_PER_MILLISECOND};
-
     Gate->IsOpen = FALSE;
     while (Gate->Users != 0) {
-        KeDelayExecutionThread(KernelMode, FALSE, &Interval);
+        KiSleepBriefly();
     }
 }
 

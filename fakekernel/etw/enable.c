@@ -133,29 +133,29 @@ NTSTATUS EtwpControlProvider(WMI_LOGGER_CONTEXT *Logger, const ETW_ENABLE_NOTIFI
     if (Request->ControlCode > ETW_CONTROL_CAPTURE_STATE) {
         return STATUS_INVALID_PARAMETER;
     }
-    EtwpLock(&EtwpProviderLock);
+    KiLockMutex(&EtwpProviderLock);
     const NTSTATUS Status = Capture ? STATUS_SUCCESS : EtwpChangeRule(Logger, Request);
     if (NT_SUCCESS(Status)) {
         EtwpUpdateProviders(Logger, &Request->Header.DestinationGuid, &Request->Header.SourceGuid,
                             Capture);
     }
-    EtwpUnlock(&EtwpProviderLock);
+    KiUnlockMutex(&EtwpProviderLock);
     return Status;
 }
 
 VOID EtwpDisableProviders(WMI_LOGGER_CONTEXT *Logger)
 {
-    EtwpLock(&EtwpProviderLock);
+    KiLockMutex(&EtwpProviderLock);
     while (!IsListEmpty(&Logger->Rules)) {
         ExFreePool(CONTAINING_RECORD(RemoveHeadList(&Logger->Rules), ETW_RULE, Links));
     }
     EtwpUpdateProviders(Logger, &EtwpEveryProvider, &(GUID){0}, FALSE);
-    EtwpUnlock(&EtwpProviderLock);
+    KiUnlockMutex(&EtwpProviderLock);
 }
 
 VOID EtwpInsertProvider(ETW_REG_ENTRY *Provider)
 {
-    EtwpLock(&EtwpProviderLock);
+    KiLockMutex(&EtwpProviderLock);
     const KIRQL Irql = KiLock(&EtwpProviderListLock);
     InsertTailList(&EtwpProviders, &Provider->Links);
     KiUnlock(&EtwpProviderListLock, Irql);
@@ -168,14 +168,14 @@ VOID EtwpInsertProvider(ETW_REG_ENTRY *Provider)
     if (Provider->LoggerMask && Provider->Callback) {
         EtwpTellProvider(Provider, &(GUID){0}, FALSE);
     }
-    EtwpUnlock(&EtwpProviderLock);
+    KiUnlockMutex(&EtwpProviderLock);
 }
 
 BOOLEAN EtwpRemoveProvider(ETW_REG_ENTRY *Provider)
 {
     BOOLEAN IsListed = FALSE;
 
-    EtwpLock(&EtwpProviderLock);
+    KiLockMutex(&EtwpProviderLock);
     FOR_EACH_ENTRY (ETW_REG_ENTRY, Listed, &EtwpProviders, Links) {
         IsListed |= Listed == Provider;
     }
@@ -185,7 +185,7 @@ BOOLEAN EtwpRemoveProvider(ETW_REG_ENTRY *Provider)
         RemoveEntryList(&Provider->Links);
         KiUnlock(&EtwpProviderListLock, Irql);
     }
-    EtwpUnlock(&EtwpProviderLock);
+    KiUnlockMutex(&EtwpProviderLock);
     return IsListed;
 }
 

@@ -16,6 +16,16 @@ enum {
     ItemAlignment = 8,
 };
 
+typedef struct _ETW_EVENT {
+    const ETW_REG_ENTRY *Provider;
+    const EVENT_DESCRIPTOR *Descriptor;
+    const GUID *ActivityId; /* NULL for the thread's */
+    const GUID *RelatedActivityId;
+    USHORT Flags;
+    ULONG DataCount;
+    const EVENT_DATA_DESCRIPTOR *Data;
+} ETW_EVENT;
+
 typedef struct _ETW_ITEM_HEADER {
     USHORT Size; /* with this header and the padding */
     USHORT ExtType;
@@ -134,7 +144,8 @@ static NTSTATUS EtwpWriteToLogger(const ETW_EVENT *Event, ULONG Index, UCHAR Lev
     return Status;
 }
 
-NTSTATUS EtwpWriteEvent(const ETW_EVENT *Event, ULONG64 Excluded)
+/* `Excluded` has a bit for each logger, from its index. */
+static NTSTATUS EtwpWriteEvent(const ETW_EVENT *Event, ULONG64 Excluded)
 {
     NTSTATUS Result = STATUS_SUCCESS;
 

@@ -75,16 +75,6 @@ typedef struct _ETW_CURSOR {
 
 typedef VOID ETW_BUILDER(ETW_CURSOR *Cursor, const VOID *Source);
 
-typedef struct _ETW_EVENT {
-    const ETW_REG_ENTRY *Provider;
-    const EVENT_DESCRIPTOR *Descriptor;
-    const GUID *ActivityId; /* NULL for the thread's */
-    const GUID *RelatedActivityId;
-    USHORT Flags;
-    ULONG DataCount;
-    const EVENT_DATA_DESCRIPTOR *Data;
-} ETW_EVENT;
-
 static inline BOOLEAN EtwpIsSameGuid(const GUID *First, const GUID *Second)
 {
     return RtlEqualMemory(First, Second, sizeof(GUID));
@@ -93,16 +83,6 @@ static inline BOOLEAN EtwpIsSameGuid(const GUID *First, const GUID *Second)
 static inline ETW_REG_ENTRY *EtwpProviderOf(REGHANDLE Handle)
 {
     return (ETW_REG_ENTRY *)(ULONG_PTR)Handle;
-}
-
-static inline VOID EtwpLock(PKMUTEX Lock)
-{
-    KeWaitForSingleObject(Lock, WrMutex, KernelMode, FALSE, NULL);
-}
-
-static inline VOID EtwpUnlock(PKMUTEX Lock)
-{
-    KeReleaseMutex(Lock, FALSE);
 }
 
 /* delivery.c. All but EtwpCloseGate are safe at any IRQL. */
@@ -152,9 +132,6 @@ VOID EtwpDisableProviders(WMI_LOGGER_CONTEXT *Logger);
 NTSTATUS EtwpRegisterProvider(const GUID *Guid, BOOLEAN IsClassic, PVOID Callback, PVOID Context,
                               PREGHANDLE Handle);
 BOOLEAN EtwpLoggerWants(const ETW_REG_ENTRY *Provider, ULONG Index, UCHAR Level, ULONG64 Keyword);
-
-/* event.c. `Excluded` has a bit for each logger, from its index. */
-NTSTATUS EtwpWriteEvent(const ETW_EVENT *Event, ULONG64 Excluded);
 
 /* message.c */
 VOID EtwpTellClassicProvider(const ETW_REG_ENTRY *Provider);

@@ -122,11 +122,11 @@ NTSTATUS NTAPI EtwRegisterEventCallback(ULONG LoggerId, TRACE_EVENT_CALLBACK *Ca
     if (Callback && !KeIsValidTraceCallbackTarget((PVOID)Callback)) {
         return STATUS_ACCESS_DENIED;
     }
-    EtwpLock(&EtwpLoggerLock);
+    KiLockMutex(&EtwpLoggerLock);
     WMI_LOGGER_CONTEXT *Logger = EtwpFindLogger((USHORT)LoggerId);
     const NTSTATUS Status =
         Logger ? EtwpSetEventCallback(Logger, Callback, Context) : STATUS_WMI_INSTANCE_NOT_FOUND;
-    EtwpUnlock(&EtwpLoggerLock);
+    KiUnlockMutex(&EtwpLoggerLock);
     return Status;
 }
 

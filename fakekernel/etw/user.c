@@ -91,7 +91,8 @@ static NTSTATUS EtwpProbe(ULONG64 Address, ULONG Size)
                : STATUS_ACCESS_VIOLATION;
 }
 
-/* Only the descriptors are captured. The writer turns a fault in what they point to into a status.
+/*
+ * Only the descriptors are captured. The writer turns a fault in what they point to into a status.
  */
 static NTSTATUS EtwpWriteForCaller(REGHANDLE Provider, const ETW_USER_EVENT *Event)
 {

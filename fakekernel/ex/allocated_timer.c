@@ -46,8 +46,7 @@ static VOID NTAPI ExpTimerExpired(PKDPC Dpc, PVOID Context, PVOID Unused1, PVOID
 /* Every timer here has a high resolution, and none has a reason to be late. */
 PEX_TIMER NTAPI ExAllocateTimer(PEXT_CALLBACK Callback, PVOID Context, ULONG Attributes)
 {
-    EX_TIMER *Timer =
-        MmShouldFailRequest(_ReturnAddress()) ? NULL : MmAllocateZeroed(sizeof(*Timer), "ExTm");
+    EX_TIMER *Timer = MmShouldFailRequest(CALLER) ? NULL : MmAllocateZeroed(sizeof(*Timer), "ExTm");
 
     if (Timer) {
         KeInitializeTimerEx(&Timer->Timer, Attributes & EX_TIMER_NOTIFICATION

@@ -1,4 +1,5 @@
-/* A list of drivers' filters, from the highest altitude down, that can change while it is in use.
+/*
+ * A list of drivers' filters, from the highest altitude down, that can change while it is in use.
  */
 #pragma once
 

@@ -2,14 +2,15 @@
 #include "fakekernel/ex/ex.h"
 #include "fakekernel/ex/reply.h"
 #include "fakekernel/ex/verifier.h"
+#include "fakekernel/io/io.h"
+#include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/loader.h"
+#include "fakekernel/mm/user.h"
 #include "fakekernel/ntdll/environment.h"
 #include "fakekernel/ps/ps.h"
 
 #include "cores/ports/nt/ddk/modules.h"
 #include "cores/ports/nt/ddk/threads.h"
-
-extern BOOLEAN KdpDebuggerNotPresent;
 
 enum {
     SystemBasicInformation = 0,
@@ -55,9 +56,6 @@ typedef struct _SYSTEM_TIMEOFDAY_INFORMATION {
 
 static VOID ExpAppendBasics(EX_REPLY *Reply)
 {
-    enum {
-        Granularity = 0x10000
-    };
     SYSTEM_BASIC_INFORMATION Basic;
 
     RtlZeroMemory(&Basic, sizeof(Basic));
@@ -65,8 +63,8 @@ static VOID ExpAppendBasics(EX_REPLY *Reply)
     Basic.PageSize = PAGE_SIZE;
     Basic.NumberOfPhysicalPages = SharedUserData->NumberOfPhysicalPages;
     Basic.HighestPhysicalPageNumber = Basic.NumberOfPhysicalPages - 1;
-    Basic.AllocationGranularity = Granularity;
-    Basic.MinimumUserModeAddress = Granularity;
+    Basic.AllocationGranularity = MmAllocationGranularity;
+    Basic.MinimumUserModeAddress = MmAllocationGranularity;
     Basic.MaximumUserModeAddress = ARCH_USER_PROBE_LIMIT - 1;
     Basic.ActiveProcessorsAffinityMask = KiAllProcessors();
     Basic.NumberOfProcessors = KeNumberProcessors;
@@ -126,11 +124,10 @@ static VOID ExpAppendThread(EX_REPLY *Reply, const ETHREAD *Thread)
 
 static VOID ExpAppendImageName(EX_REPLY *Reply, PEPROCESS Process, PUNICODE_STRING Copy)
 {
-    UNICODE_STRING Name = RTL_CONSTANT_STRING(L"System");
+    static const UNICODE_STRING System = RTL_CONSTANT_STRING(L"System");
+    const UNICODE_STRING Name =
+        Process->ImagePath.Length != 0 ? IoLastComponent(&Process->ImagePath) : System;
 
-    for (UNICODE_STRING Rest = Process->ImagePath; Rest.Length != 0;) {
-        Name = ObTakeComponent(&Rest);
-    }
     ExAppendString(Reply, &Name, Copy);
 }
 
@@ -142,7 +139,7 @@ static ULONG ExpAppendProcess(EX_REPLY *Reply, PEPROCESS Process)
 
     RtlZeroMemory(&Entry, sizeof(Entry));
     Reply->Size += sizeof(Entry);
-    for (PETHREAD Thread = NULL; (Thread = PsGetNextProcessThread(Process, Thread)) != NULL;) {
+    FOR_EACH_THREAD (Thread, Process) {
         if (Thread->Tcb.Header.SignalState == 0) {
             ExpAppendThread(Reply, Thread);
             Entry.NumberOfThreads++;

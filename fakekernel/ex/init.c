@@ -48,7 +48,7 @@ static VOID ExpAnnounceBoot(const struct boot_info *Boot)
 
 static VOID ExpConnectDebugger(const struct boot_info *Boot)
 {
-    const MM_IMAGE *Kernel = CONTAINING_RECORD(PsLoadedModuleList.Flink, MM_IMAGE, Links);
+    const MM_IMAGE *Kernel = MmKernelImage();
 
     if (Boot->has_debugger) {
         KdConnect(Boot->memory_end);

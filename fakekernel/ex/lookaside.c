@@ -42,7 +42,7 @@ VOID NTAPI ExInitializePagedLookasideList(PPAGED_LOOKASIDE_LIST List, PALLOCATE_
 static PVOID NTAPI ExpAllocateForList(POOL_TYPE Type, SIZE_T Size, ULONG Tag,
                                       PLOOKASIDE_LIST_EX List)
 {
-    if (!MmShouldFailRequest(_ReturnAddress())) {
+    if (!MmShouldFailRequest(CALLER)) {
         return ExAllocatePoolWithTag(Type, Size, Tag);
     }
     if (Type & POOL_RAISE_IF_ALLOCATION_FAILURE) {

@@ -56,7 +56,7 @@ VOID FASTCALL ExReleaseFastMutex(PFAST_MUTEX Mutex)
     KiLowerIrqlForDriver(Irql);
 }
 
-/* Since Windows 8 a guarded mutex is a fast mutex, and exports.def makes them one. */
+/* Since Windows 8 a guarded mutex is a fast mutex, and exports.inc makes them one. */
 VOID FASTCALL KeInitializeGuardedMutex(PKGUARDED_MUTEX Mutex)
 {
     ExInitializeFastMutex((PFAST_MUTEX)Mutex);

@@ -1,4 +1,5 @@
-/* The plan's steps that need a process: running a program, and handing requests to the controller.
+/*
+ * The plan's steps that need a process: running a program, and handing requests to the controller.
  */
 #include "fakekernel/controller/service.h"
 #include "fakekernel/ex/caller.h"

@@ -32,7 +32,7 @@ uint32_t ExpWriteFile(const struct plan_step *Step, struct plan_answer *Answer)
     const USHORT Length = Path.Length;
     HANDLE File;
 
-    /* A failure shows in the last. */
+    /* Creates the folders below the drive. If one fails, so will the file, which says why. */
     for (Path.Length = sizeof(L"\\??\\D:\\"); Path.Length < Length; Path.Length += sizeof(WCHAR)) {
         if (Path.Buffer[Path.Length / sizeof(WCHAR)] == L'\\' &&
             NT_SUCCESS(ExpCreateFile(&Path, FILE_OPEN_IF, FILE_DIRECTORY_FILE, &File))) {
@@ -63,7 +63,7 @@ static NTSTATUS ExpCreateKeys(UNICODE_STRING Path, PHANDLE Key)
     if (Status != STATUS_OBJECT_NAME_NOT_FOUND && Status != STATUS_OBJECT_PATH_NOT_FOUND) {
         return Status;
     }
-    /* The first name is the registry's own, so a failure shows in the last. */
+    /* Failures on the way are ignored: \Registry cannot be created, and the last key tells. */
     for (Path.Length = sizeof(WCHAR); Path.Length < Length; Path.Length += sizeof(WCHAR)) {
         if (Path.Buffer[Path.Length / sizeof(WCHAR)] == L'\\' &&
             NT_SUCCESS(ZwCreateKey(Key, KEY_READ, &Attributes, 0, NULL, 0, NULL))) {

@@ -101,5 +101,5 @@ VOID NTAPI ExInitializeRundownProtectionCacheAware(PEX_RUNDOWN_REF_CACHE_AWARE R
 
 PEX_RUNDOWN_REF_CACHE_AWARE NTAPI ExAllocateCacheAwareRundownProtection(POOL_TYPE Type, ULONG Tag)
 {
-    return MmAllocateForCaller(sizeof(EX_RUNDOWN_REF), (PCSTR)&Tag, _ReturnAddress());
+    return MmAllocateForCaller(sizeof(EX_RUNDOWN_REF), (PCSTR)&Tag, CALLER);
 }

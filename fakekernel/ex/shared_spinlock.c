@@ -1,4 +1,5 @@
-/* Spin locks for many readers or one writer. A writer claims the lock, and then waits for readers.
+/*
+ * Spin locks for many readers or one writer. A writer claims the lock, and then waits for readers.
  */
 #include "fakekernel/ke/ke.h"
 

@@ -21,7 +21,8 @@ NTSTATUS ExpChangeState(HANDLE Handle, POBJECT_TYPE Type,
                         NTSTATUS (*Change)(PVOID Object, LONG Argument, PLONG Previous),
                         LONG Argument, PLONG Previous);
 
-/* The body of a service whose only class is 0. `Describe` writes up to 16 bytes, and says how many.
+/*
+ * The body of a service whose only class is 0. `Describe` writes up to 16 bytes, and says how many.
  */
 NTSTATUS ExpQueryState(HANDLE Handle, POBJECT_TYPE Type,
                        ULONG (*Describe)(PVOID Object, PVOID Information), ULONG Class,

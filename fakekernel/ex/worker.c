@@ -19,8 +19,8 @@ static STATIC_LIST(ExpWorkQueue);
 static EX_WORKER ExpWorkers[WorkerLimit];
 static ULONG ExpWorkerCount;
 static volatile ULONG ExpItemsTaken;
-static KEVENT
-    ExpBacklog; /* set while an item has found every worker busy, until the queue is empty */
+/* Set from when an item finds every worker busy, until the queue is empty. */
+static KEVENT ExpBacklog;
 
 VOID NTAPI ExQueueWorkItem(PWORK_QUEUE_ITEM Item, WORK_QUEUE_TYPE Queue)
 {

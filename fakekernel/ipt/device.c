@@ -154,11 +154,9 @@ static NTSTATUS IptCallForThread(IPT_CALL *Call, IPT_ACTION *Action)
     Call->Stream = Thread->Tcb.IptStream;
     Status = STATUS_NOT_FOUND;
     if (Call->Stream) {
-        Call->Stream->IsHeld = TRUE;
-        IptRefreshUnits();
+        IptHoldStream(Call->Stream);
         Status = Action(Call);
-        Call->Stream->IsHeld = FALSE;
-        IptRefreshUnits();
+        IptReleaseStream(Call->Stream);
     }
     IptUnlock();
     ObDereferenceObject(Thread);

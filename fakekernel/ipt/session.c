@@ -9,9 +9,6 @@ typedef struct _IPT_SESSION {
     NTSTATUS Status; /* the first failure, which has made the trace incomplete */
 } IPT_SESSION;
 
-#define FOR_EACH_THREAD(Thread, Process)                                                           \
-    for (PETHREAD Thread = NULL; ((Thread) = PsGetNextProcessThread(Process, Thread)) != NULL;)
-
 static KMUTEX IptSessionLock;
 static IPT_SESSION IptForPrograms; /* Its settings are 0 if there is none. */
 
@@ -22,12 +19,12 @@ VOID IptInitializeSessions(VOID)
 
 VOID IptLock(VOID)
 {
-    KeWaitForSingleObject(&IptSessionLock, Executive, KernelMode, FALSE, NULL);
+    KiLockMutex(&IptSessionLock);
 }
 
 VOID IptUnlock(VOID)
 {
-    KeReleaseMutex(&IptSessionLock, FALSE);
+    KiUnlockMutex(&IptSessionLock);
 }
 
 static VOID IptNoteStatus(IPT_SESSION *Session, NTSTATUS Status)
@@ -73,8 +70,7 @@ static VOID IptRemoveThread(IPT_SESSION *Session, PETHREAD Thread)
     IPT_STREAM *Stream = Thread->Tcb.IptStream;
 
     if (Stream) {
-        Stream->IsHeld = TRUE;
-        IptRefreshUnits();
+        IptHoldStream(Stream);
         IptDeliver(Session, Thread);
         Thread->Tcb.IptStream = NULL;
         IptRefreshUnits(); /* No CPU is still looking at it. */
@@ -112,11 +108,9 @@ VOID IptFlush(VOID)
 
     IptLock();
     if (Thread->Tcb.IptStream) {
-        Thread->Tcb.IptStream->IsHeld = TRUE;
-        IptRefreshUnits();
+        IptHoldStream(Thread->Tcb.IptStream);
         IptDeliver(IoThreadToProcess(Thread)->IptSession, Thread);
-        Thread->Tcb.IptStream->IsHeld = FALSE;
-        IptRefreshUnits();
+        IptReleaseStream(Thread->Tcb.IptStream);
     }
     IptUnlock();
 }
@@ -204,12 +198,10 @@ static VOID IptCopyRing(const ETHREAD *Thread, PUCHAR To)
 {
     IPT_STREAM *Stream = Thread->Tcb.IptStream;
 
-    Stream->IsHeld = TRUE;
-    IptRefreshUnits();
+    IptHoldStream(Stream);
     *(struct ipt_trace_entry *)To = IptDescribeStream(Stream, &Thread->Tcb);
     RtlCopyMemory(To + sizeof(struct ipt_trace_entry), Stream->Buffer, Stream->Size);
-    Stream->IsHeld = FALSE;
-    IptRefreshUnits();
+    IptReleaseStream(Stream);
 }
 
 NTSTATUS IptReadProcess(PEPROCESS Process, PUCHAR Buffer, ULONG Room, PULONG64 Size)

@@ -24,11 +24,14 @@ typedef struct _IPT_STREAM {
     } Ranges[IPT_RANGE_COUNT];
 } IPT_STREAM;
 
-/* A small ring is one aligned range. Any other buffer is listed page by page, so it may lie
- * anywhere. */
+enum {
+    IptLargestPlainRing = 0x8000
+};
+
+/* A small ring is one aligned range. A table lists any other buffer, which may lie anywhere. */
 static inline BOOLEAN IptNeedsTable(ULONG Size)
 {
-    return Size > 0x8000;
+    return Size > IptLargestPlainRing;
 }
 
 /* stream.c */
@@ -50,6 +53,9 @@ IPT_STREAM *IptStopUnit(VOID);
 VOID IptStartUnit(const KTHREAD *Thread);
 /* At PASSIVE_LEVEL: makes every CPU start or stop as its thread's stream now says. */
 VOID IptRefreshUnits(VOID);
+/* At PASSIVE_LEVEL. Between these two, no CPU writes to the stream. */
+VOID IptHoldStream(IPT_STREAM *Stream);
+VOID IptReleaseStream(IPT_STREAM *Stream);
 
 /* session.c, at PASSIVE_LEVEL */
 VOID IptInitializeSessions(VOID);

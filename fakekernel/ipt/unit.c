@@ -154,6 +154,18 @@ VOID IptRefreshUnits(VOID)
     KeGenericCallDpc(IptRefreshUnit, NULL);
 }
 
+VOID IptHoldStream(IPT_STREAM *Stream)
+{
+    Stream->IsHeld = TRUE;
+    IptRefreshUnits();
+}
+
+VOID IptReleaseStream(IPT_STREAM *Stream)
+{
+    Stream->IsHeld = FALSE;
+    IptRefreshUnits();
+}
+
 /* It has only to bring the thread into the kernel, which flushes on the way back. */
 VOID IptInterrupt(KIRQL Interrupted)
 {

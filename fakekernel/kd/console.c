@@ -2,7 +2,7 @@
 #include "fakekernel/kd/target.h"
 #include "fakekernel/ke/ke.h"
 
-/* exports.def gives these their names, which the DDK headers use for macros. */
+/* exports.inc gives these their names, which the DDK headers use for macros. */
 BOOLEAN KdpDebuggerEnabled = TRUE;
 BOOLEAN KdpDebuggerNotPresent = TRUE;
 

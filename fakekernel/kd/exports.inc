@@ -1,6 +1,5 @@
 /* The exports of debugging. */
 
-/* Debugging and system information */
 DbgPrint
 DbgPrintEx
 vDbgPrintEx

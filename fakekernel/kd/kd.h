@@ -4,6 +4,10 @@
 #include "cores/control/notice.h"
 #include "fakekernel/nt.h"
 
+enum {
+    KdPrintLimit = 512 /* bytes for each call of DbgPrint, as on Windows */
+};
+
 /* `Body` has notice_size(Type) bytes. */
 VOID KdSendNotice(enum notice_type Type, const VOID *Body);
 
@@ -27,6 +31,7 @@ ULONG64 KdQueryPrinted(VOID);
 /* From now on the system looks as if it had been booted without /DEBUG. */
 VOID KdDisableDebugging(VOID);
 BOOLEAN KdIsDebuggingEnabled(VOID);
+extern BOOLEAN KdpDebuggerNotPresent;
 
 /* ---- target.c: a debugger on the serial port. It then gets the prints and the notices. ---- */
 

@@ -2,14 +2,10 @@
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/rtl/rtl.h"
 
-enum {
-    PrintLimit = 512 /* bytes for each call, as on Windows */
-};
-
 ULONG NTAPI vDbgPrintExWithPrefix(PCCH Prefix, ULONG Component, ULONG Level, PCCH Format,
                                   va_list Arguments)
 {
-    CHAR Text[PrintLimit];
+    CHAR Text[KdPrintLimit];
     RTL_TEXT Output = {.Buffer = Text, .Capacity = sizeof(Text), .Encoding = RtlUtf8};
     NTSTATUS Status = STATUS_SUCCESS;
 

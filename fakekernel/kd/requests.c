@@ -28,21 +28,25 @@ static PUCHAR KdpFindByte(ULONG64 Address, BOOLEAN IsPhysical)
     return Physical < KdpMemoryEnd ? MiDirectAddress(Physical) : NULL;
 }
 
-static BOOLEAN KdpTransfer(struct kd_manipulation *Reply, PUCHAR Bytes, ULONG Size)
+/* Stops at the first byte that it cannot reach, and then returns FALSE. */
+static BOOLEAN KdpTransfer(struct kd_manipulation *Reply, PUCHAR Bytes, ULONG Room)
 {
-    PUCHAR Place;
+    const ULONG Size = min(Room, Reply->memory.size);
 
-    for (Reply->memory.done = 0; Reply->memory.done < min(Size, Reply->memory.size) &&
-                                 (Place = KdpFindByte(Reply->memory.address + Reply->memory.done,
-                                                      Reply->api == KD_READ_PHYSICAL)) != NULL;
-         Reply->memory.done++) {
+    for (Reply->memory.done = 0; Reply->memory.done < Size; Reply->memory.done++) {
+        PUCHAR Place =
+            KdpFindByte(Reply->memory.address + Reply->memory.done, Reply->api == KD_READ_PHYSICAL);
+
+        if (!Place) {
+            return FALSE;
+        }
         if (Reply->api == KD_WRITE_MEMORY) {
             *Place = *Bytes++;
         } else {
             *Bytes++ = *Place;
         }
     }
-    return Reply->memory.done == min(Size, Reply->memory.size);
+    return TRUE;
 }
 
 static ULONG KdpFindBreakpoint(ULONG_PTR Address)
@@ -107,18 +111,16 @@ static STATIC_LIST(KdpDataList);
 
 static struct kd_version KdpDescribeVersion(VOID)
 {
-    const MM_IMAGE *Kernel = CONTAINING_RECORD(PsLoadedModuleList.Flink, MM_IMAGE, Links);
-    ULONG Build;
+    const MM_IMAGE *Kernel = MmKernelImage();
 
     if (IsListEmpty(&KdpDataList)) {
         KdpData.KernelBase = KdpWiden((ULONG_PTR)Kernel->Base);
         KdpData.ModuleList = KdpWiden((ULONG_PTR)&PsLoadedModuleList);
         InsertTailList(&KdpDataList, &KdpData.Link);
     }
-    PsGetVersion(NULL, NULL, &Build, NULL);
     return (struct kd_version){
         .major = FreeBuild,
-        .build = (USHORT)Build,
+        .build = NtBuild,
         .protocol = ProtocolVersion,
         .flags = KD_MULTIPROCESSOR | KD_HAS_DATA |
                  (sizeof(PVOID) == sizeof(ULONG64) ? KD_64_BIT_POINTERS : 0),

@@ -1,2 +1,2 @@
-/* The system services of debugging, and the one that the controller gets its steps from. */
+/* The system service from which the controller gets its steps. It is in ex/plan_process.c. */
 SERVICE(ExchangePlanStep, Answer, Step)

@@ -3,18 +3,10 @@
 
 #include "fakekernel/ke/ke.h"
 
-#ifdef _WIN64
-#define IP Rip
-#else
-#define IP Eip
-#endif
-
 enum {
     TrapFlag = 0x100,
     LongestPath = 1024,
 };
-
-extern BOOLEAN KdpDebuggerNotPresent;
 
 BOOLEAN KdUsesSerialPort;
 
@@ -91,7 +83,7 @@ static BOOLEAN KdpReport(struct kd_state_change *Change, PCONTEXT Context, const
     Change->processor = (USHORT)KeGetCurrentProcessorNumber();
     Change->processor_count = (UCHAR)KeNumberProcessors;
     Change->thread = KdpWiden((ULONG_PTR)KeGetCurrentThread());
-    Change->ip = KdpWiden(Context->IP);
+    Change->ip = KdpWiden(CONTEXT_IP(Context));
     do {
         if (KdpSend(KD_STATE_CHANGE, Change, sizeof(*Change), Path, PathSize) == KD_UNHEARD) {
             return FALSE;
@@ -103,9 +95,10 @@ static BOOLEAN KdpReport(struct kd_state_change *Change, PCONTEXT Context, const
 
 static BOOLEAN KdpReportException(NTSTATUS Code, PCONTEXT Context)
 {
-    struct kd_state_change Change = {KD_EXCEPTION, .exception = {.code = (ULONG)Code,
-                                                                 .address = KdpWiden(Context->IP),
-                                                                 .is_first_chance = TRUE}};
+    struct kd_state_change Change = {KD_EXCEPTION,
+                                     .exception = {.code = (ULONG)Code,
+                                                   .address = KdpWiden(CONTEXT_IP(Context)),
+                                                   .is_first_chance = TRUE}};
 
     return KdpReport(&Change, Context, "", 0);
 }
@@ -162,7 +155,7 @@ VOID KdPollBreakIn(VOID)
 
 BOOLEAN KdHoldProcessor(VOID)
 {
-    const KAFFINITY Own = (KAFFINITY)1 << KeGetCurrentProcessorNumber();
+    const KAFFINITY Own = KiAffinityOf(KeGetCurrentProcessorNumber());
     const BOOLEAN IsAsked =
         KdUsesSerialPort && (__sync_fetch_and_and(&KdpProcessorsToHold, ~Own) & Own);
 
@@ -178,11 +171,11 @@ BOOLEAN KdWantsTrap(NTSTATUS Code, ULONG_PTR Ip)
                                       : KdpBreaker == KeGetCurrentPrcb() || KdpHasBreakpointAt(Ip);
 }
 
-/* One that is still to take its last NMI gets no second. */
+/* NMIs hold the other CPUs. One that has yet to take the NMI of the last stop gets no second. */
 VOID KdStopAtTrap(NTSTATUS Code, PCONTEXT Context)
 {
     const KDP_TURN Turn = KdpTakePort();
-    const ULONG_PTR Ip = Context->IP;
+    const ULONG_PTR Ip = CONTEXT_IP(Context);
     const BOOLEAN IsBreakIn = KdpBreaker == KeGetCurrentPrcb();
 
     /* Its breakpoint may have been cleared while another CPU was stopped. */
@@ -196,7 +189,7 @@ VOID KdStopAtTrap(NTSTATUS Code, PCONTEXT Context)
             KdpStepper = KeGetCurrentPrcb();
             Context->EFlags |= TrapFlag;
         }
-        Context->IP += IsBreakIn && Context->IP == Ip;
+        CONTEXT_IP(Context) += IsBreakIn && CONTEXT_IP(Context) == Ip;
         KdpIsStopped = FALSE;
     }
     KdpReleasePort(Turn);

@@ -8,7 +8,8 @@ typedef struct _KCALL_BARRIER {
 /* The routine's last two arguments are for KeSignalCallDpcDone and KeSignalCallDpcSynchronize. */
 VOID NTAPI KeGenericCallDpc(PKDEFERRED_ROUTINE Routine, PVOID Context)
 {
-    /* Two calls must reach every CPU in the same order, or each would wait at the other's barrier.
+    /*
+     * Two calls must reach every CPU in the same order, or each would wait at the other's barrier.
      */
     static KSPIN_LOCK OrderLock;
     KDPC Dpcs[BOOT_MAX_CPUS];

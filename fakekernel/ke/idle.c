@@ -14,8 +14,10 @@ VOID KeWaitForQuiet(ULONG64 Duration)
     KiQuietTimer = NULL;
 }
 
-/* A periodic timer would hide a deadlock until the budget ran out. A few long sleeps are no
- * deadlock. */
+/*
+ * A periodic timer would hide a deadlock until the budget ran out. A few long sleeps are no
+ * deadlock.
+ */
 static VOID KiCheckForEndlessWait(VOID)
 {
     enum {

@@ -64,8 +64,8 @@ VOID KiParkOtherProcessors(VOID)
     KiInviteOtherProcessors(&KiProcessorsToPark);
 
     /*
-     * A busy host can hold up a CPU for a good part of a second. The loop counts in ticks, since
-     * the simulator skips through only a short one.
+     * A busy host can hold up a CPU for a good part of a second. The loop reads the time stamp
+     * and not KiQueryTime, since the simulator skips ahead only through a short loop.
      */
     const ULONG64 Deadline = KiReadTimeStamp() + 2 * KiTimeStampFrequency;
     while (KiProcessorsToPark != 0 && KiReadTimeStamp() < Deadline) {

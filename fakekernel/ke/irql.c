@@ -34,7 +34,7 @@ VOID FASTCALL KiLowerIrqlForDriver(KIRQL Irql)
     KiSetIrql(Irql);
 }
 
-/* The DDK headers have these inline, and newer drivers import them. exports.def renames them. */
+/* The DDK headers have these inline, and newer drivers import them. exports.inc renames them. */
 KIRQL NTAPI KiExportedGetCurrentIrql(VOID)
 {
     return KeGetCurrentIrql();

@@ -240,6 +240,17 @@ LONG KeResumeThread(PKTHREAD Thread);
 /* Ends the thread's suspension and its user-mode waits, and keeps it out of user mode. */
 VOID KeRequestThreadEnd(PKTHREAD Thread);
 
+/* The kernel's own way to use a KMUTEX, which its holder may take again. */
+static inline VOID KiLockMutex(PKMUTEX Mutex)
+{
+    KeWaitForSingleObject(Mutex, WrMutex, KernelMode, FALSE, NULL);
+}
+
+static inline VOID KiUnlockMutex(PKMUTEX Mutex)
+{
+    KeReleaseMutex(Mutex, FALSE);
+}
+
 /* mutant.c; these need the dispatcher lock */
 NTSTATUS KiAcquireMutant(PKMUTANT Mutant, PKTHREAD Thread);
 VOID KiAbandonMutants(PKTHREAD Thread);
@@ -263,6 +274,13 @@ VOID KiWakeWaiters(DISPATCHER_HEADER *Object);
 VOID KiEndWait(PKTHREAD Thread, NTSTATUS Status);
 /* Waits for an event that stands for a lock. */
 VOID KeWaitForLock(PKEVENT Event, KWAIT_REASON Reason, KOBSTACLE *Obstacle);
+
+/* One round of polling for another thread, which may need this CPU to get on. */
+static inline VOID KiSleepBriefly(VOID)
+{
+    KeDelayExecutionThread(KernelMode, FALSE,
+                           &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_MILLISECOND});
+}
 
 /* dpc.c */
 extern _Atomic ULONG KiUnfinishedDpcs;

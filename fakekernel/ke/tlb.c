@@ -1,3 +1,4 @@
+/* Each CPU has a bit in three sets, which tell whether it owes a flush and how it will hear. */
 #include "fakekernel/ke/tlb.h"
 
 static _Atomic KAFFINITY KiStaleProcessors;

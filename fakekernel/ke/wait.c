@@ -212,14 +212,14 @@ NTSTATUS NTAPI KeWaitForMultipleObjects(ULONG Count, PVOID Objects[], WAIT_TYPE 
         KeBugCheck(MAXIMUM_WAIT_OBJECTS_EXCEEDED);
     }
     const KWAIT_REQUEST Request = {
-        Count,
-        Objects,
-        Type,
-        Blocks ? Blocks : KeGetCurrentThread()->OwnWaitBlocks,
-        KiCheckTimeout(Timeout, Objects),
-        Reason,
-        Mode,
-        Alertable,
+        .Count = Count,
+        .Objects = Objects,
+        .Type = Type,
+        .Blocks = Blocks ? Blocks : KeGetCurrentThread()->OwnWaitBlocks,
+        .Due = KiCheckTimeout(Timeout, Objects),
+        .Reason = Reason,
+        .Mode = Mode,
+        .Alertable = Alertable,
     };
     return KiWait(&Request);
 }
@@ -228,14 +228,14 @@ NTSTATUS NTAPI KeWaitForSingleObject(PVOID Object, KWAIT_REASON Reason, KPROCESS
                                      BOOLEAN Alertable, PLARGE_INTEGER Timeout)
 {
     const KWAIT_REQUEST Request = {
-        1,
-        &Object,
-        WaitAny,
-        KeGetCurrentThread()->OwnWaitBlocks,
-        KiCheckTimeout(Timeout, Object),
-        Reason,
-        Mode,
-        Alertable,
+        .Count = 1,
+        .Objects = &Object,
+        .Type = WaitAny,
+        .Blocks = KeGetCurrentThread()->OwnWaitBlocks,
+        .Due = KiCheckTimeout(Timeout, Object),
+        .Reason = Reason,
+        .Mode = Mode,
+        .Alertable = Alertable,
     };
     return KiWait(&Request);
 }

@@ -18,7 +18,8 @@ static bool MiIsReturnThunk(ULONG_PTR Address)
     return fbt_is_return_thunk((struct fbt_returns){MiFirstReturnThunk, sizeof(PVOID)}, Address);
 }
 
-/* A traced tail call shares its slot with the call before it, and has saved only that one's thunk.
+/*
+ * A traced tail call shares its slot with the call before it, and has saved only that one's thunk.
  */
 static bool MiHasRealCaller(const struct shadow_frame *Frame, uintptr_t Slot)
 {

@@ -2,6 +2,10 @@
 
 #include "fakekernel/mm/region.h"
 
+enum {
+    IrqlWithInterruptsOff = 0xff /* as Windows reports it in a bugcheck */
+};
+
 static BOOLEAN MiMayWait(const MM_FAULT *Fault)
 {
     return KeGetCurrentIrql() < DISPATCH_LEVEL && Fault->InterruptsEnabled;
@@ -14,8 +18,8 @@ static VOID MiCheckFaultIrql(const MM_FAULT *Fault)
 
         KeBugCheckEx(InKernel ? IRQL_NOT_LESS_OR_EQUAL : DRIVER_IRQL_NOT_LESS_OR_EQUAL,
                      (ULONG_PTR)Fault->Address,
-                     Fault->InterruptsEnabled ? KeGetCurrentIrql() : 0xff, Fault->Access,
-                     (ULONG_PTR)Fault->Ip);
+                     Fault->InterruptsEnabled ? KeGetCurrentIrql() : IrqlWithInterruptsOff,
+                     Fault->Access, (ULONG_PTR)Fault->Ip);
     }
 }
 

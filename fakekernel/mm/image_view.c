@@ -64,7 +64,7 @@ NTSTATUS MiMapImageView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *R
     const struct pe_image *Pe = &Section->Segment->Pe;
     const ULONG64 Preferred = Pe->preferred_base;
     const BOOLEAN TryPreferred = !Request->Place.Base && !Request->InSystemSpace &&
-                                 Preferred != 0 && Preferred % MiGranularity == 0 &&
+                                 Preferred != 0 && Preferred % MmAllocationGranularity == 0 &&
                                  range_fits(Preferred, Section->Size, ARCH_USER_PROBE_LIMIT);
 
     Request->Protection = PAGE_EXECUTE_WRITECOPY;

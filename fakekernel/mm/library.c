@@ -2,8 +2,8 @@
 #include "cores/pe/linkage.h"
 #include "cores/ports/nt/ddk/dynamic_trace.h"
 #include "fakekernel/drivers/ramfs.h"
+#include "fakekernel/io/io.h"
 #include "fakekernel/mm/loader.h"
-#include "fakekernel/ob/ob.h"
 
 MM_LOAD_SYSTEM_IMAGE MmLoadSystemImage;
 MM_UNLOAD_SYSTEM_IMAGE MmUnloadSystemImage;
@@ -134,15 +134,12 @@ BOOLEAN MiStopLibrary(const MM_IMAGE *Library)
 NTSTATUS NTAPI MmLoadSystemImage(PUNICODE_STRING Path, PUNICODE_STRING Prefix, PUNICODE_STRING Name,
                                  ULONG Flags, PVOID *Handle, PVOID *Base)
 {
-    UNICODE_STRING FileName = {0, 0, Path->Buffer + Path->Length / sizeof(WCHAR)};
+    const UNICODE_STRING FileName = IoLastComponent(Path);
     RAMFS_BOOT_FILE Contents;
     MM_IMAGE *Image;
 
     if (Prefix || Name || Flags != 0) {
         return STATUS_NOT_SUPPORTED;
-    }
-    for (; FileName.Buffer > Path->Buffer && FileName.Buffer[-1] != L'\\'; FileName.Buffer--) {
-        FileName.MaximumLength = FileName.Length += sizeof(WCHAR);
     }
     NTSTATUS Status = MiFindBootFile(Path, &Contents);
 

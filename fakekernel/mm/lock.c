@@ -92,11 +92,14 @@ static VOID MiProbeAndLock(PMDL Mdl, PEPROCESS Process, KPROCESSOR_MODE Mode,
     if (Mode != KernelMode || IsUser) {
         ProbeForRead(MmGetMdlVirtualAddress(Mdl), Mdl->ByteCount, 1);
     }
-    while (
-        Locked < MiMdlPages(Mdl) &&
-        NT_SUCCESS(Status = MiLockPage(Process, (PUCHAR)Mdl->StartVa + (SIZE_T)Locked * PAGE_SIZE,
-                                       Access, &Frame))) {
-        MmGetMdlPfnArray(Mdl)[Locked++] = Frame;
+    for (; Locked < MiMdlPages(Mdl); Locked++) {
+        const UCHAR *Page = (PUCHAR)Mdl->StartVa + (SIZE_T)Locked * PAGE_SIZE;
+
+        Status = MiLockPage(Process, Page, Access, &Frame);
+        if (!NT_SUCCESS(Status)) {
+            break;
+        }
+        MmGetMdlPfnArray(Mdl)[Locked] = Frame;
     }
     if (NT_SUCCESS(Status) && IsUser && !MiRememberLock(MiSpaceOf(Process), Mdl, Caller)) {
         Status = STATUS_INSUFFICIENT_RESOURCES;

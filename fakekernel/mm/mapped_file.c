@@ -11,16 +11,6 @@
 /* Held across file I/O, so that each file has one segment, and its writes stay in order. */
 static KMUTEX MiFileLock;
 
-static VOID MiLockFiles(VOID)
-{
-    KeWaitForSingleObject(&MiFileLock, WrMutex, KernelMode, FALSE, NULL);
-}
-
-static VOID MiUnlockFiles(VOID)
-{
-    KeReleaseMutex(&MiFileLock, FALSE);
-}
-
 VOID MiInitializeMappedFiles(VOID)
 {
     KeInitializeMutex(&MiFileLock, 0);
@@ -117,7 +107,7 @@ NTSTATUS MiOpenImageSegment(PFILE_OBJECT File, MI_SEGMENT **Segment)
     PVOID *Link = &File->SectionObjectPointer->ImageSectionObject;
     NTSTATUS Status = STATUS_SUCCESS;
 
-    MiLockFiles();
+    KiLockMutex(&MiFileLock);
     *Segment = MiReferenceLinkedSegment(Link);
     if (!*Segment) {
         Status = MiReadImage(File, Segment);
@@ -125,7 +115,7 @@ NTSTATUS MiOpenImageSegment(PFILE_OBJECT File, MI_SEGMENT **Segment)
             MiLinkSegment(*Segment, File, Link);
         }
     }
-    MiUnlockFiles();
+    KiUnlockMutex(&MiFileLock);
     return Status;
 }
 
@@ -133,7 +123,7 @@ NTSTATUS MiOpenFileSegment(PFILE_OBJECT File, ULONG64 Size, MI_SEGMENT **Result)
 {
     PVOID *Link = &File->SectionObjectPointer->DataSectionObject;
 
-    MiLockFiles();
+    KiLockMutex(&MiFileLock);
     MI_SEGMENT *Segment = MiReferenceLinkedSegment(Link);
     if (!Segment) {
         Segment = MiAllocateSegment();
@@ -143,7 +133,7 @@ NTSTATUS MiOpenFileSegment(PFILE_OBJECT File, ULONG64 Size, MI_SEGMENT **Result)
     }
     const NTSTATUS Status =
         Segment ? MiReadMorePages(Segment, Size) : STATUS_INSUFFICIENT_RESOURCES;
-    MiUnlockFiles();
+    KiUnlockMutex(&MiFileLock);
 
     if (NT_SUCCESS(Status)) {
         *Result = Segment;
@@ -160,13 +150,13 @@ NTSTATUS MiFlushSegment(MI_SEGMENT *Segment, ULONG FirstPage, ULONG Count)
     if (!Segment->File || Segment->Pe.data) {
         return Status;
     }
-    MiLockFiles();
+    KiLockMutex(&MiFileLock);
     for (ULONG Index = FirstPage; NT_SUCCESS(Status) && Index < FirstPage + Count; Index++) {
         if (MiTakeModified(Segment->Pages[Index])) {
             Status = MiTransferPage(Segment, Index, MmWriteAccess);
         }
     }
-    MiUnlockFiles();
+    KiUnlockMutex(&MiFileLock);
     return Status;
 }
 

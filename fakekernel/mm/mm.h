@@ -89,7 +89,8 @@ MM_IMAGE *MmFindImage(const VOID *Address);
 MM_IMAGE *MmKernelImage(VOID);
 extern LIST_ENTRY PsLoadedModuleList;
 
-/* imports.c. An import that nothing exports is bound to a page of its own, which is never mapped.
+/*
+ * imports.c. An import that nothing exports is bound to a page of its own, which is never mapped.
  */
 /* Tells the host, and returns the address, or 0 if there are too many. */
 ULONG_PTR MmReportMissingImport(ULONG File, ULONG Slot);

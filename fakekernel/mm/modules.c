@@ -41,12 +41,12 @@ BOOLEAN MiIsTracer(const MM_IMAGE *Image)
 
 VOID MiLockLoader(VOID)
 {
-    KeWaitForSingleObject(&MiLoaderLock, WrMutex, KernelMode, FALSE, NULL);
+    KiLockMutex(&MiLoaderLock);
 }
 
 VOID MiUnlockLoader(VOID)
 {
-    KeReleaseMutex(&MiLoaderLock, FALSE);
+    KiUnlockMutex(&MiLoaderLock);
 }
 
 MM_IMAGE *MmKernelImage(VOID)

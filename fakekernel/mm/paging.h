@@ -65,6 +65,12 @@ static inline BOOLEAN MiIsSystemAddress(const VOID *Address)
     return (ULONG_PTR)Address >= ARCH_SYSTEM_RANGE;
 }
 
+/* The part of the system half that space.c hands out. */
+static inline BOOLEAN MiIsInSystemSpace(const VOID *Address)
+{
+    return (ULONG_PTR)Address - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
+}
+
 static inline BOOLEAN MiIsOneBit(ULONG64 Value)
 {
     return Value != 0 && (Value & (Value - 1)) == 0;
@@ -99,7 +105,8 @@ static inline MMPTE MiExchangePte(MMPTE *Pte, MMPTE Value)
 
 /* tables.c. `Root` is the physical address of a root table. */
 MMPTE *MiFindPte(ULONG64 Root, const VOID *Address, BOOLEAN Create);
-/* The first entry in [*Address, End) that is not 0, or NULL. `*Address` moves to it, or to `End`.
+/*
+ * The first entry in [*Address, End) that is not 0, or NULL. `*Address` moves to it, or to `End`.
  */
 MMPTE *MiNextPte(ULONG64 Root, PUCHAR *Address, const UCHAR *End);
 /* The value of the entry that maps any address now, or 0. */

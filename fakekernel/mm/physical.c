@@ -55,7 +55,7 @@ static BOOLEAN MiIsWholeMapping(const UCHAR *Start, ULONG Pages)
         Mapped++;
     }
     return Mapped == Pages && Pages != 0 && MiReadPte(Start - PAGE_SIZE) == 0 &&
-           (ULONG_PTR)Start - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
+           MiIsInSystemSpace(Start);
 }
 
 VOID NTAPI MmUnmapIoSpace(PVOID Address, SIZE_T Size)

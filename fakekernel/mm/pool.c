@@ -143,8 +143,7 @@ PVOID MiAllocateBlock(ULONG Type, const MI_CLAIM *Request)
 /* A guarded block's descriptor is found through the entry of the guard page behind it. */
 static MI_POOL_BLOCK *MiFindBlock(PUCHAR Address)
 {
-    const BOOLEAN InSpace = (ULONG_PTR)Address - ARCH_SYSTEM_SPACE < ARCH_SPACE_SIZE;
-    MMPTE Value = InSpace ? MiReadPte(Address) : 0;
+    MMPTE Value = MiIsInSystemSpace(Address) ? MiReadPte(Address) : 0;
     MI_POOL_BLOCK *Block = NULL;
 
     if (Value & PTE_POOL_FREED) {

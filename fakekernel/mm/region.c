@@ -22,7 +22,7 @@ MI_REGION *MiFindWholeRange(const MM_SPACE *Space, const UCHAR *Start, const UCH
 static PUCHAR MiFindGap(const MM_SPACE *Space, const MI_PLACE *Place)
 {
     const ULONG_PTR Limit = Place->Limit != 0 ? Place->Limit : ARCH_USER_PROBE_LIMIT;
-    ULONG_PTR Start = MiGranularity;
+    ULONG_PTR Start = MmAllocationGranularity;
     ULONG_PTR Highest = 0;
 
     for (const LIST_ENTRY *Next = Space->Regions.Flink;; Next = Next->Flink) {
@@ -33,12 +33,12 @@ static PUCHAR MiFindGap(const MM_SPACE *Space, const MI_PLACE *Place)
             if (!Place->TopDown) {
                 return (PUCHAR)Start;
             }
-            Highest = ALIGN_DOWN_BY(End - Place->Size, MiGranularity);
+            Highest = ALIGN_DOWN_BY(End - Place->Size, MmAllocationGranularity);
         }
         if (End == Limit) {
             return (PUCHAR)Highest;
         }
-        Start = ALIGN_UP_BY(Region->End, MiGranularity);
+        Start = ALIGN_UP_BY(Region->End, MmAllocationGranularity);
     }
 }
 

@@ -9,13 +9,6 @@
 #define SEC_FILE    0x00800000
 #define SEC_IMAGE   0x01000000
 #define SEC_NOCACHE 0x10000000
-enum {
-    MiProcessVmOperation = 0x0008,
-    MiProcessVmRead = 0x0010,
-    MiProcessVmWrite = 0x0020,
-    MiProcessQueryLimited = 0x1000,
-    MiGranularity = 0x10000, /* of the start of a region */
-};
 
 typedef struct _MM_SPACE {
     PEPROCESS Process; /* NULL for the system's, which also has the views in system space */
@@ -129,7 +122,11 @@ NTSTATUS MiCommitRange(const MI_REGION *Region, PUCHAR Start, PUCHAR End, ULONG 
 
 /* query.c */
 VOID MiQueryMemory(PEPROCESS Process, const VOID *Address, MEMORY_BASIC_INFORMATION *Information);
-/* Under the region lock: whether MmSecureVirtualMemory forbids giving a range this protection. */
+/* Under the region lock. Gives 0 for a page that is not committed. */
+ULONG MiProtectionAt(const MI_REGION *Region, const VOID *Address);
+
+/* secure.c, under the region lock */
+/* Whether MmSecureVirtualMemory forbids giving a range this protection. */
 BOOLEAN MiIsSecured(const MM_SPACE *Space, const UCHAR *Start, const UCHAR *End, ULONG Protection);
 VOID MiForgetSecuredRanges(MM_SPACE *Space);
 

@@ -258,7 +258,7 @@ NTSTATUS NTAPI MmUnmapViewOfSection(PEPROCESS Process, PVOID Base)
 NTSTATUS NTAPI NtUnmapViewOfSection(HANDLE ProcessHandle, PVOID BaseAddress)
 {
     PEPROCESS Process;
-    NTSTATUS Status = MiReferenceProcess(ProcessHandle, MiProcessVmOperation, &Process);
+    NTSTATUS Status = MiReferenceProcess(ProcessHandle, PROCESS_VM_OPERATION, &Process);
 
     if (NT_SUCCESS(Status)) {
         Status = MmUnmapViewOfSection(Process, BaseAddress);

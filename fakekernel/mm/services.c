@@ -26,7 +26,7 @@ NTSTATUS MiBeginRangeCall(MI_RANGE_CALL *Call, HANDLE Process, PVOID *Base, PSIZ
     if (NT_SUCCESS(Status)) {
         Status = ExCopyFromCaller(&Call->Place.Size, Size, sizeof(*Size));
     }
-    return NT_SUCCESS(Status) ? MiReferenceProcess(Process, MiProcessVmOperation, &Call->Process)
+    return NT_SUCCESS(Status) ? MiReferenceProcess(Process, PROCESS_VM_OPERATION, &Call->Process)
                               : Status;
 }
 
@@ -208,7 +208,8 @@ NTSTATUS NTAPI NtQueryVirtualMemory(HANDLE ProcessHandle, PVOID BaseAddress,
     if (!MiIsUserRange(BaseAddress, 1)) {
         return STATUS_INVALID_PARAMETER;
     }
-    NTSTATUS Status = MiReferenceProcess(ProcessHandle, MiProcessQueryLimited, &Process);
+    NTSTATUS Status =
+        MiReferenceProcess(ProcessHandle, PROCESS_QUERY_LIMITED_INFORMATION, &Process);
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
@@ -232,7 +233,7 @@ static NTSTATUS MiCopyForCaller(HANDLE Handle, PVOID Remote, PVOID Local, SIZE_T
     PEPROCESS Other;
     SIZE_T Copied;
     NTSTATUS Status = MiReferenceProcess(
-        Handle, Access == MmWriteAccess ? MiProcessVmWrite : MiProcessVmRead, &Other);
+        Handle, Access == MmWriteAccess ? PROCESS_VM_WRITE : PROCESS_VM_READ, &Other);
 
     if (!NT_SUCCESS(Status)) {
         return Status;
@@ -265,7 +266,7 @@ NTSTATUS NTAPI NtWriteVirtualMemory(HANDLE ProcessHandle, PVOID BaseAddress, PVO
 NTSTATUS NTAPI NtFlushInstructionCache(HANDLE ProcessHandle, PVOID BaseAddress, SIZE_T Length)
 {
     PEPROCESS Process;
-    const NTSTATUS Status = MiReferenceProcess(ProcessHandle, MiProcessVmWrite, &Process);
+    const NTSTATUS Status = MiReferenceProcess(ProcessHandle, PROCESS_VM_WRITE, &Process);
 
     if (NT_SUCCESS(Status)) {
         MiFlushSpace(MiSpaceOf(Process));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fakekernel/mm/region.h"
+#include "fakekernel/ntdll/process.h"
 
 /* A call that names a process, and a range in it through two pointers that also get the result. */
 typedef struct _MI_RANGE_CALL {

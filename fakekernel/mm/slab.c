@@ -1,4 +1,5 @@
-/* Small nonpaged blocks that share pages: the memory manager's descriptors, and some of the pool.
+/*
+ * Small nonpaged blocks that share pages: the memory manager's descriptors, and some of the pool.
  */
 #include "fakekernel/mm/paging.h"
 

@@ -8,6 +8,10 @@
 
 #define MM_USER_SHARED_DATA 0x7ffe0000
 
+enum {
+    MmAllocationGranularity = 0x10000 /* of the start of a region */
+};
+
 typedef struct _MM_USER_STACK {
     PVOID Base;         /* the high end */
     PVOID Limit;        /* the lowest committed address; a guard page lies below it */

@@ -20,7 +20,8 @@ NTSTATUS MmCreateUserStack(PEPROCESS Process, SIZE_T Reserve, SIZE_T Commit, MM_
     }
     const SIZE_T Committed = ROUND_TO_PAGES(max(Commit, 1));
     MI_PLACE Place = {
-        .Size = ALIGN_UP_BY(max(Reserve, Committed + PAGE_SIZE + LastResortEnd), MiGranularity),
+        .Size = ALIGN_UP_BY(max(Reserve, Committed + PAGE_SIZE + LastResortEnd),
+                            MmAllocationGranularity),
     };
     NTSTATUS Status = MiAllocateMemory(Process, &Place, MEM_RESERVE, PAGE_READWRITE);
 

@@ -98,13 +98,14 @@ NTSTATUS MiCreateView(MI_SECTION *Section, MM_SPACE *Space, MI_VIEW_REQUEST *Req
 /* Also works out the view's size. An image is always mapped whole. */
 static NTSTATUS MiCheckViewRequest(const MI_SECTION *Section, MI_VIEW_REQUEST *Request)
 {
-    const ULONG Alignment = Section->Segment ? MiGranularity : 1;
+    const ULONG Alignment = Section->Segment ? MmAllocationGranularity : 1;
     const BOOLEAN IsImage = (Section->Attributes & SEC_IMAGE) != 0;
     const ACCESS_MASK Allowed = MiAccessForProtection(Section->Protection) | SECTION_MAP_READ;
     MI_PLACE *Place = &Request->Place;
     ULONG64 Size = Place->Size;
 
-    if ((ULONG_PTR)Place->Base % MiGranularity != 0 || (Request->Offset & (Alignment - 1))) {
+    if ((ULONG_PTR)Place->Base % MmAllocationGranularity != 0 ||
+        (Request->Offset & (Alignment - 1))) {
         return STATUS_MAPPED_ALIGNMENT;
     }
     if (!IsImage && (MiAccessForProtection(Request->Protection) & ~Allowed)) {
@@ -178,11 +179,13 @@ NTSTATUS MiUnmapView(PEPROCESS Process, const VOID *Address)
         return STATUS_INVALID_PAGE_PROTECTION;
     }
     const MI_REGION View = *Region;
+    /* A process that ends has reported its images already, and one that never started has none. */
+    const BOOLEAN IsReported = Process && View.Kind == MiImageRegion && !View.Space->IsClosed;
 
     MiDeleteRegion(Region);
     ObReferenceObject(View.Section);
     MiFinishWithSection(View.Section, View.FirstPage, MiPageInSection(&View, View.End));
-    if (Process && View.Kind == MiImageRegion) {
+    if (IsReported) {
         EtwTraceUserImage(Process, View.Section, View.Base, FALSE);
     }
     ObDereferenceObject(View.Section);

@@ -63,13 +63,13 @@ static NTSTATUS MiCheckNewProtection(const MI_REGION *Region, const UCHAR *Start
 
 static NTSTATUS MiReserve(MM_SPACE *Space, MI_PLACE *Place, ULONG Type, ULONG Protection)
 {
-    const SIZE_T Slack = (ULONG_PTR)Place->Base % MiGranularity;
+    const SIZE_T Slack = (ULONG_PTR)Place->Base % MmAllocationGranularity;
     MI_REGION *Region;
 
     if (Protection & MiCopying) {
         return STATUS_INVALID_PAGE_PROTECTION;
     }
-    if (Place->Base && (ULONG_PTR)Place->Base < MiGranularity) {
+    if (Place->Base && (ULONG_PTR)Place->Base < MmAllocationGranularity) {
         return STATUS_INVALID_PARAMETER;
     }
     Place->Base -= Slack;

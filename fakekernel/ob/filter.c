@@ -90,9 +90,13 @@ static NTSTATUS ObpFilterFrom(OB_FILTER *Filter, ULONG Index, OB_NEW_HANDLE *New
 
 NTSTATUS ObpCreateHandle(OB_NEW_HANDLE *New, PHANDLE Handle)
 {
+    const OBJECT_TYPE *Type = ObGetObjectType(New->Object);
     NTSTATUS Status;
 
-    if (ExHasFilters(&ObpFilters) && ObpCanBeFiltered(ObGetObjectType(New->Object))) {
+    if (Type->ImpliedAccess) {
+        New->Access |= Type->ImpliedAccess(New->Access);
+    }
+    if (ExHasFilters(&ObpFilters) && ObpCanBeFiltered(Type)) {
         KeEnterCriticalRegion();
         Status = ObpFilterBelow(NULL, New, New->Access, Handle);
         KeLeaveCriticalRegion();

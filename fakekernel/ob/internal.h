@@ -24,7 +24,8 @@ extern OBJECT_TYPE ObpDirectoryType;
 extern OBJECT_TYPE ObpLinkType;
 extern PVOID ObpRootDirectory;
 
-/* table.c. A handle is one of `Process`, unless it is a kernel handle and the mode is KernelMode.
+/*
+ * table.c. A handle is one of `Process`, unless it is a kernel handle and the mode is KernelMode.
  */
 NTSTATUS ObpAddEntry(PEPROCESS Process, const OB_HANDLE_ENTRY *Entry, PHANDLE Handle);
 /* Also references the object. */

@@ -27,6 +27,8 @@ typedef struct _OBJECT_TYPE {
     PCWSTR Name;
     GENERIC_MAPPING Mapping;
     ACCESS_MASK ValidAccess;
+    /* Gives the rights that a new handle gets along with those that it has been granted. */
+    ACCESS_MASK (*ImpliedAccess)(ACCESS_MASK Granted);
 
     BOOLEAN IsWaitable; /* There is a DISPATCHER_HEADER at `WaitOffset`. */
     USHORT WaitOffset;

@@ -107,8 +107,10 @@ NTSTATUS NTAPI ObOpenObjectByPointerWithTag(PVOID Object, ULONG Flags, PACCESS_S
     return ObOpenObjectByPointer(Object, Flags, AccessState, Access, Type, Mode, Handle);
 }
 
-/* Before anything is opened: the caller finds NULL after a failure, and a bad pointer costs
- * nothing. */
+/*
+ * Before anything is opened: the caller finds NULL after a failure, and a bad pointer costs
+ * nothing.
+ */
 static NTSTATUS ObpClearCallersHandle(PHANDLE To)
 {
     return ExCopyToCaller(To, &(HANDLE){NULL}, sizeof(*To));

@@ -4,15 +4,14 @@
 #include "fakekernel/ntdll/process.h"
 
 enum {
-    PrintLimit = 512,             /* DbgPrint's, in bytes */
-    PieceLength = PrintLimit / 3, /* in wide characters, of which each takes up to three */
+    PieceLength = KdPrintLimit / 3, /* in wide characters, of which each takes up to three */
     SurrogateMask = 0xfc00,
     HighSurrogate = 0xd800,
 };
 
 NTSTATUS NTAPI NtDebugPrint(PCCH Text, ULONG Length)
 {
-    CHAR Captured[PrintLimit];
+    CHAR Captured[KdPrintLimit];
     const SIZE_T Size = min(Length, sizeof(Captured));
     const NTSTATUS Status = ExCopyFromCaller(Captured, Text, Size);
 

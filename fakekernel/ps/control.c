@@ -1,5 +1,5 @@
-/* What one thread does to another: suspension, alerts, APCs and contexts. */
-#include "fakekernel/ex/reply.h"
+/* What one thread does to another: suspension, alerts and APCs. */
+#include "fakekernel/ex/caller.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/ps/psp.h"
 
@@ -46,7 +46,7 @@ static NTSTATUS PspChangeProcessSuspension(HANDLE Handle, LONG (*Change)(PKTHREA
         return Status;
     }
     KeEnterCriticalRegion(); /* The caller may be one of them. */
-    for (PETHREAD Thread = NULL; (Thread = PsGetNextProcessThread(Process, Thread)) != NULL;) {
+    FOR_EACH_THREAD (Thread, Process) {
         if (!PsIsSystemThread(Thread)) {
             Change(&Thread->Tcb);
         }
@@ -106,76 +106,4 @@ NTSTATUS NTAPI NtQueueApcThread(HANDLE Handle, PKNORMAL_ROUTINE Routine, PVOID C
     }
     ObDereferenceObject(Thread);
     return Status;
-}
-
-/* Only a thread itself can reach its user context, so it is asked to by a special APC. */
-typedef struct _PSP_CONTEXT_REQUEST {
-    KAPC Apc;
-    KEVENT Done;
-    BOOLEAN Sets;
-    BOOLEAN Served;
-    CONTEXT Context;
-} PSP_CONTEXT_REQUEST;
-
-static VOID NTAPI PspServeContext(PKAPC Apc, PKNORMAL_ROUTINE *Routine, PVOID *Context,
-                                  PVOID *Argument1, PVOID *Argument2)
-{
-    PSP_CONTEXT_REQUEST *Request = CONTAINING_RECORD(Apc, PSP_CONTEXT_REQUEST, Apc);
-
-    Request->Served = KeGetCurrentThread()->ReachedUserMode;
-    if (Request->Served && Request->Sets) {
-        KiSetUserContext(&Request->Context);
-    } else if (Request->Served) {
-        const ULONG Wanted = Request->Context.ContextFlags;
-
-        KiGetUserContext(&Request->Context);
-        Request->Context.ContextFlags &= Wanted;
-    }
-    KeSetEvent(&Request->Done, IO_NO_INCREMENT, FALSE);
-}
-
-static NTSTATUS PspAskForContext(PETHREAD Thread, PSP_CONTEXT_REQUEST *Request)
-{
-    KeInitializeEvent(&Request->Done, SynchronizationEvent, FALSE);
-    KeInitializeApc(&Request->Apc, &Thread->Tcb, OriginalApcEnvironment, PspServeContext, NULL,
-                    NULL, KernelMode, NULL);
-    while (!Thread->Exiting && KeInsertQueueApc(&Request->Apc, NULL, NULL, IO_NO_INCREMENT)) {
-        KeWaitForSingleObject(&Request->Done, Executive, KernelMode, FALSE, NULL);
-        if (Request->Served) {
-            return STATUS_SUCCESS;
-        }
-        /* It is still on its way to user mode. */
-        KeDelayExecutionThread(KernelMode, FALSE,
-                               &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_MILLISECOND});
-    }
-    return STATUS_UNSUCCESSFUL;
-}
-
-static NTSTATUS PspAccessContext(HANDLE Handle, PCONTEXT Context, BOOLEAN Sets)
-{
-    PSP_CONTEXT_REQUEST Request = {.Sets = Sets};
-    PETHREAD Thread;
-    NTSTATUS Status =
-        PspReferenceUserThread(Handle, Sets ? THREAD_SET_CONTEXT : THREAD_GET_CONTEXT, &Thread);
-
-    if (!NT_SUCCESS(Status)) {
-        return Status;
-    }
-    Status = ExCopyFromCaller(&Request.Context, Context, sizeof(*Context));
-    if (NT_SUCCESS(Status)) {
-        Status = PspAskForContext(Thread, &Request);
-    }
-    ObDereferenceObject(Thread);
-    return NT_SUCCESS(Status) && !Sets ? ExCopyToCaller(Context, &Request.Context, sizeof(*Context))
-                                       : Status;
-}
-
-NTSTATUS NTAPI NtGetContextThread(HANDLE Handle, PCONTEXT Context)
-{
-    return PspAccessContext(Handle, Context, FALSE);
-}
-
-NTSTATUS NTAPI NtSetContextThread(HANDLE Handle, PCONTEXT Context)
-{
-    return PspAccessContext(Handle, Context, TRUE);
 }

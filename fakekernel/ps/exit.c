@@ -63,7 +63,7 @@ static BOOLEAN PspLeaveProcess(PEPROCESS Process, PETHREAD Thread)
 static VOID PspExitProcess(PEPROCESS Process)
 {
     /* Whoever waits for the process may count on all its threads being signalled. */
-    for (PETHREAD Other = NULL; (Other = PsGetNextProcessThread(Process, Other)) != NULL;) {
+    FOR_EACH_THREAD (Other, Process) {
         if (Other != PsGetCurrentThread()) {
             KeWaitForSingleObject(Other, Executive, KernelMode, FALSE, NULL);
         }

@@ -13,16 +13,6 @@ typedef struct _PSP_QUERY {
     ExReturnExactly((Query)->Buffer, (Query)->Length, &(Type){__VA_ARGS__}, sizeof(Type),          \
                     (Query)->Needed)
 
-/* A right to all information includes the right to the limited kind. */
-static NTSTATUS PspReference(HANDLE Handle, ACCESS_MASK Limited, ACCESS_MASK Full,
-                             POBJECT_TYPE Type, PVOID Object)
-{
-    const NTSTATUS Status = ObReferenceForCaller(Handle, Limited, Type, Object);
-
-    return Status == STATUS_ACCESS_DENIED ? ObReferenceForCaller(Handle, Full, Type, Object)
-                                          : Status;
-}
-
 static NTSTATUS PspAnswerString(const PSP_QUERY *Query, PCUNICODE_STRING String)
 {
     EX_REPLY Reply = ExStartReply(Query->Buffer, Query->Length, sizeof(UNICODE_STRING));
@@ -85,8 +75,8 @@ NTSTATUS NTAPI NtQueryInformationProcess(HANDLE Handle, PROCESSINFOCLASS Class, 
                                          ULONG Length, PULONG Needed)
 {
     PEPROCESS Process;
-    NTSTATUS Status = PspReference(Handle, PROCESS_QUERY_LIMITED_INFORMATION,
-                                   PROCESS_QUERY_INFORMATION, &PspProcessType, &Process);
+    NTSTATUS Status =
+        ObReferenceForCaller(Handle, PROCESS_QUERY_LIMITED_INFORMATION, &PspProcessType, &Process);
 
     if (NT_SUCCESS(Status)) {
         Status = PspQueryProcess(Process, Class, &(PSP_QUERY){Buffer, Length, Needed});
@@ -127,8 +117,8 @@ NTSTATUS NTAPI NtQueryInformationThread(HANDLE Handle, THREADINFOCLASS Class, PV
                                         ULONG Length, PULONG Needed)
 {
     PETHREAD Thread;
-    NTSTATUS Status = PspReference(Handle, THREAD_QUERY_LIMITED_INFORMATION,
-                                   THREAD_QUERY_INFORMATION, &PspThreadType, &Thread);
+    NTSTATUS Status =
+        ObReferenceForCaller(Handle, THREAD_QUERY_LIMITED_INFORMATION, &PspThreadType, &Thread);
 
     if (NT_SUCCESS(Status)) {
         Status = PspQueryThread(Thread, Class, &(PSP_QUERY){Buffer, Length, Needed});
@@ -187,8 +177,8 @@ NTSTATUS NTAPI NtSetInformationThread(HANDLE Handle, THREADINFOCLASS Class, PVOI
     }
     NTSTATUS Status = PspCaptureSetting(&Setting, Buffer, Length, Class == ThreadAffinityMask);
     if (NT_SUCCESS(Status)) {
-        Status = PspReference(Handle, THREAD_SET_LIMITED_INFORMATION, THREAD_SET_INFORMATION,
-                              &PspThreadType, &Thread);
+        Status =
+            ObReferenceForCaller(Handle, THREAD_SET_LIMITED_INFORMATION, &PspThreadType, &Thread);
     }
     if (NT_SUCCESS(Status)) {
         Status = PspSetThread(&Thread->Tcb, Class, Setting);

@@ -4,6 +4,7 @@
  */
 #include "cores/pe/linkage.h"
 #include "fakekernel/drivers/ramfs.h"
+#include "fakekernel/io/io.h"
 #include "fakekernel/kd/kd.h"
 #include "fakekernel/mm/mm.h"
 #include "fakekernel/mm/user.h"
@@ -54,18 +55,6 @@ static VOID PspFreeModule(PSP_MODULE *Module)
     ExFreePool(Module);
 }
 
-static UNICODE_STRING PspLastName(PCUNICODE_STRING Path)
-{
-    PWCHAR End = Path->Buffer + Path->Length / sizeof(WCHAR);
-    PWCHAR Start = End;
-
-    while (Start != Path->Buffer && Start[-1] != L'\\') {
-        Start--;
-    }
-    const USHORT Size = (USHORT)((End - Start) * sizeof(WCHAR));
-    return (UNICODE_STRING){Size, Size, Start};
-}
-
 /* The path is `Folder` and `Name`, which may be NULL. */
 static NTSTATUS PspMapModule(PEPROCESS Process, PCUNICODE_STRING Folder, PCUNICODE_STRING Name,
                              PSP_MODULE **Mapped)
@@ -86,7 +75,7 @@ static NTSTATUS PspMapModule(PEPROCESS Process, PCUNICODE_STRING Folder, PCUNICO
         PspFreeModule(Module);
         return Status;
     }
-    Module->Name = PspLastName(&Module->Path);
+    Module->Name = IoLastComponent(&Module->Path);
     Module->File = MmSectionImage(Module->Section);
     InsertTailList(&Process->Modules, &Module->Links);
     *Mapped = Module;

@@ -67,10 +67,9 @@ static NTSTATUS PspAddRoutine(PSP_NOTIFY_KIND Kind, PVOID Routine)
 static NTSTATUS PspRemoveRoutine(PSP_NOTIFY_KIND Kind, PVOID Routine)
 {
     const PSP_NOTIFY_SLOT *Slot = PspReplaceRoutine(Kind, Routine, NULL);
-    LARGE_INTEGER Interval = {.QuadPart = -TIME_UNITS_PER_MILLISECOND};
 
     while (Slot && Slot->Callers != 0) {
-        KeDelayExecutionThread(KernelMode, FALSE, &Interval);
+        KiSleepBriefly();
     }
     return Slot ? STATUS_SUCCESS : STATUS_PROCEDURE_NOT_FOUND;
 }

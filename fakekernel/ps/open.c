@@ -88,9 +88,6 @@ NTSTATUS NTAPI NtOpenProcess(PHANDLE Handle, ACCESS_MASK Access, POBJECT_ATTRIBU
     if (!NT_SUCCESS(Status)) {
         return Status;
     }
-    if (Access & PROCESS_QUERY_INFORMATION) {
-        Access |= PROCESS_QUERY_LIMITED_INFORMATION;
-    }
     return PspOpen(Process, Flags, Access,
                    Process == PsInitialSystemProcess ? Looking : PROCESS_ALL_ACCESS, Handle);
 }

@@ -18,6 +18,11 @@ static VOID PspDeleteProcess(PVOID Object)
     RtlFreeUnicodeString(&Process->CommandLine);
 }
 
+static ACCESS_MASK PspImpliedProcessAccess(ACCESS_MASK Granted)
+{
+    return Granted & PROCESS_QUERY_INFORMATION ? PROCESS_QUERY_LIMITED_INFORMATION : 0;
+}
+
 OBJECT_TYPE PspProcessType = {
     .Self = &PspProcessType,
     .Name = L"Process",
@@ -33,6 +38,7 @@ OBJECT_TYPE PspProcessType = {
             PROCESS_ALL_ACCESS,
         },
     .ValidAccess = PROCESS_ALL_ACCESS,
+    .ImpliedAccess = PspImpliedProcessAccess,
     .IsWaitable = TRUE,
     .DeleteMayWait = TRUE,
     .Delete = PspDeleteProcess,

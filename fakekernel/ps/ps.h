@@ -78,6 +78,10 @@ NTSTATUS PsCreateUserProcess(PCUNICODE_STRING Path, PCUNICODE_STRING CommandLine
 PEPROCESS PsGetNextProcess(PEPROCESS Previous);
 PETHREAD PsGetNextProcessThread(PEPROCESS Process, PETHREAD Previous);
 
+/* A body that leaves the loop early is left with a reference to `Thread`. */
+#define FOR_EACH_THREAD(Thread, Process)                                                           \
+    for (PETHREAD Thread = NULL; ((Thread) = PsGetNextProcessThread(Process, Thread)) != NULL;)
+
 NTSTATUS NTAPI PsGetProcessExitStatus(PEPROCESS Process);
 NTSTATUS NTAPI PsGetThreadExitStatus(PETHREAD Thread);
 PCHAR NTAPI PsGetProcessImageFileName(PEPROCESS Process);
@@ -93,6 +97,7 @@ DECLSPEC_NORETURN VOID PsEndProcessByException(const EXCEPTION_RECORD *Record);
 VOID PsNotifyImageLoad(PUNICODE_STRING Name, PVOID Base, SIZE_T Size);
 /* `File` may be NULL. */
 VOID PsNotifyUserImage(PEPROCESS Process, PFILE_OBJECT File, PVOID Base, SIZE_T Size);
-/* Stops the system if a thread, a notify routine or a callback needs an image that is going away.
+/*
+ * Stops the system if a thread, a notify routine or a callback needs an image that is going away.
  */
 VOID PsCheckUnloadedImage(const VOID *Base, SIZE_T Size);

@@ -15,6 +15,12 @@ static VOID PspDeleteThread(PVOID Object)
     ObDereferenceObject(IoThreadToProcess(Thread));
 }
 
+static ACCESS_MASK PspImpliedThreadAccess(ACCESS_MASK Granted)
+{
+    return (Granted & THREAD_QUERY_INFORMATION ? THREAD_QUERY_LIMITED_INFORMATION : 0) |
+           (Granted & THREAD_SET_INFORMATION ? THREAD_SET_LIMITED_INFORMATION : 0);
+}
+
 OBJECT_TYPE PspThreadType = {
     .Self = &PspThreadType,
     .Name = L"Thread",
@@ -27,6 +33,7 @@ OBJECT_TYPE PspThreadType = {
             THREAD_ALL_ACCESS,
         },
     .ValidAccess = THREAD_ALL_ACCESS,
+    .ImpliedAccess = PspImpliedThreadAccess,
     .IsWaitable = TRUE,
     .Delete = PspDeleteThread,
 };

@@ -93,7 +93,8 @@ BOOLEAN NTAPI SeSinglePrivilegeCheck(LUID Privilege, KPROCESSOR_MODE Mode)
     return Held;
 }
 
-/* All that the descriptor gives the token. For each right, the first entry that names it decides.
+/*
+ * All that the descriptor gives the token. For each right, the first entry that names it decides.
  */
 static ACCESS_MASK SepAllowedAccess(const VOID *Descriptor, const TOKEN *Token,
                                     ACCESS_MASK Everything)

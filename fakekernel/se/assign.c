@@ -81,7 +81,8 @@ static PACL SepInheritAcl(const ACL *Parent, BOOLEAN IsContainer, PSID Owner)
     return Acl;
 }
 
-/* The DACL is the first that exists of: the explicit, the inherited, a defaulted one, the token's.
+/*
+ * The DACL is the first that exists of: the explicit, the inherited, a defaulted one, the token's.
  */
 NTSTATUS NTAPI SeAssignSecurity(PSECURITY_DESCRIPTOR Parent, PSECURITY_DESCRIPTOR Explicit,
                                 PSECURITY_DESCRIPTOR *New, BOOLEAN IsContainer,

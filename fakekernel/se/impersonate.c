@@ -133,13 +133,10 @@ VOID NTAPI SeImpersonateClient(PSECURITY_CLIENT_CONTEXT Client, PETHREAD Server)
 NTSTATUS NTAPI NtOpenThreadTokenEx(HANDLE ThreadHandle, ACCESS_MASK Access, BOOLEAN AsSelf,
                                    ULONG Flags, PHANDLE Handle)
 {
-    enum {
-        ThreadQueryLimitedInformation = 0x800
-    };
     SECURITY_IMPERSONATION_LEVEL Level;
     BOOLEAN Copies;
     PETHREAD Thread;
-    const NTSTATUS Status = ObReferenceForCaller(ThreadHandle, ThreadQueryLimitedInformation,
+    const NTSTATUS Status = ObReferenceForCaller(ThreadHandle, THREAD_QUERY_LIMITED_INFORMATION,
                                                  PspThreadTypePointer, &Thread);
 
     if (!NT_SUCCESS(Status)) {

@@ -1,5 +1,6 @@
 /* Tokens. The system process is LocalSystem, and every other process an elevated administrator. */
 #include "fakekernel/ex/reply.h"
+#include "fakekernel/ntdll/process.h"
 #include "fakekernel/ob/ob.h"
 #include "fakekernel/ps/ps.h"
 #include "fakekernel/se/internal.h"
@@ -143,11 +144,8 @@ NTSTATUS NTAPI SeQueryAuthenticationIdToken(PACCESS_TOKEN Token, PLUID Logon)
 NTSTATUS NTAPI NtOpenProcessTokenEx(HANDLE ProcessHandle, ACCESS_MASK Access, ULONG Flags,
                                     PHANDLE Handle)
 {
-    enum {
-        ProcessQueryLimitedInformation = 0x1000
-    };
     PEPROCESS Process;
-    const NTSTATUS Status = ObReferenceForCaller(ProcessHandle, ProcessQueryLimitedInformation,
+    const NTSTATUS Status = ObReferenceForCaller(ProcessHandle, PROCESS_QUERY_LIMITED_INFORMATION,
                                                  PspProcessTypePointer, &Process);
 
     if (!NT_SUCCESS(Status)) {

@@ -6,7 +6,8 @@
 static const UCHAR *KiTraceAccessStart;
 static SIZE_T KiTraceAccessSize;
 
-/* x86 has no table of functions. This one ends where nothing runs on, and no branch leads further.
+/*
+ * x86 has no table of functions. This one ends where nothing runs on, and no branch leads further.
  */
 static SIZE_T KiMeasureByCode(const UCHAR *Code, SIZE_T Limit)
 {

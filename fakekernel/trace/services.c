@@ -94,10 +94,10 @@ NTSTATUS NTAPI KeSetSystemServiceCallback(PCSTR Name, BOOLEAN IsEntry,
     if (!Slot) {
         return STATUS_NOT_FOUND;
     }
-    KeWaitForSingleObject(&KiSystemServiceTraceCallbackLock, WrMutex, KernelMode, FALSE, NULL);
+    KiLockMutex(&KiSystemServiceTraceCallbackLock);
     const NTSTATUS Status =
         Callback ? KiAddServiceCallback(Slot, Callback, ProbeId) : KiRemoveServiceCallback(Slot);
-    KeReleaseMutex(&KiSystemServiceTraceCallbackLock, FALSE);
+    KiUnlockMutex(&KiSystemServiceTraceCallbackLock);
     return Status;
 }
 

@@ -1,4 +1,5 @@
-/* Dynamic tracing: what the kernel offers to its one extension driver. See docs/dynamic-tracing.md.
+/*
+ * Dynamic tracing: what the kernel offers to its one extension driver. See docs/dynamic-tracing.md.
  */
 #pragma once
 

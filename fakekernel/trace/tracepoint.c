@@ -29,8 +29,7 @@ static bool KiTpWriteMemory(uintptr_t Address, uint8_t Byte)
 /* A trap keeps the IRQL that it came at, so its thread may be waiting for this CPU. */
 static void KiTpPause(void)
 {
-    KeDelayExecutionThread(KernelMode, FALSE,
-                           &(LARGE_INTEGER){.QuadPart = -TIME_UNITS_PER_MILLISECOND});
+    KiSleepBriefly();
 }
 
 static const struct tp_port KiTpPort = {KiTpCompareCode, KiTpWriteMemory, KiTpFetchVectors,
@@ -119,7 +118,7 @@ NTSTATUS NTAPI KeSetTracepoint(PVOID Address, TRACE_POINT_CALLBACK *Callback, PV
     if (Callback && !KeIsValidTraceCallbackTarget((PVOID)Callback)) {
         return STATUS_ACCESS_DENIED;
     }
-    KeWaitForSingleObject(&KiTpStateLock, WrMutex, KernelMode, FALSE, NULL);
+    KiLockMutex(&KiTpStateLock);
     KTRACEPOINT *Point = address_table_find(&KiTpEngine.table, (ULONG_PTR)Address);
 
     if (Callback) {
@@ -129,13 +128,13 @@ NTSTATUS NTAPI KeSetTracepoint(PVOID Address, TRACE_POINT_CALLBACK *Callback, PV
     } else {
         Status = STATUS_NOT_FOUND;
     }
-    KeReleaseMutex(&KiTpStateLock, FALSE);
+    KiUnlockMutex(&KiTpStateLock);
     return Status;
 }
 
 VOID KiTpImageUnload(const VOID *Base, SIZE_T Size)
 {
-    KeWaitForSingleObject(&KiTpStateLock, WrMutex, KernelMode, FALSE, NULL);
+    KiLockMutex(&KiTpStateLock);
     for (PLIST_ENTRY Link = KiTpList.Flink; Link != &KiTpList;) {
         KTRACEPOINT *Point = CONTAINING_RECORD(Link, KTRACEPOINT, Link);
 
@@ -146,5 +145,5 @@ VOID KiTpImageUnload(const VOID *Base, SIZE_T Size)
             KeCheckForRoutine((PVOID)Point->Callback, Base, Size);
         }
     }
-    KeReleaseMutex(&KiTpStateLock, FALSE);
+    KiUnlockMutex(&KiTpStateLock);
 }

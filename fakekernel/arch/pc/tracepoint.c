@@ -83,7 +83,8 @@ bool KiTpCallCallback(struct tracepoint *Point, struct tp_trap *Trap, bool IsRet
 
 /* ---- Memory ---- */
 
-/* With `Desired`, it is an exchange that expects what is at `To`, and leaves there what it found.
+/*
+ * With `Desired`, it is an exchange that expects what is at `To`, and leaves there what it found.
  */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it takes a type. */
 #define KI_TP_MOVE(Type)                                                                           \

@@ -30,7 +30,8 @@ VOID KiSanitizeUserState(KUSER_STATE *State)
     State->Float.MxCsr &= MxCsrDefined;
 }
 
-/* This frame is never left, so it can hold the user state. The ring-0 stack ends just above that.
+/*
+ * This frame is never left, so it can hold the user state. The ring-0 stack ends just above that.
  */
 VOID KiEnterUserMode(const CONTEXT *Context)
 {

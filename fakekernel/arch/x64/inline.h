@@ -4,7 +4,7 @@
 #include "fakekernel/arch/pc/inline.h"
 #include "fakekernel/arch/x64/layout.h"
 
-#define ARCH_MACHINE           0x8664
+#define ARCH_MACHINE           PE_MACHINE_X64
 #define ARCH_DIRECT_MAP        X64_DIRECT_MAP
 #define ARCH_SYSTEM_SPACE      X64_SYSTEM_SPACE
 #define ARCH_IMAGE_SPACE       X64_IMAGE_SPACE

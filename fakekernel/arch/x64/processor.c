@@ -122,7 +122,7 @@ VOID KiLoadProcessor(ULONG Number)
     __asm__ volatile("mov %0, %%ss" : : "r"(X64_KERNEL_DATA));
     __asm__ volatile("mov %0, %%ds; mov %0, %%es; mov %0, %%fs; mov %0, %%gs"
                      :
-                     : "r"(X64_USER_DATA | 3));
+                     : "r"(X64_USER_DATA | UserPrivilege));
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"(Processor->Prcb.MxCsr));
     __writemsr(X64_MSR_GS_BASE, (ULONG64)Processor);
     __writemsr(MSR_STAR, (ULONG64)(X64_USER_CODE - 16) << 48 | (ULONG64)X64_KERNEL_CODE << 32);

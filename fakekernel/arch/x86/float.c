@@ -1,4 +1,5 @@
-/* Lending the floating-point unit to a driver, whose DPC may have interrupted another user of it.
+/*
+ * Lending the floating-point unit to a driver, whose DPC may have interrupted another user of it.
  */
 #include "fakekernel/arch/pc/pc.h"
 #include "fakekernel/mm/mm.h"

@@ -4,7 +4,7 @@
 #include "fakekernel/arch/pc/inline.h"
 #include "fakekernel/arch/x86/layout.h"
 
-#define ARCH_MACHINE           0x14c
+#define ARCH_MACHINE           PE_MACHINE_X86
 #define ARCH_DIRECT_MAP        X86_DIRECT_MAP
 #define ARCH_SYSTEM_SPACE      X86_SYSTEM_SPACE
 #define ARCH_IMAGE_SPACE       X86_IMAGE_SPACE

@@ -77,11 +77,22 @@ static void each_faulty_driver_trips_its_check(void **state)
     assert_int_equal(failures, 0);
 }
 
+/* The driver leaves a timer behind, unless it was refused one. */
+static void a_probed_timer_allocation_can_be_made_to_fail(void **state)
+{
+    g_autofree char *driver = copy_case("verifier_ex", "timer_left_at_unload");
+
+    assert_status(NTSIM("run", driver, "--fail-allocations=100%", "--probe=fbt:nt:ExAllocateTimer",
+                        "-o", "t.trace"),
+                  OUTCOME_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         {.name = "on_x64", .test_func = each_faulty_driver_trips_its_check, .initial_state = "x64"},
         {.name = "on_x86", .test_func = each_faulty_driver_trips_its_check, .initial_state = "x86"},
+        cmocka_unit_test(a_probed_timer_allocation_can_be_made_to_fail),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
