@@ -18,7 +18,6 @@ enum {
     SIGNAL_ABRT = 6,
     SIGNAL_FPE = 8,
     SIGNAL_SEGV = 11,
-    MAX_TRAPS = 4096,
 };
 
 struct session {
@@ -66,7 +65,10 @@ static void say(struct session *session, const char *format, ...)
 
 /* ---- Threads ---- */
 
-/* Leaves `*cpu` alone for any thread or all of them. Returns false if there is no such thread. */
+/*
+ * THREAD, pPROCESS.THREAD or pPROCESS, where thread 0 is any and -1 is all. Those two leave `*cpu`
+ * alone. Returns false if there is no such thread.
+ */
 static bool take_thread(const struct session *session, const char *text, unsigned *cpu)
 {
     text = text[0] == 'p' ? strchr(text, '.') ?: ".0" : text;
@@ -186,6 +188,7 @@ static void write_memory(struct session *session, const char *arguments, GString
 
 /* ---- Breakpoints and watchpoints ---- */
 
+/* TYPE,ADDRESS,SIZE. The first two types are software and hardware breakpoints. */
 static bool take_trap(const char *arguments, struct trap *trap)
 {
     static const enum trap_kind kinds[] = {TRAP_EXECUTE, TRAP_EXECUTE, TRAP_WRITE, TRAP_READ,
@@ -204,29 +207,20 @@ static bool take_trap(const char *arguments, struct trap *trap)
 static void add_trap(struct session *session, const char *arguments, GString *reply)
 {
     struct trap trap;
-    const bool is_sound = take_trap(arguments, &trap) && session->timeline.traps->len < MAX_TRAPS;
+    const bool is_added =
+        take_trap(arguments, &trap) && timeline_add_trap(&session->timeline, trap);
 
-    if (is_sound) {
-        g_array_append_val(session->timeline.traps, trap);
-    }
-    g_string_assign(reply, is_sound ? "OK" : FAILURE);
+    g_string_assign(reply, is_added ? "OK" : FAILURE);
 }
 
 static void remove_trap(struct session *session, const char *arguments, GString *reply)
 {
-    GArray *traps = session->timeline.traps;
     struct trap trap;
 
-    g_string_assign(reply, "OK");
-    for (guint i = 0; take_trap(arguments, &trap) && i < traps->len; i++) {
-        const struct trap *own = &g_array_index(traps, struct trap, i);
-
-        if (own->kind == trap.kind && own->range.start == trap.range.start &&
-            own->range.size == trap.range.size) {
-            g_array_remove_index(traps, i);
-            return;
-        }
+    if (take_trap(arguments, &trap)) {
+        timeline_remove_trap(&session->timeline, trap);
     }
+    g_string_assign(reply, "OK");
 }
 
 /* ---- Moving ---- */
@@ -297,7 +291,7 @@ static void report_move(struct session *session, GString *reply)
     g_string_append(reply, reason == STOP_START ? "replaylog:begin;" : "");
 }
 
-/* ACTION[:THREAD], for each. Of one that steps, all else follows from the schedule. */
+/* ACTION[:THREAD];... Only a step matters, since the schedule decides what other CPUs do. */
 static void resume(struct session *session, const char *arguments, GString *reply)
 {
     g_auto(GStrv) actions = g_strsplit(arguments, ";", -1);

@@ -42,8 +42,14 @@ bool connection_accept(struct connection *connection, uint16_t port,
     const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const bool listens = listen_on(listener, port, error);
 
-    *connection =
-        (struct connection){-1, interrupted, true, true, g_string_new(NULL), g_string_new(NULL)};
+    *connection = (struct connection){
+        .socket = -1,
+        .interrupted = interrupted,
+        .is_closed = true,
+        .acknowledges = true,
+        .input = g_string_new(NULL),
+        .last_sent = g_string_new(NULL),
+    };
     while (listens && connection->socket < 0 && !*interrupted) {
         if (is_readable(listener, TICK_MILLISECONDS)) {
             connection->socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);

@@ -4,6 +4,7 @@
 
 enum {
     MAX_SNAPSHOTS = 64,
+    MAX_TRAPS = 4096,
     FIRST_STRETCH_OF_STEP = 64,
     STRETCH_GROWTH = 8,
     EVERY_CPU = (1 << MACHINE_MAX_CPUS) - 1,
@@ -258,7 +259,10 @@ static void go_to_start(struct timeline *timeline)
     settle(timeline, stop);
 }
 
-/* It searches ever earlier stretches, down to `limit`. One of 0 goes from snapshot to snapshot. */
+/*
+ * Searches ever earlier and longer stretches of the run, down to `limit`. The first has `stretch`
+ * instructions. With 0, each reaches back to a snapshot.
+ */
 static struct stop find_last(struct timeline *timeline, struct quarry quarry, uint64_t limit,
                              uint64_t stretch)
 {
@@ -330,6 +334,28 @@ void timeline_step_backward(struct timeline *timeline, unsigned cpu)
 }
 
 /* ---- From outside ---- */
+
+bool timeline_add_trap(struct timeline *timeline, struct trap trap)
+{
+    if (timeline->traps->len >= MAX_TRAPS) {
+        return false;
+    }
+    g_array_append_val(timeline->traps, trap);
+    return true;
+}
+
+void timeline_remove_trap(struct timeline *timeline, struct trap trap)
+{
+    for (guint i = 0; i < timeline->traps->len; i++) {
+        const struct trap *own = &g_array_index(timeline->traps, struct trap, i);
+
+        if (own->kind == trap.kind && own->range.start == trap.range.start &&
+            own->range.size == trap.range.size) {
+            g_array_remove_index(timeline->traps, i);
+            return;
+        }
+    }
+}
 
 bool timeline_edit(struct timeline *timeline, struct edit edit)
 {

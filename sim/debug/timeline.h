@@ -11,7 +11,7 @@
 
 struct timeline {
     struct run *run;
-    GArray *traps; /* of struct trap; the user fills it */
+    GArray *traps; /* of struct trap */
     bool (*is_interrupted)(void *context);
     void *context;
 
@@ -27,6 +27,12 @@ struct timeline {
 void timeline_init(struct timeline *timeline, struct run *run,
                    bool (*is_interrupted)(void *context), void *context);
 void timeline_clear(struct timeline *timeline);
+
+/* Returns false if there are too many. */
+bool timeline_add_trap(struct timeline *timeline, struct trap trap);
+
+/* Removes one that is equal to `trap`, if there is any. */
+void timeline_remove_trap(struct timeline *timeline, struct trap trap);
 
 /* These four set `here`. At STOP_END the run has its result. */
 void timeline_continue_forward(struct timeline *timeline);

@@ -21,7 +21,8 @@ ntsim_host_library(sim_fuzz
             emulate/case.c emulate/compare.c emulate/generate_code.c emulate/generate_state.c
             emulate/model.c emulate/report.c emulate/subject.c emulate/target.c emulate/unicorn.c
             emulate/world.c
-            patch/case.c patch/function.c patch/generate.c patch/judge.c patch/target.c
+            patch/case.c patch/function.c patch/generate.c patch/judge.c patch/listing.c
+            patch/target.c
     USES sim_sandbox PkgConfig::unicorn ${NTSIM_ZYDIS})
 
 # ntsim_fuzz_test(NAME ...): as ntsim_host_test. It shows as skipped where the sandbox cannot run.

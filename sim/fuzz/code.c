@@ -108,22 +108,11 @@ void code_append_hex(GString *text, const uint8_t *bytes, size_t size, const cha
     }
 }
 
-static ZydisMachineMode machine_mode(enum architecture arch)
-{
-    return arch == ARCH_X86 ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64;
-}
-
-void code_init_zydis(ZydisDecoder *decoder, enum architecture arch)
-{
-    ZydisDecoderInit(decoder, machine_mode(arch),
-                     arch == ARCH_X86 ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
-}
-
 char *code_describe(const struct code *code, size_t size, enum architecture arch, uint64_t ip)
 {
     ZydisDisassembledInstruction insn;
     const bool decodes = ZYAN_SUCCESS(
-        ZydisDisassembleIntel(machine_mode(arch), ip, code->bytes, sizeof(code->bytes), &insn));
+        ZydisDisassembleIntel(zydis_mode(arch), ip, code->bytes, sizeof(code->bytes), &insn));
     GString *text = g_string_new(NULL);
 
     code_append_hex(text, code->bytes, size, " ");

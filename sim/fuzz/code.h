@@ -1,11 +1,9 @@
 /* The bytes of one instruction: how they are made up, simplified, read and shown. */
 #pragma once
 
-#include <Zydis/Zydis.h>
-
 #include "sim/base/error.h"
 #include "sim/base/random.h"
-#include "sim/inspect/arch.h"
+#include "sim/inspect/zydis.h"
 
 enum code_prefix {
     PREFIX_REX = 0x40,
@@ -16,6 +14,11 @@ enum code_prefix {
     PREFIX_LOCK = 0xf0,
     PREFIX_REPNE = 0xf2,
     PREFIX_REP = 0xf3,
+};
+
+enum {
+    OPCODE_INT3 = 0xcc,
+    OPCODE_HLT = 0xf4,
 };
 
 /* Zeros follow the instruction. */
@@ -55,8 +58,6 @@ void code_simplify(struct code *code, unsigned step);
 /* Pairs of hex digits. Returns how many bytes they gave, or 0 with `error` set. */
 size_t code_parse_hex(const char *text, uint8_t *bytes, size_t limit, GError **error);
 void code_append_hex(GString *text, const uint8_t *bytes, size_t size, const char *separator);
-
-void code_init_zydis(ZydisDecoder *decoder, enum architecture arch);
 
 /* The first `size` bytes in hex, and what Zydis calls the instruction at `ip`. */
 char *code_describe(const struct code *code, size_t size, enum architecture arch, uint64_t ip);

@@ -28,8 +28,8 @@ struct decode {
     ZydisDecoder zydis;
     uint8_t *scratch;
     struct decode_facts ours, theirs; /* of the last case */
-    struct coverage_form
-        *by_space[CODE_SPACE_COUNT][2]; /* without a memory operand, and with one */
+    /* Without a memory operand, and with one. */
+    struct coverage_form *by_space[CODE_SPACE_COUNT][2];
     struct coverage_form *by_flow[COUNT_OF(flow_names)];
     struct coverage_form *too_long;
     uint64_t undefined;
@@ -42,7 +42,7 @@ static void *decode_open(enum architecture arch, struct coverage *coverage, GErr
 
     self->arch = arch;
     self->scratch = g_malloc(X86_MAX_LENGTH);
-    code_init_zydis(&self->zydis, arch);
+    zydis_init(&self->zydis, arch);
     for (size_t i = 0; i < CODE_SPACE_COUNT; i++) {
         self->by_space[i][false] = coverage_form(coverage, "%s", code_spaces[i].name);
         self->by_space[i][true] = coverage_form(coverage, "%s with memory", code_spaces[i].name);
@@ -102,8 +102,7 @@ static bool agrees(struct decode *self, const struct code *code)
 {
     ZydisDecodedInstruction insn;
 
-    facts_from_decoder(code, x86_mode_for(arch_pointer_size(self->arch)), self->scratch,
-                       &self->ours);
+    facts_from_decoder(code, arch_mode(self->arch), self->scratch, &self->ours);
     if (facts_from_zydis(code, &self->zydis, &insn, &self->theirs)) {
         count_instruction(self, &insn);
     } else if (self->theirs.values[FACT_STATUS] == X86_INVALID) {

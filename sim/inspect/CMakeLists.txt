@@ -8,26 +8,32 @@ foreach(header IN ITEMS bugcodes ntstatus)
 endforeach()
 
 ntsim_host_library(sim_inspect
-    SOURCES arguments.c boundaries.c bugcheck.c cause.c chain.c code_map.c code_search.c dump.c
-            flow.c fold.c functions.c inputs.c instruction.c module.c names.c patch_finding.c path.c
-            pdb_file.c postmortem.c print.c refusal.c report.c services.c site.c stack.c system.c threads.c
-            track.c waits.c walk_trap.c walk_tracer.c walk_x64.c walk_x86.c
+    SOURCES arguments.c boundaries.c bugcheck.c cause.c cause_hang.c chain.c code_map.c
+            code_search.c dump.c flow.c fold.c functions.c inputs.c instruction.c module.c names.c
+            patch_finding.c path.c pdb_file.c postmortem.c print.c probe.c refusal.c report.c
+            sentence.c services.c site.c stack.c system.c threads.c track.c waits.c walk_trap.c
+            walk_tracer.c walk_x64.c walk_x86.c
     USES sim_machine sim_trace)
 target_include_directories(sim_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 ntsim_guest_objects(dump_layout_check SOURCES tests/dump_layout.c)
 ntsim_host_test(code SOURCES tests/code.c USES sim_inspect sim_test_support)
 ntsim_host_test(module SOURCES tests/module.c USES sim_inspect sim_test_support)
-string(REGEX MATCH "^[0-9]+" llvm_version ${CMAKE_C_COMPILER_VERSION})
 target_compile_definitions(test_module PRIVATE
-    NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_READOBJ="llvm-readobj-${llvm_version}")
+    NTSIM_PDBUTIL="llvm-pdbutil-${NTSIM_LLVM_VERSION}"
+    NTSIM_READOBJ="llvm-readobj-${NTSIM_LLVM_VERSION}")
 
 ntsim_host_test(service_numbers SOURCES tests/services.c USES cores sim_test_support)
 target_compile_definitions(test_service_numbers PRIVATE
-    NTSIM_OBJDUMP="llvm-objdump-${llvm_version}" NTSIM_WINE_DLLS="${NTSIM_WINE_DLLS}")
+    NTSIM_OBJDUMP="llvm-objdump-${NTSIM_LLVM_VERSION}" NTSIM_WINE_DLLS="${NTSIM_WINE_DLLS}")
+
+ntsim_plugin(stuck_plugin SOURCES tests/stuck_plugin.c)
+ntsim_guest_driver(remote_stop SOURCES tests/remote_stop.c
+    OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/<subfolder>remote_stop.sys)
+ntsim_host_test(cause SOURCES tests/cause.c USES sim_test_support)
 
 # These test x64 unless they are told otherwise.
-foreach(name IN ITEMS arguments dump faults gdb hangs probes tracing)
+foreach(name IN ITEMS arguments cause dump faults gdb hangs probes tracing)
     add_test(NAME ${name}_x86 COMMAND test_${name} x86)
     set_tests_properties(${name}_x86 PROPERTIES TIMEOUT 600)
 endforeach()
@@ -48,7 +54,7 @@ endfunction()
 add_library(pdb_comparison OBJECT tests/pdb.c)
 target_link_libraries(pdb_comparison PUBLIC sim_test_support)
 target_compile_definitions(pdb_comparison PRIVATE NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}"
-    NTSIM_PDBUTIL="llvm-pdbutil-${llvm_version}" NTSIM_MSVC_SAMPLE="${NTSIM_MSVC_SAMPLE}")
+    NTSIM_PDBUTIL="llvm-pdbutil-${NTSIM_LLVM_VERSION}" NTSIM_MSVC_SAMPLE="${NTSIM_MSVC_SAMPLE}")
 ntsim_host_test(pdb_like_llvm USES pdb_comparison)
 ntsim_planted_test(pdb_missed_statics pdb/symbols.c "S_LPROC32 = 0x110f" "S_LPROC32 = 0x100a"
     ntoskrnl_x64 "only llvm-pdbutil lists" pdb_comparison)

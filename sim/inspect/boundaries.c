@@ -102,7 +102,7 @@ static void note_scopes(const struct survey *survey)
     }
 }
 
-static bool goes_on(const struct instruction *insn)
+static bool goes_on(const struct decoded_insn *insn)
 {
     return insn->info.meta.category != ZYDIS_CATEGORY_RET &&
            insn->info.meta.category != ZYDIS_CATEGORY_UNCOND_BR &&
@@ -113,7 +113,7 @@ static bool goes_on(const struct instruction *insn)
 static void follow(const struct survey *survey, uint32_t rva)
 {
     struct path path = {.rva = rva};
-    struct instruction insn;
+    struct decoded_insn insn;
 
     for (; is_own(survey, rva) && !has(survey->starts, rva) &&
            (!has(survey->data, rva) || rva == survey->function->rva) &&

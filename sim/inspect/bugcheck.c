@@ -91,13 +91,15 @@ static const char *find_template(const struct notice_stopped *bugcheck,
             return entry->template;
         }
     }
-    return suspects->callee ? "$c called $k, which stopped the system" : "$c stopped the system";
+    return NULL;
 }
 
-void bugcheck_explain(GString *text, const struct guest *guest,
+bool bugcheck_explain(GString *text, const struct guest *guest,
                       const struct notice_stopped *bugcheck, const struct suspects *suspects)
 {
-    for (const char *next = find_template(bugcheck, suspects); *next; next++) {
+    const char *template = find_template(bugcheck, suspects);
+
+    for (const char *next = template; next && *next; next++) {
         if (*next != '$') {
             g_string_append_c(text, *next);
         } else if (*++next == 'c') {
@@ -112,4 +114,5 @@ void bugcheck_explain(GString *text, const struct guest *guest,
             g_string_append(text, word);
         }
     }
+    return template != NULL;
 }

@@ -1,30 +1,9 @@
-/* The post-mortem's first sentence. */
+/* The post-mortem's first sentence, and what it says of a crash. */
 #include <inttypes.h>
 
 #include "sim/inspect/bugcheck.h"
 #include "sim/inspect/names.h"
-#include "sim/inspect/postmortem.h"
-
-struct sentence {
-    GString *text;
-    const struct postmortem *postmortem;
-    const struct system *system;
-    const struct folded_stack *stack; /* the most telling */
-};
-
-#define SAY(sentence, ...) g_string_append_printf((sentence)->text, __VA_ARGS__)
-
-/* Appends text that the caller has allocated, and frees it. */
-static void say_and_free(const struct sentence *sentence, char *text)
-{
-    g_string_append(sentence->text, text);
-    g_free(text);
-}
-
-static void say_frame(const struct sentence *sentence, const struct frame *frame)
-{
-    say_and_free(sentence, frame_symbol(sentence->system, frame));
-}
+#include "sim/inspect/sentence.h"
 
 static void say_event(const struct sentence *sentence, const struct cpu_event *event)
 {
@@ -32,67 +11,10 @@ static void say_event(const struct sentence *sentence, const struct cpu_event *e
     SAY(sentence, "%s %s", strchr("aeiou", name[0]) ? "an" : "a", name);
 }
 
-static size_t index_of_fault(const GArray *frames, const struct fault *fault)
+/* The probe whose thunk was running at the fault, or NULL. */
+static const struct probe *probe_at(const struct sentence *sentence, const struct fault *fault)
 {
-    for (size_t i = 0; fault && i < frames->len; i++) {
-        if (stack_at(frames, i)->fault == fault) {
-            return i;
-        }
-    }
-    return 0;
-}
-
-static const struct frame *driver_from(const struct sentence *sentence, size_t index)
-{
-    return stack_driver_frame(sentence->system, sentence->stack->frames, index);
-}
-
-static void say_driver(const struct sentence *sentence)
-{
-    const struct frame *driver = driver_from(sentence, 0);
-
-    if (driver) {
-        say_frame(sentence, driver);
-    } else {
-        SAY(sentence, "a driver"); /* It has returned by now, or has left by a tail call. */
-    }
-}
-
-/* Names a stack's innermost frame in a driver or a program, or else its innermost of all. */
-static void say_place(const struct sentence *sentence, const struct folded_stack *stack)
-{
-    say_frame(sentence,
-              stack_foreign_frame(sentence->system, stack->frames) ?: stack_at(stack->frames, 0));
-}
-
-/* Names who did it: the faulting instruction, or else the driver that called the kernel. */
-static void say_culprit(const struct sentence *sentence)
-{
-    const GArray *frames = sentence->stack->frames;
-    const struct fault *fault = sentence->postmortem->key_fault;
-    const size_t index = index_of_fault(frames, fault);
-    const struct frame *driver = driver_from(sentence, index);
-    const struct frame *frame = stack_at(frames, index);
-
-    if (!fault) {
-        say_driver(sentence);
-    } else if (driver && driver != frame && !frame_locate(sentence->system, frame).module) {
-        SAY(sentence, "a call from ");
-        say_frame(sentence, driver);
-    } else {
-        say_frame(sentence, frame);
-        if (driver && driver != frame) {
-            SAY(sentence, ", called from ");
-            say_frame(sentence, driver);
-            SAY(sentence, ",");
-        }
-    }
-}
-
-/* The probe whose thunk was running in frames [first, end), up to the next fault, or NULL. */
-static const struct probe *probe_from(const struct sentence *sentence, size_t first, size_t end)
-{
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = sentence_fault_index(sentence, fault); i < sentence->stack->frames->len; i++) {
         const struct frame *frame = stack_at(sentence->stack->frames, i);
         const struct location location = frame_locate(sentence->system, frame);
 
@@ -105,8 +27,7 @@ static const struct probe *probe_from(const struct sentence *sentence, size_t fi
 
 static void say_fault_site(const struct sentence *sentence, const struct fault *fault)
 {
-    const GArray *frames = sentence->stack->frames;
-    const struct probe *probe = probe_from(sentence, index_of_fault(frames, fault), frames->len);
+    const struct probe *probe = probe_at(sentence, fault);
 
     if (probe) {
         SAY(sentence, "the probe ");
@@ -268,11 +189,42 @@ static void say_hint_about_address(const struct sentence *sentence, const struct
 /* The function that the innermost driver frame was calling, or NULL. */
 static const char *find_callee(const struct sentence *sentence)
 {
-    const struct frame *driver = driver_from(sentence, 0);
+    const struct frame *driver = sentence_driver(sentence, 0);
 
     return driver && driver != stack_at(sentence->stack->frames, 0) && driver->is_return_address
                ? frame_locate(sentence->system, driver - 1).function
                : NULL;
+}
+
+static bool is_bugcheck_routine(const char *function)
+{
+    return function && g_str_has_prefix(function, "KeBugCheck");
+}
+
+/* The innermost frame outside KeBugCheck and KeBugCheckEx, or else the last. */
+static const struct frame *find_bugcheck_caller(const struct sentence *sentence)
+{
+    const GArray *frames = sentence->stack->frames;
+    size_t index = 0;
+
+    while (index + 1 < frames->len &&
+           is_bugcheck_routine(frame_locate(sentence->system, stack_at(frames, index)).function)) {
+        index++;
+    }
+    return stack_at(frames, index);
+}
+
+/* For a bugcheck whose meaning is not known. Nothing suggests a driver unless the stack does. */
+static void say_who_stopped(const struct sentence *sentence, const struct suspects *suspects)
+{
+    if (suspects->callee) {
+        SAY(sentence, "%s called %s, which", suspects->culprit, suspects->callee);
+    } else if (suspects->has_faulted || sentence_driver(sentence, 0)) {
+        SAY(sentence, "%s", suspects->culprit);
+    } else {
+        say_frame(sentence, find_bugcheck_caller(sentence));
+    }
+    SAY(sentence, " stopped the system");
 }
 
 static void say_what_was_done(const struct sentence *sentence,
@@ -289,10 +241,10 @@ static void say_what_was_done(const struct sentence *sentence,
                                       sentence->postmortem->key_fault};
 
     /* The parameters of a driver's own bugcheck may mean anything. */
-    if (suspects.callee && g_str_has_prefix(suspects.callee, "KeBugCheck")) {
+    if (is_bugcheck_routine(suspects.callee)) {
         SAY(sentence, "%s called %s", suspects.culprit, suspects.callee);
-    } else {
-        bugcheck_explain(sentence->text, &guest, bugcheck, &suspects);
+    } else if (!bugcheck_explain(sentence->text, &guest, bugcheck, &suspects)) {
+        say_who_stopped(sentence, &suspects);
     }
 }
 
@@ -351,96 +303,6 @@ static void say_unsupported(const struct sentence *sentence)
     }
 }
 
-static void say_deadlock(const struct sentence *sentence)
-{
-    const struct notice_stopped *notice = sentence->postmortem->evidence.notice;
-
-    if (notice->reason == NOTICE_ALL_THREADS_WAIT) {
-        SAY(sentence, "Hang: every thread is waiting, and no timer is set");
-    } else {
-        SAY(sentence,
-            "Hang: a wait with no timeout has lasted %" PRIu64 " minutes, while timers fired",
-            notice->parameters[0]);
-    }
-    if (stack_foreign_frame(sentence->system, sentence->stack->frames)) {
-        SAY(sentence, "; %s is in ", sentence->stack->owner);
-        say_place(sentence, sentence->stack);
-    }
-}
-
-static void say_hang(const struct sentence *sentence)
-{
-    const struct postmortem *postmortem = sentence->postmortem;
-    const struct evidence *evidence = &postmortem->evidence;
-
-    if (evidence_shows_deadlock(evidence)) {
-        say_deadlock(sentence);
-        return;
-    }
-    SAY(sentence, "Hang: ");
-    if (evidence->notice) {
-        say_culprit(sentence);
-        SAY(sentence, " waits for the spin lock at 0x%" PRIx64 ", which its own CPU holds",
-            evidence->notice->parameters[0]);
-        return;
-    }
-    if (sentence->system->kernel.thread_list == 0) {
-        SAY(sentence, "%s ran out before the kernel had booted", evidence->limit);
-        return;
-    }
-    const bool is_stuck = evidence->state->is_halted[postmortem->cpu] &&
-                          (evidence->status == MACHINE_HALTED ||
-                           !(evidence->state->cpus[postmortem->cpu].flags & RFLAGS_IF));
-    if (is_stuck) {
-        SAY(sentence, "CPU %u halted with nothing to wake it, in ", postmortem->cpu);
-    } else {
-        SAY(sentence, "%s ran out with CPU %u in ", evidence->limit, postmortem->cpu);
-    }
-    say_place(sentence, sentence->stack);
-    if (postmortem->stacks->len > 1) {
-        const struct folded_stack *other = postmortem_stack(postmortem, 1);
-
-        SAY(sentence, "; %s is in ", other->owner);
-        say_place(sentence, other);
-    }
-}
-
-/* To wait for a thread to end, or for a time, is seldom the trouble itself. */
-static int interest_of(const struct wait *wait)
-{
-    if (wait->has_timeout) {
-        return 0;
-    }
-    return strcmp(wait->type, "thread") == 0 ? 1 : 2 + (wait->holder.kind != PARTY_NOBODY);
-}
-
-/* A deadlock's waits, or else the most telling one. */
-static void say_waits(const struct sentence *sentence)
-{
-    enum {
-        MAX_TOLD = 4
-    };
-    const GArray *waits = sentence->postmortem->waits;
-    const struct wait *best = NULL;
-    unsigned told = 0;
-
-    for (size_t i = 0; i < waits->len; i++) {
-        const struct wait *wait = waits_at(waits, i);
-
-        if (wait->is_in_deadlock && told < MAX_TOLD) {
-            SAY(sentence, "%s", told++ == 0 ? "; deadlock: " : ", and ");
-            say_and_free(sentence, wait_text(sentence->system, wait));
-        }
-        if (interest_of(wait) > (best ? interest_of(best) : 0)) {
-            best = wait;
-        }
-    }
-    if (told == 0 && best) {
-        SAY(sentence, "; ");
-        say_and_free(sentence, wait_text(sentence->system, best));
-    }
-}
-
 char *postmortem_find_cause(const struct postmortem *postmortem)
 {
     const struct sentence sentence = {
@@ -466,9 +328,6 @@ char *postmortem_find_cause(const struct postmortem *postmortem)
         break;
     default:
         say_hang(&sentence);
-        if (!postmortem->evidence.notice || evidence_shows_deadlock(&postmortem->evidence)) {
-            say_waits(&sentence);
-        }
         break;
     }
     g_string_append_c(sentence.text, '.');

@@ -15,7 +15,10 @@ enum {
     MOV_EDI_EDI = 0xff8b,
     OPCODE_LEA = 0x8d,
     OPCODE_GROUP_7 = 0x01,
-    GROUP_7_SIDT = 1,
+    MODRM_MOD = 0xc0,
+    MOD_OF_REGISTER = 0xc0,
+    MODRM_REG = 0x38,
+    REG_OF_SIDT = 0x08,
     LONGEST_OPERAND = 4, /* Unknown code may end in this many bytes that look like padding. */
     LONGEST_CONSTANT = 16,
 };
@@ -156,6 +159,14 @@ static void mark_padding_after(struct code_map *map, uint32_t rva, uint32_t limi
     }
 }
 
+static bool is_sidt(const uint8_t *code, const struct x86_insn *insn)
+{
+    const uint8_t modrm = code[insn->modrm.offset];
+
+    return x86_has_opcode(insn, X86_MAP_0F, OPCODE_GROUP_7) && (modrm & MODRM_REG) == REG_OF_SIDT &&
+           (modrm & MODRM_MOD) != MOD_OF_REGISTER;
+}
+
 /* A linear sweep. It may take a jump table for instructions, which only makes patching warier. */
 void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
 {
@@ -178,10 +189,8 @@ void code_map_add(struct code_map *map, uint32_t rva, uint32_t size)
             continue;
         }
         const uint64_t target = target_of(rva, &insn);
-        const uint8_t modrm = map->image->data[rva + insn.modrm.offset];
 
-        map->reads_idt |= x86_has_opcode(&insn, X86_MAP_0F, OPCODE_GROUP_7) && modrm < 0xc0 &&
-                          (modrm >> 3 & 7) == GROUP_7_SIDT;
+        map->reads_idt |= is_sidt(map->image->data + rva, &insn);
 
         /* A conditional branch that leaves a function goes to its cold part, not to another. */
         if (insn.flow == X86_FLOW_CALL || insn.flow == X86_FLOW_JUMP ||

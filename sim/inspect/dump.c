@@ -1,13 +1,8 @@
 #include "sim/inspect/dump.h"
 
 #include "sim/base/file.h"
+#include "sim/inspect/bugcheck.h"
 #include "sim/inspect/dump_format.h"
-
-enum {
-    UNEXPECTED_KERNEL_MODE_TRAP = 0x7f,
-    MANUALLY_INITIATED_CRASH = 0xe2,
-    LIVE_SYSTEM_DUMP = 0x161,
-};
 
 /* What both headers hold. */
 struct facts {
@@ -31,10 +26,10 @@ static void find_bugcheck(const struct postmortem *postmortem, struct facts *fac
         facts->code = notice->code;
         memcpy(facts->parameters, notice->parameters, sizeof(facts->parameters));
     } else if (postmortem && postmortem->outcome == OUTCOME_TRIPLE_FAULT) {
-        facts->code = UNEXPECTED_KERNEL_MODE_TRAP;
+        facts->code = BUGCHECK_UNEXPECTED_TRAP;
         facts->parameters[0] = VECTOR_DF;
     } else {
-        facts->code = postmortem ? MANUALLY_INITIATED_CRASH : LIVE_SYSTEM_DUMP;
+        facts->code = postmortem ? BUGCHECK_MANUAL_CRASH : BUGCHECK_LIVE_DUMP;
     }
 }
 

@@ -90,7 +90,7 @@ static bool follow_switch(struct follower *follower, const struct path *path,
 
 /* With no frame set up, a jump may be a tail call, unless it is short and no padding follows. */
 static void follow_branch(struct follower *follower, const struct path *path,
-                          const struct instruction *insn)
+                          const struct decoded_insn *insn)
 {
     const bool is_jump = insn->info.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
     const uint32_t target = target_of(path, insn);
@@ -115,7 +115,7 @@ static void follow_branch(struct follower *follower, const struct path *path,
 }
 
 static void follow_call(struct follower *follower, struct path *path,
-                        const struct instruction *insn)
+                        const struct decoded_insn *insn)
 {
     const struct flow_state *state = &path->track.state;
     const int32_t word = path->track.word;
@@ -152,7 +152,7 @@ static void consider_for_query(struct follower *follower, const struct path *pat
 
 /* An int3 before more code is a breakpoint. Before another, it is padding. */
 static bool ends_code(const struct follower *follower, const struct path *path,
-                      const struct instruction *insn)
+                      const struct decoded_insn *insn)
 {
     return insn->info.mnemonic == ZYDIS_MNEMONIC_UD2 ||
            (insn->info.mnemonic == ZYDIS_MNEMONIC_INT &&
@@ -165,7 +165,7 @@ static bool ends_code(const struct follower *follower, const struct path *path,
 static bool follow_instruction(struct follower *follower, struct path *path)
 {
     const uint32_t first = path->rva;
-    struct instruction insn;
+    struct decoded_insn insn;
 
     if (!path_decode(&follower->reader, path, &insn)) {
         /* What follows a call that does not return may be data. */

@@ -46,11 +46,11 @@ static unsigned bit_of(const struct search *search, ZydisRegister name)
     static const unsigned bits[X86_REGISTER_COUNT + 1] = {
         [X86_RCX] = 1, [X86_RDX] = 2, [X86_R8] = 4, [X86_R9] = 8, [X86_RAX] = EAX_BIT};
 
-    return bits[track_register_number(name)] & (is_x86(search) ? ~0U : ARGUMENT_BITS);
+    return bits[zydis_register(name)] & (is_x86(search) ? ~0U : ARGUMENT_BITS);
 }
 
 /* As in `xor ecx, ecx`, `sbb ecx, ecx`, `or ecx, -1` and `and ecx, 0`. */
-static bool ignores_old_value(const struct instruction *insn)
+static bool ignores_old_value(const struct decoded_insn *insn)
 {
     const ZydisDecodedOperand *source = &insn->operands[1];
     const bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
@@ -75,7 +75,7 @@ static bool ignores_old_value(const struct instruction *insn)
 static void note_stack_read(struct search *search, const struct track *track,
                             const ZydisDecodedOperand *operand)
 {
-    const unsigned base = track_register_number(operand->mem.base);
+    const unsigned base = zydis_register(operand->mem.base);
     const int32_t above = track_above_memory(track, operand);
     const int32_t first = track->word * (is_x86(search) ? 1 : 1 + HOME_WORDS);
     struct inputs *inputs = &search->summary.inputs;
@@ -103,12 +103,12 @@ static void note_stack_read(struct search *search, const struct track *track,
 
 /* Compilers push eax or ecx only to make room, and a variadic x64 function stores all four. */
 static bool may_be_idle(const struct search *search, const struct track *track,
-                        const struct instruction *insn)
+                        const struct decoded_insn *insn)
 {
     const ZydisDecodedOperand *first = &insn->operands[0];
 
     if (insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-        return track_register_number(first->reg.value) <= X86_RCX;
+        return zydis_register(first->reg.value) <= X86_RCX;
     }
     const int32_t above = track_above_memory(track, first);
     return !is_x86(search) && insn->info.mnemonic == ZYDIS_MNEMONIC_MOV && above < 0 &&
@@ -116,7 +116,7 @@ static bool may_be_idle(const struct search *search, const struct track *track,
 }
 
 static void note_operands(struct search *search, struct trail *trail,
-                          const struct instruction *insn)
+                          const struct decoded_insn *insn)
 {
     unsigned read = 0;
     unsigned written = 0;
@@ -150,7 +150,7 @@ static const struct function *owner_of(const struct search *search, uint32_t rva
 
 /* The trail calls or jumps to other code, which reads what is still intact. */
 static void hand_over(struct search *search, const struct trail *trail,
-                      const struct instruction *insn)
+                      const struct decoded_insn *insn)
 {
     const uint32_t target = target_of(&trail->path, insn);
     const struct function *callee = is_direct(insn) ? owner_of(search, target) : NULL;
@@ -180,7 +180,7 @@ static void hand_over(struct search *search, const struct trail *trail,
 /* True for x64's call to __chkstk, which `sub rsp, rax` follows. */
 static bool is_stack_probe(const struct search *search, struct path path)
 {
-    struct instruction next;
+    struct decoded_insn next;
 
     return path_decode(&search->reader, &path, &next) && next.info.mnemonic == ZYDIS_MNEMONIC_SUB &&
            next.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -190,7 +190,7 @@ static bool is_stack_probe(const struct search *search, struct path path)
 }
 
 /* The helpers that build a function's frame leave its arguments alone. */
-static void follow_call(struct search *search, struct trail *trail, const struct instruction *insn)
+static void follow_call(struct search *search, struct trail *trail, const struct decoded_insn *insn)
 {
     const unsigned habits = path_call(&search->reader, &trail->path, insn);
 
@@ -202,7 +202,7 @@ static void follow_call(struct search *search, struct trail *trail, const struct
 }
 
 static void follow_branch(struct search *search, const struct trail *trail,
-                          const struct instruction *insn)
+                          const struct decoded_insn *insn)
 {
     struct trail branch = *trail;
 
@@ -218,7 +218,7 @@ static void follow_branch(struct search *search, const struct trail *trail,
 static bool follow_instruction(struct search *search, struct trail *trail)
 {
     struct inputs *inputs = &search->summary.inputs;
-    struct instruction insn;
+    struct decoded_insn insn;
 
     if (!path_decode(&search->reader, &trail->path, &insn)) {
         search->summary.maybe_read |= trail->intact;

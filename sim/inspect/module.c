@@ -175,6 +175,14 @@ static bool check_can_start(const struct module *module, GError **error)
     return true;
 }
 
+char *module_stem(const char *file_name)
+{
+    const char *dot = strrchr(file_name, '.');
+
+    return dot && dot != file_name ? g_strndup(file_name, (size_t)(dot - file_name))
+                                   : g_strdup(file_name);
+}
+
 static struct module *name_module(const char *path, enum module_role role)
 {
     struct module *module = g_new0(struct module, 1);
@@ -183,14 +191,7 @@ static struct module *name_module(const char *path, enum module_role role)
     module->role = role;
     module->path = g_strdup(path);
     module->file_name = text_printable(file_name);
-
-    const char *dot = strrchr(module->file_name, '.');
-    const bool has_extension = dot && dot != module->file_name;
-    module->name =
-        role == MODULE_KERNEL
-            ? g_strdup("nt")
-            : g_strndup(module->file_name, has_extension ? (size_t)(dot - module->file_name)
-                                                         : strlen(module->file_name));
+    module->name = role == MODULE_KERNEL ? g_strdup("nt") : module_stem(module->file_name);
     return module;
 }
 

@@ -52,6 +52,9 @@ static inline bool module_is_user(const struct module *module)
     return module->role == MODULE_PROGRAM || module->role == MODULE_USER_DLL;
 }
 
+/* A file's name without its extension. */
+char *module_stem(const char *file_name);
+
 /* Found on first use. */
 struct function_table *module_functions(struct module *module);
 

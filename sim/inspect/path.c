@@ -7,15 +7,11 @@ enum {
 void code_reader_init(struct code_reader *reader, const struct pe_image *image)
 {
     reader->image = image;
-    if (pe_image_mode(image) == X86_MODE_32) {
-        ZydisDecoderInit(&reader->decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-    } else {
-        ZydisDecoderInit(&reader->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    }
+    zydis_init(&reader->decoder, pe_image_mode(image) == X86_MODE_32 ? ARCH_X86 : ARCH_X64);
 }
 
 /* Zeros decode, but no compiler writes `add [rax], al`. */
-bool path_decode(const struct code_reader *reader, struct path *path, struct instruction *insn)
+bool path_decode(const struct code_reader *reader, struct path *path, struct decoded_insn *insn)
 {
     const struct pe_section *section = pe_image_section(reader->image, path->rva);
 
@@ -47,7 +43,7 @@ bool path_glance(const struct code_reader *reader, uint32_t rva, struct track *t
 {
     g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(struct path));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct instruction insn;
+    struct decoded_insn insn;
 
     path_fork(paths, &(struct path){.track = *track}, rva);
     for (size_t i = 0; i < paths->len; i++) {
@@ -81,7 +77,7 @@ bool path_glance(const struct code_reader *reader, uint32_t rva, struct track *t
 }
 
 unsigned path_call(const struct code_reader *reader, struct path *path,
-                   const struct instruction *insn)
+                   const struct decoded_insn *insn)
 {
     struct track callee = track_start(reader->image->pointer_size);
     unsigned popped = 0;

@@ -2,6 +2,7 @@
 
 #include "sim/base/error.h"
 #include "sim/base/text.h"
+#include "sim/inspect/module.h"
 
 static char *fold_name(const char *name)
 {
@@ -11,12 +12,8 @@ static char *fold_name(const char *name)
 
 static char *own_pdb_name(const char *image_path)
 {
-    g_autofree char *stem = g_path_get_basename(image_path);
-    char *dot = strrchr(stem, '.');
-
-    if (dot) {
-        *dot = '\0';
-    }
+    g_autofree char *file_name = g_path_get_basename(image_path);
+    g_autofree char *stem = module_stem(file_name);
     g_autofree char *name = g_strconcat(stem, ".pdb", NULL);
     return fold_name(name);
 }

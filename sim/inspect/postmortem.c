@@ -13,9 +13,8 @@ static void clear_stack(void *data)
     g_array_unref(stack->folds);
 }
 
-/* Takes `owner` and `frames`. Frames fold by function, since recursion may have several call sites.
- */
-static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames)
+/* Takes `frames`. They fold by function, since recursion may have several call sites. */
+static void add_stack(struct postmortem *postmortem, struct party owner, GArray *frames)
 {
     g_autofree uint64_t *keys = g_new(uint64_t, frames->len);
 
@@ -25,13 +24,22 @@ static void add_stack(struct postmortem *postmortem, char *owner, GArray *frames
         keys[i] = frame_locate(postmortem->evidence.system, frame).function_address +
                   (frame->fault != NULL);
     }
-    const struct folded_stack stack = {owner, frames, fold_cycles(keys, frames->len)};
+    const bool is_waiting = owner.kind == PARTY_THREAD;
+    const struct folded_stack stack = {
+        .owner = g_strdup_printf("%s %" G_GUINT64_FORMAT, is_waiting ? "waiting thread" : "CPU",
+                                 owner.number),
+        .is_waiting = is_waiting,
+        .frames = frames,
+        .folds = fold_cycles(keys, frames->len),
+    };
+
     g_array_append_val(postmortem->stacks, stack);
 }
 
-/* How much a stack tells. The kernel's own threads always wait, and tell nothing. */
+/* How much a stack tells. The kernel's own threads always wait for work, which tells nothing. */
 enum interest {
     ONLY_KERNEL,
+    AT_LOCK, /* A thread that is only in the kernel or the tracer waits for one. */
     FROM_USER_MODE,
     IN_DRIVER,
 };
@@ -58,12 +66,12 @@ static bool add_thread_if(struct postmortem *postmortem, enum interest wanted,
     guest.cpu = &start;
 
     g_autoptr(GArray) frames = stack_walk(&guest, &start, NULL);
+    const enum interest least = thread->waits_for_lock ? AT_LOCK : ONLY_KERNEL;
 
-    if (interest_of(guest.system, frames) != wanted) {
+    if (MAX(interest_of(guest.system, frames), least) != wanted) {
         return false;
     }
-    add_stack(postmortem, g_strdup_printf("waiting thread %" G_GUINT64_FORMAT, thread->id),
-              g_steal_pointer(&frames));
+    add_stack(postmortem, (struct party){PARTY_THREAD, thread->id}, g_steal_pointer(&frames));
     return true;
 }
 
@@ -135,6 +143,7 @@ static enum outcome classify(const struct evidence *evidence)
     }
 }
 
+/* Two faults are alike if they have one place and vector, and both or neither were delivered. */
 static void fold_chain(struct postmortem *postmortem)
 {
     const GArray *chain = postmortem->chain;
@@ -142,8 +151,9 @@ static void fold_chain(struct postmortem *postmortem)
 
     for (size_t i = 0; i < chain->len; i++) {
         const struct fault *fault = chain_at(chain, i);
-        keys[i] =
-            fault->registers.ip << 9 | (uint64_t)fault->event.vector << 1 | (fault->frame != 0);
+        const uint64_t place_and_vector = fault->registers.ip << CHAR_BIT | fault->event.vector;
+
+        keys[i] = place_and_vector << 1 | (fault->frame != 0);
     }
     postmortem->chain_folds = fold_cycles(keys, chain->len);
 }
@@ -215,12 +225,12 @@ static void add_stacks(struct postmortem *postmortem, GArray *own_frames)
             return;
         }
     }
-    add_stack(postmortem, g_strdup_printf("CPU %u", postmortem->cpu), g_array_ref(own_frames));
+    add_stack(postmortem, (struct party){PARTY_CPU, postmortem->cpu}, g_array_ref(own_frames));
     if (postmortem->patch && postmortem->patch->patch.writer_cpu != postmortem->cpu) {
         const unsigned cpu = postmortem->patch->patch.writer_cpu;
         const struct guest writer = postmortem_guest(postmortem, cpu);
 
-        add_stack(postmortem, g_strdup_printf("CPU %u", cpu),
+        add_stack(postmortem, (struct party){PARTY_CPU, cpu},
                   stack_walk(&writer, writer.cpu, NULL));
     }
     if (postmortem->outcome != OUTCOME_HANG) {
@@ -232,7 +242,7 @@ static void add_stacks(struct postmortem *postmortem, GArray *own_frames)
 
         if (cpu != postmortem->cpu &&
             (!evidence->state->is_halted[cpu] || stack_driver_frame(other.system, frames, 0))) {
-            add_stack(postmortem, g_strdup_printf("CPU %u", cpu), g_steal_pointer(&frames));
+            add_stack(postmortem, (struct party){PARTY_CPU, cpu}, g_steal_pointer(&frames));
         }
     }
     add_waiting_threads(postmortem);

@@ -39,7 +39,8 @@ static inline bool evidence_shows_deadlock(const struct evidence *evidence)
 }
 
 struct folded_stack {
-    char *owner; /* "CPU 0", "thread 8" */
+    char *owner; /* "CPU 0", "waiting thread 8" */
+    bool is_waiting;
     GArray *frames;
     GArray *folds;
 };

@@ -1,11 +1,6 @@
 #include "sim/inspect/stack.h"
 
-#include "cores/probe/shadow.h"
 #include "sim/inspect/walk.h"
-
-enum {
-    MAX_FRAMES = 8192
-};
 
 struct walker {
     struct walk walk;
@@ -14,59 +9,6 @@ struct walker {
     const struct fault *stale; /* the first whose frame turned out to be some function's locals */
     GHashTable *real_returns;  /* from the shadow stacks, by slot */
 };
-
-static void read_shadow_stack(const struct guest *guest, uint64_t address, uint32_t capacity,
-                              GHashTable *real_returns)
-{
-    uint64_t owner;
-    uint32_t depth;
-
-    if (!guest_read_pointer(guest, address + offsetof(struct shadow_stack, owner), &owner) ||
-        owner == 0 ||
-        !guest_read(guest, address + offsetof(struct shadow_stack, depth), &depth, sizeof(depth))) {
-        return;
-    }
-    for (uint32_t i = 0; i < MIN(depth, capacity); i++) {
-        const uint64_t frame =
-            address + sizeof(struct shadow_stack) + i * sizeof(struct shadow_frame);
-        uint64_t slot;
-        uint64_t real;
-
-        if (guest_read_pointer(guest, frame, &slot) &&
-            guest_read_pointer(guest, frame + system_pointer_size(guest->system), &real) &&
-            !system_is_return_thunk(guest->system, real)) { /* not a tail call */
-            g_hash_table_insert(real_returns, GSIZE_TO_POINTER(slot), GSIZE_TO_POINTER(real));
-        }
-    }
-}
-
-/* Returns the distance to the table for regions, or 0. */
-static uint32_t read_shadow_table(const struct guest *guest, uint64_t address,
-                                  GHashTable *real_returns)
-{
-    struct shadow_table table;
-
-    if (!guest_read(guest, address, &table, sizeof(table))) {
-        return 0;
-    }
-    for (uint32_t i = 0; i < MIN(table.stack_count, TRACER_MAX_THREADS); i++) {
-        read_shadow_stack(guest, address + shadow_stack_offset(&table, i),
-                          MIN(table.frame_count, MAX_FRAMES), real_returns);
-    }
-    return table.regions_distance;
-}
-
-static GHashTable *read_shadow_stacks(const struct guest *guest)
-{
-    const uint64_t address = guest->system->tracer.shadow_table;
-    GHashTable *real_returns = g_hash_table_new(NULL, NULL);
-    const uint32_t distance = read_shadow_table(guest, address, real_returns);
-
-    if (distance != 0) {
-        read_shadow_table(guest, address + distance, real_returns);
-    }
-    return real_returns;
-}
 
 static void skip_return_thunk(struct walker *walker)
 {
@@ -78,7 +20,7 @@ static void skip_return_thunk(struct walker *walker)
         return;
     }
     if (!walker->real_returns) {
-        walker->real_returns = read_shadow_stacks(walk->guest);
+        walker->real_returns = walk_read_shadow_stacks(walk->guest);
     }
     const uint64_t slot =
         fbt_return_slot(system_returns(system), walk->frame.ip, walk->general[X86_RSP] - word);
@@ -212,7 +154,7 @@ static GArray *walk_all(struct walker *walker, const struct cpu_registers *start
     do {
         walk->frame.sp = walk->general[X86_RSP];
         g_array_append_val(frames, walk->frame);
-    } while (frames->len < MAX_FRAMES && step(walker));
+    } while (frames->len < WALK_MAX_FRAMES && step(walker));
 
     g_clear_pointer(&walker->real_returns, g_hash_table_unref);
     return frames;

@@ -14,12 +14,15 @@ GArray *threads_list(const struct guest *guest)
            link != kernel->thread_list) {
         struct thread thread = {.address = link - kernel->thread.link};
         uint8_t is_waiting;
+        uint64_t obstacle;
 
         if (!guest_read(guest, thread.address + kernel->thread.waiting, &is_waiting, 1) ||
-            !guest_read_pointer(guest, thread.address + kernel->thread.id, &thread.id)) {
+            !guest_read_pointer(guest, thread.address + kernel->thread.id, &thread.id) ||
+            !guest_read_pointer(guest, thread.address + kernel->wait.thread_obstacle, &obstacle)) {
             break;
         }
         thread.is_waiting = is_waiting != 0;
+        thread.waits_for_lock = thread.is_waiting && obstacle != 0;
         g_array_append_val(threads, thread);
     }
     return threads;

@@ -7,6 +7,7 @@ struct thread {
     uint64_t address;
     uint64_t id;
     bool is_waiting;
+    bool waits_for_lock; /* one that is no dispatcher object, such as a rundown reference */
 };
 
 /* An array of struct thread, oldest first. It ends where the kernel's list is broken. */

@@ -19,18 +19,9 @@ static int32_t plus(int32_t distance, int64_t amount)
                : (int32_t)(distance + amount);
 }
 
-unsigned track_register_number(ZydisRegister name)
-{
-    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-               ? (unsigned)(whole - ZYDIS_REGISTER_RAX)
-               : NO_REGISTER;
-}
-
 static unsigned register_in(const ZydisDecodedOperand *operand)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? track_register_number(operand->reg.value)
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? zydis_register(operand->reg.value)
                                                         : NO_REGISTER;
 }
 
@@ -42,7 +33,7 @@ static int32_t above_register(const struct track *track, unsigned number)
 int32_t track_above_memory(const struct track *track, const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.index == ZYDIS_REGISTER_NONE
-               ? plus(above_register(track, track_register_number(operand->mem.base)),
+               ? plus(above_register(track, zydis_register(operand->mem.base)),
                       -operand->mem.disp.value)
                : FLOW_UNKNOWN;
 }
@@ -103,7 +94,7 @@ static void leave(struct track *track)
 }
 
 /* How far the return address lies above the value that an instruction gives its first operand. */
-static int32_t new_distance(const struct track *track, const struct instruction *insn)
+static int32_t new_distance(const struct track *track, const struct decoded_insn *insn)
 {
     const ZydisDecodedOperand *source = &insn->operands[1];
     const int32_t old = above_register(track, register_in(&insn->operands[0]));
@@ -147,7 +138,7 @@ static void set_stack_pointer(struct track *track, int32_t distance)
     track->state.least_frame = MAX(track->state.least_frame, distance);
 }
 
-static void track_writes(struct track *track, const struct instruction *insn)
+static void track_writes(struct track *track, const struct decoded_insn *insn)
 {
     const ZydisDecodedOperand *source = &insn->operands[1];
     const bool is_move = insn->info.mnemonic == ZYDIS_MNEMONIC_MOV;
@@ -182,7 +173,7 @@ static bool is_handler_chain(const ZydisDecodedOperand *operand)
            operand->mem.disp.value == 0;
 }
 
-static void note_memory_habits(struct track *track, const struct instruction *insn)
+static void note_memory_habits(struct track *track, const struct decoded_insn *insn)
 {
     for (size_t i = 0; i < insn->info.operand_count_visible; i++) {
         const ZydisDecodedOperand *operand = &insn->operands[i];
@@ -195,7 +186,7 @@ static void note_memory_habits(struct track *track, const struct instruction *in
         if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || has_saved(track, X86_RBP)) {
             continue;
         }
-        if (track_register_number(operand->mem.base) == X86_RBP) {
+        if (zydis_register(operand->mem.base) == X86_RBP) {
             note_habit(track, FLOW_IS_NO_START);
         }
         if (operand->actions == ZYDIS_OPERAND_ACTION_READ &&
@@ -219,7 +210,7 @@ struct track track_start(unsigned pointer_size)
     return track;
 }
 
-void track_instruction(struct track *track, const struct instruction *insn)
+void track_instruction(struct track *track, const struct decoded_insn *insn)
 {
     const unsigned first =
         insn->info.operand_count_visible ? register_in(&insn->operands[0]) : NO_REGISTER;

@@ -1,11 +1,10 @@
 /* What each instruction does to the stack, along one path through a function. */
 #pragma once
 
-#include <Zydis/Zydis.h>
-
 #include "sim/inspect/flow.h"
+#include "sim/inspect/zydis.h"
 
-struct instruction {
+struct decoded_insn {
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
@@ -21,14 +20,11 @@ struct track {
 
 struct track track_start(unsigned pointer_size);
 
-/* An enum x86_register, or X86_REGISTER_COUNT if it is no part of a general register. */
-unsigned track_register_number(ZydisRegister name);
-
 /* How far the return address lies above a memory operand, or FLOW_UNKNOWN. */
 int32_t track_above_memory(const struct track *track, const ZydisDecodedOperand *operand);
 
 /* For any instruction that does not branch. */
-void track_instruction(struct track *track, const struct instruction *insn);
+void track_instruction(struct track *track, const struct decoded_insn *insn);
 
 /* `callee` is how the called function stood at its return, or NULL if that is not known. */
 void track_call(struct track *track, const struct track *callee, unsigned popped);

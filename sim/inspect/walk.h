@@ -4,6 +4,10 @@
 #include "sim/inspect/functions.h"
 #include "sim/inspect/stack.h"
 
+enum {
+    WALK_MAX_FRAMES = 8192
+};
+
 struct walk {
     const struct guest *guest;
     uint64_t general[X86_REGISTER_COUNT];
@@ -31,6 +35,9 @@ bool walk_through_cpu_frame(struct walk *walk, uint64_t address);
 
 /* Does so from the tracer's breakpoint hook. Returns false in any other code. */
 bool walk_leave_hook(struct walk *walk, const struct walk_code *code);
+
+/* The real return addresses that probes have swapped, by their slots on the stack. */
+GHashTable *walk_read_shadow_stacks(const struct guest *guest);
 
 static inline bool walk_is_in_tracer_assembly(const struct walk_code *code)
 {

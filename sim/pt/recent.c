@@ -13,6 +13,7 @@ struct search {
     size_t end;       /* behind the latest that leads into the stop, or 0 */
 };
 
+/* True for a branch that comes no later than the key fault, or else that calls for the stop. */
 static bool is_stop(const struct search *search, const struct pt_branch *branch)
 {
     static const char *const functions[] = {"KeBugCheckEx", "KiStopSystem"};

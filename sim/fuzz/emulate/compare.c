@@ -86,7 +86,7 @@ struct leeway leeway_of(const struct subject *subject, const struct emulate_case
     /* With a source of 0 the destination stays, but some CPUs clear its upper half. */
     if ((mnemonic == ZYDIS_MNEMONIC_BSF || mnemonic == ZYDIS_MNEMONIC_BSR) &&
         (host->after.flags & X86_ZF) && subject->insn.operand_width == 32) {
-        leeway.half_register = subject_register(subject->operands[0].reg.value);
+        leeway.half_register = zydis_register(subject->operands[0].reg.value);
     }
     /* Only a host with 57-bit addresses arrives there. */
     leeway.ending = leeway.state = !is_canonical(host->after.ip);

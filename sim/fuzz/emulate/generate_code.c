@@ -109,7 +109,7 @@ static void aim_displacement(const struct subject *subject, struct random *rando
 
 void generate_finish(struct subject *subject, struct random *random, uint64_t ip)
 {
-    const size_t length = MAX(subject->length, subject->prepared.insn.length);
+    const size_t length = subject_longest(subject);
     struct code code = subject->code;
 
     memset(code.bytes + length, 0, sizeof(code.bytes) - length);

@@ -114,7 +114,7 @@ static void choose_dividend(const struct subject *subject, struct values *values
         const ZydisRegister name = operand->reg.value;
         const bool is_high = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH;
 
-        factors[1] = item->state.general[subject_register(name)] >> (is_high ? 8 : 0);
+        factors[1] = item->state.general[zydis_register(name)] >> (is_high ? 8 : 0);
     }
     for (size_t i = 0; i < COUNT_OF(factors); i++) {
         const uint64_t top = factors[i] << spare;
@@ -150,7 +150,7 @@ static void relate_operands(const struct subject *subject, struct values *values
 static void fill_register(enum architecture arch, ZydisRegister name, struct values *values,
                           struct sandbox_state *state)
 {
-    const uint8_t number = subject_register(name);
+    const uint8_t number = zydis_register(name);
 
     if (number != SUBJECT_NO_REGISTER) {
         state->general[number] = world_wrap(arch, next_value(values));

@@ -7,20 +7,11 @@ enum {
 void subject_init(struct subject *subject, enum architecture arch, uint32_t features)
 {
     *subject = (struct subject){.arch = arch};
-    code_init_zydis(&subject->decoder, arch);
+    zydis_init(&subject->decoder, arch);
     ZydisDecoderEnableMode(&subject->decoder, ZYDIS_DECODER_MODE_LZCNT,
                            (features & X86_HAS_LZCNT) != 0);
     ZydisDecoderEnableMode(&subject->decoder, ZYDIS_DECODER_MODE_TZCNT,
                            (features & X86_HAS_TZCNT) != 0);
-}
-
-uint8_t subject_register(ZydisRegister name)
-{
-    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-               ? (uint8_t)(whole - ZYDIS_REGISTER_RAX)
-               : SUBJECT_NO_REGISTER;
 }
 
 /* Zydis gives the stack's operand as [rsp], whichever way the stack then moves. */
@@ -31,8 +22,8 @@ static struct subject_access access_of(const struct subject *subject,
     const bool is_stack = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
                           insn->meta.category != ZYDIS_CATEGORY_STRINGOP;
     struct subject_access access = {
-        .base = subject_register(operand->mem.base),
-        .index = subject_register(operand->mem.index),
+        .base = zydis_register(operand->mem.base),
+        .index = zydis_register(operand->mem.index),
         .scale = MAX(operand->mem.scale, 1),
         .size = (uint8_t)CLAMP(operand->size / 8, 1, SANDBOX_STORE_SIZE),
         .segment = operand->mem.segment - ZYDIS_REGISTER_ES,
@@ -67,8 +58,7 @@ void subject_set(struct subject *subject, const struct code *code)
     subject->has_code = true;
     subject->code = *code;
     subject->refusal =
-        x86_prepare(code->bytes, sizeof(code->bytes),
-                    x86_mode_for(arch_pointer_size(subject->arch)), &subject->prepared);
+        x86_prepare(code->bytes, sizeof(code->bytes), arch_mode(subject->arch), &subject->prepared);
     subject->is_known = ZYAN_SUCCESS(ZydisDecoderDecodeFull(
         &subject->decoder, code->bytes, sizeof(code->bytes), insn, subject->operands));
     if (!subject->is_known) {
@@ -109,7 +99,7 @@ static uint64_t bit_string_offset(const struct subject *subject, const struct sa
     }
     const unsigned spare = 64U - number->size;
     const int64_t bit =
-        (int64_t)(state->general[subject_register(number->reg.value)] << spare) >> spare;
+        (int64_t)(state->general[zydis_register(number->reg.value)] << spare) >> spare;
 
     return (uint64_t)(bit >> 3) & -(uint64_t)(number->size / 8);
 }

@@ -53,8 +53,11 @@ void subject_init(struct subject *subject, enum architecture arch, uint32_t feat
 /* Costs little if the code is the same as before. */
 void subject_set(struct subject *subject, const struct code *code);
 
-/* The number of the general register that `name` is a part of, or SUBJECT_NO_REGISTER. */
-uint8_t subject_register(ZydisRegister name);
+/* As far as either Zydis or the emulator reads. */
+static inline size_t subject_longest(const struct subject *subject)
+{
+    return MAX(subject->length, subject->prepared.insn.length);
+}
 
 /* Where the access starts within its segment, and in the address space. */
 uint64_t subject_offset(const struct subject *subject, const struct subject_access *access,

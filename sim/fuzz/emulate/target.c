@@ -212,18 +212,13 @@ static bool emulate_simplify(void *context, void *item, unsigned step)
 
 /* ---- Showing ---- */
 
-static size_t shown_length(const struct subject *subject)
-{
-    return MAX(subject->length, subject->prepared.insn.length);
-}
-
 static void emulate_print(void *context, const void *untyped, FILE *out)
 {
     struct emulate *self = context;
     const struct emulate_case *item = untyped;
     const struct subject *subject = subject_of(self, item, 0);
     g_autofree char *description =
-        code_describe(&item->code, shown_length(subject), self->arch, item->state.ip);
+        code_describe(&item->code, subject_longest(subject), self->arch, item->state.ip);
 
     fprintf(out, "  %s\n  the emulator's form: %s\n\n", description, subject->prepared.form->name);
     report_trial(self->arch, item, &self->trial, self->memory, out);
@@ -233,7 +228,7 @@ static void emulate_encode(void *context, const void *item, GString *text)
 {
     struct emulate *self = context;
 
-    case_encode(self->arch, item, shown_length(subject_of(self, item, 0)), text);
+    case_encode(self->arch, item, subject_longest(subject_of(self, item, 0)), text);
 }
 
 static bool emulate_parse(void *context, const char *text, void *item, GError **error)

@@ -20,7 +20,6 @@ enum {
     ENTRY_USED = 0x60, /* accessed and dirty */
     TABLE_BITS = 9,
     PAGE_BITS = 12,
-    OPCODE_HLT = 0xf4,
     NO_VECTOR = -1,
 
     /* Physical memory has the page tables and the code, and then the data. */
@@ -36,7 +35,6 @@ enum {
 static const int crash_signals[] = {SIGABRT, SIGFPE, SIGILL, SIGSEGV};
 
 struct unicorn {
-
     enum architecture arch;
     uc_engine *engine;
     uc_context *pristine;

@@ -1,17 +1,10 @@
 #include "sim/fuzz/patch/function.h"
 
-#include <inttypes.h>
-
-#include "cores/patch/gateway.h"
-
 enum {
     FOCUS = FUNCTION_IMAGE_SIZE / 2,
-    GATEWAY = FUNCTION_IMAGE_SIZE - PATCH_GATEWAY_SIZE,
     STUB_OFFSET = SANDBOX_PAGE_SIZE, /* in its area */
     ALLOCATED = 0x28,
     PREFIX_REX_W = 0x48,
-    OPCODE_INT3 = 0xcc,
-    OPCODE_HLT = 0xf4,
 };
 
 /* They change no register but the stack pointer, so the focus finds the case's state. */
@@ -29,7 +22,7 @@ static struct patch_writer writer_for(const struct function *function, uint8_t *
                                       size_t capacity, uint64_t address)
 {
     return (struct patch_writer){
-        .mode = x86_mode_for(arch_pointer_size(function->arch)),
+        .mode = arch_mode(function->arch),
         .bytes = bytes,
         .capacity = capacity,
         .address = address,
@@ -54,7 +47,7 @@ static void prepend(struct function *function, enum case_lead choice)
 
 static void write_rest(struct function *function, const struct subject *focus, enum case_tail tail)
 {
-    struct patch_writer writer = writer_for(function, function->plain.image, GATEWAY, 0);
+    struct patch_writer writer = writer_for(function, function->plain.image, FUNCTION_GATEWAY, 0);
 
     writer.size = FOCUS;
     patch_write(&writer, focus->code.bytes, focus->length);
@@ -87,15 +80,15 @@ static const char *mark_targets(struct function *function, const struct subject 
     for (uint32_t at = function->start; at < function->exit; at += insn.length) {
         ZyanU64 target = 0;
 
-        ZydisDecoderDecodeFull(&focus->decoder, function->plain.image + at, GATEWAY - at, &insn,
-                               operands);
+        ZydisDecoderDecodeFull(&focus->decoder, function->plain.image + at, FUNCTION_GATEWAY - at,
+                               &insn, operands);
         if (!insn.raw.imm[0].is_relative) {
             continue;
         }
         ZydisCalcAbsoluteAddress(&insn, operands, function->image_address + at, &target);
         const uint64_t offset = world_wrap(function->arch, target - function->image_address);
 
-        if (offset < GATEWAY) {
+        if (offset < FUNCTION_GATEWAY) {
             function->marks[offset] = PATCH_MARK_TARGET;
         } else if (world_is_private(function->arch, world_wrap(function->arch, target), 1)) {
             return "it branches into other code";
@@ -114,9 +107,9 @@ static bool uses_stack_pointer(const struct subject *focus)
         const ZydisDecodedOperand *operand = &focus->operands[i];
 
         if ((operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-             subject_register(operand->reg.value) == X86_RSP) ||
+             zydis_register(operand->reg.value) == X86_RSP) ||
             (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-             subject_register(operand->mem.base) == X86_RSP)) {
+             zydis_register(operand->mem.base) == X86_RSP)) {
             return true;
         }
     }
@@ -212,7 +205,8 @@ const char *function_build(struct function *function, const struct subject *focu
         memset(function->marks, PATCH_MARK_PADDING, function->start);
     }
     if (padding != PADDING_NONE) {
-        memset(function->marks + function->end, PATCH_MARK_PADDING, GATEWAY - function->end);
+        memset(function->marks + function->end, PATCH_MARK_PADDING,
+               FUNCTION_GATEWAY - function->end);
     }
     return mark_targets(function, focus) ?: check_memory(function, focus, item);
 }
@@ -220,7 +214,7 @@ const char *function_build(struct function *function, const struct subject *focu
 void function_with_other_filler(const struct function *function, struct function_code *code)
 {
     memset(code, OPCODE_HLT, sizeof(*code));
-    for (size_t at = 0; at < GATEWAY; at++) {
+    for (size_t at = 0; at < FUNCTION_GATEWAY; at++) {
         if ((at >= function->start && at < function->end) ||
             function->marks[at] == PATCH_MARK_TARGET) {
             code->image[at] = function->plain.image[at];
@@ -258,11 +252,12 @@ static enum patch_status divert(struct function *function, enum x86_mode mode)
 
     function->is_far = status == PATCH_OUT_OF_REACH;
     if (function->is_far) {
-        const struct patch_edit jump = patch_gateway_edit(image + GATEWAY, function->stub_address);
+        const struct patch_edit jump =
+            patch_gateway_edit(image + FUNCTION_GATEWAY, function->stub_address);
 
         patch_edit_all(&jump, 1);
         status = patch_prepare_far(&function->site, image + function->start, address,
-                                   function->image_address + GATEWAY, &patch);
+                                   function->image_address + FUNCTION_GATEWAY, &patch);
     }
     if (status == PATCH_OK) {
         patch_apply(&patch, image + function->start);
@@ -275,7 +270,7 @@ enum patch_status function_patch(struct function *function, const struct patch_c
 {
     uint8_t marks[FUNCTION_IMAGE_SIZE];
     const struct patch_planner planner = {
-        .mode = x86_mode_for(arch_pointer_size(function->arch)),
+        .mode = arch_mode(function->arch),
         .image = function->plain.image,
         .marks = memcpy(marks, function->marks, sizeof(marks)),
         .size = FUNCTION_IMAGE_SIZE,
@@ -289,59 +284,4 @@ enum patch_status function_patch(struct function *function, const struct patch_c
         status = divert(function, planner.mode);
     }
     return status == PATCH_OK ? write_stub(function) : status;
-}
-
-/* ---- Listings ---- */
-
-static void list(const struct function *function, const uint8_t *bytes, size_t size,
-                 uint64_t address, FILE *out)
-{
-    ZydisDecodedInstruction insn;
-    ZydisDecoder decoder;
-
-    code_init_zydis(&decoder, function->arch);
-    for (size_t at = 0, length = 0; at < size; at += length) {
-        struct code code = {0};
-
-        memcpy(code.bytes, bytes + at, MIN(size - at, sizeof(code.bytes)));
-        length = ZYAN_SUCCESS(
-                     ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &insn))
-                     ? insn.length
-                     : 1;
-        g_autofree char *text = code_describe(&code, length, function->arch, address + at);
-        fprintf(out, "    %" PRIx64 "  %s\n", address + at, text);
-
-        if (length == PATCH_LONG_JUMP_SIZE - sizeof(uint64_t) &&
-            load64(code.bytes) << 16 == 0x25ff0000) {
-            fprintf(out, "    %" PRIx64 "  (the address %" PRIx64 ")\n", address + at + length,
-                    load64(code.bytes + length));
-            length = PATCH_LONG_JUMP_SIZE;
-        }
-    }
-}
-
-void function_print(const struct function *function, bool is_patched, FILE *out)
-{
-    const struct patch_site *site = &function->site;
-    const uint64_t address = function_address(function);
-    const uint8_t *image = function->patched.image;
-
-    fputs("  the function\n", out);
-    list(function, function->plain.image + function->start, function->exit - function->start,
-         address, out);
-    if (!is_patched) {
-        return;
-    }
-    const uint64_t jump = patch_far_return_address(site, address) - PATCH_JUMP_SIZE;
-
-    fputs("  its patch\n", out);
-    if (site->is_hotpatch) {
-        list(function, image + function->start, PATCH_SHORT_JUMP_SIZE, address, out);
-    }
-    list(function, image + (jump - function->image_address), PATCH_JUMP_SIZE, jump, out);
-    if (function->is_far) {
-        list(function, image + GATEWAY, PATCH_GATEWAY_SIZE, function->image_address + GATEWAY, out);
-    }
-    fputs("  its stub\n", out);
-    list(function, function->patched.stub, function->stub_size, function->stub_address, out);
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "cores/patch/gateway.h"
 #include "cores/patch/plan.h"
 #include "sim/fuzz/patch/case.h"
 
@@ -14,6 +15,7 @@
 
 enum {
     FUNCTION_IMAGE_SIZE = 0x200, /* around the focus, and as far as a short branch leads */
+    FUNCTION_GATEWAY = FUNCTION_IMAGE_SIZE - PATCH_GATEWAY_SIZE, /* its offset */
     FUNCTION_STUB_SIZE = 32 + PATCH_MAX_MOVED,
 };
 
@@ -51,7 +53,7 @@ void function_with_other_filler(const struct function *function, struct function
 enum patch_status function_patch(struct function *function, const struct patch_case *item,
                                  bool *is_planned);
 
-/* Lists the function, and if asked, its patch and stub. */
+/* listing.c: lists the function, and if asked, its patch and stub. */
 void function_print(const struct function *function, bool is_patched, FILE *out);
 
 static inline uint64_t function_address(const struct function *function)

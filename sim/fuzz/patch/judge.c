@@ -9,7 +9,6 @@
 #define FIRST_RETURN_ADDRESS 0x10000
 
 enum {
-    OPCODE_INT3 = 0xcc,
     LOOP_COUNT = 3,
     LAUNCHER_SIZE = 8, /* before the image */
 };
@@ -75,7 +74,7 @@ static uint64_t launch(const struct judge *judge, const struct function *functio
 {
     const uint64_t address = function->image_address - LAUNCHER_SIZE;
     struct patch_writer writer = {
-        .mode = x86_mode_for(arch_pointer_size(judge->arch)),
+        .mode = arch_mode(judge->arch),
         .bytes = sandbox_memory(judge->sandbox, address),
         .capacity = LAUNCHER_SIZE,
         .address = address,

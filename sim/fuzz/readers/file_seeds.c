@@ -35,9 +35,10 @@ static bool save_dumps(const char *folder)
 {
     static const uint8_t page[4096] = {0x90, 0xc3};
     GByteArray *full = sample_full_dump(page);
-    const bool has_others = save(folder, "bitmap", sample_convert_dump(full->data, full->len, 5)) &&
-                            save(folder, "ranges", sample_convert_dump(full->data, full->len, 8)) &&
-                            save(folder, "mini", sample_minidump(page, 2));
+    const bool has_others =
+        save(folder, "bitmap", sample_convert_dump(full->data, full->len, SAMPLE_BITMAP_DUMP)) &&
+        save(folder, "ranges", sample_convert_dump(full->data, full->len, SAMPLE_RANGES_DUMP)) &&
+        save(folder, "mini", sample_minidump(page, 2));
 
     return save(folder, "full", full) && has_others;
 }

@@ -2,6 +2,7 @@
  * does. */
 #include "cores/ipt/clock.h"
 #include "sim/fuzz/readers/target.h"
+#include "sim/pt/tests/bytes.h"
 
 /* From a copy of just that size, so that ASan sees any read beyond it. */
 static enum ipt_packet_status read_alone(const uint8_t *data, size_t size,
@@ -44,12 +45,11 @@ static size_t check_packet(const uint8_t *data, size_t size, struct ipt_context 
 /* Of a longer row of its pairs, the PSB is the end. */
 static void check_search(const uint8_t *data, size_t size)
 {
-    static const char psb[] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82";
-    const uint8_t *first = memmem(data, size, psb, IPT_PSB_SIZE);
+    const uint8_t *first = memmem(data, size, PSB, IPT_PSB_SIZE);
     size_t skipped;
 
     while (first && data + size - first >= IPT_PSB_SIZE + 2 &&
-           memcmp(first + 2, psb, IPT_PSB_SIZE) == 0) {
+           memcmp(first + 2, PSB, IPT_PSB_SIZE) == 0) {
         first += 2;
     }
     assert(ipt_find_psb(data, size, true, &skipped) == (first != NULL));

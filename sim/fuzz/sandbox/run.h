@@ -20,8 +20,7 @@ enum {
     SANDBOX_LISTED_CHANGES = 6,
     SANDBOX_VECTOR_COUNT = 16,
 
-    SANDBOX_SINGLE_STEP = 1, /* exception vectors */
-    SANDBOX_PAGE_FAULT = 14,
+    SANDBOX_PAGE_FAULT = 14, /* its vector */
 };
 
 /* In 32-bit mode, only the first 8 registers of each kind count, and the general ones' low halves.

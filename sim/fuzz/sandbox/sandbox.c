@@ -258,8 +258,7 @@ struct sandbox *sandbox_open(enum architecture arch, const struct sandbox_region
                              size_t region_count, GError **error)
 {
     struct sandbox *sandbox = g_new(struct sandbox, 1);
-    struct sandbox_setup setup = {.mode = x86_mode_for(arch_pointer_size(arch)),
-                                  .region_count = region_count};
+    struct sandbox_setup setup = {.mode = arch_mode(arch), .region_count = region_count};
     size_t size = sizeof(struct sandbox_control);
 
     g_assert(region_count <= SANDBOX_MAX_REGIONS);

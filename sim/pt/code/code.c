@@ -270,13 +270,8 @@ struct pt_location pt_code_locate(struct pt_code *code, struct pt_moment moment,
 
 char *pt_module_name(const char *file_name)
 {
-    const char *dot = strrchr(file_name, '.');
-
-    if (g_ascii_strcasecmp(file_name, "ntoskrnl.exe") == 0) {
-        return g_strdup("nt");
-    }
-    return dot && dot != file_name ? g_strndup(file_name, (size_t)(dot - file_name))
-                                   : g_strdup(file_name);
+    return g_ascii_strcasecmp(file_name, "ntoskrnl.exe") == 0 ? g_strdup("nt")
+                                                              : module_stem(file_name);
 }
 
 char *pt_location_symbol(const struct pt_location *location, uint64_t address)

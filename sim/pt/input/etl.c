@@ -38,14 +38,24 @@ struct record_start {
     uint16_t hook;
 } WIRE_FORMAT;
 
-/* The kernel's types of header. */
+/* The kernel's types of header, for each size of pointer. */
+enum {
+    HEADER_SYSTEM_32 = 0x01,
+    HEADER_SYSTEM_64 = 0x02,
+    HEADER_COMPACT_32 = 0x03,
+    HEADER_COMPACT_64 = 0x04,
+    HEADER_PERFINFO_32 = 0x10,
+    HEADER_PERFINFO_64 = 0x11,
+};
+
 static const struct kernel_header {
     uint8_t size;
     uint8_t time; /* its offset */
     uint8_t pointer_size;
 } kernel_headers[UINT8_MAX + 1] = {
-    [0x01] = {0x20, 0x10, 4}, [0x02] = {0x20, 0x10, 8}, [0x03] = {0x18, 0x10, 4},
-    [0x04] = {0x18, 0x10, 8}, [0x10] = {0x10, 0x08, 4}, [0x11] = {0x10, 0x08, 8},
+    [HEADER_SYSTEM_32] = {0x20, 0x10, 4},   [HEADER_SYSTEM_64] = {0x20, 0x10, 8},
+    [HEADER_COMPACT_32] = {0x18, 0x10, 4},  [HEADER_COMPACT_64] = {0x18, 0x10, 8},
+    [HEADER_PERFINFO_32] = {0x10, 0x08, 4}, [HEADER_PERFINFO_64] = {0x10, 0x08, 8},
 };
 
 bool etl_is_file(const uint8_t *bytes, size_t size)
@@ -54,7 +64,8 @@ bool etl_is_file(const uint8_t *bytes, size_t size)
     const struct record_start *first = (const void *)(buffer + 1);
 
     return size >= sizeof(*buffer) + sizeof(*first) && buffer->size > sizeof(*buffer) &&
-           buffer->size <= MAX_BUFFER_SIZE && (first->type == 1 || first->type == 2) &&
+           buffer->size <= MAX_BUFFER_SIZE &&
+           (first->type == HEADER_SYSTEM_32 || first->type == HEADER_SYSTEM_64) &&
            first->flags == HAS_HEADER_TYPE && first->hook == HOOK_LOG_HEADER;
 }
 
@@ -138,9 +149,8 @@ void etl_visit(const char *path, GBytes *file, etl_visitor *visit, void *context
         const size_t left = size - walk.offset;
         const bool has_size = left >= sizeof(*header) && header->size >= sizeof(*header);
 
-        if (left >= sizeof(*header) &&
-            header->size == 0) { /* The rest was set aside, and not used. */
-            return;
+        if (left >= sizeof(*header) && header->size == 0) {
+            return; /* The rest was set aside, and not used. */
         }
         const bool is_sound =
             has_size && visit_buffer(&walk, header, MIN(header->size, left) - sizeof(*header));

@@ -22,9 +22,24 @@ struct image_facts {
 
 static bool find_kind(uint16_t hook, enum etl_image_kind *kind)
 {
-    *kind = hook >= HOOK_UNLOAD && hook <= HOOK_RUNDOWN_END ? ETL_UNLOAD + (hook - HOOK_UNLOAD)
-                                                            : ETL_LOAD;
-    return *kind != ETL_LOAD || hook == HOOK_LOAD || hook == HOOK_LOAD_IN_GROUP;
+    static const struct {
+        uint16_t hook;
+        enum etl_image_kind kind;
+    } kinds[] = {
+        {HOOK_LOAD, ETL_LOAD},
+        {HOOK_LOAD_IN_GROUP, ETL_LOAD},
+        {HOOK_UNLOAD, ETL_UNLOAD},
+        {HOOK_RUNDOWN_START, ETL_RUNDOWN_START},
+        {HOOK_RUNDOWN_END, ETL_RUNDOWN_END},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (kinds[i].hook == hook) {
+            *kind = kinds[i].kind;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool add_image(void *images, const struct etl_record *record)

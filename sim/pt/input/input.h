@@ -6,6 +6,10 @@
 #include "sim/pt/code/code.h"
 #include "sim/pt/piece.h"
 
+enum {
+    PT_LONGEST_MTC_PERIOD = 15 /* The control register has four bits for it. */
+};
+
 typedef struct pt_input {
     const char *path;
     const struct pt_kind *kind;

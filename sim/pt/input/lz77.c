@@ -5,7 +5,9 @@
 enum {
     FLAG_BITS = 32,
     SHORTEST_MATCH = 3,
-    /* Each of these in its field says that the length goes on in the next. */
+    TOKEN_LENGTH_BITS = 3, /* The rest of a token is its distance, less one. */
+    NIBBLE_BITS = 4,
+    /* Each of these fills its field, and says that the length goes on in the next. */
     MOST_IN_TOKEN = 7,
     MOST_IN_NIBBLE = 15,
     MOST_IN_BYTE = 255,
@@ -32,7 +34,7 @@ static uint32_t take(struct source *source, size_t size)
     return value;
 }
 
-/* Less the shortest. */
+/* Returns the length of a match, less SHORTEST_MATCH. */
 static uint64_t take_length(struct source *source, unsigned in_token)
 {
     if (in_token < MOST_IN_TOKEN) {
@@ -41,9 +43,9 @@ static uint64_t take_length(struct source *source, unsigned in_token)
     const uint32_t pair = source->has_nibble ? source->nibble : take(source, 1);
 
     source->has_nibble = !source->has_nibble;
-    source->nibble = (uint8_t)(pair >> 4);
-    if (pair % 16 < MOST_IN_NIBBLE) {
-        return MOST_IN_TOKEN + pair % 16;
+    source->nibble = (uint8_t)(pair >> NIBBLE_BITS);
+    if ((pair & MOST_IN_NIBBLE) < MOST_IN_NIBBLE) {
+        return MOST_IN_TOKEN + (pair & MOST_IN_NIBBLE);
     }
     const uint32_t byte = take(source, 1);
 
@@ -65,8 +67,8 @@ bool lz77_expand(const uint8_t *input, size_t input_size, uint8_t *output, size_
             continue;
         }
         const uint32_t token = take(&source, sizeof(uint16_t));
-        const size_t distance = token / 8 + 1;
-        const uint64_t length = take_length(&source, token % 8) + SHORTEST_MATCH;
+        const size_t distance = (token >> TOKEN_LENGTH_BITS) + 1;
+        const uint64_t length = take_length(&source, token & MOST_IN_TOKEN) + SHORTEST_MATCH;
 
         if (distance > done || length > size - done) {
             return false;

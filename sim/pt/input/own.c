@@ -33,7 +33,8 @@ static bool take_packets(struct own *own, const struct trace_chunk *chunk)
 {
     const struct trace_pt_packets *header = (const void *)chunk->content;
 
-    if (chunk->size < sizeof(*header) || header->cpu >= LOG_MAX_CPUS || header->mtc_period > 15) {
+    if (chunk->size < sizeof(*header) || header->cpu >= LOG_MAX_CPUS ||
+        header->mtc_period > PT_LONGEST_MTC_PERIOD) {
         return false;
     }
     g_array_append_val(header->occasion == PT_OF_CPU ? own->streams[header->cpu] : own->buffers,

@@ -5,8 +5,7 @@
 #include "sim/pt/input/input.h"
 
 enum {
-    LONGEST_MTC_PERIOD = 15,
-    LARGEST_RING = IPT_SMALLEST_BUFFER << 15,
+    LARGEST_RING = IPT_SMALLEST_BUFFER << 15
 };
 
 static bool is_entry(const uint8_t *bytes, size_t size)
@@ -14,7 +13,7 @@ static bool is_entry(const uint8_t *bytes, size_t size)
     const struct ipt_trace_entry *entry = (const void *)bytes;
 
     return size >= sizeof(*entry) && entry->thread != 0 && entry->thread <= UINT32_MAX &&
-           entry->timing <= IPT_TIMING_CYC && entry->mtc_period <= LONGEST_MTC_PERIOD &&
+           entry->timing <= IPT_TIMING_CYC && entry->mtc_period <= PT_LONGEST_MTC_PERIOD &&
            entry->size <= LARGEST_RING && entry->offset <= entry->size;
 }
 

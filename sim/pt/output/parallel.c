@@ -198,8 +198,9 @@ struct pt_parallel_result pt_print_in_parallel(const struct pt_request *request)
     };
     const uint64_t count = MIN(request->jobs, request->input->size / team.part_size / LEAST_PARTS);
 
-    if (count < 2 || request->input->kind != &pt_raw_trace || request->format > PT_COUNT ||
-        request->cpu != PT_ANY || request->thread != PT_ANY) {
+    if (count < 2 || request->input->kind != &pt_raw_trace ||
+        (request->format != PT_IPS && request->format != PT_COUNT) || request->cpu != PT_ANY ||
+        request->thread != PT_ANY) {
         return (struct pt_parallel_result){0};
     }
     g_autofree GThread **threads = g_new(GThread *, count);

@@ -107,15 +107,19 @@ static bool print_lines(const struct pt_request *request, struct pt_decoder *dec
     return true;
 }
 
-bool pt_print(const struct pt_request *request, GError **error)
+static bool decode(const struct pt_request *request, GError **error)
 {
     g_autoptr(pt_decoder_t) decoder = pt_decoder_new(request->code, request->filters);
 
     pt_prefer_large_pages(&decoder->flow, request->input->size);
+    return request->format == PT_CALLS ? write_calls(request, decoder, error)
+                                       : print_lines(request, decoder, error);
+}
 
-    typeof(write_calls) *const write = request->format == PT_CALLS ? write_calls : print_lines;
-    const bool is_sound = request->format == PT_PACKETS ? list_packets(request, error)
-                                                        : write(request, decoder, error);
+bool pt_print(const struct pt_request *request, GError **error)
+{
+    const bool is_sound =
+        request->format == PT_PACKETS ? list_packets(request, error) : decode(request, error);
 
     pt_progress_end(request->progress);
     return is_sound;

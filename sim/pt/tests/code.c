@@ -47,6 +47,7 @@ static void assert_decodes(const struct output *output, const char *addresses)
 static void a_kernel_dump_has_the_code(void **state)
 {
     static const char *const drivers[] = {BUILT("fixtures/pt/x86/unit.sys"), OPTIMIZED};
+    static const enum sample_dump_type types[] = {SAMPLE_BITMAP_DUMP, SAMPLE_RANGES_DUMP};
     g_autofree char *addresses = NULL;
     uint64_t base;
 
@@ -58,9 +59,9 @@ static void a_kernel_dump_has_the_code(void **state)
     }
     g_autoptr(GBytes) full = file_map("full.dmp", "", NULL);
 
-    for (uint32_t type = 5; type <= 8; type += 3) {
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
         g_autoptr(GByteArray) other =
-            sample_convert_dump(g_bytes_get_data(full, NULL), g_bytes_get_size(full), type);
+            sample_convert_dump(g_bytes_get_data(full, NULL), g_bytes_get_size(full), types[i]);
 
         scratch_write("other.dmp", other->data, other->len);
         assert_decodes(NTSIM("pt", "decode", "raw.pt", "--dump=other.dmp"), addresses);
@@ -132,11 +133,10 @@ static void wines_minidumps_have_the_code_or_the_modules(void **state)
                    "0000000010000000\n0000000010000001\n0000000010000004\n");
 
     struct module *module = module_examine("dumper.exe", NULL);
-    uint8_t trace[] = PSB PSBEND MODE_64 "\xd1........" PGD_NO_IP;
+    const struct short_trace trace =
+        short_trace_from(module->pe.preferred_base + module->pe.optional->entry_point);
 
-    store64(trace + sizeof(trace) - 10,
-            module->pe.preferred_base + module->pe.optional->entry_point);
-    scratch_write("t.pt", trace, sizeof(trace) - 1);
+    scratch_write("t.pt", &trace, sizeof(trace));
     module_free(module);
 
     g_autofree char *addresses = g_strdup(NTSIM("pt", "decode", "t.pt", "--dump=full.dmp")->out);

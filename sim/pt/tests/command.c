@@ -70,10 +70,9 @@ static void an_image_lies_where_it_is_told(void **state)
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
         const uint64_t entry = bases[i] + module->pe.optional->entry_point;
         g_autofree char *first = g_strdup_printf("%016" G_GINT64_MODIFIER "x\n", entry);
-        uint8_t trace[] = PSB PSBEND MODE_64 "\xd1........" PGD_NO_IP;
+        const struct short_trace trace = short_trace_from(entry);
 
-        store64(trace + sizeof(trace) - sizeof(PGD_NO_IP) - sizeof(entry), entry);
-        scratch_write("t.pt", trace, sizeof(trace) - 1);
+        scratch_write("t.pt", &trace, sizeof(trace));
 
         const struct output *output = DECODE("--image", specs[i]);
 

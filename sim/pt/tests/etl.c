@@ -30,13 +30,12 @@ static void the_specifications_examples_expand(void **state)
 static void add_start(GByteArray *records, const char *program, struct sample_pt event)
 {
     struct module *module = module_examine(program, NULL);
-    uint8_t trace[] = PSB PSBEND MODE_64 "\xd1........" PGD_NO_IP;
+    const struct short_trace trace = short_trace_from(BASE + module->pe.optional->entry_point);
     uint8_t ring[4096] = {0};
-    const size_t size = sizeof(trace) - 1;
+    const size_t size = sizeof(trace);
 
-    store64(trace + size - 9, BASE + module->pe.optional->entry_point);
     for (size_t i = 0; i < size; i++) { /* It ends at the position. */
-        ring[(event.position - size + i) % sizeof(ring)] = trace[i];
+        ring[(event.position - size + i) % sizeof(ring)] = ((const uint8_t *)&trace)[i];
     }
     sample_add_pt(records, event, ring, event.position == size ? size : sizeof(ring));
     module_free(module);

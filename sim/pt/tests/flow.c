@@ -1,4 +1,5 @@
 /* Made-up programs: what ran, what we decode and what libipt decodes must be the same. */
+#include "sim/pt/tests/bytes.h"
 #include "sim/pt/tests/decoders.h"
 #include "sim/pt/tests/record.h"
 #include "sim/tests/test.h"
@@ -70,9 +71,7 @@ static void every_mix_of_features_decodes_to_what_ran(void **state)
 /* A call, then more blocks than there is room for, then a compressed return. */
 static void a_full_cache_starts_afresh(void **state)
 {
-    static const uint8_t trace[] =
-        "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\x3d\0\x10\2\x23"
-        "\x06\x3d\x05\x10\x01";
+    static const uint8_t trace[] = PSB FUP("\0") PSBEND TAKEN STOP_AT("\5");
     const unsigned jumps = (1 << IPT_BLOCK_BITS) + 1000;
     g_autoptr(GByteArray) code = g_byte_array_new();
 

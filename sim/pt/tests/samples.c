@@ -139,7 +139,7 @@ GByteArray *sample_full_dump(const uint8_t page[4096])
     return g_byte_array_append(file, page, PAGE);
 }
 
-GByteArray *sample_convert_dump(const uint8_t *full, size_t size, uint32_t type)
+GByteArray *sample_convert_dump(const uint8_t *full, size_t size, enum sample_dump_type type)
 {
     static const uint8_t blank[PAGE];
     const uint64_t first = load64(full + 0x98);
@@ -148,7 +148,7 @@ GByteArray *sample_convert_dump(const uint8_t *full, size_t size, uint32_t type)
     g_autoptr(GByteArray) pages = g_byte_array_new();
 
     store32(file->data + 0xf98, type);
-    add_zeros(file, type == 5 ? 0x38 + end / 8 + 1 : 0x30);
+    add_zeros(file, type == SAMPLE_BITMAP_DUMP ? 0x38 + end / 8 + 1 : 0x30);
     for (uint64_t page = first; page < end; page++) {
         const uint8_t *bytes = full + 0x2000 + (page - first) * PAGE;
 
@@ -156,7 +156,7 @@ GByteArray *sample_convert_dump(const uint8_t *full, size_t size, uint32_t type)
             continue;
         }
         g_byte_array_append(pages, bytes, PAGE);
-        if (type == 5) {
+        if (type == SAMPLE_BITMAP_DUMP) {
             file->data[0x2038 + page / 8] |= 1 << page % 8;
         } else {
             add64(file, page);
@@ -164,7 +164,7 @@ GByteArray *sample_convert_dump(const uint8_t *full, size_t size, uint32_t type)
         }
     }
     add_zeros(file, align_up(file->len, PAGE) - file->len);
-    if (type == 5) {
+    if (type == SAMPLE_BITMAP_DUMP) {
         store64(file->data + 0x2000, load64("FDMPDUMP"));
         store64(file->data + 0x2020, file->len);
         store64(file->data + 0x2028, pages->len / PAGE);

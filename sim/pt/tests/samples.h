@@ -40,11 +40,16 @@ void sample_add_buffer(GByteArray *file, GByteArray *records, uint8_t cpu, bool 
 
 /* ---- Dumps ---- */
 
+enum sample_dump_type {
+    SAMPLE_BITMAP_DUMP = 5,
+    SAMPLE_RANGES_DUMP = 8,
+};
+
 /* An x64 full dump that maps `page` at 0x1000. */
 GByteArray *sample_full_dump(const uint8_t page[4096]);
 
-/* An x64 full dump of one run as another type, 5 or 8, with only the pages that are not blank. */
-GByteArray *sample_convert_dump(const uint8_t *full, size_t size, uint32_t type);
+/* An x64 full dump of one run as another type, with only the pages that are not blank. */
+GByteArray *sample_convert_dump(const uint8_t *full, size_t size, enum sample_dump_type type);
 
 /* It has `bytes` at 0x1000, split between its two lists, and one module. */
 GByteArray *sample_minidump(const uint8_t *bytes, size_t size);
