@@ -135,14 +135,6 @@ bool breakpoint_write_code(uintptr_t address, uint8_t byte);
     __asm__ volatile("mov %0, %%" #name : : "r"((uintptr_t)(value)) : "memory")
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Wine runs drivers in user mode. */
-static inline bool runs_in_ring_0(void)
-{
-    const uintptr_t privilege_mask = 3;
-
-    return (READ_REGISTER(cs) & privilege_mask) == 0;
-}
-
 #define MSR_FS_BASE 0xc0000100
 #define MSR_GS_BASE 0xc0000101
 

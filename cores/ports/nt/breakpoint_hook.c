@@ -2,6 +2,7 @@
 #include "cores/ports/nt/breakpoint.h"
 
 #include "cores/ports/nt/ddk/modules.h"
+#include "cores/ports/nt/tracer.h"
 
 enum {
     SystemKernelVaShadowInformation = 196,
@@ -73,7 +74,7 @@ static bool can_be_hooked(void)
 {
     ULONG shadowing = 0;
 
-    return runs_in_ring_0() && KeQueryActiveProcessorCount(NULL) <= BREAKPOINT_STUB_COUNT &&
+    return !tracer_is_hosted() && KeQueryActiveProcessorCount(NULL) <= BREAKPOINT_STUB_COUNT &&
            !(NT_SUCCESS(ZwQuerySystemInformation(SystemKernelVaShadowInformation, &shadowing,
                                                  sizeof(shadowing), NULL)) &&
              (shadowing & KVA_SHADOW_ENABLED));

@@ -63,14 +63,12 @@ static NTSTATUS NTAPI dispatch(PDEVICE_OBJECT device, PIRP irp)
 /* It cannot refuse, so it waits for as long as it takes. */
 static VOID NTAPI on_unload(PDRIVER_OBJECT driver)
 {
-    LARGE_INTEGER pause = {.QuadPart = -TRACER_PATIENCE};
-
     if (tracer_control_device) {
         IoDeleteSymbolicLink(&link_name);
         IoDeleteDevice(tracer_control_device);
     }
     while (!NT_SUCCESS(tracer_stop())) {
-        KeDelayExecutionThread(KernelMode, FALSE, &pause);
+        tracer_sleep(TRACER_PATIENCE);
     }
     tracer_free_mappings();
     tracer_free_engine();

@@ -88,9 +88,7 @@ void tracer_free_engine(void)
 {
     free_block(fbt_thunk_engine.log);
     free_block(fbt_thunk_engine.shadow);
-    if (fbt_thunk_engine.far_stubs.slots) {
-        tracer_free(fbt_thunk_engine.far_stubs.slots);
-    }
+    tracer_free(fbt_thunk_engine.far_stubs.slots);
     tracer_free_unsafe();
     tracer_free_logging();
     tracer_free_image_map();

@@ -15,26 +15,28 @@ BOOLEAN tracer_access_memory(void *safe, ULONG_PTR unsafe, SIZE_T size, SIZE_T c
 
 void tracer_init_extension(void);
 
-/* TRACER_ARM_SOURCES, and what TRACER_SET_EVENTS and TRACER_REMOVE mean for sources. */
-NTSTATUS tracer_arm_sources(const struct tracer_source *sources, size_t count);
-NTSTATUS tracer_set_source_events(uint32_t number, uint32_t events);
-
 /* Switches every source off, and unloads the plugins. */
 void tracer_silence_extension(void);
 /* Takes the callbacks back from the kernel, which waits for those that are running. */
 void tracer_close_extension(void);
 
-/* services.c. One of these runs at a time, at PASSIVE_LEVEL, but for the plugins' two. */
+#define TRACER_ALL_SOURCES UINT32_MAX
+
+/* sources.c: TRACER_ARM_SOURCES, and what TRACER_SET_EVENTS and TRACER_REMOVE mean for sources. */
+NTSTATUS tracer_arm_sources(const struct tracer_source *sources, size_t count);
+NTSTATUS tracer_set_source_events(uint32_t number, uint32_t events); /* or TRACER_ALL_SOURCES */
+
+/* service_calls.c */
 TRACE_SERVICE_CALLBACK tracer_on_service_entry;
 TRACE_SERVICE_CALLBACK tracer_on_service_return;
+
+/* services.c. One of these runs at a time, at PASSIVE_LEVEL, but for the plugins' two. */
 void tracer_init_services(void);
 NTSTATUS tracer_arm_service(const struct tracer_source *source);
 void tracer_set_service_events(uint32_t number, uint32_t events); /* or TRACER_ALL_SOURCES */
 NTSTATUS tracer_add_service_plugin(const char *name, unsigned plugin, uint32_t id);
 NTSTATUS tracer_remove_service_plugin(const char *name, unsigned plugin); /* NULL for all */
 void tracer_close_services(void);
-
-#define TRACER_ALL_SOURCES UINT32_MAX
 
 /* etw.c. The callback's context is a plugin's number, or TRACER_MAX_PLUGINS for the probes. */
 TRACE_EVENT_CALLBACK tracer_on_etw_event;

@@ -57,11 +57,10 @@ NTSTATUS tracer_note_far_probe(const struct armed_probe *probe)
     struct address_table *table = &fbt_thunk_engine.far_stubs;
 
     if (!table->slots) {
-        table->slots = tracer_allocate(SLOT_COUNT * sizeof(table->slots[0]));
+        table->slots = tracer_allocate_zeros(SLOT_COUNT * sizeof(table->slots[0]));
         if (!table->slots) {
             return STATUS_INSUFFICIENT_RESOURCES;
         }
-        RtlZeroMemory(table->slots, SLOT_COUNT * sizeof(table->slots[0]));
         table->slot_count = SLOT_COUNT;
     }
     return address_table_add(table, probe->far_return, (void *)&tracer_stubs[probe->number])

@@ -116,28 +116,28 @@ static const struct known_image *learn_image(const char *path, const uint8_t *ba
 /* ---- Mappings ---- */
 
 /* NT announces no unload, so a load ends what was in its place, and a driver's earlier load. */
-static bool is_replaced(const struct mapping *old, const struct mapping *new)
+static bool is_replaced(const struct mapping *old, const struct mapping *added)
 {
-    return old->pid == new->pid &&
-           ((old->base < new->base + new->size &&new->base < old->base + old->size) ||
-            (new->pid == IN_KERNEL && old->image == new->image));
+    return old->pid == added->pid &&
+           ((old->base < added->base + added->size && added->base < old->base + old->size) ||
+            (added->pid == IN_KERNEL && old->image == added->image));
 }
 
-static void place(const struct mapping *new)
+static void place(const struct mapping *added)
 {
     uint32_t chosen = mapping_count;
 
     for (uint32_t i = mapping_count; i-- > 0;) {
-        if (is_replaced(&mappings[i], new)) {
+        if (is_replaced(&mappings[i], added)) {
             mappings[i].size = 0;
         }
         chosen = mappings[i].size == 0 ? i : chosen;
     }
     if (chosen < MOST_MAPPINGS) {
-        mappings[chosen].base = new->base;
-        mappings[chosen].pid = new->pid;
-        mappings[chosen].image = new->image;
-        mappings[chosen].size = new->size;
+        mappings[chosen].base = added->base;
+        mappings[chosen].pid = added->pid;
+        mappings[chosen].image = added->image;
+        mappings[chosen].size = added->size;
         mapping_count += chosen == mapping_count;
     }
 }
@@ -147,10 +147,10 @@ static void add(const char *path, uint32_t pid, const uint8_t *base, size_t size
     size = ROUND_TO_PAGES(size);
     tracer_acquire(&map_lock);
 
-    const struct mapping new = {size, (uintptr_t)base, pid, learn_image(path, base, size)};
+    const struct mapping added = {size, (uintptr_t)base, pid, learn_image(path, base, size)};
 
-    if (new.image) {
-        place(&new);
+    if (added.image) {
+        place(&added);
     }
     tracer_release(&map_lock);
 }

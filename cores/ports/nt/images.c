@@ -70,7 +70,8 @@ void tracer_withdraw_waiting(uint32_t number)
         struct tracer_arm *request = entry->request;
 
         *probe = request->probes[--request->probe_count];
-        if (request->probe_count == (request->probes[0].kind == TRACER_GATEWAY)) {
+        if (request->probe_count == 0 ||
+            (request->probe_count == 1 && request->probes[0].kind == TRACER_GATEWAY)) {
             stop_waiting(entry);
         }
     }

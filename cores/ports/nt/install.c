@@ -177,6 +177,7 @@ static NTSTATUS install(struct installation *installation, const struct tracer_a
         status = prepare_all(installation, request);
     }
     if (NT_SUCCESS(status)) {
+        tracer_expect_traced_calls();
         status =
             tracer_edit_code(&installation->image, installation->edits, installation->edit_count);
     }
@@ -193,13 +194,12 @@ NTSTATUS tracer_install(const struct tracer_arm *request, const struct tracer_mo
     const size_t count = request->probe_count;
     const size_t size = sizeof(struct batch) + count * sizeof(struct armed_probe);
     struct installation installation = {
-        .batch = tracer_allocate(size),
+        .batch = tracer_allocate_zeros(size),
         .edits = tracer_allocate(2 * count * sizeof(struct patch_edit)),
     };
     NTSTATUS status = STATUS_INSUFFICIENT_RESOURCES;
 
     if (installation.batch) {
-        RtlZeroMemory(installation.batch, size);
         installation.batch->module = *module;
         installation.batch->count = request->probe_count;
         InsertTailList(&tracer_batches, &installation.batch->link);
@@ -207,9 +207,7 @@ NTSTATUS tracer_install(const struct tracer_arm *request, const struct tracer_mo
     if (installation.batch && installation.edits) {
         status = install(&installation, request);
     }
-    if (installation.edits) {
-        tracer_free(installation.edits);
-    }
+    tracer_free(installation.edits);
     if (!NT_SUCCESS(status)) {
         tracer_state.status = (uint32_t)status;
     }

@@ -14,17 +14,19 @@ struct leaver {
 
 static KMUTEX leavers_lock;
 static LIST_ENTRY leavers;
+static _Atomic bool may_have_traced_calls;
 
-static bool has_ended(PETHREAD thread, LONGLONG patience)
+void tracer_expect_traced_calls(void)
 {
-    LARGE_INTEGER timeout = {.QuadPart = -patience};
-
-    return KeWaitForSingleObject(thread, Executive, KernelMode, FALSE, &timeout) == STATUS_SUCCESS;
+    may_have_traced_calls = true;
 }
 
 static void forget(struct leaver *leaver)
 {
-    shadow_forget_thread(fbt_thunk_engine.shadow, (uintptr_t)leaver->thread);
+    /* The search goes through the whole table, which stays empty unless code is probed. */
+    if (may_have_traced_calls) {
+        shadow_forget_thread(fbt_thunk_engine.shadow, (uintptr_t)leaver->thread);
+    }
     tracer_forget_thread_state(leaver->thread);
     RemoveEntryList(&leaver->link);
     ObDereferenceObject(leaver->thread);
@@ -37,7 +39,7 @@ static void forget_ended_threads(void)
         struct leaver *leaver = CONTAINING_RECORD(link, struct leaver, link);
 
         link = link->Flink;
-        if (has_ended(leaver->thread, 0)) {
+        if (tracer_wait_at_most(leaver->thread, 0)) {
             forget(leaver);
         }
     }
@@ -72,7 +74,7 @@ uint32_t tracer_wait_for_leavers(void)
     while (busy_thread == 0 && !IsListEmpty(&leavers)) {
         struct leaver *leaver = CONTAINING_RECORD(leavers.Flink, struct leaver, link);
 
-        if (has_ended(leaver->thread, TRACER_PATIENCE)) {
+        if (tracer_wait_at_most(leaver->thread, TRACER_PATIENCE)) {
             forget(leaver);
         } else {
             busy_thread = HandleToULong(PsGetThreadId(leaver->thread));

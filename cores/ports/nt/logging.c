@@ -63,9 +63,7 @@ NTSTATUS tracer_start_logging(uint32_t cpu_count, bool has_stacks)
 
 void tracer_free_logging(void)
 {
-    if (scratches) {
-        tracer_free(scratches);
-    }
+    tracer_free(scratches);
     scratches = NULL;
     tracer_logs_stacks = false;
 }

@@ -76,8 +76,7 @@ struct stp_apis {
     NTSTATUS (*set_callback)(const char *service, uint64_t id);
     NTSTATUS (*unset_callback)(const char *service);
 
-    /* The first adds a provider, and the second drops them all. An event's callback calls neither.
-     */
+    /* The first adds a provider, and the second drops all. An event's callback calls neither. */
     NTSTATUS (*set_etw_callback)(GUID provider);
     NTSTATUS (*unset_etw_callback)(void);
 

@@ -37,14 +37,17 @@ struct plugin_interest {
     uint32_t ids[TRACER_MAX_PLUGINS];
 };
 
-/* plugins.c. Control requests call the first three. */
+/* plugins.c. Only control requests call these functions. */
 extern struct plugin tracer_plugins[TRACER_MAX_PLUGINS];
 NTSTATUS tracer_load_plugin(const WCHAR *path, size_t size);
 NTSTATUS tracer_unload_plugin(const WCHAR *path, size_t size);
 void tracer_unload_all_plugins(void);
 
 /* plugin_calls.c */
-/* What keeps plugins from seeing plugins' doings, now taken; or NULL if none may run. */
+/*
+ * Marks the thread as being in a plugin, so that no plugin hears of what that one does. Returns the
+ * mark, which the caller clears, or NULL if no plugin may run now.
+ */
 volatile bool *tracer_take_plugin_guard(struct thread_state *thread);
 void tracer_tell_plugins(const struct plugin_interest *interest, struct thread_state *thread,
                          struct traced_call *call, enum log_kind kind, ULONG_PTR routine,

@@ -101,7 +101,7 @@ static NTSTATUS remove_chosen(void)
 
 static void choose(uint32_t number)
 {
-    struct armed_probe *probe = number < TRACER_MAX_PROBES ? tracer_probes[number] : NULL;
+    struct armed_probe *probe = tracer_probes[number];
 
     if (probe) {
         probe->is_chosen = probe->phase == PROBE_ARMED;
@@ -112,9 +112,11 @@ NTSTATUS tracer_remove(const uint32_t *numbers, size_t count)
 {
     tracer_acquire(&tracer_lock);
     for (size_t i = 0; i < count; i++) {
-        tracer_set_source_events(numbers[i], 0);
-        tracer_withdraw_waiting(numbers[i]);
-        choose(numbers[i]);
+        if (numbers[i] < TRACER_MAX_PROBES) { /* TRACER_ALL_SOURCES is not for callers. */
+            tracer_set_source_events(numbers[i], 0);
+            tracer_withdraw_waiting(numbers[i]);
+            choose(numbers[i]);
+        }
     }
     return remove_chosen();
 }

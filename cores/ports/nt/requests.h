@@ -1,5 +1,4 @@
-/* The control requests of cores/control/protocol.h. They may come from any administrator's program.
- */
+/* The requests of cores/control/protocol.h. They may come from any administrator's program. */
 #pragma once
 
 #include "cores/ports/nt/tracer.h"

@@ -127,9 +127,7 @@ bool tracer_unhook_services(void)
             is_clean &= !hooks[i].is_in_table;
         }
     }
-    if (ntdll.data) {
-        tracer_free((void *)ntdll.data);
-        ntdll.data = NULL;
-    }
+    tracer_free((void *)ntdll.data);
+    ntdll.data = NULL;
     return is_clean;
 }

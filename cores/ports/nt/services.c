@@ -1,178 +1,12 @@
 /*
- * System calls, for the probes and for the plugins. Once a service has been asked for, its two
+ * The system calls that probes and plugins want. Once a service has been asked for, its two
  * callbacks stay with the kernel until the tracer stops. So every call that began can end.
  */
-#include "cores/ports/nt/capture.h"
-#include "cores/ports/nt/logging.h"
-#include "cores/ports/nt/plugins.h"
-#include "cores/ports/nt/service_table.h"
-#include "cores/ports/nt/stack.h"
+#include "cores/ports/nt/services.h"
 
-enum {
-    ALL_EVENTS = FBT_ENTRY | FBT_RETURN,
-    TAG_SHIFT = 8,
-};
-
-struct traced_service {
-    char name[TRACER_SERVICE_NAME_SIZE];
-    uint32_t index;
-    bool is_probed;
-    _Atomic uint32_t tag; /* as a traced call has it */
-    uint8_t captures[TRACER_SERVICE_ARGUMENTS];
-    struct plugin_interest plugins;
-};
-
-/* The kernel gets a service's index as its probe id. */
-static struct traced_service *services[TRACER_MOST_SERVICES];
+struct traced_service *tracer_services[TRACER_MOST_SERVICES];
 static _Atomic uint32_t service_count;
 static KMUTEX services_lock;
-
-/* ---- Calls ---- */
-
-static void drop(uint32_t tag)
-{
-    tracer_log_drop((unsigned)__builtin_popcount(tag & ALL_EVENTS));
-}
-
-/* An APC that interrupts this logs its own calls without their data. */
-static __attribute__((noinline)) void log_call(struct thread_state *thread,
-                                               const struct traced_call *call, enum log_kind kind,
-                                               uintptr_t result)
-{
-    const bool has_data = !thread->is_data_in_use && kind != LOG_UNWIND;
-    const uint8_t *captures = services[call->service]->captures;
-    struct log_items items = {thread->data, 0, sizeof(thread->data)};
-    struct log_event event = {
-        .probe = call->tag >> TAG_SHIFT, .kind = (uint8_t)kind, .value = result};
-
-    for (; kind == LOG_ENTRY && event.argument_count < call->argument_count;
-         event.argument_count++) {
-        event.arguments[event.argument_count] = call->arguments[event.argument_count];
-    }
-    if (has_data) {
-        thread->is_data_in_use = true;
-        if (kind == LOG_ENTRY) {
-            tracer_capture_inputs(&items, call, captures);
-        } else {
-            tracer_capture_outputs(&items, call, captures, (NTSTATUS)result);
-        }
-        if (tracer_logs_stacks && (kind == LOG_ENTRY || !(call->tag & FBT_ENTRY))) {
-            tracer_add_stack(&items, NULL, STACK_MAY_PAGE_IN);
-        }
-        event.data = items.bytes;
-        event.data_size = (uint16_t)items.size;
-    }
-    tracer_log(&event);
-    thread->is_data_in_use &= !has_data;
-}
-
-static struct traced_call *newest(struct thread_state *thread)
-{
-    return thread->depth != 0 ? &thread->calls[thread->depth - 1] : NULL;
-}
-
-static void end_newest(struct thread_state *thread, enum log_kind kind, uintptr_t result)
-{
-    struct traced_call *call = newest(thread);
-
-    if (call->tag & FBT_RETURN) {
-        log_call(thread, call, kind, result);
-    }
-    call->frame = UINTPTR_MAX;
-    thread->depth--;
-}
-
-/* An exception has left those calls. A stack that lies lower may be another one. */
-static void end_calls_below(struct thread_state *thread, uintptr_t frame)
-{
-    while (newest(thread) && newest(thread)->frame <= frame) {
-        ULONG_PTR bottom;
-        ULONG_PTR top;
-
-        IoGetStackLimits(&bottom, &top);
-        if (newest(thread)->frame < bottom) {
-            return;
-        }
-        thread->too_deep = 0;
-        end_newest(thread, LOG_UNWIND, 0);
-    }
-}
-
-static struct traced_call *begin_call(struct thread_state *thread, uint32_t index, uint32_t tag,
-                                      uintptr_t frame)
-{
-    end_calls_below(thread, frame);
-    if (thread->depth == TRACER_NESTED_SERVICES) {
-        thread->too_deep++;
-        return NULL;
-    }
-    struct traced_call *call = &thread->calls[thread->depth++];
-
-    atomic_signal_fence(memory_order_seq_cst);
-    call->service = index;
-    call->tag = tag;
-    RtlZeroMemory(call->offered_to, sizeof(call->offered_to));
-    call->frame = frame;
-    return call;
-}
-
-/* STrace's header reads zeros if there are more registers than arguments. */
-static struct stp_machine_state machine_state(ULONG count, ULONG_PTR *registers,
-                                              ULONG register_count, void *stack)
-{
-    return (struct stp_machine_state){count, min(count, register_count), stack, registers};
-}
-
-VOID NTAPI tracer_on_service_entry(ULONG_PTR routine, ULONG index, ULONG count,
-                                   PULONG_PTR registers, ULONG register_count, PVOID stack)
-{
-    const struct traced_service *service = services[index];
-    const uint32_t tag = service->tag;
-    struct stp_machine_state state = machine_state(count, registers, register_count, stack);
-    struct thread_state *thread = tracer_thread_state();
-    struct traced_call *call = thread ? begin_call(thread, index, tag, (uintptr_t)&state) : NULL;
-
-    if (!call) {
-        drop(tag);
-        return;
-    }
-    call->argument_count = min(count, TRACER_SERVICE_ARGUMENTS);
-    for (uint32_t i = 0; i < call->argument_count; i++) {
-        call->arguments[i] = *stp_argument(&state, i);
-    }
-    if (tag & FBT_ENTRY) {
-        log_call(thread, call, LOG_ENTRY, 0);
-    }
-    tracer_tell_plugins(&service->plugins, thread, call, LOG_ENTRY, routine, &state);
-}
-
-/* The trace has the result that the caller gets, which a plugin may have changed. */
-VOID NTAPI tracer_on_service_return(ULONG_PTR routine, ULONG index, ULONG count,
-                                    PULONG_PTR registers, ULONG register_count, PVOID stack)
-{
-    struct stp_machine_state state = machine_state(count, registers, register_count, stack);
-    struct thread_state *thread = tracer_thread_state();
-    uint32_t depth = thread ? thread->depth : 0;
-
-    if (depth != 0 && thread->too_deep != 0) {
-        thread->too_deep--;
-        return;
-    }
-    while (depth != 0 && thread->calls[depth - 1].service != index) {
-        depth--;
-    }
-    if (depth == 0) {
-        return; /* It began before the callbacks were there. */
-    }
-    while (thread->depth > depth) {
-        end_newest(thread, LOG_UNWIND, 0);
-    }
-    tracer_tell_plugins(&services[index]->plugins, thread, newest(thread), LOG_RETURN, routine,
-                        &state);
-    end_newest(thread, LOG_RETURN, registers[0]);
-}
-
-/* ---- The table ---- */
 
 void tracer_init_services(void)
 {
@@ -182,8 +16,8 @@ void tracer_init_services(void)
 static struct traced_service *find(const char *name)
 {
     for (uint32_t i = 0; i < service_count; i++) {
-        if (strcmp(services[i]->name, name) == 0) {
-            return services[i];
+        if (strcmp(tracer_services[i]->name, name) == 0) {
+            return tracer_services[i];
         }
     }
     return NULL;
@@ -219,7 +53,7 @@ static NTSTATUS add(const char *name, struct traced_service **added)
     }
     *service = (struct traced_service){.index = index};
     RtlCopyMemory(service->name, name, strlen(name));
-    services[index] = service;
+    tracer_services[index] = service;
 
     const NTSTATUS status =
         tracer_kernel_api ? register_callbacks(name, index) : tracer_hook_service(name, index);
@@ -257,7 +91,7 @@ NTSTATUS tracer_arm_service(const struct tracer_source *source)
     if (NT_SUCCESS(status)) {
         RtlCopyMemory(service->captures, source->service.captures, sizeof(service->captures));
         service->is_probed = true;
-        service->tag = source->number << TAG_SHIFT | source->events;
+        service->tag = tracer_tag(source->number, source->events);
     }
     return status;
 }
@@ -265,10 +99,10 @@ NTSTATUS tracer_arm_service(const struct tracer_source *source)
 void tracer_set_service_events(uint32_t number, uint32_t events)
 {
     for (uint32_t i = 0; i < service_count; i++) {
-        const uint32_t own = services[i]->tag >> TAG_SHIFT;
+        const uint32_t own = tracer_tag_number(tracer_services[i]->tag);
 
-        if (services[i]->is_probed && (number == own || number == TRACER_ALL_SOURCES)) {
-            services[i]->tag = own << TAG_SHIFT | events;
+        if (tracer_services[i]->is_probed && (number == own || number == TRACER_ALL_SOURCES)) {
+            tracer_services[i]->tag = tracer_tag(own, events);
         }
     }
 }
@@ -290,9 +124,9 @@ NTSTATUS tracer_remove_service_plugin(const char *name, unsigned plugin)
     NTSTATUS status = STATUS_NOT_FOUND;
 
     for (uint32_t i = 0; i < service_count; i++) {
-        if ((services[i]->plugins.mask & 1U << plugin) &&
-            (!name || strcmp(services[i]->name, name) == 0)) {
-            services[i]->plugins.mask &= ~(1U << plugin);
+        if ((tracer_services[i]->plugins.mask & 1U << plugin) &&
+            (!name || strcmp(tracer_services[i]->name, name) == 0)) {
+            tracer_services[i]->plugins.mask &= ~(1U << plugin);
             status = STATUS_SUCCESS;
         }
     }
@@ -303,9 +137,9 @@ NTSTATUS tracer_remove_service_plugin(const char *name, unsigned plugin)
 void tracer_close_services(void)
 {
     for (uint32_t i = 0; i < service_count; i++) {
-        unregister(services[i]);
+        unregister(tracer_services[i]);
     }
     while (service_count != 0) {
-        tracer_free(services[--service_count]);
+        tracer_free(tracer_services[--service_count]);
     }
 }

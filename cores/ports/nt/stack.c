@@ -7,7 +7,7 @@
 
 NTSTATUS tracer_prepare_stacks(void)
 {
-    if (!runs_in_ring_0()) {
+    if (tracer_is_hosted()) {
         return STATUS_NOT_SUPPORTED;
     }
     breakpoint_prepare_guard();

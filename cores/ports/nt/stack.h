@@ -44,8 +44,3 @@ uintptr_t stack_real_address(uintptr_t address, uintptr_t slot);
 
 /* Returns false if the walk is over. */
 bool stack_add(struct stack_trace *trace, uintptr_t address, struct image_place place);
-
-static inline bool stack_is_in_tracer(uintptr_t address)
-{
-    return address - (uintptr_t)tracer_driver->DriverStart < tracer_driver->DriverSize;
-}

@@ -52,7 +52,7 @@ void stack_walk(struct stack_trace *trace, const uintptr_t *slot)
                      : "c"(general)
                      : "memory");
 
-    for (unsigned own = 0; stack_is_in_tracer(ip); own++) {
+    for (unsigned own = 0; tracer_holds(ip); own++) {
         if (own == MOST_OWN_FRAMES ||
             !unwind(trace, tracer_find_image(trace->pid, ip), registers, &frame)) {
             return;

@@ -1,10 +1,9 @@
-/* By the chain of frame pointers. NT's trap frames are links in it, with the interrupted address.
- */
+/* By the chain of frame pointers, in which a trap frame is a link to the interrupted address. */
 #include "cores/ports/nt/stack.h"
+#include "cores/ports/nt/walk.h"
 
 enum {
-    TRAP_FRAME_WORDS = 36, /* at most, from its link to what the CPU pushed */
-    SYSTEM_CALL = 0x2ecd,  /* int 0x2e */
+    SYSTEM_CALL = 0x2ecd, /* int 0x2e */
     USER_PRIVILEGE = 3,
 };
 
@@ -66,7 +65,7 @@ void stack_walk(struct stack_trace *trace, const uintptr_t *slot)
         } else {
             address = stack_real_address(address, place);
         }
-        is_own &= stack_is_in_tracer(address);
+        is_own &= tracer_holds(address);
         if (!is_own && (!add(trace, address) || (was_in_kernel && trace->is_in_user_mode &&
                                                  !add_caller_of_stub(trace, link, address)))) {
             return;

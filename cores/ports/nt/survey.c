@@ -23,8 +23,8 @@ static bool is_clear(bool (*may_resume_at)(uintptr_t address, bool was_interrupt
         return false;
     }
     /* Here a frame may be left over from long ago. To wait for it is the safe mistake. */
-    for (const uintptr_t *word = (const uintptr_t *)walk.rest; (uintptr_t)(word + 3) <= walk.top;
-         word++) {
+    for (const uintptr_t *word = (const uintptr_t *)walk.rest;
+         (uintptr_t)(word + INTERRUPT_FRAME_WORDS) <= walk.top; word++) {
         if (tracer_is_interrupt_frame(word) && !may_resume_at(*word, true)) {
             return false;
         }
@@ -40,7 +40,7 @@ static bool is_in_thunks(uintptr_t address)
 
 static bool is_outside_tracer(uintptr_t address, bool was_interrupted)
 {
-    return address - (uintptr_t)tracer_driver->DriverStart >= tracer_driver->DriverSize;
+    return !tracer_holds(address);
 }
 
 /*
@@ -51,7 +51,7 @@ static bool is_outside_tracer(uintptr_t address, bool was_interrupted)
 static bool is_outside_probes(uintptr_t address, bool was_interrupted)
 {
     if (was_interrupted) {
-        return is_outside_tracer(address, true) && !is_in_draining_island(address);
+        return !tracer_holds(address) && !is_in_draining_island(address);
     }
     return address - (uintptr_t)tracer_stubs >= sizeof(tracer_stubs) && !is_in_thunks(address);
 }

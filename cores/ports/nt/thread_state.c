@@ -15,20 +15,17 @@ static void free_state(struct thread_state *state)
     KeAcquireSpinLock(&states_lock, &irql);
     RemoveEntryList(&state->link);
     KeReleaseSpinLock(&states_lock, irql);
-    if (state->for_plugins) {
-        tracer_free(state->for_plugins);
-    }
+    tracer_free(state->for_plugins);
     tracer_free(state);
 }
 
 static struct thread_state *make_state(void)
 {
     struct thread_state *state =
-        KeGetCurrentIrql() <= DISPATCH_LEVEL ? tracer_allocate(sizeof(*state)) : NULL;
+        KeGetCurrentIrql() <= DISPATCH_LEVEL ? tracer_allocate_zeros(sizeof(*state)) : NULL;
     KIRQL irql;
 
     if (state) {
-        RtlZeroMemory(state, sizeof(*state));
         state->thread = KeGetCurrentThread();
         for (size_t i = 0; i < COUNT_OF(state->calls); i++) {
             state->calls[i].frame = UINTPTR_MAX;

@@ -10,10 +10,10 @@ enum {
 
 /* A system call in progress. */
 struct traced_call {
-    volatile uintptr_t
-        frame; /* of its entry's callback, or UINTPTR_MAX while it is not filled in */
+    /* Of its entry's callback, or UINTPTR_MAX while the call is not filled in. */
+    volatile uintptr_t frame;
     uint32_t service;
-    uint32_t tag; /* its probe's number << 8, and the events, as they were on entry */
+    uint32_t tag;                            /* its service's, as it was on entry */
     uint32_t offered_to[TRACER_MAX_PLUGINS]; /* on entry: each plugin's load number, or 0 */
     uint32_t argument_count;
     uintptr_t arguments[TRACER_SERVICE_ARGUMENTS];
@@ -34,8 +34,7 @@ struct thread_state {
     struct plugin_thread *_Atomic for_plugins;
 };
 
-/* The current thread's, made on first use. NULL if that needs memory and there is none to be had.
- */
+/* The current thread's, made on first use. NULL if there is no memory for it at this IRQL. */
 struct thread_state *tracer_thread_state(void);
 
 /* The thread has ended. */

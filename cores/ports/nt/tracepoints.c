@@ -78,19 +78,18 @@ static bool log_hit(struct tracepoint *point, struct tp_trap *trap, bool is_retr
 
 static void free_tracepoints(void)
 {
-    ExFreePoolWithTag(tracepoints, TRACER_POOL_TAG);
+    tracer_free(tracepoints);
     tracepoints = NULL;
 }
 
 static NTSTATUS hook_breakpoints(void)
 {
-    tracepoints = ExAllocatePoolWithTag(NonPagedPoolNx, sizeof(*tracepoints), TRACER_POOL_TAG);
+    tracepoints = tracer_allocate_zeros(sizeof(*tracepoints));
     if (!tracepoints) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     struct tp_engine *engine = &tracepoints->engine;
 
-    RtlZeroMemory(tracepoints, sizeof(*tracepoints));
     engine->port = &breakpoint_port;
     engine->table = (struct address_table){tracepoints->slots, COUNT_OF(tracepoints->slots)};
     engine->user_limit = (uintptr_t)MmSystemRangeStart;

@@ -27,20 +27,76 @@ static inline bool tracer_is_hosted(void)
     return selector % 4 != 0;
 }
 
+static inline bool tracer_holds(uintptr_t address)
+{
+    return address - (uintptr_t)tracer_driver->DriverStart < tracer_driver->DriverSize;
+}
+
+/* A tag keeps a probe's number and its enum fbt_events in one word, so that they change at once. */
+enum {
+    TRACER_TAG_SHIFT = 8
+};
+
+static inline uint32_t tracer_tag(uint32_t number, uint32_t events)
+{
+    return number << TRACER_TAG_SHIFT | events;
+}
+
+static inline uint32_t tracer_tag_number(uint32_t tag)
+{
+    return tag >> TRACER_TAG_SHIFT;
+}
+
+static inline uint32_t tracer_tag_events(uint32_t tag)
+{
+    return tag & (FBT_ENTRY | FBT_RETURN);
+}
+
 static inline void *tracer_allocate(size_t size)
 {
     return ExAllocatePoolWithTag(NonPagedPoolNx, size, TRACER_POOL_TAG);
 }
 
+static inline void *tracer_allocate_zeros(size_t size)
+{
+    void *memory = tracer_allocate(size);
+
+    if (memory) {
+        RtlZeroMemory(memory, size);
+    }
+    return memory;
+}
+
+/* It takes NULL, as free does. */
 static inline void tracer_free(void *memory)
 {
-    ExFreePoolWithTag(memory, TRACER_POOL_TAG);
+    if (memory) {
+        ExFreePoolWithTag(memory, TRACER_POOL_TAG);
+    }
+}
+
+static inline void tracer_wait(void *object)
+{
+    KeWaitForSingleObject(object, Executive, KernelMode, FALSE, NULL);
+}
+
+/* Returns false if the time runs out. Times are in units of 100 ns. */
+static inline bool tracer_wait_at_most(void *object, LONGLONG time)
+{
+    LARGE_INTEGER timeout = {.QuadPart = -time};
+
+    return KeWaitForSingleObject(object, Executive, KernelMode, FALSE, &timeout) == STATUS_SUCCESS;
+}
+
+static inline void tracer_sleep(LONGLONG time)
+{
+    KeDelayExecutionThread(KernelMode, FALSE, &(LARGE_INTEGER){.QuadPart = -time});
 }
 
 /* Not a fast mutex: most of the work needs PASSIVE_LEVEL, and on x86 those are hal.dll's. */
 static inline void tracer_acquire(PKMUTEX mutex)
 {
-    KeWaitForSingleObject(mutex, Executive, KernelMode, FALSE, NULL);
+    tracer_wait(mutex);
 }
 
 static inline void tracer_release(PKMUTEX mutex)
@@ -65,6 +121,8 @@ void tracer_free_unsafe(void);
 /* leavers.c */
 NTSTATUS tracer_watch_threads(void);
 void tracer_unwatch_threads(void);
+/* Comes before the first probe on code, from which on a thread may end inside a traced call. */
+void tracer_expect_traced_calls(void);
 /* Waits for the threads that have begun to end. Returns the id of one that takes too long, or 0. */
 uint32_t tracer_wait_for_leavers(void);
 

@@ -25,8 +25,6 @@ NTSTATUS tracer_make_unsafe(void)
 
 void tracer_free_unsafe(void)
 {
-    if (pageable_hit_count) {
-        tracer_free((void *)pageable_hit_count);
-        pageable_hit_count = NULL;
-    }
+    tracer_free((void *)pageable_hit_count);
+    pageable_hit_count = NULL;
 }

@@ -35,9 +35,8 @@ PKEVENT tracer_on_visit(void)
 static bool wait_until(void *object, ULONGLONG deadline)
 {
     const LONGLONG left = (LONGLONG)(deadline - KeQueryInterruptTime());
-    LARGE_INTEGER timeout = {.QuadPart = -max(left, 0)};
 
-    return KeWaitForSingleObject(object, Executive, KernelMode, FALSE, &timeout) == STATUS_SUCCESS;
+    return tracer_wait_at_most(object, max(left, 0));
 }
 
 static bool finish_visit(ULONGLONG deadline)
@@ -51,7 +50,7 @@ static bool finish_visit(ULONGLONG deadline)
             return false;
         }
         /* The check has just begun, and relies on our caller's lock. */
-        KeWaitForSingleObject(&visit.done, Executive, KernelMode, FALSE, NULL);
+        tracer_wait(&visit.done);
     }
     ObDereferenceObject(visit.thread);
     visit.thread = NULL;
@@ -78,7 +77,7 @@ static bool begin_visit(PETHREAD thread, tracer_thread_check *check)
 static bool visit_until_passed(PETHREAD thread, tracer_thread_check *check)
 {
     const ULONGLONG deadline = KeQueryInterruptTime() + TRACER_PATIENCE;
-    LARGE_INTEGER pause = {0};
+    LONGLONG pause = 0;
 
     while (KeQueryInterruptTime() < deadline) {
         if (!begin_visit(thread, check)) {
@@ -91,8 +90,8 @@ static bool visit_until_passed(PETHREAD thread, tracer_thread_check *check)
             return true;
         }
         /* It may share our CPU, and must get out of the APC and move on before the next. */
-        pause.QuadPart -= PAUSE_STEP;
-        KeDelayExecutionThread(KernelMode, FALSE, &pause);
+        pause += PAUSE_STEP;
+        tracer_sleep(pause);
     }
     return false;
 }

@@ -3,6 +3,11 @@
 
 #include "cores/ports/nt/tracer.h"
 
+enum {
+    INTERRUPT_FRAME_WORDS = 3, /* ip, cs and flags */
+    TRAP_FRAME_WORDS = 36,     /* on x86: at most, from NT's link to what the CPU pushed */
+};
+
 /* Where a visit's own frames end. */
 extern const uint8_t tracer_visit_return[];
 
@@ -19,7 +24,7 @@ struct stack_walk {
  */
 bool tracer_walk_stack(struct stack_walk *walk);
 
-/* True if `words` could be what the CPU pushed for an interrupt in ring 0: ip, cs and flags. */
+/* True if `words` could be what the CPU pushed for an interrupt in ring 0. */
 static inline bool tracer_is_interrupt_frame(const uintptr_t *words)
 {
     enum {

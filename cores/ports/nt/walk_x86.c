@@ -1,10 +1,6 @@
 /* The chain of frame pointers. NT's trap frames are links in it, with the interrupted address. */
 #include "cores/ports/nt/walk.h"
 
-enum {
-    TRAP_FRAME_WORDS = 36 /* at most, from its link to what the CPU pushed */
-};
-
 struct link {
     const struct link *next;
     uintptr_t return_address;
@@ -15,7 +11,8 @@ static bool is_trap_frame(const struct link *link, uintptr_t top)
     const uintptr_t *first = &link->return_address;
 
     for (const uintptr_t *word = first;
-         word < first + TRAP_FRAME_WORDS && (uintptr_t)(word + 3) <= top; word++) {
+         word < first + TRAP_FRAME_WORDS && (uintptr_t)(word + INTERRUPT_FRAME_WORDS) <= top;
+         word++) {
         if (*word == link->return_address && tracer_is_interrupt_frame(word)) {
             return true;
         }

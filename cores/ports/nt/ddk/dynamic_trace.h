@@ -96,8 +96,7 @@ typedef struct _TRACE_CALLOUTS {
 typedef NTSTATUS NTAPI TRACE_INIT_SYSTEM(const TRACE_API ***Api, TRACE_CALLOUTS *Callouts,
                                          TRACE_ACCESS_MEMORY **AccessMemory);
 
-/* Exports since Windows 10. They map an image into system space, and do not call its entry point.
- */
+/* Exports since Windows 10. They map an image into system space, and do not run its code. */
 typedef NTSTATUS NTAPI MM_LOAD_SYSTEM_IMAGE(PUNICODE_STRING Path, PUNICODE_STRING Prefix,
                                             PUNICODE_STRING Name, ULONG Flags, PVOID *Handle,
                                             PVOID *Base);

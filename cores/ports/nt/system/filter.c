@@ -147,11 +147,10 @@ void tracer_remove_filter_of(PDEVICE_OBJECT target)
 /* A filter with another above it cannot leave. It stays, and passes everything on. */
 NTSTATUS tracer_detach_filters(void)
 {
-    LARGE_INTEGER pause = {.QuadPart = -PAUSE};
     bool is_stuck = false;
 
     for (LONGLONG waited = 0; tracer_under_way != 0 && waited < TRACER_PATIENCE; waited += PAUSE) {
-        KeDelayExecutionThread(KernelMode, FALSE, &pause);
+        tracer_sleep(PAUSE);
     }
     if (tracer_under_way != 0) {
         return STATUS_DEVICE_BUSY;

@@ -1,6 +1,10 @@
 /* The provider `fs`: a filter on each volume, and one on each file system to see it mount more. */
 #include "cores/ports/nt/system/filter.h"
 
+enum {
+    DISPOSITION_SHIFT = 24 /* in a create's options */
+};
+
 static __attribute__((noinline)) NTSTATUS pass_create(const struct filter *filter, PIRP irp)
 {
     const IO_STACK_LOCATION *request = IoGetCurrentIrpStackLocation(irp);
@@ -9,7 +13,7 @@ static __attribute__((noinline)) NTSTATUS pass_create(const struct filter *filte
     tracer_note_named(ACTIVITY_FS_CREATE,
                       FIELDS(ADDRESS(irp), filter->number, ADDRESS(file),
                              ADDRESS(file->RelatedFileObject),
-                             request->Parameters.Create.Options >> 24),
+                             request->Parameters.Create.Options >> DISPOSITION_SHIFT),
                       &file->FileName);
     return tracer_pass(filter, irp, tracer_tag_of(ACTIVITY_FS_CREATE));
 }

@@ -215,7 +215,7 @@ static bool restore(const struct handler *handler)
     request->FileObject = handler->file;
     *(PTDI_REQUEST_KERNEL_SET_EVENT)&request->Parameters = handler->own;
     if (IoCallDriver(lower, irp) == STATUS_PENDING) {
-        KeWaitForSingleObject(&done, Executive, KernelMode, FALSE, NULL);
+        tracer_wait(&done);
     }
     return true;
 }
@@ -242,7 +242,6 @@ static struct handler *take_current(bool *is_any_being_set)
 
 void tracer_unwrap_handlers(void)
 {
-    LARGE_INTEGER pause = {.QuadPart = -PAUSE};
     bool must_wait;
 
     for (struct handler *handler; (handler = take_current(&must_wait)) != NULL || must_wait;) {
@@ -258,7 +257,7 @@ void tracer_unwrap_handlers(void)
             ObDereferenceObject(handler->file);
         }
         if (must_wait) {
-            KeDelayExecutionThread(KernelMode, FALSE, &pause);
+            tracer_sleep(PAUSE);
         }
     }
 }

@@ -7,8 +7,8 @@
 enum {
     DRAIN_PERIOD = 200000, /* 20 ms */
     DRAINS_IN_A_FLUSH = 50,
-    CALIBRATION_TIME = 500000,
-    MARK_FIELDS = 3, /* and then its text */
+    CALIBRATION_TIME = 500000, /* 50 ms */
+    MARK_FIELDS = 3,           /* and then its text */
 };
 
 enum command {
@@ -49,7 +49,7 @@ static bool write(void *context, const void *bytes, size_t size)
     return NT_SUCCESS(logger->status);
 }
 
-/* Nothing of it but numbers and text gets into the file. */
+/* A program wrote the event, so only the numbers and the text of a mark get into the file. */
 static void take_mapped(void *context, const struct log_event *logged)
 {
     const struct log_item *text = log_item_next(logged, NULL);
@@ -60,12 +60,12 @@ static void take_mapped(void *context, const struct log_event *logged)
         return;
     }
     if (mark.kind != LOG_NOTE || mark.argument_count != MARK_FIELDS ||
-        tag >> 8 >= logger->request.probe_count ||
+        tracer_tag_number(tag) >= logger->request.probe_count ||
         (text && (text->type != LOG_ITEM_TEXT || text->argument != MARK_FIELDS))) {
         logger->dropped++;
         return;
     }
-    mark.probe = tag >> 8;
+    mark.probe = tracer_tag_number(tag);
     mark.arguments[mark.argument_count++] = 0;
     mark.data_size = text ? sizeof(*text) + text->size : 0;
     log_file_add_event(&logger->file, &mark);
@@ -111,7 +111,7 @@ static NTSTATUS open_file(void)
     if (clock.scale == 0) {
         const struct log_moment first = read_clocks();
 
-        KeDelayExecutionThread(KernelMode, FALSE, &(LARGE_INTEGER){.QuadPart = -CALIBRATION_TIME});
+        tracer_sleep(CALIBRATION_TIME);
         clock = log_clock_between(first, read_clocks());
     }
     logger->file.write = write;
@@ -130,8 +130,7 @@ static void serve(void)
     enum command command = NO_COMMAND;
 
     for (unsigned round = 1; command != STOP; round++) {
-        KeWaitForSingleObject(&logger->wake, Executive, KernelMode, FALSE,
-                              &(LARGE_INTEGER){.QuadPart = -DRAIN_PERIOD});
+        tracer_wait_at_most(&logger->wake, DRAIN_PERIOD);
         command = atomic_exchange(&logger->command, NO_COMMAND);
         drain();
         if (command == FLUSH || round % DRAINS_IN_A_FLUSH == 0) {
@@ -163,11 +162,6 @@ static VOID NTAPI run(PVOID context)
 
 /* ---- Requests ---- */
 
-static void wait_for(void *object)
-{
-    KeWaitForSingleObject(object, Executive, KernelMode, FALSE, NULL);
-}
-
 static void ask(enum command command)
 {
     logger->command = command;
@@ -188,7 +182,7 @@ static NTSTATUS start_thread(void)
         ObReferenceObjectByHandle(handle, SYNCHRONIZE, NULL, KernelMode, (PVOID *)&logger->thread,
                                   NULL);
         ZwClose(handle);
-        wait_for(&logger->answered);
+        tracer_wait(&logger->answered);
     }
     return NT_SUCCESS(status) ? logger->status : status;
 }
@@ -200,11 +194,10 @@ NTSTATUS tracer_start_log(const struct tracer_log *request)
     if (logger || request->path[COUNT_OF(request->path) - 1] != 0) {
         return logger ? STATUS_DEVICE_BUSY : STATUS_INVALID_PARAMETER;
     }
-    logger = tracer_allocate(sizeof(*logger));
+    logger = tracer_allocate_zeros(sizeof(*logger));
     if (!logger) {
         return STATUS_INSUFFICIENT_RESOURCES;
     }
-    RtlZeroMemory(logger, sizeof(*logger));
     logger->request = *request;
     KeInitializeEvent(&logger->wake, SynchronizationEvent, FALSE);
     KeInitializeEvent(&logger->answered, SynchronizationEvent, FALSE);
@@ -226,7 +219,7 @@ NTSTATUS tracer_flush_log(void)
         return STATUS_INVALID_DEVICE_STATE;
     }
     ask(FLUSH);
-    wait_for(&logger->answered);
+    tracer_wait(&logger->answered);
     return logger->status;
 }
 
@@ -237,7 +230,7 @@ NTSTATUS tracer_stop_log(void)
     }
     if (logger->thread) {
         ask(STOP);
-        wait_for(logger->thread);
+        tracer_wait(logger->thread);
         ObDereferenceObject(logger->thread);
     }
     const NTSTATUS status = logger->status;

@@ -71,7 +71,7 @@ static void NTAPI on_process(HANDLE parent_id, HANDLE id, BOOLEAN is_created)
 static NTSTATUS make_buffer(void)
 {
     const ULONG size = (ULONG)ROUND_TO_PAGES(log_buffer_size(1, SLOT_COUNT));
-    void *buffer = tracer_allocate(size);
+    void *buffer = tracer_allocate_zeros(size);
     PMDL mdl = buffer ? IoAllocateMdl(buffer, size, FALSE, FALSE, NULL) : NULL;
     const NTSTATUS status =
         mdl ? PsSetCreateProcessNotifyRoutine(on_process, FALSE) : STATUS_INSUFFICIENT_RESOURCES;
@@ -80,13 +80,10 @@ static NTSTATUS make_buffer(void)
         if (mdl) {
             IoFreeMdl(mdl);
         }
-        if (buffer) {
-            tracer_free(buffer);
-        }
+        tracer_free(buffer);
         return status;
     }
     MmBuildMdlForNonPagedPool(mdl);
-    RtlZeroMemory(buffer, size);
     log_buffer_init(buffer, 1, SLOT_COUNT);
     log_reader_open(&shared.reader, buffer, size);
     shared.reader.data = shared.data;
@@ -111,9 +108,7 @@ static NTSTATUS add_mapping(PFILE_OBJECT file, uint64_t *address)
     void *mapped = mapping ? map_here() : NULL;
 
     if (!mapped) {
-        if (mapping) {
-            tracer_free(mapping);
-        }
+        tracer_free(mapping);
         return STATUS_INSUFFICIENT_RESOURCES;
     }
     *mapping = (struct mapping){.file = file, PsGetCurrentProcess(), mapped};

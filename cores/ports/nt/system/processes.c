@@ -1,5 +1,4 @@
-/* The provider `proc`: processes, threads and images as they come and go, and those that are there.
- */
+/* The provider `proc`: processes, threads and images as they come and go, and a list of them. */
 #include "cores/ports/nt/extension.h"
 #include "cores/ports/nt/system/activity.h"
 

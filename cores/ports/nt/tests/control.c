@@ -1,4 +1,5 @@
 /* The tracer's requests. The probes here log nothing, since the host does not know of them. */
+#include "cores/control/activities.h"
 #include "cores/ports/nt/code.h"
 #include "fakekernel/tests/threads.h"
 
@@ -23,7 +24,8 @@ static struct {
     struct tracer_probe probes[SUBJECT_COUNT];
 } request;
 
-static NTSTATUS ask(ULONG code, const void *input, size_t input_size, struct tracer_state *state)
+static NTSTATUS exchange(ULONG code, const void *input, size_t input_size, void *reply,
+                         size_t reply_size)
 {
     UNICODE_STRING name = RTL_CONSTANT_STRING(L"" TRACER_DEVICE_NAME);
     IO_STATUS_BLOCK result;
@@ -34,17 +36,22 @@ static NTSTATUS ask(ULONG code, const void *input, size_t input_size, struct tra
     assert_success(IoGetDeviceObjectPointer(&name, FILE_WRITE_DATA, &file, &device));
     KeInitializeEvent(&done, NotificationEvent, FALSE);
     const NTSTATUS status = IoCallDriver(
-        device, IoBuildDeviceIoControlRequest(code, device, (void *)input, (ULONG)input_size, state,
-                                              state ? sizeof(*state) : 0, FALSE, &done, &result));
+        device, IoBuildDeviceIoControlRequest(code, device, (void *)input, (ULONG)input_size, reply,
+                                              (ULONG)reply_size, FALSE, &done, &result));
     ObDereferenceObject(file);
     return status;
+}
+
+static NTSTATUS ask(ULONG code, const void *input, size_t input_size)
+{
+    return exchange(code, input, input_size, NULL, 0);
 }
 
 static struct tracer_state query(void)
 {
     struct tracer_state state;
 
-    assert_success(ask(TRACER_QUERY, NULL, 0, &state));
+    assert_success(exchange(TRACER_QUERY, NULL, 0, &state, sizeof(state)));
     return state;
 }
 
@@ -77,7 +84,7 @@ static void plan_probes(void)
 
 static NTSTATUS arm(void)
 {
-    return ask(TRACER_ARM, &request, sizeof(request), NULL);
+    return ask(TRACER_ARM, &request, sizeof(request));
 }
 
 static NTSTATUS remove_probes(void)
@@ -85,7 +92,7 @@ static NTSTATUS remove_probes(void)
     static const uint32_t numbers[] = {FIRST_NUMBER, FIRST_NUMBER + 1, FIRST_NUMBER + 2,
                                        UINT32_MAX};
 
-    return ask(TRACER_REMOVE, numbers, sizeof(numbers), NULL);
+    return ask(TRACER_REMOVE, numbers, sizeof(numbers));
 }
 
 /* The compiler must not take the subjects for constant. */
@@ -234,7 +241,7 @@ static void a_stopped_tracepoint_does_not_start_on_another_drivers_patch(void **
     request.probes[1].site.is_hotpatch = false;
     assert_success(arm());
     swap_entry(bytes);
-    assert_int_equal(ask(TRACER_SET_EVENTS, &start, sizeof(start), NULL), STATUS_REVISION_MISMATCH);
+    assert_int_equal(ask(TRACER_SET_EVENTS, &start, sizeof(start)), STATUS_REVISION_MISMATCH);
     assert_subjects_work();
     swap_entry(bytes);
     assert_success(remove_probes());
@@ -252,6 +259,21 @@ static void a_waiting_request_can_be_replaced_and_withdrawn(void **state)
     assert_int_equal(query().waiting, 0);
 }
 
+static void a_removal_stops_only_the_sources_that_it_names(void **state)
+{
+    const struct tracer_source marks = {FIRST_NUMBER, FBT_ENTRY, TRACER_ACTIVITY,
+                                        .bit = ACTIVITY_MARK};
+    const uint32_t others[] = {FIRST_NUMBER + 1, UINT32_MAX};
+    struct tracer_calls calls;
+
+    assert_success(exchange(TRACER_GET_CALLS, NULL, 0, &calls, sizeof(calls)));
+    assert_success(ask(TRACER_ARM_SOURCES, &marks, sizeof(marks)));
+    assert_success(ask(TRACER_REMOVE, others, sizeof(others)));
+    assert_true(calls.is_on());
+    assert_success(remove_probes());
+    assert_false(calls.is_on());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +284,7 @@ int main(void)
         cmocka_unit_test(two_probes_on_one_function_are_refused),
         cmocka_unit_test(a_stopped_tracepoint_does_not_start_on_another_drivers_patch),
         cmocka_unit_test(a_waiting_request_can_be_replaced_and_withdrawn),
+        cmocka_unit_test(a_removal_stops_only_the_sources_that_it_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
