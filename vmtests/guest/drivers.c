@@ -5,8 +5,7 @@
 #include <winternl.h>
 
 enum {
-    STOP_PATIENCE = 2000, /* ms. A driver with an open handle stops later. */
-    PAUSE = 10,
+    STOP_PATIENCE = 2000 /* ms. A driver with an open handle stops later. */
 };
 
 static SC_HANDLE services[BOOT_MAX_FILES];
@@ -46,11 +45,7 @@ uint32_t unload_driver(const struct plan_step *step, struct plan_answer *answer)
                    ? PLAN_STATUS_NOT_LOADED
                    : PLAN_STATUS_NO_UNLOAD_ROUTINE;
     }
-    for (DWORD waited = 0; waited < STOP_PATIENCE && QueryServiceStatus(service, &status) &&
-                           status.dwCurrentState == SERVICE_STOP_PENDING;
-         waited += PAUSE) {
-        Sleep(PAUSE);
-    }
+    settled_service_state(service, STOP_PATIENCE);
     return 0;
 }
 

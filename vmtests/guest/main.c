@@ -12,6 +12,7 @@ enum {
     DRIVE_PERIOD = 250,
     LOOKS_PER_PRINT = 8,
     QUIET_PERIOD = 5000,
+    QUIET_PERCENT = 90,
     MOST_QUIET_LOOKS = 60,
 };
 
@@ -129,9 +130,9 @@ static void perform(void)
     send_notice(NOTICE_FINISHED, &result);
 }
 
-/* ---- The start-up task. It hands over to the payload's own controller, so it never gets old. ----
- */
+/* ---- The start-up task ---- */
 
+/* The payload brings its own controller, so the one in the image never needs an update. */
 static bool start_payload(wchar_t letter)
 {
     const wchar_t root[] = {letter, L':', L'\\', L'\0'};
@@ -144,27 +145,17 @@ static bool start_payload(wchar_t letter)
                           &(STARTUPINFOW){.cb = sizeof(STARTUPINFOW)}, &child);
 }
 
-static uint64_t number_of(FILETIME time)
-{
-    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
-}
-
 /* Windows is still starting, and what it does after the snapshot it would do in every run. */
 static void await_quiet(void)
 {
-    uint64_t idle_before = 0;
-
-    for (unsigned look = 0; look < MOST_QUIET_LOOKS; look++) {
-        FILETIME idle = {0};
+    Sleep(QUIET_PERIOD);
+    for (unsigned look = 1; look < MOST_QUIET_LOOKS; look++) {
+        const struct cpu_times before = read_cpu_times();
 
         Sleep(QUIET_PERIOD);
-        GetSystemTimes(&idle, NULL, NULL);
-        if (look != 0 &&
-            number_of(idle) - idle_before >= GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) * 9ULL *
-                                                 QUIET_PERIOD * TIME_UNITS_PER_MILLISECOND / 10) {
+        if (were_cpus_idle(before, read_cpu_times(), QUIET_PERCENT)) {
             return;
         }
-        idle_before = number_of(idle);
     }
 }
 

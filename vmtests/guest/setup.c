@@ -14,17 +14,17 @@ NTSYSAPI NTSTATUS NTAPI NtSetValueKey(HANDLE key, PUNICODE_STRING name, ULONG ti
 
 uint32_t last_status(const struct plan_step *step)
 {
-    /* Unsuccessful, invalid parameter, no memory, denied, not found, resources, loaded, hash, no
-     * device */
-    static const uint32_t usual[] = {0xc0000001,
-                                     0xc000000d,
-                                     0xc0000017,
-                                     0xc0000022,
-                                     PLAN_STATUS_NOT_LOADED,
-                                     0xc000009a,
-                                     PLAN_STATUS_ALREADY_LOADED,
-                                     0xc0000428,
-                                     0xc000025e};
+    static const uint32_t usual[] = {
+        0xc0000001, /* STATUS_UNSUCCESSFUL */
+        0xc000000d, /* STATUS_INVALID_PARAMETER */
+        0xc0000017, /* STATUS_NO_MEMORY */
+        0xc0000022, /* STATUS_ACCESS_DENIED */
+        PLAN_STATUS_NOT_LOADED,
+        0xc000009a, /* STATUS_INSUFFICIENT_RESOURCES */
+        PLAN_STATUS_ALREADY_LOADED,
+        0xc0000428, /* STATUS_INVALID_IMAGE_HASH */
+        0xc000025e, /* STATUS_PLUGPLAY_NO_DEVICE */
+    };
     const DWORD error = GetLastError();
     const uint32_t *expected = plan_part(step, PLAN_STATUSES);
     const size_t count = step->parts[PLAN_STATUSES].size / sizeof(*expected);
@@ -43,13 +43,19 @@ static bool write_file(const wchar_t *path, const struct plan_step *step)
 {
     HANDLE file = CreateFileW(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);
 
-    return file != INVALID_HANDLE_VALUE &&
-           WriteFile(file, plan_part(step, PLAN_INPUT), step->parts[PLAN_INPUT].size, &(DWORD){0},
-                     NULL) &&
-           CloseHandle(file);
+    if (file == INVALID_HANDLE_VALUE) {
+        return false;
+    }
+    const bool is_written = WriteFile(file, plan_part(step, PLAN_INPUT),
+                                      step->parts[PLAN_INPUT].size, &(DWORD){0}, NULL);
+    const DWORD error = GetLastError();
+
+    CloseHandle(file);
+    SetLastError(error);
+    return is_written;
 }
 
-/* The payload lacks those that Windows has its own of. A copy from a CD is read-only at first. */
+/* The payload leaves out the files that Windows has. A copy from a CD is read-only at first. */
 uint32_t add_file(const struct plan_step *step, struct plan_answer *answer)
 {
     const wchar_t *source =

@@ -40,9 +40,10 @@ static bool set_up(void)
     struct shadow_table *shadow =
         VirtualAlloc(NULL, (size_t)shadow_table_size(&table), MEM_COMMIT, PAGE_READWRITE);
 
-    probes =
-        probes
-            ?: VirtualAlloc(NULL, AGENT_MOST_PROBES * sizeof(*probes), MEM_COMMIT, PAGE_READWRITE);
+    if (!probes) {
+        probes =
+            VirtualAlloc(NULL, AGENT_MOST_PROBES * sizeof(*probes), MEM_COMMIT, PAGE_READWRITE);
+    }
     if (!shadow || !probes) {
         return false;
     }

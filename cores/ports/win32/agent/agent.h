@@ -43,30 +43,35 @@ bool is_in_agent(uintptr_t address);
 void name_module(struct agent_probe *described, const char *file_name);
 void name_module_at(struct agent_probe *described, const void *address);
 
+/* ---- specs.c ---- */
+
+/* What the specs ask of it. */
+uint8_t wanted_events(const struct agent_probe *described);
+/* Counts the probe for each spec that asks for it: as armed, or as skipped for a reason. */
+void tally(const struct agent_probe *described, const char *refusal);
+/* NULL, or why no probe can be on a function with that name. */
+const char *refusal_by_name(const char *function);
+
 /* ---- probes.c ---- */
 
 extern struct probe *probes;
 extern uint32_t probe_count;
 
-/* What the specs ask of it. */
-uint8_t wanted_events(const struct agent_probe *described);
-
 /* Makes it if it is new, with a stub that is empty. NULL if there is no room. */
 struct probe *find_probe(const struct agent_probe *described, const uint8_t *function);
+/* Gives the controller every probe so far. */
+void publish_probes(void);
+
+/* ---- stubs.c ---- */
+
+/* Within a jump's reach of the function, unless that is NULL. NULL if there is no room. */
+struct fbt_stub *allocate_stub(const void *function);
 /* NULL unless `address` is a stub's. */
 struct probe *probe_with_stub(const void *address);
 /* The jump beside the probe's stub that leads to the entry thunk. */
 uintptr_t way_to_thunk(const struct probe *probe);
 /* With NULL it only sets the events that are wanted now. */
 void write_stub(struct probe *probe, const struct fbt_stub *stub);
-
-/* Counts the probe for each spec that asks for it: as armed, or as skipped for a reason. */
-void tally(const struct agent_probe *described, const char *refusal);
-/* NULL, or why no probe can be on a function with that name. */
-const char *refusal_by_name(const char *function);
-
-/* Gives the controller every probe so far. */
-void publish_probes(void);
 bool edit_memory(const struct patch_edit *edit);
 
 /* ---- imports.c: the provider `api` ---- */

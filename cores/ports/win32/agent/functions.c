@@ -1,5 +1,4 @@
-/* Hotpatches, in code that other threads may be running. Each moves one instruction, in one write.
- */
+/* Hotpatches, in code that other threads may be running. Each moves one instruction. */
 #include "cores/patch/plan.h"
 #include "cores/pe/unwind_info.h"
 #include "cores/ports/win32/agent/agent.h"
@@ -57,9 +56,12 @@ static void on_function(void *context, const char *name, uint32_t rva)
 
     memcpy(described.module, module->name, sizeof(described.module));
     PRINT_TO(described.function, "%s", name);
-    if (wanted_events(&described) != 0) {
-        tally(&described, refusal_by_name(name) ?: refusal_by_unwind_data(&module->image, rva) ?: patch(module, &described));
+    if (wanted_events(&described) == 0) {
+        return;
     }
+    const char *refusal = refusal_by_name(name) ?: refusal_by_unwind_data(&module->image, rva);
+
+    tally(&described, refusal ?: patch(module, &described));
 }
 
 void patch_functions(const struct module *module)

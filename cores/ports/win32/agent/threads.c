@@ -1,4 +1,6 @@
-/* While a thread holds a place in the log, it runs only the agent's code. So its address tells all.
+/*
+ * Waiting for the program's threads to leave the agent. One that holds a place in the log runs only
+ * the agent's code, so its instruction pointer is enough to go by.
  */
 #include "cores/ports/win32/agent/agent.h"
 
@@ -32,7 +34,7 @@ static bool wait_for(DWORD id)
 
     for (const DWORD start = GetTickCount(); !has_left && GetTickCount() - start < PATIENCE;) {
         has_left = is_outside(thread);
-        Sleep(!has_left);
+        Sleep(has_left ? 0 : 1);
     }
     if (thread) {
         CloseHandle(thread);

@@ -40,6 +40,11 @@ struct options {
 /* Returns the exit status. */
 typedef int command(const struct options *options);
 
+static inline int exit_status(bool is_sound)
+{
+    return is_sound ? 0 : EXIT_BAD_INPUT;
+}
+
 /* ---- support.c ---- */
 
 extern HANDLE messages; /* standard error, unless it is set */

@@ -101,11 +101,6 @@ bool start_tracing(HANDLE tracer, const struct options *options, const wchar_t *
     return false;
 }
 
-static int exit_status(bool is_sound)
-{
-    return is_sound ? 0 : EXIT_BAD_INPUT;
-}
-
 int command_start(const struct options *options)
 {
     HANDLE tracer = check_kernel_probes(options) ? open_tracer(true) : NULL;
@@ -120,12 +115,13 @@ int command_mark(const struct options *options)
         wchar_t text[TRACER_TEXT_LENGTH];
     } request = {0};
     const size_t size = wcslen(options->operands[0]) * sizeof(wchar_t);
-    HANDLE tracer = size <= sizeof(request.text) ||
-                            refuse(L"a mark has up to %d characters", TRACER_TEXT_LENGTH)
-                        ? open_tracer(false)
-                        : NULL;
 
-    memcpy(request.text, options->operands[0], min(size, sizeof(request.text)));
+    if (size > sizeof(request.text)) {
+        return exit_status(refuse(L"a mark has up to %d characters", TRACER_TEXT_LENGTH));
+    }
+    HANDLE tracer = open_tracer(false);
+
+    memcpy(request.text, options->operands[0], size);
     return exit_status(tracer && ask_tracer(tracer, TRACER_ADD_EVENT, &request,
                                             sizeof(request.mark) + size, L"add the mark"));
 }

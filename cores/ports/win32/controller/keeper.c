@@ -69,60 +69,45 @@ static bool is_due(const wchar_t *path, uint64_t age)
 
 /* ---- Snapshots ---- */
 
-static uint64_t number_of(FILETIME time)
-{
-    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
-}
-
-/* Since the last call. A service cannot see the user's input, so this goes by the CPUs. */
-static bool has_been_idle(void)
-{
-    static uint64_t idle_before;
-    static uint64_t all_before;
-    FILETIME times[3] = {0}; /* The kernel's includes the first. */
-
-    GetSystemTimes(&times[0], &times[1], &times[2]);
-
-    const uint64_t idle = number_of(times[0]) - idle_before;
-    const uint64_t all = number_of(times[1]) + number_of(times[2]) - all_before;
-
-    idle_before += idle;
-    all_before += all;
-    return 100 * idle >= options->idle_percent * all;
-}
-
 static void take_snapshots(void)
 {
     for (size_t i = 0; i < options->volume_count; i++) {
         wchar_t ending[32];
-        wchar_t *plain = allocate(2ULL * PATH_LENGTH * sizeof(*plain));
-        wchar_t *packed = plain + PATH_LENGTH;
+        wchar_t plain[PATH_LENGTH];
+        wchar_t packed[PATH_LENGTH];
 
-        PRINT_WIDE_TO(ending, L".volume%u.jsonl.zst", (unsigned)i + 1);
-        make_path(packed, ending);
-        memcpy(plain, packed, (wcslen(packed) - wcslen(L".zst")) * sizeof(*plain));
+        PRINT_WIDE_TO(ending, L".volume%u.jsonl", (unsigned)i + 1);
+        make_path(plain, ending);
+        PRINT_WIDE_TO(packed, L"%ls.zst", plain);
         take_snapshot(options->volumes[i], plain);
         if (GetFileAttributesW(plain) != INVALID_FILE_ATTRIBUTES) {
             compress_file(plain, packed);
         }
-        free(plain);
     }
 }
 
-/* The load is judged over the whole of each stretch, so that a short burst does not count. */
+/*
+ * A service cannot see the user's input, so this goes by the CPUs. Their load is judged over the
+ * whole of each stretch, so that a short burst does not count.
+ */
 static void look_for_idle_time(uint64_t now)
 {
     static uint64_t stretch_start;
+    static struct cpu_times at_start;
     static uint64_t next_allowed;
 
     if (stretch_start != 0 && now - stretch_start < options->idle_seconds * 1000ULL) {
         return;
     }
-    if (has_been_idle() && stretch_start != 0 && now >= next_allowed) {
+    const struct cpu_times times = read_cpu_times();
+
+    if (stretch_start != 0 && now >= next_allowed &&
+        were_cpus_idle(at_start, times, options->idle_percent)) {
         take_snapshots();
         next_allowed = now + DAY;
     }
     stretch_start = now;
+    at_start = times;
 }
 
 /* ---- The service ---- */
@@ -205,5 +190,5 @@ int command_service(const struct options *given)
     SetCurrentDirectoryW(options->operands[0]);
     PRINT_WIDE_TO(log, L"%ls\\service.log", options->output);
     messages = CreateFileW(log, FILE_APPEND_DATA, FILE_SHARE_READ, NULL, OPEN_ALWAYS, 0, NULL);
-    return StartServiceCtrlDispatcherW(table) ? 0 : EXIT_BAD_INPUT;
+    return exit_status(StartServiceCtrlDispatcherW(table));
 }

@@ -79,12 +79,13 @@ void describe_kernel_probes(const struct options *options, struct log_file *trac
     }
 }
 
-/* ---- Patches. They are planned in the kernel's file, and the tracer checks them against its code.
- * ---- */
+/* ---- Patches. They are planned in the kernel's file; the tracer checks its code. ---- */
 
 static void note_switch_function(void *rva, const char *name, uint32_t place)
 {
-    *(uint32_t *)rva = strcmp(name, ACTIVITY_SWITCH_FUNCTION) == 0 ? place : *(uint32_t *)rva;
+    if (strcmp(name, ACTIVITY_SWITCH_FUNCTION) == 0) {
+        *(uint32_t *)rva = place;
+    }
 }
 
 static bool find_switch_function(const struct options *options, const struct pe_image *kernel,
@@ -119,9 +120,13 @@ static bool plan_patches(const struct options *options, const struct pe_image *k
 {
     for (uint32_t number = ACTIVITY_COUNT; number < PROBE_COUNT; number++) {
         const bool has_registers = sizeof(void *) == sizeof(uint64_t);
-        struct tracer_probe probe = {number,         patch_events_of(options, number),
-                                     TRACER_FBT,     has_registers,
-                                     !has_registers, {0}};
+        struct tracer_probe probe = {
+            .number = number,
+            .events = patch_events_of(options, number),
+            .kind = TRACER_FBT,
+            .register_arguments = has_registers,
+            .stack_arguments = !has_registers,
+        };
         uint32_t rva = pe_export_by_name(kernel, probe_of(number)->function);
 
         if (probe.events == 0) {

@@ -129,8 +129,11 @@ const wchar_t *parse_options(struct options *options)
         if (wcscmp(word, L"--help") == 0) {
             return word;
         }
-        if (equals || i + 1 < count ? !take_option(options, word, equals ? equals + 1 : words[++i])
-                                    : !refuse(L"%ls needs a value", word)) {
+        if (!equals && i + 1 == count) {
+            refuse(L"%ls needs a value", word);
+            return NULL;
+        }
+        if (!take_option(options, word, equals ? equals + 1 : words[++i])) {
             return NULL;
         }
     }

@@ -7,7 +7,9 @@
 
 enum {
     DRAIN_PERIOD = 2, /* ms */
+    FLUSH_PERIOD = 1000,
     CALIBRATION_TIME = 50,
+    ENDING_TIME = 1000, /* from the death of a program's threads to its own */
     PATIENCE = 1 << 30, /* a second or so of a writer's spinning */
 };
 
@@ -81,7 +83,7 @@ static bool drain_until(struct session *session, HANDLE object, DWORD time, bool
     while (WaitForSingleObject(object, DRAIN_PERIOD) == WAIT_TIMEOUT) {
         session->reader.buffer->patience = PATIENCE;
         log_reader_drain(&session->reader, take, session);
-        if (GetTickCount() - flushed > 1000) {
+        if (GetTickCount() - flushed > FLUSH_PERIOD) {
             log_file_flush(session->trace);
             flushed = GetTickCount();
         }
@@ -126,7 +128,8 @@ static bool ask_agent(struct session *session, const char *export, void *argumen
     GetExitCodeThread(thread, &error);
     CloseHandle(thread);
     SetLastError(error);
-    return error == ERROR_SUCCESS || WaitForSingleObject(session->process, 1000) == WAIT_OBJECT_0 ||
+    return error == ERROR_SUCCESS ||
+           WaitForSingleObject(session->process, ENDING_TIME) == WAIT_OBJECT_0 ||
            refuse_for_error(L"%hs failed in the program", export);
 }
 
@@ -241,10 +244,12 @@ int command_run(const struct options *options)
     PROCESS_INFORMATION child;
     DWORD status = EXIT_BAD_INPUT;
 
-    if (!check_specs(options) || !(CreateProcessW(NULL, options->program, NULL, NULL, TRUE,
-                                                  CREATE_SUSPENDED, NULL, NULL, &startup, &child) ||
-                                   refuse_for_error(L"cannot start %ls", options->program))) {
+    if (!check_specs(options)) {
         return EXIT_BAD_INPUT;
+    }
+    if (!CreateProcessW(NULL, options->program, NULL, NULL, TRUE, CREATE_SUSPENDED, NULL, NULL,
+                        &startup, &child)) {
+        return exit_status(refuse_for_error(L"cannot start %ls", options->program));
     }
     session.options = options;
     session.process = child.hProcess;
@@ -267,10 +272,14 @@ int command_attach(const struct options *options)
 
     session.options = options;
     session.process = *end == L'\0' ? OpenProcess(PROCESS_ALL_ACCESS, FALSE, id) : NULL;
-    if (!(session.process ||
-          refuse(L"there is no process %ls, or it is not yours", options->operands[0])) ||
-        !(is_users_own(session.process) || refuse(L"process %lu is another user's", id)) ||
-        !check_specs(options)) {
+    if (!session.process) {
+        return exit_status(
+            refuse(L"there is no process %ls, or it is not yours", options->operands[0]));
+    }
+    if (!is_users_own(session.process)) {
+        return exit_status(refuse(L"process %lu is another user's", id));
+    }
+    if (!check_specs(options)) {
         return EXIT_BAD_INPUT;
     }
     const bool has_begun = begin(&session);
@@ -283,5 +292,5 @@ int command_attach(const struct options *options)
     if (has_begun && !has_ended(&session)) {
         is_sound &= ask_agent(&session, "agent_stop", NULL);
     }
-    return session.trace && finish(&session) && is_sound ? 0 : EXIT_BAD_INPUT;
+    return exit_status(session.trace && finish(&session) && is_sound);
 }

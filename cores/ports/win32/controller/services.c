@@ -2,8 +2,7 @@
 #include "cores/ports/win32/controller/controller.h"
 
 enum {
-    PATIENCE = 30000, /* ms */
-    PAUSE = 20,
+    PATIENCE = 30000 /* ms */
 };
 
 /* It stays open. */
@@ -19,19 +18,6 @@ static SC_HANDLE manager(void)
     return handle;
 }
 
-static DWORD settled_state(SC_HANDLE service)
-{
-    SERVICE_STATUS status = {0};
-
-    for (DWORD waited = 0; QueryServiceStatus(service, &status) && waited < PATIENCE &&
-                           (status.dwCurrentState == SERVICE_START_PENDING ||
-                            status.dwCurrentState == SERVICE_STOP_PENDING);
-         waited += PAUSE) {
-        Sleep(PAUSE);
-    }
-    return status.dwCurrentState;
-}
-
 bool start_service(const wchar_t *name)
 {
     SC_HANDLE service = OpenServiceW(manager(), name, SERVICE_START | SERVICE_QUERY_STATUS);
@@ -40,16 +26,16 @@ bool start_service(const wchar_t *name)
         return refuse(L"the service %ls is not there; run ntsimctl install", name);
     }
     const bool is_running =
-        (settled_state(service) == SERVICE_RUNNING || StartServiceW(service, 0, NULL) ||
-         refuse_for_error(L"cannot start %ls", name)) &&
-        (settled_state(service) == SERVICE_RUNNING ||
+        (settled_service_state(service, PATIENCE) == SERVICE_RUNNING ||
+         StartServiceW(service, 0, NULL) || refuse_for_error(L"cannot start %ls", name)) &&
+        (settled_service_state(service, PATIENCE) == SERVICE_RUNNING ||
          refuse(L"%ls has stopped at once; see service.log", name));
 
     CloseServiceHandle(service);
     return is_running;
 }
 
-static bool create(const wchar_t *name, DWORD type, DWORD start, const wchar_t *line)
+static bool create_service(const wchar_t *name, DWORD type, DWORD start, const wchar_t *line)
 {
     SC_HANDLE service = CreateServiceW(manager(), name, name, SERVICE_QUERY_STATUS, type, start,
                                        SERVICE_ERROR_IGNORE, line, NULL, NULL, NULL, NULL, NULL);
@@ -58,7 +44,7 @@ static bool create(const wchar_t *name, DWORD type, DWORD start, const wchar_t *
                    : refuse_for_error(L"cannot create the service %ls", name);
 }
 
-static bool delete(const wchar_t *name)
+static bool delete_service(const wchar_t *name)
 {
     SC_HANDLE service = OpenServiceW(manager(), name, SERVICE_STOP | SERVICE_QUERY_STATUS | DELETE);
     SERVICE_STATUS status;
@@ -68,7 +54,7 @@ static bool delete(const wchar_t *name)
                refuse_for_error(L"cannot open the service %ls", name);
     }
     ControlService(service, SERVICE_CONTROL_STOP, &status);
-    if (settled_state(service) != SERVICE_STOPPED) {
+    if (settled_service_state(service, PATIENCE) != SERVICE_STOPPED) {
         warn(L"%ls is still in use, and goes at the next boot", name);
     }
     const bool is_deleted =
@@ -83,12 +69,12 @@ int command_install(const struct options *options)
     wchar_t path[PATH_LENGTH];
 
     path_beside_program(path, L"tracer.sys");
-    return (GetFileAttributesW(path) != INVALID_FILE_ATTRIBUTES ||
-            refuse_for_error(L"%ls", path)) &&
-                   create(DRIVER_SERVICE, SERVICE_KERNEL_DRIVER, SERVICE_DEMAND_START, path) &&
-                   start_service(DRIVER_SERVICE)
-               ? 0
-               : EXIT_BAD_INPUT;
+    if (GetFileAttributesW(path) == INVALID_FILE_ATTRIBUTES) {
+        return exit_status(refuse_for_error(L"%ls", path));
+    }
+    return exit_status(
+        create_service(DRIVER_SERVICE, SERVICE_KERNEL_DRIVER, SERVICE_DEMAND_START, path) &&
+        start_service(DRIVER_SERVICE));
 }
 
 /* The keeper gets the same options, and the folder in which they were typed. */
@@ -106,13 +92,12 @@ int command_install_service(const struct options *options)
           refuse_for_error(L"%ls: cannot create", options->output))) {
         return EXIT_BAD_INPUT;
     }
-    return create(KEEPER_SERVICE, SERVICE_WIN32_OWN_PROCESS, SERVICE_AUTO_START, line) &&
-                   start_service(KEEPER_SERVICE)
-               ? 0
-               : EXIT_BAD_INPUT;
+    return exit_status(
+        create_service(KEEPER_SERVICE, SERVICE_WIN32_OWN_PROCESS, SERVICE_AUTO_START, line) &&
+        start_service(KEEPER_SERVICE));
 }
 
 int command_uninstall(const struct options *options)
 {
-    return delete (KEEPER_SERVICE) && delete (DRIVER_SERVICE) ? 0 : EXIT_BAD_INPUT;
+    return exit_status(delete_service(KEEPER_SERVICE) && delete_service(DRIVER_SERVICE));
 }

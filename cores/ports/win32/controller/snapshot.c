@@ -110,9 +110,8 @@ bool take_snapshot(const wchar_t *volume, const wchar_t *path)
 
 int command_snapshot(const struct options *options)
 {
-    return (_wcsicmp(options->operands[0], options->output) != 0 ||
-            refuse(L"%ls is the volume; name another file", options->output)) &&
-                   take_snapshot(options->operands[0], options->output)
-               ? 0
-               : EXIT_BAD_INPUT;
+    if (_wcsicmp(options->operands[0], options->output) == 0) {
+        return exit_status(refuse(L"%ls is the volume; name another file", options->output));
+    }
+    return exit_status(take_snapshot(options->operands[0], options->output));
 }

@@ -74,8 +74,11 @@ HANDLE create_file(const wchar_t *path)
 {
     HANDLE file = CreateFileW(path, GENERIC_WRITE, FILE_SHARE_READ, NULL, CREATE_ALWAYS, 0, NULL);
 
-    return file != INVALID_HANDLE_VALUE || refuse_for_error(L"%ls: cannot create", path) ? file
-                                                                                         : NULL;
+    if (file == INVALID_HANDLE_VALUE) {
+        refuse_for_error(L"%ls: cannot create", path);
+        return NULL;
+    }
+    return file;
 }
 
 bool write_file(void *file, const void *bytes, size_t size)

@@ -8,22 +8,16 @@
 /* The script has `ctl NAME ARGUMENT...`, which leaves NAME.out with the status on its last line. */
 static inline int run_script(void **state, const char *script)
 {
-    static const char start[] = "cp '" BUILT("windows/x64") "'/* '" BUILT(
-        "tests/win32") "'/* . || exit\n"
-                       "cp '" SOURCE(
-                           ".deps/zstd/libzstd.dll") "' . || { echo 'Run ci/setup.sh --dev.' >&2; "
-                                                     "exit 1; }\n"
-                                                     "export LC_ALL=C.UTF-8 PATH=$PATH:/usr/sbin\n"
-                                                     "wine reg add 'HKCU\\Software\\Wine\\Drivers' "
-                                                     "/v Graphics /d null /f >boot.out 2>&1\n"
-                                                     "wineserver -k; wineserver -w; wineserver -p; "
-                                                     "wine wineboot >>boot.out 2>&1\n"
-                                                     "ctl() { name=$1; shift; wine ntsimctl.exe "
-                                                     "\"$@\" >$name.out 2>&1; echo status $? "
-                                                     ">>$name.out; }\n"
-                                                     "await() { for i in $(seq 600); do \"$@\" "
-                                                     ">/dev/null 2>&1 && return; sleep 0.1; done; "
-                                                     "}\n";
+    /* clang-format off */
+    static const char start[] =
+        "cp '" BUILT("windows/x64") "'/* '" BUILT("tests/win32") "'/* . || exit\n"
+        "cp '" SOURCE(".deps/zstd/libzstd.dll") "' . || { echo 'Run ci/setup.sh --dev.' >&2; exit 1; }\n"
+        "export LC_ALL=C.UTF-8 PATH=$PATH:/usr/sbin\n"
+        "wine reg add 'HKCU\\Software\\Wine\\Drivers' /v Graphics /d null /f >boot.out 2>&1\n"
+        "wineserver -k; wineserver -w; wineserver -p; wine wineboot >>boot.out 2>&1\n"
+        "ctl() { name=$1; shift; wine ntsimctl.exe \"$@\" >$name.out 2>&1; echo status $? >>$name.out; }\n"
+        "await() { for i in $(seq 600); do \"$@\" >/dev/null 2>&1 && return; sleep 0.1; done; }\n";
+    /* clang-format on */
     g_autofree char *whole = g_strconcat(start, script, NULL);
 
     scratch_enter(state);
