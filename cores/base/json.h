@@ -3,6 +3,13 @@
 
 #include "cores/base/bytes.h"
 
+enum {
+    JSON_UTF16_HIGH_SURROGATE = 0xd800,
+    JSON_UTF16_LOW_SURROGATE = 0xdc00,
+    JSON_UTF16_SURROGATE_MASK = 0xfc00,
+    JSON_UTF16_REPLACEMENT = 0xfffd,
+};
+
 struct json_out {
     void (*put)(void *context, char character); /* or NULL, to write nothing */
     void *context;
@@ -79,12 +86,16 @@ static inline void json_put_utf16(struct json_out out, const char *before, const
     json_put(out, "\"");
     for (size_t i = 0; i < length; i++) {
         const uint16_t unit = load16(bytes + 2 * i);
+        const uint16_t next = i + 1 < length ? load16(bytes + 2 * (i + 1)) : 0;
+        const bool is_high = (unit & JSON_UTF16_SURROGATE_MASK) == JSON_UTF16_HIGH_SURROGATE;
+        const bool is_low = (unit & JSON_UTF16_SURROGATE_MASK) == JSON_UTF16_LOW_SURROGATE;
 
-        if (unit >> 10 == 0x36 && i + 1 < length && load16(bytes + 2 * i + 2) >> 10 == 0x37) {
+        if (is_high && (next & JSON_UTF16_SURROGATE_MASK) == JSON_UTF16_LOW_SURROGATE) {
             json_put_unit(out, unit);
-            json_put_unit(out, load16(bytes + 2 * ++i));
+            json_put_unit(out, next);
+            i++;
         } else {
-            json_put_unit(out, unit == 0 || unit >> 11 == 0x1b ? 0xfffd : unit);
+            json_put_unit(out, unit == 0 || is_high || is_low ? JSON_UTF16_REPLACEMENT : unit);
         }
     }
     json_put(out, "\"");

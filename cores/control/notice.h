@@ -93,8 +93,8 @@ enum notice_obstacle_kind {
     NOTICE_SHARED_SPIN_LOCK, /* Its 32 bits have NOTICE_SPIN_WRITER, and that CPU's number. */
     NOTICE_SPIN_READERS,     /* of such a lock */
     NOTICE_FAST_MUTEX,       /* At `holder` is a pointer to a thread. */
-    NOTICE_RESOURCE, /* At `holder` are a pointer to pairs of a thread and a word, and their count.
-                      */
+    /* At `holder` are a pointer to pairs of a thread and a word, and their count. */
+    NOTICE_RESOURCE,
     NOTICE_PUSH_LOCK,
     NOTICE_RUNDOWN,
     NOTICE_OBSTACLE_KIND_COUNT,

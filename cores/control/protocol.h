@@ -43,9 +43,8 @@
 
 /* A SipHash key in, with which names are hashed from now on; or nothing, to end that. */
 #define TRACER_HIDE_NAMES TRACER_REQUEST(9)
-#define TRACER_ADD_EVENT                                                                           \
-    TRACER_REQUEST(10)                      /* struct tracer_mark in, and then its text in UTF-16  \
-                                             */
+/* A struct tracer_mark in, and then its text in UTF-16. */
+#define TRACER_ADD_EVENT TRACER_REQUEST(10)
 #define TRACER_GET_CALLS TRACER_REQUEST(11) /* struct tracer_calls out, for kernel mode only */
 
 /* These four need TRACER_FOR_FILES. Between two files, events wait in the rings. */
@@ -67,8 +66,7 @@ enum {
     TRACER_MAX_ETW_PROBES = 64,
     TRACER_SERVICE_NAME_SIZE = 64,
     TRACER_SERVICE_ARGUMENTS = 16,
-    TRACER_TEXT_LENGTH =
-        512, /* of a mark's text or a file's name in an event, and of a log's path */
+    TRACER_TEXT_LENGTH = 512, /* of a mark's text, a file's name in an event, and a log's path */
 };
 
 enum tracer_flags {
@@ -99,8 +97,7 @@ enum tracer_kind {
     /* A tracepoint's site is one instruction, with `function` as its offset. */
     TRACER_TP_CALL,  /* on a function's first instruction; it logs as fbt does */
     TRACER_TP_PLACE, /* anywhere; it logs a LOG_HIT, if it has any events */
-    /* No probe, and it has no number: unused bytes for a gateway to a tracer that is out of reach.
-     */
+    /* No probe, and it has no number: unused bytes for a gateway to a tracer out of reach. */
     TRACER_GATEWAY,
     TRACER_KIND_COUNT,
     /* These patch nothing, and are armed as sources. */

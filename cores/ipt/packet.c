@@ -23,21 +23,27 @@ struct shape {
     uint8_t payload;
 };
 
-#define IP_SHAPES(opcode, type)                                                                    \
-    [(opcode) | IPT_IP_SUPPRESSED << 5] = {type, 1, 0},                                            \
-                                     [(opcode) | IPT_IP_LOW_16 << 5] = {type, 1, 2},               \
-                                     [(opcode) | IPT_IP_LOW_32 << 5] = {type, 1, 4},               \
-                                     [(opcode) | IPT_IP_SIGNED_48 << 5] = {type, 1, 6},            \
-                                     [(opcode) | IPT_IP_LOW_48 << 5] = {type, 1, 6},               \
-                                     [(opcode) | IPT_IP_WHOLE << 5] = {type, 1, 8}
+/* clang-format off */
+#define IP_SHAPES(opcode, type)                           \
+    [(opcode) | IPT_IP_SUPPRESSED << 5] = {type, 1, 0},   \
+    [(opcode) | IPT_IP_LOW_16 << 5]     = {type, 1, 2},   \
+    [(opcode) | IPT_IP_LOW_32 << 5]     = {type, 1, 4},   \
+    [(opcode) | IPT_IP_SIGNED_48 << 5]  = {type, 1, 6},   \
+    [(opcode) | IPT_IP_LOW_48 << 5]     = {type, 1, 6},   \
+    [(opcode) | IPT_IP_WHOLE << 5]      = {type, 1, 8}
 
 static const struct shape by_first_byte[256] = {
-    [OPCODE_PAD] = {IPT_PAD, 1, 0},     IP_SHAPES(0x01, IPT_TIP_PGD),
-    IP_SHAPES(IPT_OPCODE_TIP, IPT_TIP), IP_SHAPES(0x11, IPT_TIP_PGE),
-    IP_SHAPES(0x1d, IPT_FUP),           [0x19] = {IPT_TSC, 1, 7},
-    [0x59] = {IPT_MTC, 1, 1},           [0x99] = {IPT_MODE_EXEC, 1, 1},
+    [OPCODE_PAD] = {IPT_PAD, 1, 0},
+    IP_SHAPES(0x01, IPT_TIP_PGD),
+    IP_SHAPES(IPT_OPCODE_TIP, IPT_TIP),
+    IP_SHAPES(0x11, IPT_TIP_PGE),
+    IP_SHAPES(0x1d, IPT_FUP),
+    [0x19] = {IPT_TSC, 1, 7},
+    [0x59] = {IPT_MTC, 1, 1},
+    [0x99] = {IPT_MODE_EXEC, 1, 1},
     [0xd9] = {IPT_TRIG, 1, 2},
 };
+/* clang-format on */
 
 static const struct shape by_second_byte[256] = {
     [0x03] = {IPT_CBR, 2, 2},

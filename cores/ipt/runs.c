@@ -5,7 +5,7 @@ enum {
 };
 
 _Static_assert(sizeof(struct ipt_run) == 16, "four runs share a cache line");
-_Static_assert(MOST_BLOCKS *IPT_BLOCK_INSTRUCTIONS < 1 << IPT_RUN_INSTRUCTION_BITS, "they fit");
+_Static_assert((MOST_BLOCKS * IPT_BLOCK_INSTRUCTIONS) < 1 << IPT_RUN_INSTRUCTION_BITS, "they fit");
 
 /* A run as it grows. */
 struct path {

@@ -24,10 +24,15 @@ struct ntfs_boot_sector {
 } WIRE_FORMAT;
 _Static_assert(offsetof(struct ntfs_boot_sector, record_clusters) == 0x40, "boot sector");
 
-/* A record's number, and in the top 16 bits its sequence number. */
+/* A reference has a record's number, and in the top 16 bits its sequence number. */
 static inline uint64_t ntfs_number_of(uint64_t reference)
 {
     return reference << 16 >> 16;
+}
+
+static inline uint16_t ntfs_sequence_of(uint64_t reference)
+{
+    return (uint16_t)(reference >> 48);
 }
 
 enum ntfs_record_flag {

@@ -48,7 +48,7 @@ static enum ntfs_status find_path(struct ntfs_snapshot *snapshot, uint64_t refer
         }
         landmark = (steps & (steps - 1)) == 0 ? reference : landmark;
         if (ntfs_file_open(folder, &snapshot->volume, ntfs_number_of(reference)) != NTFS_OK ||
-            !ntfs_file_exists(folder) || folder->record.sequence != reference >> 48 ||
+            !ntfs_file_exists(folder) || folder->record.sequence != ntfs_sequence_of(reference) ||
             ntfs_file_visit(folder, NTFS_FILE_NAME, prepend_name, &climb) != NTFS_OK ||
             climb.parent == 0) {
             return NTFS_NO_PATH;

@@ -3,7 +3,9 @@
 #include "cores/pe/unwind_info.h"
 
 enum {
-    OWN_PADDING = -(PATCH_JUMP_SIZE + PATCH_SHORT_JUMP_SIZE)
+    OWN_PADDING = -(PATCH_JUMP_SIZE + PATCH_SHORT_JUMP_SIZE),
+    OPCODE_NOP = 0x90,
+    OPCODE_INT3 = 0xcc,
 };
 
 static bool is_free_padding(const struct patch_planner *planner, int64_t offset, size_t size)
@@ -183,7 +185,7 @@ static bool has_padding_before(const struct pe_image *mapped, uint32_t rva)
             return false;
         }
     }
-    return (padding[0] == 0xCC || padding[0] == 0x90) &&
+    return (padding[0] == OPCODE_INT3 || padding[0] == OPCODE_NOP) &&
            !pe_function_at(mapped, rva - PATCH_JUMP_SIZE);
 }
 

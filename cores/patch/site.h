@@ -40,8 +40,7 @@ struct patch {
 /* The offsets [first, end) in the image that a site reads or writes. They may be out of bounds. */
 void patch_site_extent(const struct patch_site *site, int64_t *first, int64_t *end);
 
-/* Sums the opcodes and lengths of the displaced instructions, in a way that loading leaves alone.
- */
+/* Sums the displaced instructions' opcodes and lengths, in a way that loading leaves alone. */
 uint8_t patch_checksum(enum x86_mode mode, const uint8_t *code, size_t size);
 
 /*

@@ -55,8 +55,7 @@ enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context);
 
-/* Visits the public symbols that are not functions, with names as the linker saw them. Fails alike.
- */
+/* The same for the public symbols that are not functions, with names as the linker saw them. */
 enum pdb_status pdb_data_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                void *context);
 

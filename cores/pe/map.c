@@ -1,5 +1,11 @@
 #include "cores/pe/map.h"
 
+/* A relocation's entry has its type, above its offset in the block's page. */
+enum {
+    ENTRY_TYPE_SHIFT = 12,
+    ENTRY_OFFSET_MASK = 0xfff,
+};
+
 void pe_map_sections(const struct pe_image *file, void *memory)
 {
     __builtin_memcpy(memory, file->data, file->optional->headers_size);
@@ -19,8 +25,8 @@ static bool visit_block(const struct pe_image *image, const struct pe_relocation
 {
     for (uint32_t offset = sizeof(*block); offset + 2 <= block->size; offset += 2) {
         const uint16_t entry = load16((const uint8_t *)block + offset);
-        const unsigned type = entry >> 12;
-        const uint64_t rva = (uint64_t)block->page + (entry & 0xfff);
+        const unsigned type = entry >> ENTRY_TYPE_SHIFT;
+        const uint64_t rva = (uint64_t)block->page + (entry & ENTRY_OFFSET_MASK);
 
         if (type == PE_RELOCATION_PADDING) {
             continue;

@@ -25,12 +25,14 @@ _Static_assert(sizeof(struct symbol) == 18, "COFF symbol");
 
 static const char *string_at(const struct pe_image *file, uint64_t offset)
 {
-    for (uint64_t end = offset; end < file->size && end - offset < PE_MAX_NAME; end++) {
-        if (file->data[end] == '\0') {
-            return (const char *)file->data + offset;
-        }
+    if (offset >= file->size) {
+        return NULL;
     }
-    return NULL;
+    const char *text = (const char *)file->data + offset;
+    const size_t available = file->size - (size_t)offset;
+
+    return text_is_terminated(text, available < PE_MAX_NAME ? available : PE_MAX_NAME) ? text
+                                                                                       : NULL;
 }
 
 static bool is_function(const struct pe_image *file, const struct symbol *symbol)

@@ -65,8 +65,7 @@ static void read_frame(const struct unwind_header *header, struct pe_unwind_info
     info->frame_offset = (header->frame >> 4) * 16U;
 }
 
-/* Such an entry is read as a chained one without codes, which repeats its parent's frame register.
- */
+/* It is read as a chained entry without codes, which repeats its parent's frame register. */
 static bool read_indirect(const struct pe_image *image, uint32_t rva, struct pe_unwind_info *info)
 {
     info->flags = PE_UNWIND_CHAINED;

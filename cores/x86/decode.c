@@ -58,7 +58,8 @@ static const uint8_t undefined_in_64_bit_mode[] = {
 /* clang-format on */
 
 enum {
-
+    MAP_EVEX_5 = 5,
+    MAP_EVEX_6 = 6,
     MAP_XOP_8 = 8,
     MAP_XOP_9 = 9,
     MAP_XOP_A = 10,
@@ -170,8 +171,8 @@ static char take_vector_opcode(struct decoder *decoder, uint8_t first)
         }
         return two_byte_shapes[insn->opcode] == 'B' ? 'B' : 'm';
     case X86_MAP_0F38:
-    case 5:
-    case 6:
+    case MAP_EVEX_5:
+    case MAP_EVEX_6:
     case MAP_XOP_9:
         return 'm';
     case X86_MAP_0F3A:
