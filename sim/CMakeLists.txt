@@ -1,5 +1,6 @@
 ntsim_host_library(sim_base
-    SOURCES base/error.c base/file.c base/pool.c base/probe_spec.c base/text.c
+    SOURCES base/child.c base/error.c base/file.c base/pool.c base/probe_spec.c base/terminal.c
+            base/text.c
     USES cores PkgConfig::glib-2.0 PkgConfig::jansson)
 
 ntsim_host_library(sim_trace
@@ -23,7 +24,8 @@ ntsim_host_library(sim_scenario
             scenario/failure.c scenario/record_etw.c scenario/record_names.c scenario/record_pt.c
             scenario/imports.c scenario/listener.c scenario/locate.c scenario/modules.c
             scenario/notices.c scenario/plan.c scenario/probes.c scenario/recorder.c
-            scenario/result.c scenario/run.c scenario/scenario.c scenario/snapshot.c scenario/writer.c
+            scenario/result.c scenario/run.c scenario/scenario.c scenario/snapshot.c scenario/step.c
+            scenario/writer.c
             scenario/select/check.c scenario/select/providers.c scenario/select/sites.c
             scenario/select/sources.c scenario/select/tally.c
             scenario/read/bytes.c scenario/read/document.c scenario/read/expect.c
@@ -44,8 +46,8 @@ ntsim_host_library(sim_debug
 
 add_executable(ntsim
     cli/doctor.c cli/explore.c cli/exports.c cli/fuzz.c cli/job.c cli/lab.c cli/main.c cli/minimize.c
-    cli/missing.c cli/ntfs.c cli/options.c cli/places.c cli/probes.c cli/pt.c cli/pt_images.c cli/run.c
-    cli/settings.c cli/show.c cli/sweep.c cli/test.c cli/vm.c
+    cli/missing.c cli/ntfs.c cli/options.c cli/output.c cli/places.c cli/probes.c cli/process.c
+    cli/pt.c cli/pt_images.c cli/run.c cli/settings.c cli/show.c cli/sweep.c cli/test.c cli/vm.c
     cli/suite/collect.c cli/suite/execute.c cli/suite/junit.c)
 target_link_libraries(ntsim PRIVATE cores_ntfs sim_debug sim_fuzz sim_lab sim_pt sim_views PkgConfig::popt)
 target_compile_definitions(ntsim PRIVATE NTSIM_VERSION="${PROJECT_VERSION}")
@@ -74,17 +76,21 @@ ntsim_guest_objects(sdk_constants_check SOURCES trace/tests/constants.c COMPILE 
 ntsim_host_test(shrink SOURCES lab/tests/shrink.c USES sim_lab)
 ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario sim_test_support)
 ntsim_host_test(snapshot SOURCES scenario/tests/snapshot.c USES sim_scenario)
-foreach(name IN ITEMS arguments explore exports faults hangs input lab probes scenarios selection
-                      steps suite tracing)
+foreach(name IN ITEMS arguments explore exports faults guest_text hangs input lab probes scenarios
+                      selection sources steps suite terminal tracing)
     ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
 endforeach()
-ntsim_host_test(sources SOURCES cli/tests/sources.c cli/tests/ntsim.c USES sim_test_support)
 ntsim_host_test(gdb SOURCES debug/tests/gdb.c cli/tests/ntsim.c USES sim_test_support)
 ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)
 
 ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c
     OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys
     COMPILE ${NTSIM_HOTPATCH} LINK /debug /functionpadmin)
+ntsim_guest_driver(unruly SOURCES cli/tests/unruly.c
+    OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>unruly.sys
+    COMPILE ${NTSIM_HOTPATCH} LINK /debug /functionpadmin)
+ntsim_guest_program(wild_call SOURCES cli/tests/wild_call.c
+    OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>wild_call.exe)
 
 # ntsim_suite(NAME ARGUMENT...): `ntsim test` as a test. It also fails if a run loses events,
 # which only the verbose output tells.

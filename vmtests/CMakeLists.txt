@@ -1,6 +1,6 @@
 ntsim_host_library(vmtests_kd SOURCES kd/client.c kd/requests.c kd/session.c USES sim_base)
 ntsim_host_library(vmtests_qemu SOURCES qemu/dump.c qemu/hardware.c qemu/process.c qemu/qemu.c USES sim_machine)
-ntsim_host_library(vmtests_vm SOURCES vm/payload.c vm/tool.c vm/vm.c vm/wine.c USES vmtests_kd vmtests_qemu)
+ntsim_host_library(vmtests_vm SOURCES vm/payload.c vm/snapshot.c vm/tool.c vm/vm.c vm/wine.c USES vmtests_kd vmtests_qemu)
 
 ntsim_guest_objects(vm_programs SOURCES guest/programs.c)
 ntsim_win32_image(vm_controller OUTPUT ${NTSIM_GUEST_DIR}/<arch>/ntsim-vm.exe
@@ -8,7 +8,7 @@ ntsim_win32_image(vm_controller OUTPUT ${NTSIM_GUEST_DIR}/<arch>/ntsim-vm.exe
 add_dependencies(ntsim vm_controller_x64 vm_controller_x86)
 
 # A guest without a kernel, as a flat Multiboot image for each mode.
-ntsim_host_test(privilege SOURCES tests/privilege.c USES sim_machine vmtests_qemu)
+ntsim_host_test(privilege SOURCES tests/privilege.c USES sim_machine sim_test_support vmtests_qemu)
 foreach(bits IN ITEMS 32 64)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/tests/privilege.S)
     set(image ${PROJECT_BINARY_DIR}/tests/privilege${bits}.bin)

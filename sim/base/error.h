@@ -19,3 +19,6 @@ bool refuse_errno(GError **error, const char *path, const char *action);
 
 /* Prints one line to standard error, after "ntsim: ". */
 void warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The same for why a command or a run has failed. On a terminal it stands out. */
+void warn_of_failure(const char *message);

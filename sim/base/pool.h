@@ -11,8 +11,7 @@ struct pool {
     const volatile sig_atomic_t *interrupted; /* Once it is set, children get SIGTERM. */
 
     bool (*prepare)(void *context, size_t index); /* may be NULL; false skips the task */
-    /* Runs in the child, and gives its exit status. What it writes to `output` goes to `receive`.
-     */
+    /* Runs in the child, and gives its exit status. `receive` gets what it writes to `output`. */
     int (*work)(void *context, size_t index, int output);
     void (*receive)(void *context, size_t index, const char *bytes, size_t size);
     void (*finish)(void *context, size_t index, int wait_status);

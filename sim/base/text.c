@@ -3,8 +3,18 @@
 #include <inttypes.h>
 
 enum {
-    MAX_COMPARED = 256 /* bytes of a name that is looked for */
+    MAX_COMPARED = 256, /* bytes of a name that is looked for */
+    LAST_16_BIT_CHARACTER = 0xffff,
 };
+
+bool text_is_unsafe(gunichar character)
+{
+    const GUnicodeType type = g_unichar_type(character);
+
+    return character <= LAST_16_BIT_CHARACTER &&
+           (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_SURROGATE ||
+            type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR);
+}
 
 char *text_printable(const char *text)
 {
@@ -14,8 +24,9 @@ char *text_printable(const char *text)
     for (const char *next = valid; *next; next = g_utf8_next_char(next)) {
         const gunichar character = g_utf8_get_char(next);
 
-        if (g_unichar_iscntrl(character)) {
-            g_string_append_printf(result, "\\x%02x", character);
+        if (text_is_unsafe(character)) {
+            g_string_append_printf(result, character <= UINT8_MAX ? "\\x%02x" : "\\u%04x",
+                                   character);
         } else {
             g_string_append_unichar(result, character);
         }
@@ -45,7 +56,21 @@ json_t *json_hex(uint64_t value)
     return json_sprintf("0x%" PRIx64, value);
 }
 
-unsigned text_distance(const char *left, const char *right)
+json_t *json_take_string(char *text)
+{
+    json_t *string = json_string(text);
+
+    g_free(text);
+    return string;
+}
+
+int text_compare_items(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* The number of single-character edits between two names, whatever their case. */
+static unsigned edit_distance(const char *left, const char *right)
 {
     const size_t length = strlen(right);
     g_autofree unsigned *row = g_new(unsigned, length + 1);
@@ -85,7 +110,7 @@ char *text_nearest(const char *text, const GPtrArray *names, size_t count)
     GString *list = g_string_new(NULL);
 
     for (size_t i = 0; i < names->len; i++) {
-        const struct ranked_name entry = {names->pdata[i], text_distance(start, names->pdata[i])};
+        const struct ranked_name entry = {names->pdata[i], edit_distance(start, names->pdata[i])};
         g_array_append_val(ranked, entry);
     }
     g_array_sort(ranked, by_distance);

@@ -8,7 +8,10 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-/* Valid UTF-8 that cannot steer a terminal: each control character becomes a \x escape. */
+/* True for what could steer a terminal, break the line or reorder it. */
+bool text_is_unsafe(gunichar character);
+
+/* Valid UTF-8 in which each such character has become an escape, as \x1b or \u202e. */
 char *text_printable(const char *text);
 
 /* A form of printable text in which names that differ only in case or composition are equal. */
@@ -20,8 +23,11 @@ char *text_from_utf16(const void *bytes, size_t size);
 /* A "0x..." string, since a JSON number cannot hold 64 bits. */
 json_t *json_hex(uint64_t value);
 
-/* The number of single-character edits between two names, whatever their case. */
-unsigned text_distance(const char *left, const char *right);
+/* A JSON string with this valid UTF-8, which it frees. */
+json_t *json_take_string(char *text);
+
+/* For g_ptr_array_sort, on an array of strings. */
+int text_compare_items(const void *left, const void *right);
 
 /* Up to `count` of `names`, nearest to `text` first, with commas between them. */
 char *text_nearest(const char *text, const GPtrArray *names, size_t count);

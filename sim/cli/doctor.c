@@ -1,4 +1,5 @@
 /* ntsim doctor */
+#include "sim/base/terminal.h"
 #include "sim/cli/cli.h"
 #include "vmtests/qemu/hardware.h"
 #include "vmtests/qemu/qemu.h"
@@ -22,10 +23,16 @@ static const struct program {
 /* `lack` is NULL if all is well. Returns whether it is well enough. */
 static bool tell(const char *name, const char *purpose, const char *lack, bool is_needed)
 {
-    const char *const verdict = is_needed ? "MISSING" : "absent";
+    const struct palette *palette = terminal_palette(stdout);
+    const char *verdict = "ok";
+    const char *colour = palette->good;
 
-    printf("%-8s %-20s for %s%s%s\n", lack ? verdict : "ok", name, purpose, lack ? ": " : "",
-           lack ?: "");
+    if (lack) {
+        verdict = is_needed ? "MISSING" : "absent";
+        colour = is_needed ? palette->bad : palette->notable;
+    }
+    printf("%s%-8s%s %-20s for %s%s%s\n", colour, verdict, palette->end, name, purpose,
+           lack ? ": " : "", lack ?: "");
     return !lack || !is_needed;
 }
 

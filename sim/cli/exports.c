@@ -4,8 +4,7 @@
 #include "cores/pe/linkage.h"
 #include "sim/base/text.h"
 
-struct export
-{
+struct exported {
     bool is_data;
     bool exists[ARCH_COUNT];
 };
@@ -51,14 +50,14 @@ struct module *exports_open_own(enum architecture arch, const char *name, enum m
 static void add_export(void *context, const struct pe_export *found)
 {
     struct listing *listing = context;
-    struct export *export = g_tree_lookup(listing->exports, found->name);
+    struct exported *exported = g_tree_lookup(listing->exports, found->name);
 
-    if (!export) {
-        export = g_new0(struct export, 1);
-        g_tree_insert(listing->exports, g_strdup(found->name), export);
+    if (!exported) {
+        exported = g_new0(struct exported, 1);
+        g_tree_insert(listing->exports, g_strdup(found->name), exported);
     }
-    export->is_data = !pe_image_is_code(&listing->kernel->pe, found->rva);
-    export->exists[listing->kernel->arch] = true;
+    exported->is_data = !pe_image_is_code(&listing->kernel->pe, found->rva);
+    exported->exists[listing->kernel->arch] = true;
     listing->counts[listing->kernel->arch]++;
 }
 
@@ -85,26 +84,26 @@ static bool read_kernels(struct listing *listing, GError **error)
     return true;
 }
 
-static void print_row(const char *name, const struct export *export)
+static void print_row(const char *name, const struct exported *exported)
 {
-    printf("%-56s %-9s %s%s%s\n", name, export->is_data ? "data" : "function",
-           export->exists[ARCH_X86] ? "x86" : "",
-           export->exists[ARCH_X86] && export->exists[ARCH_X64] ? " " : "",
-           export->exists[ARCH_X64] ? "x64" : "");
+    printf("%-56s %-9s %s%s%s\n", name, exported->is_data ? "data" : "function",
+           exported->exists[ARCH_X86] ? "x86" : "",
+           exported->exists[ARCH_X86] && exported->exists[ARCH_X64] ? " " : "",
+           exported->exists[ARCH_X64] ? "x64" : "");
 }
 
-static void print_json(const struct listing *listing, const char *name, const struct export *export)
+static void print_json(const struct listing *listing, const char *name,
+                       const struct exported *exported)
 {
     g_autoptr(json_t) line =
-        json_pack("{ss ss}", "name", name, "kind", export->is_data ? "data" : "function");
+        json_pack("{ss ss}", "name", name, "kind", exported->is_data ? "data" : "function");
 
     for (enum architecture arch = 0; arch < ARCH_COUNT; arch++) {
         if (is_listed(listing, arch)) {
-            json_object_set_new(line, arch_name(arch), json_boolean(export->exists[arch]));
+            json_object_set_new(line, arch_name(arch), json_boolean(exported->exists[arch]));
         }
     }
-    json_dumpf(line, stdout, 0);
-    putchar('\n');
+    cli_print_json_line(line);
 }
 
 static size_t group_of(const char *name)
@@ -128,18 +127,18 @@ static void print_group(const struct listing *listing, size_t group)
 
     for (GTreeNode *node = g_tree_node_first(listing->exports); node;
          node = g_tree_node_next(node)) {
-        const struct export *export = g_tree_node_value(node);
+        const struct exported *exported = g_tree_node_value(node);
         const bool is_on_one =
-            !listing->only && export->exists[ARCH_X86] != export->exists[ARCH_X64];
+            !listing->only && exported->exists[ARCH_X86] != exported->exists[ARCH_X64];
 
         if (group_of(g_tree_node_key(node)) != group) {
             continue;
         }
         g_string_append_printf(names, "%s`%s`%s", count++ ? ", " : "",
                                (const char *)g_tree_node_key(node),
-                               export->is_data ? " (data)" : "");
+                               exported->is_data ? " (data)" : "");
         if (is_on_one) {
-            g_string_append(names, export->exists[ARCH_X86] ? " (x86)" : " (x64)");
+            g_string_append(names, exported->exists[ARCH_X86] ? " (x86)" : " (x64)");
         }
     }
     if (count != 0) {

@@ -4,12 +4,6 @@
 #include "sim/cli/cli.h"
 #include "sim/inspect/module.h"
 
-enum listing_format {
-    LISTING_TABLE,
-    LISTING_JSONL,
-    LISTING_MARKDOWN,
-};
-
 /* One of ntsim's own images. */
 struct module *exports_open_own(enum architecture arch, const char *name, enum module_role role,
                                 GError **error);

@@ -39,9 +39,8 @@ static bool parse(struct jobs *jobs, const struct command *command, struct poptO
 static bool make_scenarios(struct jobs *jobs, GError **error)
 {
     char *const *files = jobs->files;
-    char *const *archs = jobs->settings.values[SETTING_ARCH];
     g_autoptr(GPtrArray) scenarios = g_ptr_array_new();
-    enum architecture arch = ARCH_X64;
+    enum architecture arch = ARCH_COUNT;
 
     if (!cli_check_files(files, error)) {
         return false;
@@ -50,12 +49,9 @@ static bool make_scenarios(struct jobs *jobs, GError **error)
         jobs->all[jobs->count++].scenario = scenario_from_files((const char *const *)files);
         return true;
     }
-    const bool has_one_arch =
-        jobs->settings.values[SETTING_IMAGE] ||
-        g_strcmp0(cli_last(jobs->settings.values[SETTING_MACHINE]), "wine") == 0;
     const bool was_read =
-        cli_arch(archs, &arch, error) &&
-        scenario_read(files[0], archs || has_one_arch ? &arch : NULL, scenarios, error);
+        settings_choose_arch(&jobs->settings, &arch, error) &&
+        scenario_read(files[0], arch != ARCH_COUNT ? &arch : NULL, scenarios, error);
 
     for (; jobs->count < scenarios->len; jobs->count++) {
         jobs->all[jobs->count].scenario = scenarios->pdata[jobs->count];
@@ -91,7 +87,7 @@ static bool prepare(const struct jobs *jobs, struct job *job, GError **error)
     if (!job_renew(job, error)) {
         return false;
     }
-    g_auto(GStrv) inputs = scenario_inputs(job->scenario);
+    g_auto(GStrv) inputs = run_inputs(job->run);
 
     job->trace = name_output(jobs->trace, job->run);
     job->report = name_output(jobs->report, job->run);
@@ -179,10 +175,10 @@ enum outcome jobs_for_each(struct jobs *jobs, job_action *action, void *context,
 static void tell_failure(const struct run_result *result)
 {
     if (result->postmortem) {
-        postmortem_print(result->postmortem, stderr);
+        cli_print_postmortem(result->postmortem);
     }
     if (!result->postmortem || strcmp(result->cause, result->postmortem->cause) != 0) {
-        warn("%s", result->cause);
+        warn_of_failure(result->cause);
     }
 }
 
@@ -225,9 +221,9 @@ bool job_execute(const struct jobs *jobs, const struct job *job, GError **error)
 {
     const volatile sig_atomic_t *interrupted = cli_catch_interrupts();
 
-    job->scenario->vm.interrupted = interrupted;
     run_set_live_dump(job->run, job->live_dump);
-    if (!run_start(job->run, job->trace, stdout, error) || !check_live_dump(job, error) ||
+    if (!run_prepare_machine(job->run, interrupted, error) ||
+        !run_start(job->run, job->trace, stdout, error) || !check_live_dump(job, error) ||
         !(jobs->has_debugger ? gdb_serve(job->run, jobs->debugger_port, interrupted, error)
                              : run_to_end(job->run, interrupted, error)) ||
         !run_close_trace(job->run, error)) {

@@ -47,6 +47,5 @@ bool job_renew(struct job *job, GError **error);
 /* Runs it, and tells the user what came of it. */
 bool job_execute(const struct jobs *jobs, const struct job *job, GError **error);
 
-/* Writes the report and the dump, and returns the exit status. `extra` is for the report, or NULL.
- */
+/* Writes the report, with any `extra` members, and the dump. Returns the exit status. */
 enum outcome job_finish(const struct job *job, json_t *extra, GError **error);

@@ -6,11 +6,11 @@ static bool open_study(struct lab *lab, char *const *files, const struct setting
                        bool takes_files_probes, GError **error)
 {
     g_autofree char *guest_folder = cli_guest_folder(error);
-    struct scenario *checked = scenario_new();
-    const bool is_sound =
-        guest_folder && cli_check_files(files, error) && settings_apply(settings, checked, error);
-    const enum architecture arch = checked->arch;
-    const bool has_arch = checked->has_arch;
+    struct scenario *checked = scenario_new(); /* only to check the options' values */
+    enum architecture arch = ARCH_COUNT;
+    const bool is_sound = guest_folder && cli_check_files(files, error) &&
+                          settings_apply(settings, checked, error) &&
+                          settings_choose_arch(settings, &arch, error);
 
     scenario_free(checked);
     if (!is_sound) {
@@ -20,7 +20,7 @@ static bool open_study(struct lab *lab, char *const *files, const struct setting
     const struct study_request request = {
         .files = (const char *const *)files,
         .guest_folder = guest_folder,
-        .arch = has_arch ? &arch : NULL,
+        .arch = arch != ARCH_COUNT ? &arch : NULL,
         .keys = keys,
         .specs = (const char *const *)settings->values[SETTING_PROBE],
         .takes_files_probes = takes_files_probes,

@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "cores/base/bytes.h"
 #include "sim/cli/cli.h"
@@ -40,7 +42,9 @@ static void print_usage(FILE *out)
         fprintf(out, "  %-8s %-12s %s\n", commands[i].name, commands[i].operands,
                 commands[i].summary);
     }
-    fputs("\n`ntsim COMMAND --help` lists a command's options.\n", out);
+    fprintf(out, "\nExample: %s\n", commands[0].example);
+    fputs("`ntsim COMMAND --help` lists a command's options, and `ntsim --version` the version.\n",
+          out);
 }
 
 static enum outcome dispatch(int argc, const char **argv, GError **error)
@@ -64,10 +68,24 @@ static enum outcome dispatch(int argc, const char **argv, GError **error)
     return OUTCOME_OK;
 }
 
+/*
+ * A standard stream that the caller has closed would lend its number to the next file that opens,
+ * and the guest's prints would go into a trace. Writes to these stand-ins fail, as they should.
+ */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            open("/dev/null", O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, const char **argv)
 {
     g_autoptr(GError) error = NULL;
 
+    occupy_closed_streams();
     setlocale(LC_CTYPE, "C.UTF-8"); /* so that a glob's ? is one character */
     signal(SIGPIPE, SIG_IGN);       /* These two become errors from write. */
     signal(SIGXFSZ, SIG_IGN);
@@ -76,9 +94,5 @@ int main(int argc, const char **argv)
         return OUTCOME_BAD_INPUT;
     }
     const enum outcome outcome = dispatch(argc, argv, &error);
-    if (error || !cli_flush_stdout(&error)) {
-        warn("%s", error->message);
-        return OUTCOME_BAD_INPUT;
-    }
-    return (int)outcome;
+    return cli_conclude(outcome, error);
 }

@@ -75,8 +75,7 @@ static void print_missing(const struct survey *survey, const char *module, const
     if (survey->format == LISTING_JSONL) {
         g_autoptr(json_t) line = json_pack("{ss ss ss ss*}", "file", file, "module", module, "name",
                                            name, "needs", lacked);
-        json_dumpf(line, stdout, 0);
-        putchar('\n');
+        cli_print_json_line(line);
     } else if (survey->format == LISTING_MARKDOWN) {
         print_cell(file);
         print_cell(module);

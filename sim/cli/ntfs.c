@@ -143,10 +143,9 @@ enum outcome command_ntfs(const struct command *command, int argc, const char **
     g_auto(GStrv) operands = cli_parse(command, argc, argv, options, error);
     g_autoptr(GString) line = g_string_new(NULL);
     struct listing listing = {.line = line};
-    unsigned format = 0;
+    enum listing_format format = LISTING_TABLE;
 
-    if (!operands ||
-        !cli_choice("format", formats, (const char *[]){"table", "jsonl", NULL}, &format, error) ||
+    if (!operands || !cli_table_or_jsonl(formats, &format, error) ||
         !cli_number("offset", offsets, 0, INT64_MAX, &listing.offset, error)) {
         return OUTCOME_BAD_INPUT;
     }
@@ -155,7 +154,7 @@ enum outcome command_ntfs(const struct command *command, int argc, const char **
         return OUTCOME_BAD_INPUT;
     }
     listing.path = operands[0];
-    listing.is_json = format != 0;
+    listing.is_json = format == LISTING_JSONL;
     listing.file = open(listing.path, O_RDONLY | O_CLOEXEC);
     if (listing.file < 0) {
         refuse_errno(error, listing.path, "cannot open");

@@ -26,8 +26,7 @@ static void print_place(const struct module *module, const char *name, uint32_t 
     g_autoptr(json_t) row =
         json_pack("{ss so so ss sb ss*}", "function", name, "offset", json_hex(offset), "rva",
                   json_hex(rva), "instruction", insn.text, "tp", !refusal, "reason", refusal);
-    json_dumpf(row, stdout, 0);
-    putchar('\n');
+    cli_print_json_line(row);
 }
 
 static int name_matches(const void *name, const void *pattern)
@@ -39,7 +38,6 @@ bool places_list(struct module *module, const char *glob, enum listing_format fo
                  GError **error)
 {
     const GPtrArray *functions = module_functions(module)->functions;
-    g_autofree char *printable = text_printable(glob);
     g_autofree char *pattern = probe_spec_pattern(glob);
     bool found = false;
     unsigned name;
@@ -58,5 +56,5 @@ bool places_list(struct module *module, const char *glob, enum listing_format fo
         }
         found = true;
     }
-    return found || refuse(error, "%s: it has no function '%s'", module->path, printable);
+    return found || refuse(error, "%s: it has no function '%s'", module->path, glob);
 }

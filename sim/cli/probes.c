@@ -58,8 +58,7 @@ static void print_json(const struct verdict *verdict)
         reason, "fbt_reason", verdict->fbt, "tp_reason", verdict->tp, "tp_return",
         !verdict->tp && !verdict->tp_return, "size", (json_int_t)verdict->function->size, "args",
         (int)verdict->argument_count, "aliases", aliases);
-    json_dumpf(row, stdout, 0);
-    putchar('\n');
+    cli_print_json_line(row);
 }
 
 static void print_row(const struct verdict *verdict)
@@ -191,10 +190,9 @@ enum outcome command_probes(const struct command *command, int argc, const char 
         POPT_TABLEEND,
     };
     g_auto(GStrv) paths = cli_parse(command, argc, argv, options, error);
-    unsigned format = LISTING_TABLE;
+    enum listing_format format = LISTING_TABLE;
 
-    if (!paths ||
-        !cli_choice("format", formats, (const char *[]){"table", "jsonl", NULL}, &format, error)) {
+    if (!paths || !cli_table_or_jsonl(formats, &format, error)) {
         return OUTCOME_BAD_INPUT;
     }
     if (paths[1]) {

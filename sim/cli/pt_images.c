@@ -19,6 +19,7 @@ static void print_row(const struct etl_image *image)
            image->pid, image->base, image->size, image->timestamp, path);
 }
 
+/* The path is as the file has it. In ASCII, none of it can steer a terminal. */
 static void print_json(const struct etl_image *image)
 {
     g_autoptr(json_t) line = json_pack(
@@ -64,15 +65,14 @@ enum outcome command_pt_images(const struct command *command, int argc, const ch
         POPT_TABLEEND,
     };
     g_auto(GStrv) operands = cli_parse(&own, argc, argv, options, error);
-    unsigned format = 0;
+    enum listing_format format = LISTING_TABLE;
 
-    if (!operands ||
-        !cli_choice("format", formats, (const char *[]){"table", "jsonl", NULL}, &format, error)) {
+    if (!operands || !cli_table_or_jsonl(formats, &format, error)) {
         return OUTCOME_BAD_INPUT;
     }
     if (!operands[1] || operands[2]) {
         refuse(error, "pt images takes one ETL file");
         return OUTCOME_BAD_INPUT;
     }
-    return list(operands[1], format != 0, error) ? OUTCOME_OK : OUTCOME_BAD_INPUT;
+    return list(operands[1], format == LISTING_JSONL, error) ? OUTCOME_OK : OUTCOME_BAD_INPUT;
 }

@@ -84,6 +84,30 @@ static bool get_number(const struct settings *settings, enum setting setting, ui
                       number, error);
 }
 
+/* Leaves `*machine` alone if --machine was not given. */
+static bool get_machine(const struct settings *settings, enum machine_kind *machine, GError **error)
+{
+    static const char *const names[] = {
+        [MACHINE_SIMULATOR] = "sim", [MACHINE_QEMU] = "qemu", [MACHINE_WINE] = "wine", NULL};
+    unsigned index = *machine;
+    const bool is_known =
+        cli_choice("machine", settings->values[SETTING_MACHINE], names, &index, error);
+
+    *machine = (enum machine_kind)index;
+    return is_known;
+}
+
+bool settings_choose_arch(const struct settings *settings, enum architecture *arch, GError **error)
+{
+    enum machine_kind machine = MACHINE_SIMULATOR;
+
+    if (!get_machine(settings, &machine, error)) {
+        return false;
+    }
+    *arch = settings->values[SETTING_IMAGE] || machine == MACHINE_WINE ? ARCH_X64 : ARCH_COUNT;
+    return cli_arch(settings->values[SETTING_ARCH], arch, error);
+}
+
 static bool apply_failures(const struct settings *settings, struct scenario *scenario,
                            GError **error)
 {
@@ -134,7 +158,7 @@ static void apply_images(const struct settings *settings, struct scenario *scena
     } else if (extension) {
         g_autofree char *path = locate_image(scenario, extension);
 
-        scenario_name_extension(scenario, path, 0);
+        scenario_name_extension(scenario, path);
     }
 }
 
@@ -143,9 +167,8 @@ static bool apply_machine(const struct settings *settings, struct scenario *scen
 {
     char **const *values = settings->values;
 
-    scenario->vm =
-        (struct vm_options){cli_last(values[SETTING_IMAGE]), cli_last(values[SETTING_FIRMWARE]),
-                            VM_DEFAULT_MEBIBYTES, NULL};
+    scenario->vm = (struct vm_options){cli_last(values[SETTING_IMAGE]),
+                                       cli_last(values[SETTING_FIRMWARE]), VM_DEFAULT_MEBIBYTES};
     scenario->uses_kd = settings->flags[FLAG_KD];
     if (scenario->vm.image ? values[SETTING_MACHINE] != NULL
                            : values[SETTING_MEMORY] || values[SETTING_FIRMWARE]) {
@@ -164,12 +187,10 @@ static bool apply_machine(const struct settings *settings, struct scenario *scen
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error)
 {
     char **const *values = settings->values;
-    unsigned machine = scenario->machine;
     uint64_t cpus = scenario->cpu_count;
     uint64_t settle = 0;
 
-    if (!cli_choice("machine", values[SETTING_MACHINE],
-                    (const char *[]){"sim", "qemu", "wine", NULL}, &machine, error) ||
+    if (!get_machine(settings, &scenario->machine, error) ||
         !cli_arch(values[SETTING_ARCH], &scenario->arch, error) ||
         !get_number(settings, SETTING_CPUS, 1, BOOT_MAX_CPUS, &cpus, error) ||
         !get_number(settings, SETTING_SEED, 0, INT64_MAX, &scenario->seed, error) ||
@@ -182,7 +203,6 @@ bool settings_apply(const struct settings *settings, struct scenario *scenario, 
         return false;
     }
     scenario->has_arch |= values[SETTING_ARCH] != NULL;
-    scenario->machine = (enum machine_kind)machine;
     scenario->cpu_count = (unsigned)cpus;
     apply_images(settings, scenario);
     scenario->stacks |= settings->flags[FLAG_STACKS];

@@ -48,6 +48,12 @@ void settings_clear(struct settings *settings);
 /* Fails on a value that makes no sense, whatever the scenario. */
 bool settings_apply(const struct settings *settings, struct scenario *scenario, GError **error);
 
+/*
+ * The one architecture that scenario files are run for, or ARCH_COUNT for each that they name. An
+ * image has only one, as does Wine, and it is x64 unless --arch says otherwise.
+ */
+bool settings_choose_arch(const struct settings *settings, enum architecture *arch, GError **error);
+
 /* Adds the options that were given to a command line, but for --arch. */
 void settings_add_arguments(const struct settings *settings, GStrvBuilder *arguments);
 

@@ -10,14 +10,9 @@ enum {
     BUDGET_FACTOR = 100
 };
 
-enum format {
-    FORMAT_TABLE,
-    FORMAT_JSONL,
-};
-
 struct sweep {
     struct lab lab;
-    unsigned format;
+    enum listing_format format;
     GTimer *timer;
     double next_progress;
     size_t finished;
@@ -36,15 +31,14 @@ static json_t *make_draft(void *context, size_t index)
 static void print_result(const struct sweep *sweep, const struct candidate *candidate,
                          const json_t *report)
 {
-    if (sweep->format == FORMAT_JSONL) {
+    if (sweep->format == LISTING_JSONL) {
         g_autoptr(json_t) line = json_pack(
             "{ss ss ss ss sb sO* sO*}", "probe", candidate->spec, "module", candidate->module,
             "function", candidate->function, "outcome", report_text(report, "outcome"), "passed",
             report_has_passed(report), "cause", json_object_get(report, "cause"), "bugcheck",
             json_object_get(report, "bugcheck"));
 
-        json_dumpf(line, stdout, 0);
-        putchar('\n');
+        cli_print_json_line(line);
     } else if (!report_has_passed(report)) {
         g_autofree char *cause = text_printable(report_text(report, "cause"));
 
@@ -137,8 +131,7 @@ enum outcome command_sweep(const struct command *command, int argc, const char *
     enum outcome outcome = OUTCOME_BAD_INPUT;
 
     if (lab_init(&sweep.lab, command, &own, argc, argv, error) &&
-        cli_choice("format", format, (const char *[]){"table", "jsonl", NULL}, &sweep.format,
-                   error)) {
+        cli_table_or_jsonl(format, &sweep.format, error)) {
         outcome = run_sweep(&sweep, error);
     }
     g_free(sweep.first_cause);

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "sim/base/probe_spec.h"
+#include "sim/base/terminal.h"
 #include "sim/base/text.h"
 #include "sim/cli/suite/suite.h"
-
-#define ERASE_LINE "\r\033[K"
+#include "vmtests/vm/snapshot.h"
 
 enum {
     MAX_RECALLED = 10,
@@ -81,22 +81,36 @@ static void show_progress(void *context, const struct test *oldest)
     if (window.ws_col != 0 && g_utf8_strlen(line, -1) >= window.ws_col) {
         *g_utf8_offset_to_pointer(line, window.ws_col - 1) = '\0';
     }
-    printf(ERASE_LINE "%s", line);
+    printf(TERMINAL_ERASE_LINE "%s", line);
     fflush(stdout);
+}
+
+static void print_verdict(enum verdict verdict)
+{
+    const struct palette *palette = terminal_palette(stdout);
+    const struct {
+        const char *word;
+        const char *colour;
+    } looks[VERDICT_COUNT] = {
+        [VERDICT_PASSED] = {"ok", palette->good},
+        [VERDICT_FAILED] = {"FAIL", palette->bad},
+        [VERDICT_BAD_INPUT] = {"ERROR", palette->bad},
+        [VERDICT_SKIPPED] = {"skip", palette->notable},
+    };
+
+    printf("%s%-5s%s", looks[verdict].colour, looks[verdict].word, palette->end);
 }
 
 static void show_result(void *context, struct test *test)
 {
-    static const char *const words[VERDICT_COUNT] = {[VERDICT_PASSED] = "ok",
-                                                     [VERDICT_FAILED] = "FAIL",
-                                                     [VERDICT_BAD_INPUT] = "ERROR",
-                                                     [VERDICT_SKIPPED] = "skip"};
     struct display *display = context;
     const bool went_wrong = test->outcome != NULL;
 
     display->done++;
     display->failed += went_wrong;
-    printf("%s%-5s %s", display->is_live ? ERASE_LINE : "", words[test->verdict], test->name);
+    fputs(display->is_live ? TERMINAL_ERASE_LINE : "", stdout);
+    print_verdict(test->verdict);
+    printf(" %s", test->name);
     if (test->output) {
         printf(" (%.2f s)", test->seconds);
     }
@@ -177,7 +191,7 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
     struct display display = {
         .tests = tests,
         .is_verbose = arguments->is_verbose,
-        .is_live = isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+        .is_live = terminal_takes_escapes(stdout),
     };
     g_autoptr(GTimer) timer = g_timer_new();
 
@@ -190,7 +204,7 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
                        interrupted, error)) {
         return OUTCOME_BAD_INPUT;
     }
-    fputs(display.is_live ? ERASE_LINE : "", stdout);
+    fputs(display.is_live ? TERMINAL_ERASE_LINE : "", stdout);
 
     const double seconds = g_timer_elapsed(timer, NULL);
     const enum outcome outcome = summarize(tests, seconds, *interrupted);
@@ -198,15 +212,22 @@ static enum outcome run_tests(const struct arguments *arguments, const GPtrArray
 }
 
 /* An image that does not get ready then fails once, and not in each test. */
-static bool prepare_image(const struct arguments *arguments, struct scenario *overrides,
+static bool prepare_image(const struct arguments *arguments, const struct scenario *overrides,
                           GError **error)
 {
     if (overrides->machine != MACHINE_VM) {
         return true;
     }
-    overrides->vm.interrupted = cli_catch_interrupts();
-    return cli_spare_machine(cli_last(arguments->junit), &overrides->vm, error) &&
-           vm_prepare(&overrides->vm, overrides->cpu_count, error);
+    g_autoptr(vm_t) vm = vm_open(&overrides->vm, error);
+
+    if (!vm ||
+        !cli_check_output(cli_last(arguments->junit), (const char *const *)vm->files, error)) {
+        return false;
+    }
+    g_autoptr(vm_snapshot_t) snapshot =
+        vm_snapshot_obtain(vm, overrides->cpu_count, cli_catch_interrupts(), error);
+
+    return snapshot != NULL;
 }
 
 static enum outcome collect_and_run(const struct arguments *arguments, struct scenario *overrides,
@@ -223,13 +244,10 @@ static enum outcome collect_and_run(const struct arguments *arguments, struct sc
         probe_spec_parse_all((const char *const *)arguments->settings.values[SETTING_PROBE], error);
 
     if (!specs || !settings_apply(&arguments->settings, overrides, error) ||
+        !settings_choose_arch(&arguments->settings, &selection.arch, error) ||
         !cli_jobs(arguments->jobs, &jobs, error) ||
         !parse_shard(cli_last(arguments->shard), &selection, error)) {
         return OUTCOME_BAD_INPUT;
-    }
-    if (overrides->machine == MACHINE_VM && !overrides->has_arch) { /* An image has only one. */
-        overrides->has_arch = true;
-        overrides->arch = ARCH_X64;
     }
     g_autoptr(GPtrArray) tests = suite_collect(arguments->paths, &selection, error);
     return tests && prepare_image(arguments, overrides, error)

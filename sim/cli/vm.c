@@ -1,7 +1,6 @@
 /* ntsim vm */
 #include <inttypes.h>
 
-#include "sim/base/file.h"
 #include "sim/cli/settings.h"
 #include "sim/scenario/debugged.h"
 #include "vmtests/qemu/hardware.h"
@@ -11,7 +10,8 @@ enum {
 };
 
 struct boot {
-    struct vm_options vm;
+    const struct vm *vm;
+    const volatile sig_atomic_t *interrupted;
     uint64_t cpus;
     uint64_t seconds;
     GRegex *pattern; /* or NULL */
@@ -64,14 +64,14 @@ static bool watch(struct boot *boot, GError **error)
     const struct machine_config config = {.cpu_count = (unsigned)boot->cpus,
                                           .max_seconds = boot->seconds};
 
-    boot->machine = vm_boot(&boot->vm, config, error);
+    boot->machine = vm_boot(boot->vm, config, error);
     if (!boot->machine) {
         return false;
     }
-    warn("booting %s with %s", boot->vm.image, qemu_accelerator());
+    warn("booting %s with %s", boot->vm->options.image, qemu_accelerator());
     boot->session = kd_session_new(boot->machine, (struct kd_watcher){on_print, on_module, boot});
     while (boot->status == MACHINE_RUNNING && !boot->has_matched && !boot->session->has_bugcheck &&
-           !*boot->vm.interrupted) {
+           !*boot->interrupted) {
         boot->status = boot->machine->operations->run(boot->machine, error);
         if (boot->status == MACHINE_BROKEN || !kd_session_poll(boot->session, error)) {
             return false;
@@ -100,7 +100,7 @@ static bool tell_crash(const struct boot *boot, json_t *report, GError **error)
             &(struct evidence){&system, boot->machine, &state, boot->status,
                                boot->session->has_bugcheck ? &notice : NULL, "", none});
 
-        postmortem_print(postmortem, stderr);
+        cli_print_postmortem(postmortem);
         postmortem_add_to_report(postmortem, report);
         json_object_set_new(report, "cause", json_string(postmortem->cause));
         postmortem_free(postmortem);
@@ -135,7 +135,7 @@ static enum outcome conclude(const struct boot *boot, json_t *report, GError **e
             : g_strdup_printf("The limit of %" PRIu64 " second%s is up: %s.", boot->seconds,
                               plural(boot->seconds), diagnosis);
 
-    warn("%s", cause);
+    warn_of_failure(cause);
     json_object_set_new(report, "cause", json_string(cause));
     return boot->status == MACHINE_RESET ? OUTCOME_FAILED : OUTCOME_HANG;
 }
@@ -188,27 +188,30 @@ static enum outcome command_boot(const struct command *command, int argc, const 
     g_auto(GStrv) operands = cli_parse(command, argc, argv, options, error);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GRegex) pattern = NULL;
-    struct boot boot = {
-        .vm.mebibytes = VM_DEFAULT_MEBIBYTES, .cpus = 1, .seconds = DEFAULT_SECONDS, .line = line};
+    struct vm_options machine = {.firmware = cli_last(firmware), .mebibytes = VM_DEFAULT_MEBIBYTES};
+    struct boot boot = {.cpus = 1, .seconds = DEFAULT_SECONDS, .line = line};
 
     if (!operands ||
         !((g_strv_length(operands) == 2 && strcmp(operands[0], "boot") == 0) ||
           refuse(error, "it is `ntsim vm boot IMAGE`, or `ntsim vm test IMAGE PATH...`")) ||
         !cli_number("timeout", timeout, 1, UINT32_MAX, &boot.seconds, error) ||
         !cli_number("cpus", cpus, 1, MACHINE_MAX_CPUS, &boot.cpus, error) ||
-        !cli_number("memory", memory, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES, &boot.vm.mebibytes,
+        !cli_number("memory", memory, VM_FEWEST_MEBIBYTES, VM_MOST_MEBIBYTES, &machine.mebibytes,
                     error) ||
         !compile_pattern(cli_last(until), &pattern, error)) {
         return OUTCOME_BAD_INPUT;
     }
-    boot.vm.image = operands[1];
-    boot.vm.firmware = cli_last(firmware);
-    boot.vm.interrupted = cli_catch_interrupts();
+    machine.image = operands[1];
+    g_autoptr(vm_t) vm = vm_open(&machine, error);
+
+    if (!vm || !cli_check_output(cli_last(report), (const char *const *)vm->files, error) ||
+        !cli_reserve_output(cli_last(report), error)) {
+        return OUTCOME_BAD_INPUT;
+    }
+    boot.vm = vm;
+    boot.interrupted = cli_catch_interrupts();
     boot.pattern = pattern;
-    return cli_spare_machine(cli_last(report), &boot.vm, error) &&
-                   cli_reserve_output(cli_last(report), error)
-               ? boot_and_report(&boot, cli_last(report), error)
-               : OUTCOME_BAD_INPUT;
+    return boot_and_report(&boot, cli_last(report), error);
 }
 
 /* `vm test IMAGE` is `test --image IMAGE`. */

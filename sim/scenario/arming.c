@@ -7,23 +7,16 @@
 #include "sim/scenario/writer.h"
 
 enum {
-    /* The simulator drains the rings long before they fill; under QEMU a full ring makes a writer
-     * wait. */
+    /* The simulator drains a ring long before it fills. Under QEMU a writer may have to wait. */
     LOG_SLOTS = 8192,
     TRACED_THREADS = 256,
     /* More calls than fit on the largest kernel stack, at 16 bytes each. */
     TRACED_DEPTH = 5120,
 };
 
-/* The tracer's file comes after the scenario's. */
-static uint32_t tracer_file(const struct writer *writer)
-{
-    return writer->out->scenario->images->len;
-}
-
 static struct module *tracer_module(const struct writer *writer)
 {
-    return writer_module(writer, tracer_file(writer));
+    return writer_module(writer, compilation_tracer_file(writer->out));
 }
 
 bool writer_is_resident(const struct writer *writer, const struct module *module)
@@ -157,7 +150,7 @@ void write_tracer_load(const struct writer *writer)
 {
     const struct scenario *scenario = writer->out->scenario;
     struct module *tracer = tracer_module(writer);
-    const union plan_operands operands = OPERANDS(file, tracer_file(writer));
+    const union plan_operands operands = OPERANDS(file, compilation_tracer_file(writer->out));
     const struct tracer_start start = {
         .flags = (scenario->unsafe_thunk ? TRACER_UNSAFE_THUNK : 0U) |
                  (scenario->stacks ? TRACER_LOG_STACKS : 0U) |
@@ -203,7 +196,7 @@ static void switch_events(const struct writer *writer, size_t use)
 void write_first_tracer(const struct writer *writer)
 {
     const struct compilation *out = writer->out;
-    union plan_operands operands = OPERANDS(tracer.file, tracer_file(writer));
+    union plan_operands operands = OPERANDS(tracer.file, compilation_tracer_file(writer->out));
 
     operands.tracer.is_far = out->scenario->far_tracer;
     write_plain(writer, PLAN_EXPECT_TRACER, operands);
@@ -226,12 +219,12 @@ void write_tracer_unload(const struct writer *writer, const struct step *step)
     struct module *tracer = tracer_module(writer);
     struct step unload = *step;
 
-    unload.head.operands.file = tracer_file(writer);
+    unload.head.operands.file = compilation_tracer_file(writer->out);
     if (!writer_is_resident(writer, tracer)) { /* It fails as for any driver that is not loaded. */
         unload.head.operation = PLAN_UNLOAD;
     }
     write_step(writer, &unload, tracer, step);
-    if (step_allows(step, STEP_SUCCESS)) {
+    if (step_may_succeed(step)) {
         g_ptr_array_remove(writer->resident_modules, tracer);
     }
     for (uint32_t file = 0; file < writer_file_count(writer); file++) {
@@ -290,7 +283,9 @@ void write_probe_switch(const struct writer *writer, const struct step *step)
     }
 }
 
-/* Probes that only an option asks for are not the file's to remove. One that watches is silenced.
+/*
+ * Probes that only an option asks for are not the file's to remove. One that a whole-system
+ * provider depends on stays too, and only its own events are switched off.
  */
 void write_probe_removal(const struct writer *writer, const struct step *step)
 {

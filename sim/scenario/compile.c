@@ -17,8 +17,7 @@ static bool check_roles(const struct compilation *compilation, GError **error)
         if (operation != PLAN_LOAD && operation != PLAN_UNLOAD && operation != PLAN_RUN) {
             continue;
         }
-        const struct module *module =
-            system_module(&compilation->system, step->head.operands.file + 1);
+        const struct module *module = compilation_module(compilation, step->head.operands.file);
 
         if (module->role == MODULE_KERNEL_DLL || module->role == MODULE_USER_DLL) {
             set_error(error, "%s is a DLL, which comes and goes with what imports from it",
@@ -83,16 +82,4 @@ void compilation_clear(struct compilation *compilation)
     g_free(compilation->file_events);
     g_array_unref(compilation->matches);
     system_clear(&compilation->system);
-}
-
-bool scenario_makes_requests(const struct scenario *scenario)
-{
-    for (size_t i = 0; i < scenario->steps->len; i++) {
-        const struct step *step = scenario->steps->pdata[i];
-
-        if (plan_is_request(step->head.operation)) {
-            return true;
-        }
-    }
-    return false;
 }

@@ -25,8 +25,7 @@ struct compilation {
     struct system system; /* The scenario's images follow the kernel. ntsim's others come last. */
     GArray *matches;      /* of struct probe_match, for each use */
     uint8_t *file_events; /* for each probe, the events that the file asks for at some time */
-    /* For each probe, whether steps arm it while its code runs. Others go in as their module loads.
-     */
+    /* For each probe, whether a step arms it while its code runs, and not as its module loads. */
     GArray *is_live;
     GHashTable *gateways; /* a struct patch_site for each module that has probes, and room */
     uint32_t extension;   /* the file that gets the dynamic trace interface, or PLAN_NONE */
@@ -35,8 +34,7 @@ struct compilation {
     GByteArray *plan;
     GArray *steps;        /* of struct compiled_step */
     uint64_t most_visits; /* to those, with each round of a loop */
-    /* The steps before it are the same for every seed. It is the one that fails allocations, if
-     * any. */
+    /* Steps before it are the same for every seed. If allocations are to fail, it sets that up. */
     uint32_t first_seeded_step;
 };
 
@@ -44,6 +42,24 @@ struct compilation {
 bool compilation_init(struct compilation *compilation, const struct scenario *scenario,
                       const char *guest_folder, GError **error);
 void compilation_clear(struct compilation *compilation);
+
+/* The plan's files are the modules after the kernel. */
+static inline uint32_t compilation_file_count(const struct compilation *compilation)
+{
+    return compilation->system.modules->len - 1;
+}
+
+static inline struct module *compilation_module(const struct compilation *compilation,
+                                                uint32_t file)
+{
+    return system_module(&compilation->system, file + 1);
+}
+
+/* The tracer's file, if the run has one, comes after the scenario's. */
+static inline uint32_t compilation_tracer_file(const struct compilation *compilation)
+{
+    return compilation->scenario->images->len;
+}
 
 static inline const struct probe_match *compilation_match(const struct compilation *compilation,
                                                           size_t use)
@@ -84,6 +100,3 @@ bool compilation_select_probes(struct compilation *compilation, GError **error);
 
 /* plan.c */
 bool compilation_write_plan(struct compilation *compilation, GError **error);
-
-/* True if one of the scenario's steps is a request from user mode. */
-bool scenario_makes_requests(const struct scenario *scenario);

@@ -17,8 +17,7 @@ struct notice_stopped debugged_bugcheck(const struct kd_session *session)
     return notice;
 }
 
-/* The first is the kernel. Where the user has drivers of their own, the system's are not to blame.
- */
+/* The first is the kernel. If the user has given drivers, the system's own are not to blame. */
 void debugged_add_modules(struct system *system, const struct kd_session *session,
                           const struct machine_state *state, unsigned cpu)
 {

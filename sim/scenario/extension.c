@@ -19,9 +19,8 @@ static char *explain_no_tracing(const struct compilation *compilation)
         return g_strdup("dynamic tracing is off, since the kernel boots without debugging");
     }
     if (compilation->extension != PLAN_NONE) {
-        return g_strdup_printf(
-            "%s is the trace extension, in the place of ntsim's tracer",
-            system_module(&compilation->system, compilation->extension + 1)->file_name);
+        return g_strdup_printf("%s is the trace extension, in the place of ntsim's tracer",
+                               compilation_module(compilation, compilation->extension)->file_name);
     }
     return compilation->scenario->extension_choice == EXTENSION_NONE
                ? g_strdup("dynamic tracing is off, since the run has no trace extension")
@@ -35,7 +34,7 @@ static void choose_extension(struct compilation *compilation)
     compilation->extension =
         scenario->extension_choice == EXTENSION_NAMED ? scenario->extension : PLAN_NONE;
     for (uint32_t file = 0; file < scenario->images->len; file++) {
-        const struct module *module = system_module(&compilation->system, file + 1);
+        const struct module *module = compilation_module(compilation, file);
 
         if (!is_extension(module) || file == compilation->extension) {
             continue;
@@ -57,7 +56,7 @@ bool compilation_find_extension(struct compilation *compilation, GError **error)
     choose_extension(compilation);
     compilation->why_no_tracing = explain_no_tracing(compilation);
     for (uint32_t file = 0; file < scenario->images->len; file++) {
-        const struct module *module = system_module(&compilation->system, file + 1);
+        const struct module *module = compilation_module(compilation, file);
 
         if (file == compilation->extension && module->role != MODULE_DRIVER) {
             set_error(error, "%s: it cannot be the trace extension, since it is no driver",
@@ -85,8 +84,8 @@ bool compilation_offer_tracer(struct compilation *compilation, GError **error)
     if (is_needed && compilation->why_no_tracing) { /* The tracer hooks the service table. */
         return compilation_add_ntdll(compilation, error);
     }
-    if (is_needed) { /* Its file comes after the scenario's. */
-        compilation->extension = compilation->scenario->images->len;
+    if (is_needed) {
+        compilation->extension = compilation_tracer_file(compilation);
     }
     return true;
 }
@@ -152,7 +151,7 @@ void write_plugin_step(const struct writer *writer, const struct step *step,
     }
     write_with_part(writer, *step, PLAN_INPUT,
                     guest_path("\\SystemRoot\\System32\\drivers\\", plugin), plugin, source);
-    if (loads ? !was_loaded && !step_allows(step, STEP_SUCCESS) : step_allows(step, STEP_SUCCESS)) {
+    if (loads ? !was_loaded && !step_may_succeed(step) : step_may_succeed(step)) {
         writer_note_unload(writer, plugin);
     }
 }

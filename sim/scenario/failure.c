@@ -6,6 +6,12 @@
 
 #define STATUS_ACCESS_VIOLATION 0xc0000005U
 
+/* That exception's first parameter. */
+enum {
+    EXCEPTION_WRITE_FAULT = 1,
+    EXCEPTION_EXECUTE_FAULT = 8,
+};
+
 static char *describe_own_step(const struct plan_step *step, const struct module *module)
 {
     const char *name = module ? module->file_name : "";
@@ -98,6 +104,14 @@ static char *exit_status_text(uint64_t status)
                                 : status_text((uint32_t)status);
 }
 
+static const char *name_access(uint64_t fault)
+{
+    if (fault == EXCEPTION_EXECUTE_FAULT) {
+        return "fetching";
+    }
+    return fault == EXCEPTION_WRITE_FAULT ? "writing" : "reading";
+}
+
 static char *explain_exit(const struct listener *listener, const struct plan_step *step,
                           const char *name, uint64_t exit_status)
 {
@@ -111,8 +125,7 @@ static char *explain_exit(const struct listener *listener, const struct plan_ste
         g_string_append_printf(text, " died of the exception %s at %s", status,
                                listener->so_far.exception_place);
         if (exception->code == STATUS_ACCESS_VIOLATION) {
-            g_string_append_printf(text, ", %s 0x%" PRIx64,
-                                   exception->parameters[0] == 1 ? "writing" : "reading",
+            g_string_append_printf(text, ", %s 0x%" PRIx64, name_access(exception->parameters[0]),
                                    exception->parameters[1]);
         }
     }

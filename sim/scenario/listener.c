@@ -55,14 +55,19 @@ size_t listener_end_of_step(const struct listener *listener, size_t visit)
     return end;
 }
 
+/* False for what was heard before the run went back to a snapshot, and if nobody is told at all. */
 static bool is_news(const struct listener *listener)
 {
     return listener->console && listener->so_far.bytes > listener->told;
 }
 
-static struct module *module_of_file(const struct system *system, uint32_t file)
+/* The number comes from the guest, so there may be no such file. */
+static struct module *module_of_file(const struct listener *listener, uint32_t file)
 {
-    return file < system->modules->len - 1 ? system_module(system, file + 1) : NULL;
+    const struct compilation *compilation = listener->compilation;
+
+    return file < compilation_file_count(compilation) ? compilation_module(compilation, file)
+                                                      : NULL;
 }
 
 /* Here is a place for a snapshot. */
@@ -103,7 +108,7 @@ static void on_step(struct listener *listener, const struct notice_step *step)
 static void on_missing_import(const struct listener *listener, const struct notice_import *import)
 {
     struct system *system = &listener->compilation->system;
-    const struct module *module = module_of_file(system, import->file);
+    const struct module *module = module_of_file(listener, import->file);
     g_autofree char *name = module ? module_import_name(module, import->slot) : NULL;
 
     if (name) {
@@ -117,7 +122,7 @@ static void on_missing_import(const struct listener *listener, const struct noti
 static void on_loaded(const struct listener *listener, const struct notice_image *image)
 {
     struct system *system = &listener->compilation->system;
-    struct module *module = module_of_file(system, image->file);
+    struct module *module = module_of_file(listener, image->file);
 
     if (!module || (module->base != 0 && !module->is_unloaded && !module_is_user(module))) {
         return;
@@ -138,7 +143,7 @@ static void on_loaded(const struct listener *listener, const struct notice_image
 
 static void on_unloaded(const struct listener *listener, const struct notice_image *image)
 {
-    struct module *module = module_of_file(&listener->compilation->system, image->file);
+    struct module *module = module_of_file(listener, image->file);
 
     if (module && !module_is_user(module)) {
         module->is_unloaded = true;
@@ -147,7 +152,7 @@ static void on_unloaded(const struct listener *listener, const struct notice_ima
 
 static void on_process(const struct listener *listener, const struct notice_process *process)
 {
-    const struct module *program = module_of_file(&listener->compilation->system, process->file);
+    const struct module *program = module_of_file(listener, process->file);
 
     if (program && is_news(listener)) {
         recorder_write_process(listener->recorder, process->pid, program);
@@ -179,7 +184,7 @@ static void on_failed_allocation(struct listener *listener, const struct notice_
 
 static void on_failed_device(const struct listener *listener, const struct notice_device *device)
 {
-    const struct module *module = module_of_file(&listener->compilation->system, device->file);
+    const struct module *module = module_of_file(listener, device->file);
     g_autofree char *status = status_text(device->status);
 
     if (module && is_news(listener)) {
@@ -201,7 +206,7 @@ static void on_tracing_off(const struct listener *listener, const struct notice_
         [NOTICE_LOADED_AGAIN] =
             "the kernel calls TraceInitSystem only when an extension first loads",
     };
-    const struct module *module = module_of_file(&listener->compilation->system, off->file);
+    const struct module *module = module_of_file(listener, off->file);
     g_autofree char *status =
         off->fault == NOTICE_EXTENSION_FAILED ? status_text(off->status) : NULL;
 
@@ -324,19 +329,26 @@ static void hear_print(struct listener *listener, uint8_t byte)
     }
 }
 
-static void hear_notice(struct listener *listener, uint8_t byte)
+static void take_notice(struct listener *listener, enum notice_type type,
+                        const union notice_body *body)
 {
-    enum notice_type type;
-    union notice_body body;
-
-    if (listener->so_far.has_ended ||
-        !notice_decoder_feed(&listener->so_far.decoder, byte, &type, &body)) {
+    if (listener->so_far.has_ended) {
         return;
     }
     if (is_news(listener)) {
         fflush(listener->console); /* so that a warning comes after the prints before it */
     }
-    on_notice(listener, type, &body);
+    on_notice(listener, type, body);
+}
+
+static void hear_notice(struct listener *listener, uint8_t byte)
+{
+    enum notice_type type;
+    union notice_body body;
+
+    if (notice_decoder_feed(&listener->so_far.decoder, byte, &type, &body)) {
+        take_notice(listener, type, &body);
+    }
 }
 
 void listener_hear(void *context, uint16_t port, const uint8_t *bytes, size_t size)
@@ -356,17 +368,11 @@ void listener_hear_notice(struct listener *listener, enum notice_type type,
                           const union notice_body *body)
 {
     listener->so_far.bytes++;
-    if (is_news(listener)) {
-        fflush(listener->console);
-    }
-    if (!listener->so_far.has_ended) {
-        on_notice(listener, type, body);
-    }
+    take_notice(listener, type, body);
     listener->told = listener->so_far.bytes;
 }
 
-/* Until the plan has begun, Windows' prints are not the run's. Those of a bugcheck are not either.
- */
+/* What Windows prints before the plan has begun, or for a bugcheck, is not the run's. */
 void listener_hear_print(void *context, const char *text, size_t size)
 {
     struct listener *listener = context;
@@ -387,13 +393,16 @@ void listener_hear_print(void *context, const char *text, size_t size)
 void listener_hear_module(void *context, const struct kd_module *module, bool is_loaded)
 {
     struct listener *listener = context;
-    const struct system *system = &listener->compilation->system;
     g_autofree char *name = text_fold(module->name);
 
-    for (uint32_t file = 0; listener->visits->len != 0 && module_of_file(system, file); file++) {
-        g_autofree char *own = text_fold(module_of_file(system, file)->file_name);
+    if (listener->visits->len == 0) {
+        return;
+    }
+    for (uint32_t file = 0; file < compilation_file_count(listener->compilation); file++) {
+        const struct module *own = compilation_module(listener->compilation, file);
+        g_autofree char *own_name = text_fold(own->file_name);
 
-        if (strcmp(name, own) == 0 && !module_is_user(module_of_file(system, file))) {
+        if (strcmp(name, own_name) == 0 && !module_is_user(own)) {
             listener_hear_notice(listener, is_loaded ? NOTICE_LOADED : NOTICE_UNLOADED,
                                  &(union notice_body){.image = {module->base, file, 0}});
         }

@@ -67,7 +67,7 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
     const struct step load = source ? *source : plain_step(PLAN_LOAD, operands, 0);
 
     write_with_part(writer, load, PLAN_NAME, guest_path("", module), module, source);
-    if (!step_allows(&load, STEP_SUCCESS)) {
+    if (!step_may_succeed(&load)) {
         return;
     }
     g_array_append_val(writer->loaded_files, file);
@@ -81,11 +81,11 @@ static void write_load(const struct writer *writer, uint32_t file, const struct 
 static void write_load_step(const struct writer *writer, const struct step *step)
 {
     struct module *module = writer_module(writer, step->head.operands.file);
-    const bool was_loaded = g_ptr_array_find(writer->resident_modules, module, NULL);
+    const bool was_loaded = writer_is_resident(writer, module);
 
     write_arming(writer, module);
     write_load(writer, step->head.operands.file, step);
-    if (!was_loaded && !step_allows(step, STEP_SUCCESS)) {
+    if (!was_loaded && !step_may_succeed(step)) {
         writer_note_unload(writer, module);
     }
 }
@@ -126,7 +126,7 @@ static void write_scenario_step(struct writer *writer, const struct step *step)
         write_load_step(writer, step);
         break;
     case PLAN_UNLOAD:
-        if (step_allows(step, STEP_SUCCESS)) {
+        if (step_may_succeed(step)) {
             writer_note_unload(writer, writer_module(writer, file));
         }
         write_step(writer, step, writer_module(writer, file), step);

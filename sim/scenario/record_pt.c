@@ -6,7 +6,9 @@
 #include "sim/pt/recent.h"
 #include "sim/trace/pt_format.h"
 
-/* With whole returns each has its own time, and a switch of threads shows at the one that makes it.
+/*
+ * Returns are not compressed. So each has its own time, and a switch of threads shows at the return
+ * that makes it.
  */
 #define HOST_CONTROL                                                                               \
     (IPT_CONTROL_TRACE | IPT_CONTROL_BRANCHES | IPT_CONTROL_KERNEL | IPT_CONTROL_USER |            \

@@ -3,7 +3,7 @@
 #include "cores/log/data.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000U
-#define PATIENCE               2000000000U /* several seconds of a guest's spinning */
+#define PATIENCE               2000000000U /* several seconds of spinning at a full ring */
 
 void recorder_init(struct recorder *recorder, const struct system *system)
 {

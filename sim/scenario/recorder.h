@@ -16,8 +16,8 @@ struct recorder {
     const struct system *system;
     const struct ram *ram;
     struct trace_writer *writer; /* NULL if events are only counted */
-    uint64_t
-        in_file; /* events. A run that has gone back to a snapshot does not write them again. */
+    /* Events that are written. A run that has gone back to a snapshot does not write them again. */
+    uint64_t in_file;
 
     struct recording so_far;
     uint64_t (*counts)[LOG_KIND_COUNT]; /* for each probe */

@@ -123,6 +123,17 @@ json_t *run_report(const struct run *run)
     return report;
 }
 
+char *run_postmortem_text(const struct postmortem *postmortem)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    postmortem_print(postmortem, out);
+    fclose(out);
+    return text;
+}
+
 bool run_write_dump(const struct run *run, const char *path, GError **error)
 {
     return dump_write(path, &run->evidence, run->result.postmortem, error);

@@ -16,6 +16,15 @@ char *run_why_skipped(const struct run *run)
     return scenario_is_for_windows(run->scenario) ? windows_why_skipped(&run->compilation) : NULL;
 }
 
+bool run_prepare_machine(struct run *run, const volatile sig_atomic_t *interrupted, GError **error)
+{
+    if (run->vm) {
+        run->vm_snapshot =
+            vm_snapshot_obtain(run->vm, run->scenario->cpu_count, interrupted, error);
+    }
+    return !run->vm || run->vm_snapshot;
+}
+
 bool run_start(struct run *run, const char *trace_path, FILE *console, GError **error)
 {
     g_autoptr(json_t) info = run_describe_machine(run);
@@ -158,13 +167,8 @@ bool run_close_trace(struct run *run, GError **error)
     g_autoptr(json_t) end = run_describe_outcome(run);
 
     if (run->recorder.writer && run->result.postmortem) {
-        g_autofree char *text = NULL;
-        size_t size;
-        FILE *out = open_memstream(&text, &size);
-
-        postmortem_print(run->result.postmortem, out);
-        fclose(out);
-        json_object_set_new(end, "postmortem", json_string(text));
+        json_object_set_new(end, "postmortem",
+                            json_take_string(run_postmortem_text(run->result.postmortem)));
     }
     run->pt_recorder.writer = NULL;
     return !run->recorder.writer ||
@@ -174,7 +178,8 @@ bool run_close_trace(struct run *run, GError **error)
 bool run_execute(struct run *run, const char *trace_path, FILE *console,
                  const volatile sig_atomic_t *interrupted, GError **error)
 {
-    return run_start(run, trace_path, console, error) && run_to_end(run, interrupted, error) &&
+    return run_prepare_machine(run, interrupted, error) &&
+           run_start(run, trace_path, console, error) && run_to_end(run, interrupted, error) &&
            run_close_trace(run, error);
 }
 
@@ -205,12 +210,33 @@ const struct system *run_system(const struct run *run)
     return &run->compilation.system;
 }
 
+char **run_inputs(const struct run *run)
+{
+    g_auto(GStrv) own = scenario_inputs(run->scenario);
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+
+    g_strv_builder_addv(paths, (const char **)own);
+    if (run->vm) {
+        g_strv_builder_addv(paths, (const char **)run->vm->files);
+    }
+    return g_strv_builder_end(paths);
+}
+
+static bool open_vm(struct run *run, GError **error)
+{
+    if (run->scenario->machine != MACHINE_VM) {
+        return true;
+    }
+    run->vm = vm_open(&run->scenario->vm, error);
+    return run->vm != NULL;
+}
+
 static bool read_inputs(struct run *run, const char *guest_folder, GError **error)
 {
     const struct system *system = &run->compilation.system;
 
     if (!compilation_init(&run->compilation, run->scenario, guest_folder, error) ||
-        !disks_open(run->scenario, run->disks, error)) {
+        !disks_open(run->scenario, run->disks, error) || !open_vm(run, error)) {
         return false;
     }
     const GByteArray *plan = run->compilation.plan;
@@ -253,6 +279,8 @@ void run_free(struct run *run)
     if (run->machine) {
         run->machine->operations->destroy(run->machine);
     }
+    g_clear_pointer(&run->vm_snapshot, vm_snapshot_free);
+    g_clear_pointer(&run->vm, vm_free);
     disks_close(run->disks);
     listener_clear(&run->listener);
     pt_recorder_clear(&run->pt_recorder);

@@ -19,6 +19,9 @@ void run_free(struct run *run);
 
 enum architecture run_arch(const struct run *run);
 
+/* The paths of all the user's files that it reads. */
+char **run_inputs(const struct run *run);
+
 /* NULL, or a clause that says why its machine cannot run it. */
 char *run_why_skipped(const struct run *run);
 
@@ -47,10 +50,16 @@ const struct run_result *run_result(const struct run *run);
 /* What --report writes. */
 json_t *run_report(const struct run *run);
 
+/* Its first line is the cause. */
+char *run_postmortem_text(const struct postmortem *postmortem);
+
 /* What --dump writes, after run_execute. */
 bool run_write_dump(const struct run *run, const char *path, GError **error);
 
 /* ---- run_execute in parts, for those who go back and forth ---- */
+
+/* Only a virtual machine needs this, before its start. The first time, it boots the image. */
+bool run_prepare_machine(struct run *run, const volatile sig_atomic_t *interrupted, GError **error);
 
 bool run_start(struct run *run, const char *trace_path, FILE *console, GError **error);
 

@@ -3,6 +3,7 @@
 
 #include "sim/scenario/listener.h"
 #include "sim/scenario/run.h"
+#include "vmtests/vm/snapshot.h"
 
 struct run {
     const struct scenario *scenario;
@@ -10,7 +11,9 @@ struct run {
     GBytes *loader;
     struct machine_disk disks[ATA_DISK_COUNT];
     GPtrArray *boot_modules;
-    char *limit;
+    struct vm *vm; /* These two are for MACHINE_VM, and otherwise NULL. */
+    struct vm_snapshot *vm_snapshot;
+    char *limit; /* the time or the instructions that it may take, in words */
     uint64_t seed;
 
     struct machine *machine;

@@ -22,11 +22,6 @@ static void clear_probe_use(void *use)
     g_free(((struct probe_use *)use)->spec);
 }
 
-static void clear_print(void *print)
-{
-    g_free(((struct expected_print *)print)->text);
-}
-
 static GArray *new_array(unsigned element_size, GDestroyNotify clear)
 {
     GArray *array = g_array_new(FALSE, FALSE, element_size);
@@ -43,7 +38,7 @@ struct scenario *scenario_new(void)
         .setup = g_ptr_array_new_with_free_func((GDestroyNotify)step_free),
         .steps = g_ptr_array_new_with_free_func((GDestroyNotify)step_free),
         .data_paths = g_ptr_array_new_with_free_func(g_free),
-        .expect.prints = new_array(sizeof(struct expected_print), clear_print),
+        .expect.prints = expected_prints_new(),
         .debug = true,
         .settle = (uint64_t)DEFAULT_SETTLE_MILLISECONDS * TIME_UNITS_PER_MILLISECOND,
         .disturbances = DISTURB_ALL,
@@ -93,8 +88,7 @@ void scenario_add_image(struct scenario *scenario, const char *path, enum image_
 }
 
 /* Adds it if it is not there. */
-static uint32_t index_of_image(struct scenario *scenario, const char *path, enum image_mode mode,
-                               unsigned line)
+static uint32_t index_of_image(struct scenario *scenario, const char *path, enum image_mode mode)
 {
     uint32_t index = 0;
 
@@ -103,22 +97,22 @@ static uint32_t index_of_image(struct scenario *scenario, const char *path, enum
         index++;
     }
     if (index == scenario->images->len) {
-        scenario_add_image(scenario, path, mode, line);
+        scenario_add_image(scenario, path, mode, 0);
     }
     return index;
 }
 
 void scenario_name_plugin(struct scenario *scenario, const char *path)
 {
-    const uint32_t index = index_of_image(scenario, path, IMAGE_PLUGIN, 0);
+    const uint32_t index = index_of_image(scenario, path, IMAGE_PLUGIN);
 
     g_array_index(scenario->images, struct image, index).mode = IMAGE_PLUGIN;
 }
 
-void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line)
+void scenario_name_extension(struct scenario *scenario, const char *path)
 {
     scenario->extension_choice = EXTENSION_NAMED;
-    scenario->extension = index_of_image(scenario, path, IMAGE_KERNEL_MODE, line);
+    scenario->extension = index_of_image(scenario, path, IMAGE_KERNEL_MODE);
 }
 
 bool scenario_has_plugins(const struct scenario *scenario)
@@ -131,13 +125,12 @@ bool scenario_has_plugins(const struct scenario *scenario)
     return false;
 }
 
-struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,
-                                     enum probe_purpose purpose, unsigned line)
+void scenario_add_probe(struct scenario *scenario, const char *spec, enum probe_purpose purpose,
+                        unsigned line)
 {
     const struct probe_use use = {.spec = g_strdup(spec), .purpose = purpose, .line = line};
 
     g_array_append_val(scenario->probe_uses, use);
-    return &g_array_index(scenario->probe_uses, struct probe_use, scenario->probe_uses->len - 1);
 }
 
 const struct step *scenario_find_step(const struct scenario *scenario,
@@ -153,6 +146,18 @@ const struct step *scenario_find_step(const struct scenario *scenario,
     return NULL;
 }
 
+bool scenario_makes_requests(const struct scenario *scenario)
+{
+    for (size_t i = 0; i < scenario->steps->len; i++) {
+        const struct step *step = scenario->steps->pdata[i];
+
+        if (plan_is_request(step->head.operation)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 char **scenario_inputs(const struct scenario *scenario)
 {
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
@@ -160,7 +165,6 @@ char **scenario_inputs(const struct scenario *scenario)
     if (scenario->path) {
         g_strv_builder_add(paths, scenario->path);
     }
-    vm_list_files(&scenario->vm, paths);
     for (size_t i = 0; i < scenario->images->len; i++) {
         g_strv_builder_add(paths, scenario_image(scenario, i)->path);
     }
@@ -233,15 +237,6 @@ bool scenario_blame(const struct scenario *scenario, unsigned line, GError **err
     return false;
 }
 
-struct step *step_new(enum plan_operation operation)
-{
-    struct step *step = g_new0(struct step, 1);
-
-    step->head.operation = operation;
-    step->prints = new_array(sizeof(struct expected_print), clear_print);
-    return step;
-}
-
 struct step *step_new_run(const struct scenario *scenario, uint32_t image, const char *arguments)
 {
     struct step *step = step_new(PLAN_RUN);
@@ -254,56 +249,4 @@ struct step *step_new_run(const struct scenario *scenario, uint32_t image, const
     step->head.checks = PLAN_CHECK_INFORMATION;
     step->parts[PLAN_DETAIL] = step_text(line);
     return step;
-}
-
-void step_free(struct step *step)
-{
-    for (size_t i = 0; i < PLAN_PART_COUNT; i++) {
-        g_bytes_unref(step->parts[i]);
-    }
-    g_array_unref(step->prints);
-    g_free(step->title);
-    g_free(step);
-}
-
-static const uint32_t *expected_statuses(const struct step *step, size_t *count)
-{
-    GBytes *part = step->parts[PLAN_STATUSES];
-
-    *count = part ? g_bytes_get_size(part) / sizeof(uint32_t) : 0;
-    return part ? g_bytes_get_data(part, NULL) : NULL;
-}
-
-bool step_allows(const struct step *step, enum step_result result)
-{
-    size_t count;
-    const uint32_t *statuses = expected_statuses(step, &count);
-
-    for (size_t i = 0; i < count; i++) {
-        if (plan_is_failure(statuses[i]) == (result == STEP_FAILURE)) {
-            return true;
-        }
-    }
-    return (step->head.checks & PLAN_ANY_STATUS) || (count == 0 && result == STEP_SUCCESS);
-}
-
-bool step_allows_status(const struct step *step, uint32_t status)
-{
-    size_t count;
-    const uint32_t *statuses = expected_statuses(step, &count);
-
-    for (size_t i = 0; i < count; i++) {
-        if (statuses[i] == status) {
-            return true;
-        }
-    }
-    return step->head.checks & PLAN_ANY_STATUS;
-}
-
-GBytes *step_text(const char *text)
-{
-    long length;
-    gunichar2 *wide = g_utf8_to_utf16(text, -1, NULL, &length, NULL);
-
-    return g_bytes_new_take(wide, (size_t)(length + 1) * sizeof(*wide));
 }

@@ -11,6 +11,7 @@
 #include "sim/base/outcome.h"
 #include "sim/inspect/arch.h"
 #include "sim/machine/disturbance.h"
+#include "sim/scenario/step.h"
 #include "vmtests/vm/vm.h"
 
 enum {
@@ -63,26 +64,6 @@ struct probe_use {
     uint64_t fewest; /* events, if it is counted */
     uint64_t most;
     bool must_pair; /* Each of its probes has a return or an unwind for each entry. */
-};
-
-/* Text that the guest must print, after the one before it, or must not print at all. */
-struct expected_print {
-    char *text;
-    bool is_forbidden;
-    unsigned line;
-};
-
-/* A step of the plan, less what only the images can tell. */
-struct step {
-    struct plan_step head; /* without its size and spans */
-    GBytes *parts[PLAN_PART_COUNT];
-    size_t probe_use;        /* for PLAN_SET_EVENTS and PLAN_REMOVE_PROBES */
-    const struct step *loop; /* the innermost PLAN_REPEAT around it, or NULL */
-    GArray *prints;          /* of struct expected_print */
-
-    unsigned line;
-    char *title;        /* "step 2 (ioctl 0x222000)" */
-    const char *advice; /* a sentence for when its prints are not as expected, or NULL */
 };
 
 struct expectations {
@@ -157,11 +138,11 @@ struct scenario *scenario_from_files(const char *const *paths);
 
 void scenario_add_image(struct scenario *scenario, const char *path, enum image_mode mode,
                         unsigned line);
-struct probe_use *scenario_add_probe(struct scenario *scenario, const char *spec,
-                                     enum probe_purpose purpose, unsigned line);
+void scenario_add_probe(struct scenario *scenario, const char *spec, enum probe_purpose purpose,
+                        unsigned line);
 
 /* Takes an image that is there already, or adds a driver. */
-void scenario_name_extension(struct scenario *scenario, const char *path, unsigned line);
+void scenario_name_extension(struct scenario *scenario, const char *path);
 
 /* A file that the scenario has already is not added again. */
 void scenario_name_plugin(struct scenario *scenario, const char *path);
@@ -181,7 +162,10 @@ static inline bool scenario_needs_tracer(const struct scenario *scenario)
 const struct step *scenario_find_step(const struct scenario *scenario,
                                       enum plan_operation operation);
 
-/* The paths of all the user's files that it comes from. */
+/* True if one of its steps is a request from user mode. */
+bool scenario_makes_requests(const struct scenario *scenario);
+
+/* The paths of the user's files that it comes from, but for those of a virtual machine. */
 char **scenario_inputs(const struct scenario *scenario);
 
 /* The name that the guest knows a file by. */
@@ -211,21 +195,5 @@ static inline const struct probe_use *scenario_probe(const struct scenario *scen
     return &g_array_index(scenario->probe_uses, struct probe_use, index);
 }
 
-struct step *step_new(enum plan_operation operation);
 /* Runs an image, which must exit with 0. `arguments` is the rest of its command line, or NULL. */
 struct step *step_new_run(const struct scenario *scenario, uint32_t image, const char *arguments);
-void step_free(struct step *step);
-
-enum step_result {
-    STEP_SUCCESS,
-    STEP_FAILURE,
-};
-
-/* True if the step expects some status of this kind. */
-bool step_allows(const struct step *step, enum step_result result);
-
-/* True if the step may end with this status, which is not a success. */
-bool step_allows_status(const struct step *step, uint32_t status);
-
-/* Valid UTF-8 as a part. */
-GBytes *step_text(const char *text);

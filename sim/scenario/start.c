@@ -47,7 +47,7 @@ static bool start_image(struct run *run, const struct machine_config *config, GE
     const int disc = payload ? payload_make_disc(payload, error) : -1;
 
     tool_remove_folder(payload);
-    run->machine = disc >= 0 ? vm_resume(&run->scenario->vm, *config, disc, error) : NULL;
+    run->machine = disc >= 0 ? vm_snapshot_resume(run->vm_snapshot, *config, disc, error) : NULL;
     close(disc);
     if (!run->machine) {
         return false;

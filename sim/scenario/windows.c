@@ -80,12 +80,12 @@ char *windows_write_payload(const struct compilation *compilation, GError **erro
     g_autoptr(GBytes) plan = g_bytes_new_static(compilation->plan->data, compilation->plan->len);
     struct payload_file files[BOOT_MAX_FILES] = {0};
 
-    for (size_t file = 0; file < system->modules->len - 1; file++) {
-        const struct module *module = system_module(system, file + 1);
+    for (uint32_t file = 0; file < compilation_file_count(compilation); file++) {
+        const struct module *module = compilation_module(compilation, file);
 
         if (file < compilation->scenario->images->len || module->role == MODULE_TRACER) {
             files[file] = (struct payload_file){module->file, !module_is_user(module)};
         }
     }
-    return payload_write(controller, plan, files, system->modules->len - 1, error);
+    return payload_write(controller, plan, files, compilation_file_count(compilation), error);
 }

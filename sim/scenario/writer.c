@@ -11,7 +11,7 @@ GBytes *writer_snapshot(const struct writer *writer)
     for (size_t i = 0; i < system->modules->len; i++) {
         const uint8_t flags[] = {
             g_ptr_array_find(writer->armed_modules, system_module(system, i), NULL) != 0,
-            g_ptr_array_find(writer->resident_modules, system_module(system, i), NULL) != 0,
+            writer_is_resident(writer, system_module(system, i)),
         };
 
         g_byte_array_append(state, flags, sizeof(flags));

@@ -24,12 +24,12 @@ struct writer {
 
 static inline struct module *writer_module(const struct writer *writer, uint32_t file)
 {
-    return system_module(&writer->out->system, file + 1);
+    return compilation_module(writer->out, file);
 }
 
 static inline uint32_t writer_file_count(const struct writer *writer)
 {
-    return writer->out->system.modules->len - 1;
+    return compilation_file_count(writer->out);
 }
 
 /* An initializer would leave the rest of the union undefined, and all of it goes to the guest. */

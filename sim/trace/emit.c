@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "sim/base/text.h"
+
 enum {
     HIGH_SURROGATE = 0xd800,
     LOW_SURROGATE = 0xdc00,
@@ -31,15 +33,6 @@ static void put_json_quote(const struct emitter *emitter)
     }
 }
 
-/* True for what could steer a terminal, break the line or reorder it. */
-static bool is_unsafe(gunichar character)
-{
-    const GUnicodeType type = g_unichar_type(character);
-
-    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_SURROGATE ||
-           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
-}
-
 /* For people, backslashes stay single, as paths are typed. So a quote's escape has no quote. */
 static void put_character(const struct emitter *emitter, gunichar character)
 {
@@ -48,7 +41,7 @@ static void put_character(const struct emitter *emitter, gunichar character)
 
     if (emitter->is_json && (character == '"' || character == '\\')) {
         fprintf(out, "\\%c", (char)character);
-    } else if (character != '"' && (character >= FIRST_SUPPLEMENTARY || !is_unsafe(character))) {
+    } else if (character != '"' && !text_is_unsafe(character)) {
         fwrite(bytes, 1, (size_t)g_unichar_to_utf8(character, bytes), out);
     } else if (emitter->is_json) {
         fprintf(out, "\\u%04x", g_unichar_validate(character) ? character : REPLACEMENT_CHARACTER);

@@ -1,8 +1,8 @@
 /*
  * Writing values, either for people or as JSON, so that one decoder serves both:
  *
- *   Name="a\b", Status={Code=STATUS_PENDING}      "Name": "a\\b", "Status": {"Code":
- * "STATUS_PENDING"}
+ *   Name="a\b", Status={Code=STATUS_PENDING}
+ *   "Name": "a\\b", "Status": {"Code": "STATUS_PENDING"}
  */
 #pragma once
 
@@ -15,6 +15,12 @@ struct emitter {
     bool is_json;
     bool needs_comma;
 };
+
+/* For adding members to a JSON object that is open, and has some already. */
+static inline struct emitter emitter_for_more_members(FILE *out)
+{
+    return (struct emitter){.out = out, .is_json = true, .needs_comma = true};
+}
 
 /* Names the next value. It may be the guest's text. */
 void emit_key(struct emitter *emitter, const char *name);

@@ -124,7 +124,7 @@ char *trace_json_members(const struct trace_probe *probe)
 static void print_decoded_json(FILE *out, const struct trace_probe *probe,
                                const struct log_event *event)
 {
-    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+    struct emitter emitter = emitter_for_more_members(out);
     const struct log_item *etw = etw_item(event);
 
     if (has_status(probe, event)) {
@@ -148,7 +148,7 @@ static void print_kind(FILE *out, const struct trace_probe *probe, const struct 
         fprintf(out, ", \"kind\": \"%s\"", trace_kind_name(event->kind));
         return;
     }
-    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+    struct emitter emitter = emitter_for_more_members(out);
     g_autofree char *kind = g_strconcat(probe->kind, trace_is_end(event) ? "-done" : "", NULL);
 
     emit_key(&emitter, "kind");
@@ -161,7 +161,7 @@ void trace_print_json_start(FILE *out, const struct trace_probe *probe, const ch
     fprintf(out, "{\"ts\": %" PRIu64 ", \"cpu\": %u, \"pid\": %u, \"tid\": %u", event->time,
             event->cpu, event->pid, event->tid);
     if (process) {
-        struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+        struct emitter emitter = emitter_for_more_members(out);
 
         emit_key(&emitter, "process");
         emit_utf8(&emitter, process, strlen(process));

@@ -19,8 +19,7 @@ void trace_print_call(FILE *out, const struct trace_probe *probe, const struct l
 void trace_print_whole_call(FILE *out, const struct trace_probe *probe,
                             const struct log_event *entry, const struct log_event *end);
 
-/* The value of an event that ends a call or a request: "0x37", or "STATUS_SUCCESS" from a system
- * call. */
+/* How a call or a request ended: "0x37", or "STATUS_SUCCESS" from a system call. */
 void trace_print_value(FILE *out, const struct trace_probe *probe, const struct log_event *event);
 
 /* The JSON members that all of a probe's events have. The caller frees them. */

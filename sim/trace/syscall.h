@@ -1,5 +1,4 @@
-/* A system call's arguments, by name and decoded. Items that are missing or unsound are left out.
- */
+/* A system call's arguments, by name and decoded. Missing and unsound items are left out. */
 #pragma once
 
 #include "cores/log/trace_format.h"

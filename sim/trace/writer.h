@@ -31,6 +31,5 @@ void trace_writer_add_event(struct trace_writer *writer, const struct log_event 
 
 bool trace_writer_check(const struct trace_writer *writer, GError **error);
 
-/* Writes the last events and `end`, the DONE chunk's object, unless it is NULL. Frees the writer.
- */
+/* Writes the last events, and the DONE chunk unless `end` is NULL. Frees the writer. */
 bool trace_writer_finish(struct trace_writer *writer, const json_t *end, GError **error);

@@ -104,9 +104,7 @@ static bool parse_one(struct filter *filter, const char *text, GError **error)
         return spec != NULL;
     }
     if (!parse_condition(filter, text, error)) {
-        g_autofree char *printable = text_printable(text);
-
-        g_prefix_error(error, "--filter %s: ", printable);
+        g_prefix_error(error, "--filter %s: ", text);
         return false;
     }
     return true;

@@ -85,14 +85,6 @@ static bool on_span(void *context, const struct span *span)
     return true;
 }
 
-static json_t *take_text(char *text)
-{
-    json_t *string = json_string(text);
-
-    g_free(text);
-    return string;
-}
-
 static json_t *describe(const struct collection *collection, const GArray *paths)
 {
     const struct view_source *source = collection->source;
@@ -100,12 +92,12 @@ static json_t *describe(const struct collection *collection, const GArray *paths
     json_t *nodes = json_array();
 
     for (uint32_t i = 0; i < source->probes->len; i++) {
-        json_array_append_new(probes, take_text(spans_probe_name(source, i)));
+        json_array_append_new(probes, json_take_string(spans_probe_name(source, i)));
     }
     for (size_t i = 0; i < paths->len; i++) {
         const struct path *path = &g_array_index(paths, struct path, i);
         json_t *subject = path->parent == PATH_NONE
-                              ? take_text(spans_process_name(source, path->probe))
+                              ? json_take_string(spans_process_name(source, path->probe))
                               : json_integer(path->probe);
 
         json_array_append_new(nodes, json_pack("[i o f f]", (int)path->parent, subject,

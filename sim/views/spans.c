@@ -74,15 +74,23 @@ static void end_call(struct walk *walk, struct call_stack *stack, uint64_t time,
                      enum span_kind kind)
 {
     const struct call call = call_stack_pop(stack, time);
+    const struct span span = {
+        .kind = kind,
+        .probe = call.probe,
+        .depth = stack->calls->len,
+        .start = call.start,
+        .duration = time - call.start,
+        .self = time - call.start - call.in_callees,
+        .thread = stack,
+    };
 
     if (walk->paths) {
         struct path *path = &g_array_index(walk->paths, struct path, call.number);
 
         path->calls++;
-        path->self += time - call.start - call.in_callees;
+        path->self += span.self;
     }
-    emit(walk,
-         &(struct span){kind, call.probe, stack->calls->len, call.start, time - call.start, stack});
+    emit(walk, &span);
 }
 
 static void take(struct walk *walk, struct call_stack *stack, const struct log_event *event)
@@ -100,11 +108,11 @@ static void take(struct walk *walk, struct call_stack *stack, const struct log_e
         }
         end_call(walk, stack, event->time, event->kind == LOG_UNWIND ? SPAN_UNWOUND : SPAN_CALL);
     } else if (latency != NO_DURATION) {
-        emit(walk,
-             &(struct span){SPAN_REQUEST, event->probe, 0, event->time - latency, latency, stack});
+        emit(walk, &(struct span){SPAN_REQUEST, event->probe, 0, event->time - latency, latency,
+                                  .thread = stack});
     } else {
-        emit(walk,
-             &(struct span){SPAN_MOMENT, event->probe, stack->calls->len, event->time, 0, stack});
+        emit(walk, &(struct span){SPAN_MOMENT, event->probe, stack->calls->len, event->time,
+                                  .thread = stack});
     }
 }
 

@@ -17,7 +17,8 @@ struct span {
     uint32_t depth;
     uint64_t start;
     uint64_t duration;
-    const struct call_stack *thread;
+    uint64_t self;                   /* of a call: its time outside traced callees */
+    const struct call_stack *thread; /* without the call, if it is one */
 };
 
 /* A root is a process, with its id for `probe`. A parent comes before its children. */

@@ -75,7 +75,7 @@ static void emit_frame(struct emitter *emitter, const struct view_source *source
 void stack_print_json(const struct view_source *source, const struct log_event *event, FILE *out)
 {
     const struct log_item *stack = trace_find_item(event, LOG_ITEM_STACK);
-    struct emitter emitter = {.out = out, .is_json = true, .needs_comma = true};
+    struct emitter emitter = emitter_for_more_members(out);
 
     if (!stack) {
         return;

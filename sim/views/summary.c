@@ -1,11 +1,10 @@
-/* A line for each function: how often it was called, and for how long. Errors and latencies follow.
- */
+/* A line for each function: how often it was called and for how long. Then errors and latencies. */
 #include <inttypes.h>
 
 #include "sim/trace/print.h"
 #include "sim/views/failures.h"
 #include "sim/views/histogram.h"
-#include "sim/views/requests.h"
+#include "sim/views/spans.h"
 
 enum {
     MAX_HISTOGRAMS = 1 << 16,
@@ -21,10 +20,10 @@ struct row {
 };
 
 struct summary {
+    const struct view_source *source;
     GArray *rows;
     GPtrArray *histograms; /* owns them */
     struct failures failures;
-    GHashTable *requests;
 };
 
 static struct row *row_of(GArray *rows, uint32_t probe)
@@ -36,21 +35,8 @@ static struct row *row_of(GArray *rows, uint32_t probe)
     return &g_array_index(rows, struct row, probe);
 }
 
-static void end_newest_call(GArray *rows, struct call_stack *stack, uint64_t time)
+static void count_latency(const struct summary *summary, struct row *row, uint64_t latency)
 {
-    const struct call call = call_stack_pop(stack, time);
-    struct row *row = row_of(rows, call.probe);
-
-    row->self += time - call.start - call.in_callees;
-    if (!call_stack_has(stack, call.probe)) {
-        row->total += time - call.start;
-    }
-}
-
-static void count_latency(struct summary *summary, uint32_t probe, uint64_t latency)
-{
-    struct row *row = row_of(summary->rows, probe);
-
     if (!row->latencies && summary->histograms->len < MAX_HISTOGRAMS) {
         row->latencies = g_new0(struct histogram, 1);
         g_ptr_array_add(summary->histograms, row->latencies);
@@ -61,37 +47,29 @@ static void count_latency(struct summary *summary, uint32_t probe, uint64_t late
 }
 
 /* A request runs beside its thread, so it has no time of its own there. */
-static void count_request(struct summary *summary, const struct trace_probe *probe,
-                          const struct log_event *event)
+static bool count_span(void *context, const struct span *span)
 {
-    const uint64_t latency = requests_follow(summary->requests, probe, event);
+    struct summary *summary = context;
+    struct row *row = row_of(summary->rows, span->probe);
 
-    if (latency != NO_DURATION) {
-        row_of(summary->rows, event->probe)->total += latency;
-        count_latency(summary, event->probe, latency);
+    row->self += span->self;
+    if (span->kind == SPAN_REQUEST || !call_stack_has(span->thread, span->probe)) {
+        row->total += span->duration;
     }
+    if (span->kind != SPAN_OPEN && span->kind != SPAN_MOMENT) {
+        count_latency(summary, row, span->duration);
+    }
+    return true;
 }
 
-static void count_event(struct summary *summary, struct call_stack *stack,
-                        const struct trace_probe *probe, const struct log_event *event)
+static void count_event(void *context, const struct log_event *event,
+                        const struct call_stack *thread)
 {
-    GArray *rows = summary->rows;
+    struct summary *summary = context;
+    const struct trace_probe *probe = view_probe(summary->source, event->probe);
 
     failures_count(&summary->failures, probe, event);
-    row_of(rows, event->probe)->calls += !trace_is_end(event) || !probe->has_entry;
-    if (event->kind == LOG_ENTRY) {
-        if (probe->has_return) {
-            call_stack_push(stack, event);
-        }
-    } else if (trace_ends_call(event) && call_stack_has(stack, event->probe)) {
-        while (call_stack_top(stack)->probe != event->probe) {
-            end_newest_call(rows, stack, event->time);
-        }
-        count_latency(summary, event->probe, event->time - call_stack_top(stack)->start);
-        end_newest_call(rows, stack, event->time);
-    } else if (log_kind_has_fields(event->kind)) {
-        count_request(summary, probe, event);
-    }
+    row_of(summary->rows, event->probe)->calls += !trace_is_end(event) || !probe->has_entry;
 }
 
 static int by_falling_self_time(const void *first, const void *second)
@@ -150,31 +128,11 @@ void view_summary(struct view_source *source, FILE *out)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     g_autoptr(GPtrArray) histograms = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) requests = requests_new();
-    struct summary summary = {.rows = rows, .histograms = histograms, .requests = requests};
-    struct call_stacks stacks;
-    uint64_t end = 0;
+    struct summary summary = {.source = source, .rows = rows, .histograms = histograms};
 
     failures_init(&summary.failures);
-    call_stacks_init(&stacks);
-    for (const struct log_event *event; (event = view_source_next(source)) != NULL;) {
-        struct call_stack *stack = view_source_stack(source, &stacks, event);
+    spans_walk(source, &(struct span_visitor){count_span, count_event, &summary}, NULL);
 
-        if (!stack) {
-            break;
-        }
-        count_event(&summary, stack, view_probe(source, event->probe), event);
-        end = event->time;
-    }
-    /* A call that never returned lasts to the end of the trace. */
-    for (size_t i = 0; i < stacks.in_order->len; i++) {
-        struct call_stack *stack = stacks.in_order->pdata[i];
-
-        while (stack->calls->len != 0) {
-            end_newest_call(rows, stack, end);
-        }
-    }
-    call_stacks_clear(&stacks);
     print_rows(source, rows, out);
     if (source->facts->version >= TRACE_DATA_VERSION) { /* Older traces print as they always did. */
         failures_print(&summary.failures, source, out);

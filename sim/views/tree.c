@@ -1,6 +1,7 @@
 /* The call tree, in time order, with a heading wherever the thread changes. */
 #include <inttypes.h>
 
+#include "sim/base/terminal.h"
 #include "sim/trace/print.h"
 #include "sim/views/requests.h"
 #include "sim/views/stack.h"
@@ -13,6 +14,7 @@ enum {
 struct tree {
     struct view_source *source;
     FILE *out;
+    const struct palette *palette;
     struct call_stacks stacks;
     GHashTable *requests;
     const struct call_stack *shown;
@@ -59,8 +61,9 @@ static void begin_line(struct tree *tree, const struct call_stack *stack,
     if (tree->shown != stack) {
         print_heading(tree, stack);
     }
+    fputs(tree->palette->faint, tree->out);
     print_microseconds(tree->out, event->time);
-    fprintf(tree->out, " %3u ", event->cpu);
+    fprintf(tree->out, " %3u%s ", event->cpu, tree->palette->end);
     if (duration == NO_DURATION) {
         fprintf(tree->out, "%13s", "");
     } else {
@@ -88,18 +91,28 @@ static void print_frames(const struct tree *tree, const struct call_stack *stack
     stack_print(tree->source, event, FRAME_COLUMN + indent_of(stack), tree->out);
 }
 
+static void print_unwind(const struct tree *tree, const struct log_event *event)
+{
+    fprintf(tree->out, " %s", tree->palette->bad);
+    if (event->value == 0) {
+        fputs("left without a return", tree->out);
+    } else {
+        fputs("unwound by exception ", tree->out);
+        trace_print_value(tree->out, view_probe(tree->source, event->probe), event);
+    }
+    fputs(tree->palette->end, tree->out);
+}
+
 static void print_result(const struct tree *tree, const struct log_event *event)
 {
-    if (event->kind == LOG_UNWIND && event->value == 0) {
-        fputs(" left without a return\n", tree->out);
-        return;
+    const struct trace_probe *probe = view_probe(tree->source, event->probe);
+
+    if (event->kind == LOG_UNWIND) {
+        print_unwind(tree, event);
+    } else if (!probe->lacks_value) {
+        fputs(" = ", tree->out);
+        trace_print_value(tree->out, probe, event);
     }
-    if (view_probe(tree->source, event->probe)->lacks_value && event->kind != LOG_UNWIND) {
-        fputc('\n', tree->out);
-        return;
-    }
-    fputs(event->kind == LOG_UNWIND ? " unwound by exception " : " = ", tree->out);
-    trace_print_value(tree->out, view_probe(tree->source, event->probe), event);
     fputc('\n', tree->out);
 }
 
@@ -135,14 +148,14 @@ static void open_held_call(struct tree *tree)
 }
 
 static void close_unfinished_call(struct tree *tree, struct call_stack *stack,
-                                  const struct log_event *now, const char *note)
+                                  const struct log_event *now)
 {
     const struct call call = call_stack_pop(stack, now->time);
 
     begin_line(tree, stack, now, NO_DURATION);
     fputs("} ", tree->out);
     print_name(tree, call.probe);
-    fprintf(tree->out, " %s\n", note);
+    fputs(" has no return in the trace\n", tree->out);
 }
 
 static void show_end_of_call(struct tree *tree, struct call_stack *stack,
@@ -152,7 +165,7 @@ static void show_end_of_call(struct tree *tree, struct call_stack *stack,
         begin_line(tree, stack, event, NO_DURATION);
     } else {
         while (call_stack_top(stack)->probe != event->probe) {
-            close_unfinished_call(tree, stack, event, "has no return in the trace");
+            close_unfinished_call(tree, stack, event);
         }
         begin_line(tree, stack, event, event->time - call_stack_pop(stack, event->time).start);
         fputs("} ", tree->out);
@@ -195,7 +208,8 @@ static void show_event(struct tree *tree, struct call_stack *stack, const struct
 void view_tree(struct view_source *source, FILE *out)
 {
     g_autoptr(GHashTable) requests = requests_new();
-    struct tree tree = {.source = source, .out = out, .requests = requests};
+    struct tree tree = {
+        .source = source, .out = out, .palette = terminal_palette(out), .requests = requests};
 
     call_stacks_init(&tree.stacks);
     for (const struct log_event *event; !ferror(out) && (event = view_source_next(source));) {

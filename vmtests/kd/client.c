@@ -66,12 +66,15 @@ static void on_control(struct kd_client *client, const struct kd_header *header)
     } else if (header->type == KD_RESET && !client->is_in_step) {
         restart(client);
     } else if (header->type == KD_RESET && client->last_header.leader != 0) {
-        client->is_in_step =
-            false; /* Nobody has asked for it, so the next packet gets a real one. */
+        /* Nobody has asked for this reset, so the next packet is answered with a real one. */
+        client->is_in_step = false;
     }
 }
 
-/* The type has no checksum, but each API belongs to one. */
+/*
+ * The checksum does not cover the type, but each API belongs to one type. APIs come in groups of
+ * 256, from KD_EXCEPTION on, and the fourth group is not checked.
+ */
 static bool has_right_type(const struct kd_packet *packet)
 {
     static const uint16_t types[] = {KD_STATE_CHANGE, KD_MANIPULATE, KD_DEBUG_IO, 0, KD_FILE_IO};

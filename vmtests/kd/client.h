@@ -51,7 +51,6 @@ bool kd_reset(struct kd_client *client, GError **error);
 /* With KD_HANDLED or KD_NOT_HANDLED. It does not wait. */
 void kd_continue(struct kd_client *client, uint32_t status);
 
-/* A stopped target's reply is in `client->reply` until the next call. Its status may be a failure.
- */
+/* A stopped target's reply, which may be a failure, is in `client->reply` until the next call. */
 bool kd_request(struct kd_client *client, struct kd_manipulation request, const void *data,
                 size_t size, GError **error);

@@ -2,11 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "sim/base/child.h"
 #include "vmtests/qemu/hardware.h"
 #include "vmtests/qemu/qemu.h"
 
@@ -177,13 +176,6 @@ static void add_streams(struct launch *launch, struct qemu_process *process,
     process->transfer_path = g_strdup_printf("/dev/fd/%d", pass_copy(launch, process->transfer));
 }
 
-/* In its own group, so that Ctrl-C reaches only ntsim, which still has a trace to read. */
-static void prepare_child(void *unused)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
-}
-
 static bool spawn(const struct launch *launch, struct qemu_process *process, GError **error)
 {
     g_auto(GStrv) arguments = g_strv_builder_end(launch->arguments);
@@ -196,7 +188,7 @@ static bool spawn(const struct launch *launch, struct qemu_process *process, GEr
     if (!g_spawn_async_with_pipes_and_fds(
             NULL, (const char *const *)arguments, NULL,
             G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
-            prepare_child, NULL, -1, -1, -1, passed, passed, launch->passed->len, &process->pid,
+            child_set_up, NULL, -1, -1, -1, passed, passed, launch->passed->len, &process->pid,
             NULL, NULL, &process->streams[QEMU_ERRORS], &cause)) {
         return refuse(error, "%s; this machine needs " QEMU_PROGRAM " (Debian's qemu-system-x86)",
                       cause->message);
@@ -232,10 +224,7 @@ bool qemu_process_start(struct qemu_process *process, const struct machine_confi
 
 void qemu_process_end(struct qemu_process *process)
 {
-    if (process->pid != 0) {
-        kill(process->pid, SIGKILL);
-        waitpid(process->pid, NULL, 0);
-    }
+    child_end(process->pid);
     for (size_t i = 0; i < QEMU_STREAM_COUNT; i++) {
         close(process->streams[i]);
     }

@@ -21,7 +21,10 @@ enum {
 
 struct qemu {
     struct machine machine;
-    struct machine_config config;
+    uint16_t consoles[MACHINE_CONSOLE_COUNT];
+    void (*on_console)(void *context, uint16_t port, const uint8_t *bytes, size_t size);
+    void *context;
+    uint64_t max_seconds;
     struct qemu_process process;
     struct qemu_log log;
     GString *pending[QEMU_STREAM_COUNT]; /* read, and not yet used */
@@ -39,13 +42,11 @@ static void on_monitor_line(struct qemu *qemu, const char *line)
 {
     g_autoptr(json_t) message = json_loads(line, 0, NULL);
     const char *event = json_string_value(json_object_get(message, "event"));
+    const json_t *reason = json_object_get(json_object_get(message, "data"), "reason");
 
     if (event) {
         qemu->has_shut_down |= strcmp(event, "SHUTDOWN") == 0;
-        qemu->was_reset |=
-            g_strcmp0(
-                json_string_value(json_object_get(json_object_get(message, "data"), "reason")),
-                "guest-reset") == 0;
+        qemu->was_reset |= g_strcmp0(json_string_value(reason), "guest-reset") == 0;
     } else if (message && !json_object_get(message, "QMP")) {
         json_decref(qemu->reply);
         qemu->reply = g_steal_pointer(&message);
@@ -76,8 +77,8 @@ static void read_stream(struct qemu *qemu, unsigned stream)
     if (size <= 0) {
         qemu->is_closed[stream] = size == 0 || errno != EINTR;
     } else if (stream < MACHINE_CONSOLE_COUNT) {
-        qemu->config.on_console(qemu->config.context, qemu->config.consoles[stream],
-                                (const uint8_t *)buffer, (size_t)size);
+        qemu->on_console(qemu->context, qemu->consoles[stream], (const uint8_t *)buffer,
+                         (size_t)size);
     } else if (stream == QEMU_LOG || stream == QEMU_MONITOR) {
         g_string_append_len(qemu->pending[stream], buffer, size);
         on_lines(qemu, (enum qemu_stream)stream);
@@ -187,8 +188,7 @@ static enum machine_status run(struct machine *machine, GError **error)
         fail_exited(qemu, error);
         return MACHINE_BROKEN;
     }
-    return is_past(qemu->started_at, qemu->config.max_seconds) ? MACHINE_OUT_OF_TIME
-                                                               : MACHINE_RUNNING;
+    return is_past(qemu->started_at, qemu->max_seconds) ? MACHINE_OUT_OF_TIME : MACHINE_RUNNING;
 }
 
 static bool transfer(struct qemu *qemu, uint64_t address, void *buffer, size_t size)
@@ -329,21 +329,20 @@ bool qemu_insert_disc(struct machine *machine, GError **error)
                    error);
 }
 
-static bool power_on(struct qemu *qemu, GError **error)
+static bool power_on(struct qemu *qemu, const struct machine_config *config, GError **error)
 {
-    if (!qemu_process_start(&qemu->process, &qemu->config, error)) {
+    if (!qemu_process_start(&qemu->process, config, error)) {
         return false;
     }
-    void *bytes = mmap(NULL, qemu->config.memory_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                       qemu->process.ram, 0);
+    void *bytes =
+        mmap(NULL, config->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED, qemu->process.ram, 0);
     if (bytes == MAP_FAILED) {
         return refuse_errno(error, "the guest's memory", "cannot map");
     }
-    qemu->machine.ram = (struct ram){.bytes = bytes, .size = qemu->config.memory_size};
+    qemu->machine.ram = (struct ram){.bytes = bytes, .size = config->memory_size};
     qemu->started_at = g_get_monotonic_time();
     return command(qemu, "qmp_capabilities", NULL, error) &&
-           (!qemu->is_vm || qemu->config.hardware->saved_state < 0 ||
-            await_migration(qemu, error)) &&
+           (!qemu->is_vm || config->hardware->saved_state < 0 || await_migration(qemu, error)) &&
            command(qemu, "cont", NULL, error);
 }
 
@@ -362,7 +361,10 @@ struct machine *qemu_create(const struct machine_config *config, GError **error)
         .runs_concurrently = true,
         .histories = g_new0(struct history, config->cpu_count),
     };
-    qemu->config = *config;
+    memcpy(qemu->consoles, config->consoles, sizeof(qemu->consoles));
+    qemu->on_console = config->on_console;
+    qemu->context = config->context;
+    qemu->max_seconds = config->max_seconds;
     qemu->is_vm = config->hardware != NULL;
     qemu->log.histories = g_new0(struct history, config->cpu_count);
     qemu->log.capacity = config->cpu_count;
@@ -370,7 +372,7 @@ struct machine *qemu_create(const struct machine_config *config, GError **error)
     for (size_t i = 0; i < QEMU_STREAM_COUNT; i++) {
         qemu->pending[i] = g_string_new(NULL);
     }
-    if (!power_on(qemu, error)) {
+    if (!power_on(qemu, config, error)) {
         destroy(&qemu->machine);
         return NULL;
     }

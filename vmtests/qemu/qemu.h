@@ -5,6 +5,7 @@
 
 #define QEMU_PROGRAM "qemu-system-x86_64"
 
+/* Of `config` it keeps only the callback for the consoles, and its context. */
 struct machine *qemu_create(const struct machine_config *config, GError **error);
 
 /* These two are for a machine with a struct qemu_hardware. The time limit counts from the disc. */

@@ -17,11 +17,6 @@ static const char *const racing[] = {
 
 static const char *arch = "x64";
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 /* Threads that the machines start in another order have other ids. Waits depend on timing. */
 static char *describe_run(const char *path, const char *machine, bool has_drivers)
 {
@@ -41,7 +36,7 @@ static char *describe_run(const char *path, const char *machine, bool has_driver
     json_object_foreach (threads, id, calls) {
         g_ptr_array_add(lines, json_dumps(calls, JSON_INDENT(1)));
     }
-    g_ptr_array_sort(lines, by_text);
+    g_ptr_array_sort(lines, text_compare_items);
     g_ptr_array_add(lines, g_strdup(text_of(report, "outcome")));
     assert_int_equal(remove("report.json"), 0);
     return g_strjoinv("\n", (char **)lines->pdata);

@@ -4,6 +4,7 @@
  */
 #include "sim/machine/deliver.h"
 #include "sim/machine/simulator.h"
+#include "sim/tests/scratch.h"
 #include "sim/tests/test.h"
 #include "vmtests/qemu/qemu.h"
 
@@ -84,15 +85,6 @@ static void on_console(void *context, uint16_t port, const uint8_t *bytes, size_
     g_string_append_len(context, (const char *)bytes, (gssize)size);
 }
 
-static GBytes *read_image(const char *path)
-{
-    char *bytes = NULL;
-    size_t size = 0;
-
-    assert_true(g_file_get_contents(path, &bytes, &size, NULL));
-    return g_bytes_new_take(bytes, size);
-}
-
 static void check_lines(const char *text, const char *expected)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
@@ -127,7 +119,7 @@ static void prints_what_the_sdm_says(void **state)
     const struct guest *guest = *state;
     g_autofree char *expected = g_strconcat(in_both_modes, guest->last_lines, NULL);
     g_autoptr(GString) output = g_string_new(NULL);
-    g_autoptr(GBytes) image = read_image(guest->image);
+    g_autoptr(GBytes) image = scratch_read(guest->image);
     g_autoptr(GPtrArray) modules = g_ptr_array_new();
     const struct machine_config config = {
         .cpu_count = 1,

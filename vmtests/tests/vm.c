@@ -9,8 +9,6 @@
 
 #define IMAGE "my disk, 1.qcow2"
 
-#define SHELL(script, ...) RUN("sh", "-ec", script, NTSIM_PATH, ##__VA_ARGS__)
-
 static void write_bytes(const char *name, GBytes *bytes)
 {
     scratch_write(name, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));

@@ -1,5 +1,4 @@
-/* The controller for Windows, under Wine: from a payload folder, and through the service manager.
- */
+/* The controller for Windows under Wine: from a payload folder, through the service manager. */
 #include "sim/cli/tests/ntsim.h"
 
 static void write_scenario(const char *name, const char *body)

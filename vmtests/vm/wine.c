@@ -1,12 +1,11 @@
 #include "vmtests/vm/wine.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cores/control/notice_text.h"
-#include "sim/base/text.h"
+#include "sim/base/child.h"
 #include "vmtests/guest/layout.h"
 #include "vmtests/vm/tool.h"
 
@@ -17,12 +16,14 @@ enum {
 
 struct wine {
     struct machine machine;
-    struct machine_config config;
+    void (*on_print)(void *context, const char *text, size_t size);
+    void *context;
+    uint64_t max_seconds;
     char *folder;
     char *prefix_setting;
     GPid pid;
     int output;
-    int64_t started_at;
+    GTimer *timer;
     GRegex *header;
     GString *pending;
     char *last_remark; /* Until the controller has begun, the output is Wine's own. */
@@ -40,7 +41,7 @@ static void on_line(struct wine *wine, const char *line, size_t size)
     }
     wine->has_begun |= g_str_has_prefix(line + start, NOTICE_MARK);
     if (wine->has_begun) {
-        wine->config.on_print(wine->config.context, line + start, size - (size_t)start);
+        wine->on_print(wine->context, line + start, size - (size_t)start);
     } else {
         g_free(wine->last_remark);
         wine->last_remark = g_strndup(line, size - 1);
@@ -67,18 +68,15 @@ static enum machine_status run(struct machine *machine, GError **error)
     struct wine *wine = (struct wine *)machine;
 
     if (!take_output(wine) && wine->pid == 0) {
-        g_autofree char *remark = text_printable(wine->last_remark ?: "nothing");
-
-        set_error(error, "the controller ended early under Wine, which said: %s", remark);
+        set_error(error, "the controller ended early under Wine, which said: %s",
+                  wine->last_remark ?: "nothing");
         return MACHINE_BROKEN;
     }
     if (wine->pid != 0 && waitpid(wine->pid, NULL, WNOHANG) == wine->pid) {
         wine->pid = 0;
     }
-    return (uint64_t)(g_get_monotonic_time() - wine->started_at) / G_USEC_PER_SEC >=
-                   wine->config.max_seconds
-               ? MACHINE_OUT_OF_TIME
-               : MACHINE_RUNNING;
+    return g_timer_elapsed(wine->timer, NULL) >= (double)wine->max_seconds ? MACHINE_OUT_OF_TIME
+                                                                           : MACHINE_RUNNING;
 }
 
 static bool stop(struct machine *machine, struct machine_state *state, GError **error)
@@ -91,24 +89,17 @@ static void destroy(struct machine *machine)
 {
     struct wine *wine = (struct wine *)machine;
 
-    if (wine->pid != 0) {
-        kill(wine->pid, SIGKILL);
-        waitpid(wine->pid, NULL, 0);
-    }
+    child_end(wine->pid);
     close(wine->output);
     g_free(TOOL(NULL, "env", wine->prefix_setting, "wineserver", "-k"));
     g_free(TOOL(NULL, "env", wine->prefix_setting, "wineserver", "-w"));
     tool_remove_folder(wine->folder);
     g_free(wine->prefix_setting);
     g_free(wine->last_remark);
+    g_timer_destroy(wine->timer);
     g_regex_unref(wine->header);
     g_string_free(wine->pending, TRUE);
     g_free(wine);
-}
-
-static void die_with_parent(void *unused)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 struct machine *wine_create(const struct machine_config *config, char *folder, GError **error)
@@ -118,11 +109,13 @@ struct machine *wine_create(const struct machine_config *config, char *folder, G
     struct wine *wine = g_new0(struct wine, 1);
 
     wine->machine = (struct machine){.operations = &operations, .cpu_count = 1};
-    wine->config = *config;
+    wine->on_print = config->on_print;
+    wine->context = config->context;
+    wine->max_seconds = config->max_seconds;
     wine->folder = folder;
     wine->prefix_setting = g_strconcat("WINEPREFIX=", folder, "/prefix", NULL);
     wine->output = -1;
-    wine->started_at = g_get_monotonic_time();
+    wine->timer = g_timer_new();
     wine->header =
         g_regex_new("^[0-9a-f]+:\\w+:debugstr:\\S+ [^ ]*[0-9a-f]: ", G_REGEX_RAW, 0, NULL);
     wine->pending = g_string_new(NULL);
@@ -141,7 +134,7 @@ struct machine *wine_create(const struct machine_config *config, char *folder, G
     if (!g_spawn_async_with_pipes(
             folder, (char **)arguments, NULL,
             G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
-            die_with_parent, NULL, &wine->pid, NULL, NULL, &wine->output, error)) {
+            child_set_up, NULL, &wine->pid, NULL, NULL, &wine->output, error)) {
         destroy(&wine->machine);
         return NULL;
     }

@@ -83,8 +83,8 @@ static void names_match_whatever_their_case_and_composition(void **state)
 
 static void printable_text_cannot_steer_a_terminal(void **state)
 {
-    g_autofree char *text = text_printable("a\x1b[2J\n\xc2\x9b\xff\u00e9");
-    assert_string_equal(text, "a\\x1b[2J\\x0a\\x9b\ufffd\u00e9");
+    g_autofree char *text = text_printable("a\x1b[2J\n\xc2\x9b\xff\u00e9\u2028\u202e\u202c");
+    assert_string_equal(text, "a\\x1b[2J\\x0a\\x9b\ufffd\u00e9\\u2028\\u202e\\u202c");
 }
 
 int main(void)

@@ -37,11 +37,6 @@ static bool is_wanted(const struct search *search, const char *path)
             (text_has_extension(path, ".sys") || text_has_extension(path, ".exe")));
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static bool visit(const struct search *search, const char *path, GError **error);
 
 static bool visit_folder(const struct search *search, const char *path, GError **error)
@@ -55,7 +50,7 @@ static bool visit_folder(const struct search *search, const char *path, GError *
             g_ptr_array_add(entries, g_build_filename(path, name, NULL));
         }
     }
-    g_ptr_array_sort(entries, by_text);
+    g_ptr_array_sort(entries, text_compare_items);
     for (size_t i = 0; is_fine && i < entries->len; i++) {
         is_fine = !is_wanted(search, entries->pdata[i]) || visit(search, entries->pdata[i], error);
     }
@@ -147,15 +142,15 @@ static void add_tests(GPtrArray *tests, const struct selection *selection, const
     const size_t first = tests->len;
 
     for (size_t i = 0; machine_fits && i < outline.arch_count; i++) {
-        if (!overrides->has_arch || outline.archs[i] == overrides->arch) {
+        if (selection->arch == ARCH_COUNT || outline.archs[i] == selection->arch) {
             add_test(tests, selection, path, arch_name(outline.archs[i]));
         }
     }
     if (tests->len != first) {
         return;
     }
-    struct test *test =
-        add_test(tests, selection, path, overrides->has_arch ? arch_name(overrides->arch) : NULL);
+    struct test *test = add_test(tests, selection, path,
+                                 selection->arch != ARCH_COUNT ? arch_name(selection->arch) : NULL);
 
     if (!machine_fits || outline.arch_count != 0) {
         test->verdict = VERDICT_SKIPPED;
@@ -174,7 +169,7 @@ static bool find_files(const struct search *search, char *const *paths, GError *
             return false;
         }
     }
-    g_ptr_array_sort(search->files, by_text);
+    g_ptr_array_sort(search->files, text_compare_items);
     return search->files->len != 0 ||
            refuse(error, "%s%s: no scenario was found; a scenario's name ends in .yaml or .yml",
                   paths[0], paths[1] ? " and the rest" : "");

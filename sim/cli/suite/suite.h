@@ -27,6 +27,7 @@ struct test {
 struct selection {
     const struct settings *settings;
     const struct scenario *overrides; /* an empty scenario, with the settings applied */
+    enum architecture arch;           /* as from settings_choose_arch */
     bool takes_images;
     char *const *excluded; /* globs; may be NULL */
     uint64_t shard;        /* from 0 */

@@ -335,10 +335,7 @@ static void a_fault_under_a_tracepoint_is_told_as_without_it(void **state)
 
 int main(int count, char **arguments)
 {
-    enum {
-        OTHER_TEST_COUNT = 9
-    };
-    struct CMUnitTest tests[OTHER_TEST_COUNT + COUNT_OF(cases)] = {
+    const struct CMUnitTest others[] = {
         cmocka_unit_test(hangs_do_not_need_the_whole_budget_to_be_explained),
         cmocka_unit_test(an_unsafe_probe_triple_faults_and_a_safe_one_does_not),
         cmocka_unit_test(events_and_the_stack_survive_a_triple_fault),
@@ -350,10 +347,12 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_fault_under_a_tracepoint_is_told_as_without_it),
         cmocka_unit_test(a_walk_from_any_instruction_reaches_the_threads_start),
     };
+    struct CMUnitTest tests[COUNT_OF(others) + COUNT_OF(cases)];
 
     take_test_arguments(count, arguments);
+    memcpy(tests, others, sizeof(others));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        tests[OTHER_TEST_COUNT + i] = (struct CMUnitTest){
+        tests[COUNT_OF(others) + i] = (struct CMUnitTest){
             .name = cases[i].name,
             .test_func = ends_the_same_on_both_machines,
             .initial_state = (void *)&cases[i],

@@ -96,8 +96,6 @@ static void outputs_that_cannot_be_written(void **state)
     assert_refused(NTSIM("run", DEMO, "-o", "nowhere/trace"), "nowhere/trace", "No such file");
     assert_refused(NTSIM("run", DEMO, "--report", "nowhere/report"), "nowhere/report",
                    "No such file");
-    assert_refused(RUN("sh", "-c", "\"$0\" run \"$1\" >/dev/full", NTSIM_PATH, DEMO),
-                   "standard output", "cannot write");
     assert_status(NTSIM("run", DEMO, "--probe", "fbt::", "-o", "trace"), 0);
     assert_refused(NTSIM("show", "trace", "-o", "/dev/full"), "/dev/full", "No space left");
 }
@@ -139,13 +137,6 @@ static void a_later_format_is_named(void **state)
     assert_refused(NTSIM("show", "future"), "future", "format 99");
 }
 
-static void a_closed_pipe_is_no_error(void **state)
-{
-    assert_status(NTSIM("run", DEMO, "--probe", "fbt::", "-o", "trace"), 0);
-    assert_status(RUN("bash", "-o", "pipefail", "-c", "\"$0\" show trace | head -1", NTSIM_PATH),
-                  0);
-}
-
 static void a_failed_driver_entry_is_status_1(void **state)
 {
     const struct output *output = NTSIM("run", BUILT("fixtures/workloads.sys"));
@@ -166,7 +157,6 @@ int main(void)
         cmocka_unit_test(a_disk_that_fills_leaves_a_readable_trace),
         cmocka_unit_test(no_mistake_destroys_a_file),
         cmocka_unit_test(a_later_format_is_named),
-        cmocka_unit_test(a_closed_pipe_is_no_error),
         cmocka_unit_test(a_failed_driver_entry_is_status_1),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

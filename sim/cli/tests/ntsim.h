@@ -8,6 +8,11 @@
 #define NTSIM_PATH BUILT("ntsim")
 #define NTSIM(...) RUN(NTSIM_PATH, __VA_ARGS__)
 
+/* A script that stops at its first error. $0 is ntsim, and the other arguments follow. */
+#define SHELL(script, ...)                                                                         \
+    RUN("sh", "-ec", "PATH=$PATH:/usr/sbin; export LC_ALL=C.UTF-8; " script, NTSIM_PATH,           \
+        ##__VA_ARGS__)
+
 static const char *const machines[] = {"sim", "qemu"};
 
 #define assert_status(result, expected)                                                            \

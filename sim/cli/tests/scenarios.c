@@ -108,6 +108,7 @@ static void a_program_that_fails_is_named(void **state)
         output->err,
         "crash.exe died of the exception STATUS_ACCESS_VIOLATION (0xc0000005) at crash!write_to");
     assert_contains(output->err, ", writing 0x18.");
+    assert_contains(NTSIM("run", BUILT("tests/steps/wild_call.exe"))->err, ", fetching 0x18.");
 
     write_scenario("steps: [run: {program: crash.exe, expect: {exit: STATUS_ACCESS_VIOLATION}}]");
     assert_status(NTSIM("run", "s.yaml"), 0);

@@ -141,6 +141,11 @@ static void a_scenario_for_another_architecture_or_machine_is_skipped(void **sta
     assert_status(output, 0);
     assert_contains(output->out, "1 passed, 0 failed, 2 skipped");
     assert_status(NTSIM("test", "some/wide.yaml", "--arch", "x86"), 2);
+
+    /* Wine has one architecture. The probe keeps this from starting it. */
+    output = NTSIM("test", "some/both.yaml", "--machine=Wine", "--probe=fbt:echo:");
+    assert_contains(output->out, "both.yaml [x64]");
+    assert_null(strstr(output->out, "[x86]"));
 }
 
 static void bad_usage_runs_nothing(void **state)

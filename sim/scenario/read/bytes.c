@@ -1,6 +1,5 @@
 /* The ways to write a string of bytes. */
 #include "sim/base/file.h"
-#include "sim/scenario/locate.h"
 #include "sim/scenario/read/reader.h"
 
 #define SPACES     " \t\r\n"
@@ -119,15 +118,14 @@ static void add_integers(struct reader *reader, const struct node *node,
 
 static void add_file(struct reader *reader, const struct node *node, const struct pattern *pattern)
 {
-    const char *name = read_name(reader, node);
+    const char *path = read_data_path(reader, node);
     g_autoptr(GError) error = NULL;
-    char *path = locate_file(reader->folder, name, reader->scenario->arch, &error);
-    g_autoptr(GBytes) bytes =
-        path ? file_read(path, PLAN_MAX_TRANSFER, "a file of data", &error) : NULL;
 
-    if (path) {
-        g_ptr_array_add(reader->scenario->data_paths, path);
+    if (!path) {
+        return;
     }
+    g_autoptr(GBytes) bytes = file_read(path, PLAN_MAX_TRANSFER, "a file of data", &error);
+
     if (!bytes) {
         reader_fail(reader, node->line, "%s", error->message);
         return;

@@ -1,5 +1,4 @@
 /* The kernel's own devices: disks and the keyboard. */
-#include "sim/scenario/locate.h"
 #include "sim/scenario/read/steps.h"
 
 enum {
@@ -8,6 +7,7 @@ enum {
     LARGEST_DISK = 2000,
     USUAL_DISK = 32,
     MOST_KEYS = 512,
+    LAST_SCAN_CODE = 0xe07f, /* with the prefix of an extended key */
 };
 
 /* D or D:, in either case; or else 0. */
@@ -32,7 +32,6 @@ static void read_disk(struct reader *reader, const struct node *node, struct sce
 {
     const bool is_short = node->kind != NODE_MAPPING && !node_is_null(node);
     const struct node *image = is_short ? node : node_get(node, "image");
-    g_autoptr(GError) error = NULL;
 
     if (!is_short) {
         read_mapping(reader, node, "image size write-back");
@@ -46,17 +45,7 @@ static void read_disk(struct reader *reader, const struct node *node, struct sce
         reader_fail(reader, disk->line,
                     "'size' is for an empty disk, and 'write-back' for an 'image'");
     }
-    const char *name = read_name(reader, image);
-    char *path = image && !reader->error
-                     ? locate_file(reader->folder, name, reader->scenario->arch, &error)
-                     : NULL;
-
-    if (error) {
-        reader_fail(reader, image->line, "%s", error->message);
-    } else if (path) {
-        g_ptr_array_add(reader->scenario->data_paths, path);
-        disk->path = path;
-    }
+    disk->path = read_data_path(reader, image);
 }
 
 void read_disks(struct reader *reader, const struct node *node)
@@ -98,7 +87,7 @@ void read_plug(struct reader *reader, const struct draft *draft)
     draft_finish(reader, draft, step);
 }
 
-/* A US keyboard's, in the order of their scan codes. A capital is the same key. */
+/* `layout` has a US keyboard's keys by scan code, and \1 for others. A capital is the same key. */
 static void add_keys(struct reader *reader, const struct node *node, GArray *codes)
 {
     static const char layout[] =
@@ -124,8 +113,8 @@ void read_press_keys(struct reader *reader, const struct draft *draft)
 
     add_keys(reader, draft_get(draft, "text"), codes);
     FOR_EACH_ITEM (item, reader, draft_get(draft, "codes")) {
-        g_array_append_vals(codes, &(uint16_t){(uint16_t)read_number(reader, item, 1, 0xe07f, 1)},
-                            1);
+        g_array_append_vals(
+            codes, &(uint16_t){(uint16_t)read_number(reader, item, 1, LAST_SCAN_CODE, 1)}, 1);
     }
     if (codes->len == 0 || codes->len > MOST_KEYS) {
         reader_fail(reader, draft->item->line,

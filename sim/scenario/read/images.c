@@ -1,4 +1,4 @@
-/* The names of drivers, programs and probes. */
+/* The names of drivers, programs, other files and probes. */
 #include "sim/base/file.h"
 #include "sim/base/text.h"
 #include "sim/scenario/locate.h"
@@ -148,4 +148,22 @@ size_t read_probe(struct reader *reader, const struct node *node, enum probe_pur
     }
     scenario_add_probe(scenario, spec, purpose, line);
     return scenario->probe_uses->len - 1;
+}
+
+const char *read_data_path(struct reader *reader, const struct node *node)
+{
+    const char *name = read_name(reader, node);
+    g_autoptr(GError) error = NULL;
+
+    if (!node || reader->error) {
+        return NULL;
+    }
+    char *path = locate_file(reader->folder, name, reader->scenario->arch, &error);
+
+    if (path) {
+        g_ptr_array_add(reader->scenario->data_paths, path);
+    } else {
+        reader_fail(reader, node->line, "%s", error->message);
+    }
+    return path;
 }

@@ -91,6 +91,9 @@ bool reader_names_tracer(const struct reader *reader, const struct node *node);
 /* The index of the new use. */
 size_t read_probe(struct reader *reader, const struct node *node, enum probe_purpose purpose);
 
+/* The path of a file of data, which the scenario keeps among its inputs; or NULL. */
+const char *read_data_path(struct reader *reader, const struct node *node);
+
 /* setup.c */
 void read_files(struct reader *reader, const struct node *node);
 void read_registry(struct reader *reader, const struct node *node);

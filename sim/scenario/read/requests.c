@@ -13,6 +13,10 @@ enum {
     FILE_SHARE_WRITE = 2,
     FILE_SHARE_DELETE = 4,
     FILE_OPEN = 1,
+    FILE_DEVICE_UNKNOWN = 0x22,
+    FILE_READ_ACCESS = 1,
+    FILE_WRITE_ACCESS = 2,
+    LAST_CONTROL_FUNCTION = 0xfff,
     MAX_DIGITS_IN_A_LENGTH = 5,
 };
 
@@ -98,7 +102,7 @@ static void add_open(struct reader *reader, const struct draft *draft, GBytes *p
         reader_fail(reader, draft->item->line, "a scenario may open %d handles", PLAN_MAX_HANDLES);
     }
     draft_finish(reader, draft, step);
-    handle.is_open = step_allows(step, STEP_SUCCESS);
+    handle.is_open = step_may_succeed(step);
     g_array_append_val(reader->handles, handle);
 }
 
@@ -147,21 +151,23 @@ void read_close(struct reader *reader, const struct draft *draft)
 /* A number, or CTL_CODE's arguments. */
 static uint32_t read_control_code(struct reader *reader, const struct node *node)
 {
-    static const uint32_t rights[] = {0, 1, 2};
+    static const uint32_t rights[] = {0, FILE_READ_ACCESS, FILE_WRITE_ACCESS};
 
     if (!node || node->kind != NODE_MAPPING ||
         !read_mapping(reader, node, "device function method access")) {
         return (uint32_t)read_number(reader, node, 0, UINT32_MAX, 0);
     }
-    const uint64_t device = read_number(reader, node_get(node, "device"), 0, UINT16_MAX, 0x22);
-    const uint64_t function = read_number(
-        reader, reader_require(reader, node, node_get(node, "function"), "function"), 0, 0xfff, 0);
+    const uint64_t device =
+        read_number(reader, node_get(node, "device"), 0, UINT16_MAX, FILE_DEVICE_UNKNOWN);
+    const uint64_t function =
+        read_number(reader, reader_require(reader, node, node_get(node, "function"), "function"), 0,
+                    LAST_CONTROL_FUNCTION, 0);
     const unsigned method =
         read_choice(reader, node_get(node, "method"), "buffered in-direct out-direct neither", 0);
     const uint32_t access =
         read_bits(reader, node_get(node, "access"), "any read write", rights, 0);
 
-    if (access > 3) {
+    if (access > (FILE_READ_ACCESS | FILE_WRITE_ACCESS)) {
         reader_want(reader, node_get(node, "access"), "any, read, write or [read, write]");
     }
     return (uint32_t)(device << 16 | access << 14 | function << 2 | method);

@@ -1,5 +1,4 @@
-/* Making the probes of the whole-system providers, and finding the functions that two of them
- * watch. */
+/* Making the whole-system providers' probes, and finding the functions that two of them watch. */
 #include <inttypes.h>
 
 #include "sim/base/text.h"

@@ -2,11 +2,6 @@
 
 #include "sim/base/text.h"
 
-static int by_text(const void *first, const void *second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 /* The paths of what has this name in the folder, whatever its case. */
 static GPtrArray *find_entries(const char *folder, const char *name)
 {
@@ -22,7 +17,7 @@ static GPtrArray *find_entries(const char *folder, const char *name)
             g_ptr_array_add(paths, g_build_filename(folder, entry, NULL));
         }
     }
-    g_ptr_array_sort(paths, by_text);
+    g_ptr_array_sort(paths, text_compare_items);
     return paths;
 }
 

@@ -1,5 +1,4 @@
-/* Names for places in a trace's modules. A module's files are looked for when it is first needed.
- */
+/* Names for places in a trace's modules. A module's files are looked for when first needed. */
 #pragma once
 
 #include "sim/trace/facts.h"

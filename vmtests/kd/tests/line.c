@@ -1,5 +1,4 @@
-/* The client and the target's link, on a bad line. They take turns, and time passes when both wait.
- */
+/* The client and the target's link on a bad line. They take turns; time passes when both wait. */
 #include "cores/kd/link.h"
 #include "sim/tests/test.h"
 #include "vmtests/kd/requests.h"
