@@ -13,6 +13,7 @@
 #define MSR_STAR       0xc0000081U
 #define MSR_LSTAR      0xc0000082U
 #define MSR_FMASK      0xc0000084U
+#define MSR_TSC_AUX    0xc0000103U
 #define PHYSICAL_LIMIT (1ULL << 52)
 #define CR0_AT_RESET   0x10U
 #define DR7_ENABLES    0xffU
@@ -422,7 +423,7 @@ static int on_rdtsc(uc_engine *unicorn, void *context)
 
 static int on_rdtscp(uc_engine *unicorn, void *context)
 {
-    uc_x86_msr auxiliary = {.rid = 0xc0000103};
+    uc_x86_msr auxiliary = {.rid = MSR_TSC_AUX};
 
     uc_reg_read(unicorn, UC_X86_REG_MSR, &auxiliary);
     uc_reg_write(unicorn, UC_X86_REG_RCX, &(uint64_t){auxiliary.value & UINT32_MAX});

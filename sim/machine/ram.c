@@ -1,14 +1,15 @@
 #include "sim/machine/ram.h"
 
 struct ram_image {
-    size_t frame_count;
-    uint8_t *frames[]; /* counted boxes, or NULL for zeros */
+    size_t frame_count; /* All later frames are zeros. */
+    uint8_t *frames[];  /* counted boxes, or NULL for zeros */
 };
 
 /* RAM is as in `base`, but for the frames in `written`. */
 struct ram_log {
     struct ram_image *base;
     GArray *written; /* of size_t */
+    size_t extent;   /* No frame from here on has ever been written. */
     bool is_written[];
 };
 
@@ -18,6 +19,11 @@ static struct ram_image *image_new(size_t frame_count)
 
     image->frame_count = frame_count;
     return image;
+}
+
+static uint8_t *frame_in(const struct ram_image *image, size_t frame)
+{
+    return frame < image->frame_count ? image->frames[frame] : NULL;
 }
 
 static void release_frames(void *data)
@@ -39,7 +45,7 @@ void ram_start_log(struct ram *ram)
     const size_t frame_count = ram->size / PAGE_SIZE;
 
     ram->log = g_malloc0(sizeof(*ram->log) + frame_count * sizeof(bool));
-    ram->log->base = image_new(frame_count);
+    ram->log->base = image_new(0);
     ram->log->written = g_array_new(FALSE, FALSE, sizeof(size_t));
 }
 
@@ -55,6 +61,7 @@ static void note_frame(struct ram_log *log, size_t frame)
     if (!log->is_written[frame]) {
         log->is_written[frame] = true;
         g_array_append_val(log->written, frame);
+        log->extent = MAX(log->extent, frame + 1);
     }
 }
 
@@ -91,12 +98,12 @@ static void rebase(struct ram_log *log, struct ram_image *image)
 struct ram_image *ram_save(const struct ram *ram)
 {
     struct ram_log *log = ram->log;
-    struct ram_image *image = image_new(log->base->frame_count);
+    struct ram_image *image = image_new(log->extent);
 
     for (size_t i = 0; i < image->frame_count; i++) {
         if (log->is_written[i]) {
             image->frames[i] = g_rc_box_dup(PAGE_SIZE, ram->bytes + i * PAGE_SIZE);
-        } else if (log->base->frames[i]) {
+        } else if (frame_in(log->base, i)) {
             image->frames[i] = g_rc_box_acquire(log->base->frames[i]);
         }
     }
@@ -110,15 +117,15 @@ void ram_restore(const struct ram *ram, struct ram_image *image,
     static const uint8_t zeros[PAGE_SIZE];
     struct ram_log *log = ram->log;
 
-    for (size_t i = 0; image != log->base && i < image->frame_count; i++) {
-        if (image->frames[i] != log->base->frames[i]) {
+    for (size_t i = 0; image != log->base && i < MAX(image->frame_count, log->extent); i++) {
+        if (frame_in(image, i) != frame_in(log->base, i)) {
             note_frame(log, i);
         }
     }
     for (size_t i = 0; i < log->written->len; i++) {
         const size_t frame = g_array_index(log->written, size_t, i);
 
-        memcpy(ram->bytes + frame * PAGE_SIZE, image->frames[frame] ?: zeros, PAGE_SIZE);
+        memcpy(ram->bytes + frame * PAGE_SIZE, frame_in(image, frame) ?: zeros, PAGE_SIZE);
         on_frame(context, frame);
     }
     rebase(log, image);

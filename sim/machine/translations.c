@@ -9,15 +9,17 @@ struct translated_frame {
 void translations_init(struct translations *translations, struct emulator *emulator,
                        const struct ram *ram)
 {
-    *translations = (struct translations){emulator, ram,
-                                          g_new0(struct translated_frame, ram->size / PAGE_SIZE)};
+    *translations = (struct translations){
+        .emulator = emulator,
+        .ram = ram,
+        .frames = g_new0(struct translated_frame, ram->size / PAGE_SIZE),
+        .copies = g_hash_table_new_full(NULL, NULL, g_free, NULL),
+    };
 }
 
 void translations_clear(struct translations *translations)
 {
-    for (size_t i = 0; i < translations->ram->size / PAGE_SIZE; i++) {
-        g_free(translations->frames[i].copy);
-    }
+    g_hash_table_unref(translations->copies);
     g_free(translations->frames);
 }
 
@@ -56,6 +58,7 @@ void translations_check(const struct translations *translations, size_t frame)
     } else {
         emulator_forget_code(translations->emulator, frame * PAGE_SIZE, PAGE_SIZE);
         record->copy = g_malloc(PAGE_SIZE);
+        g_hash_table_add(translations->copies, record->copy);
     }
     memcpy(record->copy, translations->ram->bytes + frame * PAGE_SIZE, PAGE_SIZE);
     record->is_in_doubt = false;
@@ -67,7 +70,7 @@ void translations_hand_over(const struct translations *translations, size_t fram
     struct translated_frame *record = &translations->frames[frame];
 
     emulator_forget_code(translations->emulator, frame * PAGE_SIZE, PAGE_SIZE);
-    g_clear_pointer(&record->copy, g_free);
+    g_hash_table_remove(translations->copies, g_steal_pointer(&record->copy));
     if (!record->is_guarded) {
         emulator_guard_frame(translations->emulator, frame);
         record->is_guarded = true;

@@ -13,6 +13,7 @@ struct translations {
     struct emulator *emulator;
     const struct ram *ram;
     struct translated_frame *frames;
+    GHashTable *copies; /* It owns theirs, so that clearing need not touch every frame. */
 };
 
 void translations_init(struct translations *translations, struct emulator *emulator,
