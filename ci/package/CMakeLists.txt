@@ -2,11 +2,18 @@
 set(home lib/ntsim)
 
 install(TARGETS ntsim DESTINATION ${home})
-set_target_properties(ntsim PROPERTIES INSTALL_RPATH $ORIGIN)
+# One search path serves before and after installing. CMake's own way pads the first with an empty
+# entry, which would load libraries from the current folder.
+set_target_properties(ntsim PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 file(CREATE_LINK ../${home}/ntsim ${CMAKE_CURRENT_BINARY_DIR}/ntsim SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ntsim DESTINATION bin)
-file(GLOB own_unicorn ${PROJECT_SOURCE_DIR}/.deps/unicorn/lib/libunicorn.so.*)
-install(FILES ${own_unicorn} DESTINATION ${home})
+list(GET unicorn_LINK_LIBRARIES 0 unicorn_library)
+cmake_path(GET unicorn_library PARENT_PATH unicorn_folder)
+if(NOT unicorn_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    file(GLOB own_unicorn ${unicorn_folder}/libunicorn.so.*)
+    file(COPY ${own_unicorn} DESTINATION ${PROJECT_BINARY_DIR})
+    install(FILES ${own_unicorn} DESTINATION ${home})
+endif()
 
 install(DIRECTORY ${NTSIM_GUEST_DIR} ${PROJECT_BINARY_DIR}/windows DESTINATION ${home})
 install(FILES ${PROJECT_SOURCE_DIR}/vmtests/windows/prepare.cmd DESTINATION ${home}/windows)
@@ -36,4 +43,6 @@ endif()
 if(NOT NTSIM_SANITIZE)
     add_test(NAME packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
     set_tests_properties(packages PROPERTIES TIMEOUT 600 ENVIRONMENT CC=${CMAKE_C_COMPILER})
+    add_test(NAME fresh_clone COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fresh-clone.sh ${PROJECT_SOURCE_DIR})
+    set_tests_properties(fresh_clone PROPERTIES TIMEOUT 1800 LABELS long)
 endif()

@@ -28,6 +28,11 @@ embed() {
     [[ $("$1/embed") == $'square(3) = 9\nsquare(9) = 81' ]]
 }
 
+# Libraries never come from the current folder.
+: >libpopt.so.0
+"$build/ntsim" --version >/dev/null
+rm libpopt.so.0
+
 cmake --install "$build" --prefix "$scratch/first" >/dev/null
 mv first installed
 use "$scratch/installed"
