@@ -12,10 +12,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# The least of three runs' seconds.
+# The least of some runs' seconds: three, or $runs.
 seconds() {
     local start
-    for _ in 1 2 3; do
+    for _ in $(seq "${runs:-3}"); do
         start=$EPOCHREALTIME
         "$@" >/dev/null || exit
         echo "$start $EPOCHREALTIME"
@@ -39,9 +39,30 @@ calls() {
     echo "$1${2:+-traced}.yaml"
 }
 
+# functions COUNT: the name of a driver that has so many functions, and calls each once.
+functions() {
+    {
+        echo 'static volatile int sum;'
+        seq "$1" | sed 's/.*/__attribute__((noinline)) void f&(void) { sum += &; }/'
+        echo 'int DriverEntry(void) {'
+        seq "$1" | sed 's/.*/f&();/'
+        echo 'return 0; }'
+    } | x86_64-w64-mingw32-gcc -x c - -O1 -shared -nostdlib -Wl,--subsystem,native,--entry,DriverEntry -o "f$1.sys"
+    echo "f$1.sys"
+}
+
+# scaling LABEL SMALL LARGE ARGUMENT...: runs ntsim with each of the two as its last argument.
+scaling() {
+    local label=$1 small=$2 large=$3
+    shift 3
+    row "Ten times the $label" '10; 1' '%.1f in time; %.2f in memory' \
+        "$(seconds "$ntsim" "$@" "$large") / $(seconds "$ntsim" "$@" "$small"),
+         $(peak_kib "$ntsim" "$@" "$large") / $(peak_kib "$ntsim" "$@" "$small")"
+}
+
 printf '%-44s %-12s %s\n' '' target measured
-sim=$(seconds "$ntsim" run "$build/fixtures/demo.sys")
-qemu=$(seconds "$ntsim" run "$build/fixtures/demo.sys" --machine qemu)
+sim=$(runs=20 seconds "$ntsim" run "$build/fixtures/demo.sys")
+qemu=$(runs=20 seconds "$ntsim" run "$build/fixtures/demo.sys" --machine qemu)
 row 'Start to exit, QEMU / simulator' '4 or more' '%.1f (%.0f ms, %.0f ms)' "$qemu / $sim, $qemu * 1e3, $sim * 1e3"
 
 for machine in sim qemu; do
@@ -60,15 +81,19 @@ theirs=$(seconds uftrace record --no-libcall -P square "$embed" 5000000 unprobed
 ours="($ours - $plain) / 0.005" theirs="($theirs - $start - $plain) / 0.005"
 row 'A native traced call, fbt / uftrace' '0.5 or less' '%.2f (%.0f ns, %.0f ns)' "($ours) / ($theirs), $ours, $theirs"
 
-few=$(seconds "$ntsim" run "$(calls 100000 fbt:cost:add)" -o few.trace)
-many=$(seconds "$ntsim" run "$(calls 1000000 fbt:cost:add)" -o many.trace)
+"$ntsim" run "$(calls 100000 fbt:cost:add)" -o few.trace
+"$ntsim" run "$(calls 1000000 fbt:cost:add)" -o many.trace
 "$ntsim" run "$build/fixtures/conformance.sys" --probe 'fbt:nt:*' -o kernel.trace --report kernel.json >/dev/null 2>&1
 row 'Bytes an event, the whole kernel' '12 or less' '%.1f' "$(stat -c %s kernel.trace) / $(jq .events.written kernel.json)"
 row 'Summary, millions of events a second' '20 or more' '%.1f' "2 / $(seconds "$ntsim" show many.trace --format summary)"
 
-row 'Ten times the events: time to record' '10 or less' '%.1f' "$many / $few"
+scaling 'run length' "$(calls 3000000)" "$(calls 30000000)" run
+scaling 'events: recording' "$(calls 100000 fbt:cost:add)" "$(calls 1000000 fbt:cost:add)" run -o run.trace
 for format in tree summary jsonl perfetto folded; do
-    row "Ten times the events: $format" '10; 1' '%.1f in time; %.2f in memory' \
-        "$(seconds "$ntsim" show many.trace -f $format) / $(seconds "$ntsim" show few.trace -f $format),
-         $(peak_kib "$ntsim" show many.trace -f $format) / $(peak_kib "$ntsim" show few.trace -f $format)"
+    scaling "events: $format" few.trace many.trace show --format $format
+done
+few=$(functions 1500) many=$(functions 15000)
+for provider in fbt tp; do
+    row "Ten times the probes: $provider" '10' '%.1f in time' \
+        "$(seconds "$ntsim" run "$many" -p "$provider:f*:*" -o run.trace) / $(seconds "$ntsim" run "$few" -p "$provider:f*:*" -o run.trace)"
 done

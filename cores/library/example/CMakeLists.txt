@@ -10,5 +10,6 @@ else()
     find_package(ntsim REQUIRED)
 endif()
 
+find_package(Threads REQUIRED)
 add_executable(embed embed.c)
-target_link_libraries(embed PRIVATE ntsim::cores)
+target_link_libraries(embed PRIVATE ntsim::cores Threads::Threads)

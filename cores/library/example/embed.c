@@ -1,9 +1,11 @@
 /* The probe and log cores in a Linux program for x86-64. It patches a function of its own.
  * `embed CALLS [unprobed]` only makes that many calls, for a benchmark.
  */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cores/log/reader.h"
 #include "cores/patch/plan.h"
@@ -11,7 +13,8 @@
 
 enum {
     PAGE = 4096,
-    SLOT_COUNT = 1024,
+    SLOT_COUNT = 1 << 16,
+    READER_PAUSE = 200, /* microseconds, in which a third of the ring may fill */
     DEPTH = 64,
     KNOWN_SIZE = 32, /* bytes of code from the function's start that the planner may look at */
 };
@@ -27,7 +30,7 @@ square(unsigned long number)
     return number * number;
 }
 
-/* The one thing that the cores ask of their embedder. This program has one thread. */
+/* The one thing that the cores ask of their embedder. One thread makes the calls. */
 static __attribute__((target("general-regs-only"))) void identify(struct fbt_caller *caller)
 {
     caller->thread = caller->pid = caller->tid = 1;
@@ -88,27 +91,50 @@ static void print_event(void *unused, const struct log_event *event)
     }
 }
 
-static void count_event(void *count, const struct log_event *event)
+struct counter {
+    struct log_reader *reader;
+    atomic_bool is_over;
+    unsigned long events;
+};
+
+static void count_event(void *context, const struct log_event *event)
 {
+    struct counter *counter = context;
+
     (void)event;
-    ++*(unsigned long *)count;
+    counter->events++;
+}
+
+static void *keep_counting(void *context)
+{
+    struct counter *counter = context;
+
+    while (!counter->is_over) {
+        log_reader_drain(counter->reader, count_event, counter);
+        usleep(READER_PAUSE);
+    }
+    log_reader_finish(counter->reader, count_event, counter);
+    return NULL;
 }
 
 static __typeof__(square) *volatile function = square; /* so that each call is made */
 
-/* Returns how many events there were. */
+/* Returns how many events a second thread has read meanwhile. */
 static unsigned long make_calls(struct log_reader *reader, unsigned long calls)
 {
-    unsigned long events = 0;
+    struct counter counter = {.reader = reader};
+    pthread_t thread;
 
+    fbt_thunk_engine.log->patience = UINT32_MAX - 1; /* A writer waits rather than drops. */
+    if (pthread_create(&thread, NULL, keep_counting, &counter) != 0) {
+        abort();
+    }
     for (unsigned long i = 0; i < calls; i++) {
         function(i);
-        if (i % (SLOT_COUNT / 4) == 0) {
-            log_reader_drain(reader, count_event, &events);
-        }
     }
-    log_reader_finish(reader, count_event, &events);
-    return events;
+    counter.is_over = true;
+    pthread_join(thread, NULL);
+    return counter.events;
 }
 
 int main(int argc, char **argv)
