@@ -31,3 +31,10 @@ add_subdirectory(sim)
 add_subdirectory(vmtests)
 add_subdirectory(sim/conformance)
 add_subdirectory(ci/package)
+
+foreach(page IN ITEMS README.md docs/your-driver.md)
+    cmake_path(GET page STEM name)
+    add_test(NAME examples_${name}
+        COMMAND ${PROJECT_SOURCE_DIR}/ci/examples.sh ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/${page})
+    set_tests_properties(examples_${name} PROPERTIES TIMEOUT 600)
+endforeach()

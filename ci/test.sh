@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and runs every test: plainly, and then under ASan and UBSan.
+# Installs what is missing, builds, and runs the tests, but for those that ci/test-long.sh runs.
 # Any arguments go to CTest.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 ci/setup.sh --dev
 ci/build.sh
-ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
-
-cmake -S . -B build/sanitized -G Ninja -DNTSIM_SANITIZE=ON --log-level=WARNING >/dev/null
-cmake --build build/sanitized
-ctest --test-dir build/sanitized --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error --label-exclude long "$@"

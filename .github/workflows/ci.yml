@@ -21,12 +21,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4]
+        script: [test.sh, test-long.sh]
     steps:
       - run: apt-get update && apt-get install --yes git ca-certificates curl bzip2
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: PATH=$PATH:$(dirname "$MAMBA_EXE") ci/test.sh --tests-information ${{ matrix.shard }},,4
+      - run: git config --global --add safe.directory '*' && PATH=$PATH:$(dirname "$MAMBA_EXE") ci/${{ matrix.script }}
 
   # It needs a runner of your own with KVM, and the variable NTSIM_WINDOWS_IMAGE. See docs/vm.md.
   windows:
