@@ -48,7 +48,7 @@ ntsim_host_test(log_threads SOURCES log/tests/threads.c USES cores)
 
 find_library(NTSIM_LIBNTFS ntfs-3g)
 if(NTSIM_LIBNTFS)
-    ntsim_host_test(ntfs SOURCES ntfs/tests/snapshot.c ntfs/tests/ntfs_3g.c ../sim/cli/tests/ntsim.c
+    ntsim_host_test(ntfs SOURCES ntfs/tests/snapshot.c ntfs/tests/ntfs_3g.c
         USES sim_test_support ${NTSIM_LIBNTFS})
 else()
     add_test(NAME ntfs COMMAND sh -c "echo 'There is no libntfs-3g. Run ci/setup.sh --dev.'; exit 1")

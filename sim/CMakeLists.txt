@@ -57,7 +57,8 @@ foreach(arch IN LISTS NTSIM_ARCHITECTURES)
         controller_${arch} loader_${arch} ntdll_${arch} ntoskrnl_${arch} tracer_${arch})
 endforeach()
 
-ntsim_host_library(sim_test_support SOURCES tests/scratch.c USES sim_base PkgConfig::cmocka)
+ntsim_host_library(sim_test_support SOURCES tests/ntsim.c tests/scratch.c USES sim_base PkgConfig::cmocka)
+target_compile_definitions(sim_test_support PRIVATE NTSIM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 ntsim_host_test(probe_spec SOURCES base/tests/probe_spec.c USES sim_base)
 ntsim_host_test(trace SOURCES trace/tests/trace.c USES sim_trace sim_test_support)
@@ -68,7 +69,7 @@ ntsim_host_test(etw_print SOURCES trace/tests/etw.c USES sim_trace)
 ntsim_host_test(etw_corpus SOURCES trace/tests/etw_corpus.c USES sim_pt)
 set_tests_properties(etw_corpus PROPERTIES SKIP_REGULAR_EXPRESSION "NTSIM_CORPUS does not name")
 foreach(name IN ITEMS calls filters symbols)
-    ntsim_host_test(show_${name} SOURCES views/tests/${name}.c views/tests/sample.c cli/tests/ntsim.c
+    ntsim_host_test(show_${name} SOURCES views/tests/${name}.c views/tests/sample.c
         USES sim_inspect sim_test_support)
 endforeach()
 ntsim_guest_objects(ddk_constants_check SOURCES trace/tests/constants.c)
@@ -78,10 +79,10 @@ ntsim_host_test(scenario_read SOURCES scenario/tests/read.c USES sim_scenario si
 ntsim_host_test(snapshot SOURCES scenario/tests/snapshot.c USES sim_scenario)
 foreach(name IN ITEMS arguments explore exports faults guest_text hangs input lab probes scenarios
                       selection sources steps suite terminal tracing)
-    ntsim_host_test(${name} SOURCES cli/tests/${name}.c cli/tests/ntsim.c USES sim_test_support)
+    ntsim_host_test(${name} SOURCES cli/tests/${name}.c USES sim_test_support)
 endforeach()
-ntsim_host_test(gdb SOURCES debug/tests/gdb.c cli/tests/ntsim.c USES sim_test_support)
-ntsim_host_test(dump SOURCES cli/tests/dump.c cli/tests/ntsim.c USES sim_machine sim_test_support)
+ntsim_host_test(gdb SOURCES debug/tests/gdb.c USES sim_test_support)
+ntsim_host_test(dump SOURCES cli/tests/dump.c USES sim_machine sim_test_support)
 
 ntsim_guest_driver(stubborn SOURCES cli/tests/stubborn.c
     OUTPUT ${PROJECT_BINARY_DIR}/tests/steps/<subfolder>stubborn.sys

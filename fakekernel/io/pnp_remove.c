@@ -76,8 +76,7 @@ NTSTATUS PnpQueryRemove(PNP_NODE *Top)
     NTSTATUS Status = STATUS_SUCCESS;
     PNP_NODE *Node;
 
-    FOR_EACH_UP_TO(Node, Top)
-    {
+    FOR_EACH_UP_TO (Node, Top) {
         if (NT_SUCCESS(Status) && PnpIsInService(Node)) {
             Status = PnpAskToRemove(Node);
         }
@@ -165,8 +164,7 @@ VOID PnpSurpriseRemove(PNP_NODE *Top)
 {
     PNP_NODE *Node;
 
-    FOR_EACH_UP_TO(Node, Top)
-    {
+    FOR_EACH_UP_TO (Node, Top) {
         if (PnpIsInService(Node)) {
             Node->Stage = PnpSurpriseRemoved;
             IopSendToStack(Node->Pdo, PNP_REQUEST(IRP_MN_SURPRISE_REMOVAL), NULL);

@@ -32,8 +32,7 @@ static VOID LdrpAllocateTls(VOID)
 {
     PVOID *Blocks = LdrpTlsCount != 0 ? LdrpAllocate(LdrpTlsCount * sizeof(PVOID)) : NULL;
 
-    FOR_EACH_MODULE(Entry)
-    {
+    FOR_EACH_MODULE (Entry) {
         const IMAGE_TLS_DIRECTORY *Tls = Blocks ? LdrpTlsOf(Entry) : NULL;
 
         if (Tls) {
@@ -115,8 +114,7 @@ static VOID LdrpInitializeProcess(PEB *Peb)
 {
     Peb->ProcessHeap = &RtlpProcessHeap;
     LdrpOpenImages();
-    FOR_EACH_MODULE(Entry)
-    {
+    FOR_EACH_MODULE (Entry) {
         const IMAGE_TLS_DIRECTORY *Tls = LdrpTlsOf(Entry);
 
         if (Tls) {

@@ -9,8 +9,7 @@ VOID LdrpOpenImages(VOID)
 {
     struct pe_image *Image = LdrpImages;
 
-    FOR_EACH_MODULE(Entry)
-    {
+    FOR_EACH_MODULE (Entry) {
         if (pe_image_open(Image++, Entry->DllBase, Entry->SizeOfImage, PE_LAYOUT_MAPPED) != PE_OK) {
             NtTerminateProcess(NtCurrentProcess(), STATUS_INVALID_IMAGE_FORMAT);
         }
@@ -38,8 +37,7 @@ const struct pe_image *LdrpImageOf(const LDR_DATA_TABLE_ENTRY *Entry)
 
 NTSTATUS NTAPI LdrFindEntryForAddress(const VOID *Address, LDR_DATA_TABLE_ENTRY **Found)
 {
-    FOR_EACH_MODULE(Entry)
-    {
+    FOR_EACH_MODULE (Entry) {
         if ((ULONG_PTR)Address - (ULONG_PTR)Entry->DllBase < Entry->SizeOfImage) {
             *Found = Entry;
             return STATUS_SUCCESS;
@@ -61,8 +59,7 @@ static BOOLEAN LdrpHasName(const LDR_DATA_TABLE_ENTRY *Entry, PCUNICODE_STRING N
 
 static LDR_DATA_TABLE_ENTRY *LdrpFindModule(PCUNICODE_STRING Name)
 {
-    FOR_EACH_MODULE(Entry)
-    {
+    FOR_EACH_MODULE (Entry) {
         if (LdrpHasName(Entry, Name)) {
             return Entry;
         }

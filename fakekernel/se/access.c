@@ -108,8 +108,7 @@ static ACCESS_MASK SepAllowedAccess(const VOID *Descriptor, const TOKEN *Token,
     if (!Dacl) {
         return Everything;
     }
-    FOR_EACH_ACE(Ace, Dacl)
-    {
+    FOR_EACH_ACE (Ace, Dacl) {
         if (!SepIsPlainAce(&Ace->Header) || (Ace->Header.AceFlags & INHERIT_ONLY_ACE) ||
             !SepTokenHasSid(Token, &Ace->SidStart)) {
             continue;

@@ -47,8 +47,7 @@ BOOLEAN NTAPI RtlValidAcl(PACL Acl)
         !SepAceAt(Acl, Acl->AceCount)) {
         return FALSE;
     }
-    FOR_EACH_ACE(Ace, Acl)
-    {
+    FOR_EACH_ACE (Ace, Acl) {
         const ULONG Size = Ace->Header.AceSize;
 
         if (SepIsPlainAce(&Ace->Header) &&

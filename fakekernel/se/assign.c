@@ -31,8 +31,7 @@ static NTSTATUS SepStore(const SE_PARTS *Parts, POOL_TYPE PoolType, PGENERIC_MAP
     const ACL *Dacl = NT_SUCCESS(Status) ? SepUnpack(*Stored).Parts[SeDacl] : NULL;
 
     if (Dacl) {
-        FOR_EACH_ACE(Ace, Dacl)
-        {
+        FOR_EACH_ACE (Ace, Dacl) {
             if (SepIsPlainAce(&Ace->Header) && !(Ace->Header.AceFlags & INHERIT_ONLY_ACE)) {
                 RtlMapGenericMask(&Ace->Mask, Mapping);
             }
@@ -70,8 +69,7 @@ static PACL SepInheritAcl(const ACL *Parent, BOOLEAN IsContainer, PSID Owner)
 
     if (Acl) {
         RtlCreateAcl(Acl, min(Most, MAXUSHORT), Parent->AclRevision);
-        FOR_EACH_ACE(Ace, Parent)
-        {
+        FOR_EACH_ACE (Ace, Parent) {
             if (SepIsPlainAce(&Ace->Header)) {
                 SepInheritAce(Acl, Ace, IsContainer, Owner);
             }

@@ -38,6 +38,14 @@ bool text_has_extension(const char *path, const char *extension);
 /* Takes decimal, and hexadecimal after 0x. Leaves `*number` alone if it fails. */
 bool text_to_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number);
 
+/* The byte for the two hex digits at `pair`, or -1. It reads no further than a NUL. */
+static inline int text_hex_pair(const char *pair)
+{
+    return g_ascii_isxdigit(pair[0]) && g_ascii_isxdigit(pair[1])
+               ? g_ascii_xdigit_value(pair[0]) << 4 | g_ascii_xdigit_value(pair[1])
+               : -1;
+}
+
 /* "s" unless `count` is 1. */
 static inline const char *plural(uint64_t count)
 {

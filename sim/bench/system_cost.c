@@ -5,6 +5,8 @@
 #include "sim/bench/counting.h"
 
 #define COPY "copy: {from: 'D:\\a', to: 'D:\\b'}"
+#define DEVICES                                                                                    \
+    "disks: {D: {size: 8}}\nkeyboard: true\nfiles: {'D:\\a': {repeat: '55', times: 262144}}\n"
 
 enum {
     BUDGET = 300
@@ -15,7 +17,7 @@ static const char *const architectures[] = {"x86", "x64"};
 struct workload {
     const char *label;
     const char *probes;
-    const char *idle_probes; /* These attach the filter, and log nothing of the steps. */
+    const char *idle_probes; /* These get the provider ready, and log nothing of the steps. */
     const char *steps;
     unsigned rounds;
     bool has_budget;
@@ -30,7 +32,7 @@ static const struct workload workloads[] = {
     {"net", "'net::'", "'net::attach'", "bind: 7, send: {port: 7, data: '00'}, read: 1, close", 100,
      false},
     {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 50, false},
-    {"proc", "'proc::'", NULL, "run: counting", 4, false},
+    {"proc", "'proc::'", "'mark::'", "run: counting", 4, false},
 };
 
 static const struct workload copies[] = {
@@ -43,15 +45,15 @@ static const struct workload copies[] = {
 static bool count_rounds(const struct workload *workload, const char *probes, const char *arch,
                          struct counts *counts, GError **error)
 {
+    /* Devices change where a process's pages go, which would cost more than its events do. */
+    const bool runs_a_program = g_str_has_prefix(workload->steps, "run:");
     struct counts runs[2];
 
     for (unsigned i = 0; i < G_N_ELEMENTS(runs); i++) {
         g_autofree char *text = g_strdup_printf(
             "folder: '" NTSIM_BUILD_DIR "/fixtures'\nprograms: [counting.exe, counter.dll]\n"
-            "disks: {D: {size: 8}}\nkeyboard: true\nfiles: {'D:\\a': {repeat: '55', times: "
-            "262144}}\n"
-            "probes: [%s]\nsteps: [repeat: {times: %u, steps: [%s]}]\n",
-            probes, (i + 1) * workload->rounds, workload->steps);
+            "%sprobes: [%s]\nsteps: [repeat: {times: %u, steps: [%s]}]\n",
+            runs_a_program ? "" : DEVICES, probes, (i + 1) * workload->rounds, workload->steps);
 
         if (!count_scenario(text, arch, &runs[i], error)) {
             g_prefix_error(error, "%s on %s: ", workload->label, arch);
@@ -123,7 +125,7 @@ static bool measure(GError **error)
     bool is_sound = true;
     double most = 0;
 
-    printf("Instructions for each event         with the filter\n");
+    printf("Instructions for each event         from nothing\n");
     printf("%-16s %8s %8s %8s %8s\n", "", "x86", "x64", "x86", "x64");
     for (size_t i = 0; is_sound && i < G_N_ELEMENTS(workloads); i++) {
         is_sound = print_costs(&workloads[i], &most, error);

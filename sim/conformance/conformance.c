@@ -1,5 +1,5 @@
 /* The conformance driver prints the same on both architectures and machines, and under Wine. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 #include "sim/tests/wine.h"
 
 #define DRIVER_X64 BUILT("fixtures/conformance.sys")

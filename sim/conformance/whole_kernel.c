@@ -1,5 +1,5 @@
 /* With a probe on every function of the kernel, the conformance driver prints the same. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 #include "sim/trace/reader.h"
 
 #define DRIVER_x64 BUILT("fixtures/conformance.sys")

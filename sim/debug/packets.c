@@ -6,6 +6,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "sim/base/text.h"
+
 enum {
     TICK_MILLISECONDS = 100,
     CHECKSUM_DIGITS = 2,
@@ -107,19 +109,12 @@ static uint8_t checksum(const char *bytes, size_t size)
     return sum;
 }
 
-static int byte_from_hex(const char *digits)
-{
-    return g_ascii_isxdigit(digits[0]) && g_ascii_isxdigit(digits[1])
-               ? g_ascii_xdigit_value(digits[0]) << 4 | g_ascii_xdigit_value(digits[1])
-               : -1;
-}
-
 /* The input starts with a whole packet, up to `end`. Returns NULL if it is damaged. */
 static char *take_packet(struct connection *connection, const char *end)
 {
     GString *input = connection->input;
     const size_t size = (size_t)(end - input->str) - 1;
-    char *packet = byte_from_hex(end + 1) == checksum(input->str + 1, size)
+    char *packet = text_hex_pair(end + 1) == checksum(input->str + 1, size)
                        ? g_strndup(input->str + 1, size)
                        : NULL;
 
@@ -196,7 +191,7 @@ GBytes *packet_take_hex(const char **text)
 {
     GByteArray *bytes = g_byte_array_new();
 
-    for (int byte; (byte = byte_from_hex(*text)) >= 0; *text += 2) {
+    for (int byte; (byte = text_hex_pair(*text)) >= 0; *text += 2) {
         g_byte_array_append(bytes, &(uint8_t){(uint8_t)byte}, 1);
     }
     *text += **text != '\0';

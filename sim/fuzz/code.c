@@ -1,5 +1,7 @@
 #include "sim/fuzz/code.h"
 
+#include "sim/base/text.h"
+
 enum {
     RM_HAS_SIB = 4, /* and as a SIB's index, none */
     RM_NO_BASE = 5,
@@ -95,8 +97,7 @@ size_t code_parse_hex(const char *text, uint8_t *bytes, size_t limit, GError **e
         return 0;
     }
     for (size_t i = 0; i < length / 2; i++) {
-        bytes[i] = (uint8_t)(g_ascii_xdigit_value(text[2 * i]) << 4 |
-                             g_ascii_xdigit_value(text[2 * i + 1]));
+        bytes[i] = (uint8_t)text_hex_pair(text + 2 * i);
     }
     return length / 2;
 }

@@ -9,7 +9,7 @@ ntsim_host_library(sim_pt
 
 ntsim_host_library(pt_samples SOURCES tests/samples.c USES PkgConfig::glib-2.0)
 foreach(name IN ITEMS code collect command etl)
-    ntsim_host_test(pt_${name} SOURCES tests/${name}.c ../cli/tests/ntsim.c
+    ntsim_host_test(pt_${name} SOURCES tests/${name}.c
         USES pt_samples sim_pt sim_test_support)
 endforeach()
 ntsim_host_test(etl_corpus SOURCES tests/etl_corpus.c USES sim_pt)
@@ -28,7 +28,7 @@ foreach(name IN ITEMS cases flow packets)
     ntsim_host_test(pt_${name} SOURCES tests/${name}.c USES pt_references)
 endforeach()
 
-ntsim_host_test(pt_threads SOURCES tests/threads.c ../cli/tests/ntsim.c
+ntsim_host_test(pt_threads SOURCES tests/threads.c
     USES pt_references sim_test_support)
 
 add_executable(test_pt_runs tests/runs.c tests/truth.c)

@@ -1,5 +1,6 @@
 /* Who gets the kernel's dynamic trace interface, and the tracer's steps that need it. */
 #include "cores/pe/linkage.h"
+#include "sim/base/text.h"
 #include "sim/inspect/services.h"
 #include "sim/scenario/writer.h"
 #include "sim/trace/etw.h"
@@ -99,8 +100,7 @@ static void parse_guid(const char *text, uint8_t guid[static sizeof(struct etw_g
     static const uint8_t places[] = {6, 4, 2, 0, 11, 9, 16, 14, 19, 21, 24, 26, 28, 30, 32, 34};
 
     for (size_t i = 0; g_uuid_string_is_valid(text) && i < COUNT_OF(places); i++) {
-        guid[i] = (uint8_t)(g_ascii_xdigit_value(text[places[i]]) << 4 |
-                            g_ascii_xdigit_value(text[places[i] + 1]));
+        guid[i] = (uint8_t)text_hex_pair(text + places[i]);
     }
 }
 

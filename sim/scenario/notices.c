@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include "sim/base/text.h"
+
 static bool end_frame(struct notice_decoder *decoder, enum notice_type *type,
                       union notice_body *body)
 {
@@ -55,8 +57,7 @@ bool notice_from_text(const char *text, size_t size, enum notice_type *type,
     }
     for (const char *pair = text + start; pair + 1 < text + size && count < sizeof(bytes);
          pair += 2) {
-        bytes[count++] =
-            (uint8_t)(g_ascii_xdigit_value(pair[0]) * 16 + g_ascii_xdigit_value(pair[1]));
+        bytes[count++] = (uint8_t)text_hex_pair(pair);
     }
     *type = (enum notice_type)bytes[0];
     memcpy(body, bytes + 1, sizeof(*body));

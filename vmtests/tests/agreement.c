@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static const char *const folders[] = {"etw",    "plugins",     "probes",  "scenarios",
                                       "system", "tracepoints", "verifier"};

@@ -1,9 +1,9 @@
 /* A scenario's run, for a test that looks inside it. */
 #pragma once
 
-#include "sim/cli/tests/ntsim.h"
 #include "sim/scenario/read.h"
 #include "sim/scenario/run_state.h"
+#include "sim/tests/ntsim.h"
 
 /* Its paths start at the fixtures. It is for QEMU, with a kernel debugger. */
 static inline struct run *prepare_run(const char *text, enum architecture arch)

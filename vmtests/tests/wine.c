@@ -1,5 +1,5 @@
 /* The controller for Windows under Wine: from a payload folder, through the service manager. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static void write_scenario(const char *name, const char *body)
 {

@@ -1,7 +1,7 @@
 /* `ntsim ntfs` against ntfs-3g, and on damaged volumes. */
 #include "cores/ntfs/format.h"
 #include "cores/ntfs/tests/ntfs_3g.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static void make_volume(const char *size, const char *cluster, const char *sector, unsigned files)
 {

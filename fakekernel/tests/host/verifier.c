@@ -4,7 +4,7 @@
  * both architectures, and NAME.x86.tsv or NAME.x64.tsv for one.
  */
 #include "sim/base/outcome.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 #define FOLDER SOURCE("fixtures/verifier")
 

@@ -1,7 +1,7 @@
 /* For a test program that takes the architecture as its argument, and a pattern of test names. */
 #pragma once
 
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static bool on_x86;
 

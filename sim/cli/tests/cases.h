@@ -1,7 +1,7 @@
 /* Tables of small scenarios, most of them with echo.sys, and what `ntsim run` says to each. */
 #pragma once
 
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 #define DRIVER "drivers: " BUILT("fixtures/echo.sys") "\n"
 #define STEPS  DRIVER "steps:\n"

@@ -1,5 +1,5 @@
 /* ntsim exports, and the manual's page that it writes. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static void the_manual_is_current(void **state)
 {

@@ -1,7 +1,7 @@
 /* Whatever a driver and its files are called, and whatever it says, stays text in every output. */
 #include "sim/base/outcome.h"
-#include "sim/cli/tests/ntsim.h"
 #include "sim/cli/tests/unruly.h"
+#include "sim/tests/ntsim.h"
 
 #define DRIVER "File" UNRULY_TEXT ".sys"
 #define PROBES "--stacks", "--probe=fbt:File*:*", "--probe=syscall::NtOpenFile", "--probe=etw::"

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cores/pe/image.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 #define DEMO BUILT("fixtures/demo.sys")
 

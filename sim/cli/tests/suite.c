@@ -2,7 +2,7 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 #define DRIVER "drivers: " BUILT("fixtures/echo.sys") "\n"
 

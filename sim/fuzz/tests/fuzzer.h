@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/base/outcome.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 static inline void assert_silently_refused(const struct output *output, const char *message)
 {

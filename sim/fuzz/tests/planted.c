@@ -1,6 +1,6 @@
 /* Linked with one planted fault, which FUZZ_TARGET has to find, shrink and replay. */
-#include "sim/cli/tests/ntsim.h"
 #include "sim/fuzz/fuzz.h"
+#include "sim/tests/ntsim.h"
 
 enum {
     ROUNDS = 50, /* Some faults show in only one architecture, so the two take turns. */

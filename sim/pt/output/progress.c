@@ -1,10 +1,8 @@
 #include "sim/pt/output/progress.h"
 
 #include <glib.h>
-#include <stdio.h>
-#include <unistd.h>
 
-#define ERASE_LINE "\33[K"
+#include "sim/base/terminal.h"
 
 enum {
     TERMINAL_PERIOD = G_USEC_PER_SEC / 10,
@@ -13,7 +11,7 @@ enum {
 
 struct pt_progress pt_progress_start(bool is_forced)
 {
-    const bool is_on_terminal = isatty(STDERR_FILENO);
+    const bool is_on_terminal = terminal_takes_escapes(stderr);
 
     return (struct pt_progress){
         .is_wanted = is_forced || is_on_terminal,
@@ -28,9 +26,9 @@ void pt_progress_show(struct pt_progress *progress, uint64_t done, uint64_t tota
     if (!progress->is_wanted || g_get_monotonic_time() < progress->due) {
         return;
     }
-    fprintf(stderr, "ntsim: %.0f%s%s",
+    fprintf(stderr, "%sntsim: %.0f%s%s", progress->is_on_terminal ? TERMINAL_ERASE_LINE : "",
             total != 0 ? 100.0 * (double)done / (double)total : (double)done / 1e6,
-            total != 0 ? "%" : " MB", progress->is_on_terminal ? ERASE_LINE "\r" : "\n");
+            total != 0 ? "%" : " MB", progress->is_on_terminal ? "\r" : "\n");
     progress->is_showing = progress->is_on_terminal;
     progress->due =
         g_get_monotonic_time() + (progress->is_on_terminal ? TERMINAL_PERIOD : LOG_PERIOD);
@@ -39,7 +37,7 @@ void pt_progress_show(struct pt_progress *progress, uint64_t done, uint64_t tota
 void pt_progress_end(struct pt_progress *progress)
 {
     if (progress->is_showing) {
-        fputs(ERASE_LINE, stderr);
+        fputs(TERMINAL_ERASE_LINE, stderr);
         progress->is_showing = false;
     }
 }

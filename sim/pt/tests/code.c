@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "sim/base/file.h"
-#include "sim/cli/tests/ntsim.h"
 #include "sim/pt/input/input.h"
 #include "sim/pt/tests/bytes.h"
 #include "sim/pt/tests/samples.h"
+#include "sim/tests/ntsim.h"
 #include "sim/tests/wine.h"
 
 #define OPTIMIZED BUILT("fixtures/pt/optimized.sys")

@@ -1,5 +1,5 @@
 /* Runs with Intel PT, as a user makes and reads them. */
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 #define DEMO      BUILT("fixtures/demo.sys")
 #define COLLECTOR BUILT("fixtures/pt/collector.exe")
@@ -83,8 +83,7 @@ static void save_printed(const char *printed, const char *title, size_t skipped,
     g_autoptr(GByteArray) bytes = g_byte_array_new();
 
     for (const char *next = strstr(printed, title) + strlen(title); *next != '\n'; next += 2) {
-        const uint8_t byte =
-            (uint8_t)(g_ascii_xdigit_value(next[0]) << 4 | g_ascii_xdigit_value(next[1]));
+        const uint8_t byte = (uint8_t)text_hex_pair(next);
 
         g_byte_array_append(bytes, &byte, 1);
     }

@@ -1,7 +1,7 @@
 /* ntsim pt decode */
-#include "sim/cli/tests/ntsim.h"
 #include "sim/inspect/module.h"
 #include "sim/pt/tests/bytes.h"
+#include "sim/tests/ntsim.h"
 
 #define DECODE(...) NTSIM("pt", "decode", "t.pt", __VA_ARGS__)
 #define CODE        "--raw=a@b.bin@0x1000", "--raw=rest.bin@0x1002"

@@ -1,9 +1,9 @@
 /* ETL files: their image events, and the Intel PT that goes with other events. */
-#include "sim/cli/tests/ntsim.h"
 #include "sim/inspect/module.h"
 #include "sim/pt/input/lz77.h"
 #include "sim/pt/tests/bytes.h"
 #include "sim/pt/tests/samples.h"
+#include "sim/tests/ntsim.h"
 
 #define BASE 0x7ff600000000
 

@@ -1,7 +1,7 @@
 /* Several threads must print what one does, whatever is in the trace. */
-#include "sim/cli/tests/ntsim.h"
 #include "sim/pt/tests/bytes.h"
 #include "sim/pt/tests/record.h"
+#include "sim/tests/ntsim.h"
 
 static void assert_as_one_thread(const GByteArray *trace, const char *format)
 {

@@ -1,5 +1,6 @@
 /* The ways to write a string of bytes. */
 #include "sim/base/file.h"
+#include "sim/base/text.h"
 #include "sim/scenario/read/reader.h"
 
 #define SPACES     " \t\r\n"
@@ -46,10 +47,9 @@ static void add_pair(struct reader *reader, const struct node *node, const struc
                      const char *pair)
 {
     const bool is_wild = pattern->mask && pair[0] == '?' && pair[1] == '?';
-    const uint8_t byte =
-        is_wild ? 0 : (uint8_t)(g_ascii_xdigit_value(pair[0]) * 16 + g_ascii_xdigit_value(pair[1]));
+    const uint8_t byte = is_wild ? 0 : (uint8_t)text_hex_pair(pair);
 
-    if (!is_wild && !(g_ascii_isxdigit(pair[0]) && g_ascii_isxdigit(pair[1]))) {
+    if (!is_wild && text_hex_pair(pair) < 0) {
         reader_want(reader, node,
                     "bytes as pairs of hex digits, such as \"29 00\"; or {text: ...}, {u32: ...} "
                     "or the like");

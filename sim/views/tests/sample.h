@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cores/log/data.h"
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 #include "sim/trace/writer.h"
 
 /* Events come a microsecond apart, from 1 us on, in thread 8 of process 4. */

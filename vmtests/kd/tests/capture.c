@@ -1,5 +1,6 @@
 /* The client in the place of another, in an exchange with a ReactOS kernel. It must send the same
  * bytes. */
+#include "sim/base/text.h"
 #include "sim/tests/test.h"
 #include "vmtests/kd/requests.h"
 
@@ -24,7 +25,7 @@ static int next_byte(void)
 
     g_assert(*lines);
 
-    const int byte = g_ascii_xdigit_value(digits[0]) * 16 + g_ascii_xdigit_value(digits[1]);
+    const int byte = text_hex_pair(digits);
 
     offset = g_ascii_isxdigit(digits[2]) ? offset + 2 : 0;
     lines += offset == 0;

@@ -31,8 +31,7 @@ static struct filter *find(PDEVICE_OBJECT target)
     PDEVICE_OBJECT base = IoGetDeviceAttachmentBaseRef(target);
 
     ObDereferenceObject(base);
-    FOR_EACH_FILTER(filter)
-    {
+    FOR_EACH_FILTER (filter) {
         if (filter->base == base && !filter->is_detached) {
             return filter;
         }
@@ -49,8 +48,7 @@ static void announce(const struct filter *filter)
 void tracer_announce_filters(enum activity first)
 {
     tracer_acquire(&filters_lock);
-    FOR_EACH_FILTER(filter)
-    {
+    FOR_EACH_FILTER (filter) {
         if (filter->class->first == first && !filter->is_detached) {
             announce(filter);
         }
@@ -156,8 +154,7 @@ NTSTATUS tracer_detach_filters(void)
         return STATUS_DEVICE_BUSY;
     }
     tracer_acquire(&filters_lock);
-    FOR_EACH_FILTER(filter)
-    {
+    FOR_EACH_FILTER (filter) {
         if (!filter->is_class_filter && !filter->device->AttachedDevice) {
             detach(filter);
         }
@@ -169,8 +166,7 @@ NTSTATUS tracer_detach_filters(void)
 
 void tracer_delete_filters(void)
 {
-    FOR_EACH_FILTER(filter)
-    {
+    FOR_EACH_FILTER (filter) {
         tracer_remove_filter(filter);
     }
     tracer_forget_handlers(NULL);

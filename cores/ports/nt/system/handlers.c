@@ -101,8 +101,7 @@ static struct handler *begin_setting(const struct handler *wanted)
     struct handler *found = NULL;
     bool is_needed = is_wrapping;
 
-    FOR_EACH_HANDLER(handler)
-    {
+    FOR_EACH_HANDLER (handler) {
         if (is_for(handler, wanted->file, wanted->own.EventType)) {
             is_needed |= handler->state != REPLACED;
             found = handler->own.EventHandler == wanted->own.EventHandler &&
@@ -129,8 +128,7 @@ static void end_setting(const struct handler *wanted, const struct handler *set,
 {
     const KIRQL irql = lock();
 
-    FOR_EACH_HANDLER(handler)
-    {
+    FOR_EACH_HANDLER (handler) {
         if (NT_SUCCESS(status) && is_for(handler, wanted->file, wanted->own.EventType)) {
             handler->state = handler == set ? CURRENT : REPLACED;
         }
@@ -164,8 +162,7 @@ void tracer_retire_handlers(const FILE_OBJECT *file)
 {
     const KIRQL irql = lock();
 
-    FOR_EACH_HANDLER(handler)
-    {
+    FOR_EACH_HANDLER (handler) {
         handler->state = handler->file == file ? REPLACED : handler->state;
     }
     KeReleaseSpinLock(&handlers_lock, irql);
@@ -228,8 +225,7 @@ static struct handler *take_current(bool *is_any_being_set)
 
     is_wrapping = false;
     *is_any_being_set = being_set != 0;
-    FOR_EACH_HANDLER(handler)
-    {
+    FOR_EACH_HANDLER (handler) {
         if (!found && handler->state == CURRENT) {
             found = handler;
             found->state = BEING_RESTORED;

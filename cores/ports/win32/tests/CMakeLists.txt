@@ -6,5 +6,5 @@ ntsim_win32_image(win32_subject SOURCES subject.c OUTPUT ${folder}/subject.exe $
 ntsim_win32_image(win32_later SOURCES later.c OUTPUT ${folder}/later.dll ${options} /dll /noentry /export:count_letters)
 
 foreach(test IN ITEMS agent controller)
-    ntsim_host_test(win32_${test} SOURCES ${test}.c ${PROJECT_SOURCE_DIR}/sim/cli/tests/ntsim.c USES sim_test_support)
+    ntsim_host_test(win32_${test} SOURCES ${test}.c USES sim_test_support)
 endforeach()

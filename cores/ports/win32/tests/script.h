@@ -2,7 +2,7 @@
  * files. */
 #pragma once
 
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 #include "sim/tests/wine.h"
 
 /* The script has `ctl NAME ARGUMENT...`, which leaves NAME.out with the status on its last line. */

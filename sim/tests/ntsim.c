@@ -1,4 +1,4 @@
-#include "sim/cli/tests/ntsim.h"
+#include "sim/tests/ntsim.h"
 
 char *copy_case(const char *fixture, const char *name)
 {
