@@ -21,7 +21,7 @@ static void describe(struct log_event *event, const struct fbt_caller *caller, u
                      enum log_kind kind, uintptr_t value)
 {
     fbt_describe_caller(caller, event);
-    event->probe = tag >> 8;
+    event->probe = fbt_tag_number(tag);
     event->kind = (uint8_t)kind;
     event->value = value;
     event->argument_count = 0;
@@ -193,7 +193,7 @@ static void begin_call(const struct fbt_engine *engine, const struct fbt_probe *
         /* A traced call has jumped here. */
         const struct shadow_place jumper = find_call(engine, &caller, has_slot, (uintptr_t)slot);
 
-        if (jumper.frame && jumper.frame->tag >> 8 == tag >> 8) {
+        if (jumper.frame && fbt_tag_number(jumper.frame->tag) == fbt_tag_number(tag)) {
             return; /* It is a loop. */
         }
         if (jumper.frame) {

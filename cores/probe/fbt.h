@@ -26,9 +26,29 @@ enum {
     FBT_HOME_WORDS = sizeof(uintptr_t) == sizeof(uint64_t) ? 4 : 0,
 };
 
+/* A tag keeps a probe's number and its enum fbt_events in one word, so that they change at once. */
+enum {
+    FBT_TAG_SHIFT = 8
+};
+
+static inline uint32_t fbt_tag(uint32_t number, uint32_t events)
+{
+    return number << FBT_TAG_SHIFT | events;
+}
+
+static inline uint32_t fbt_tag_number(uint32_t tag)
+{
+    return tag >> FBT_TAG_SHIFT;
+}
+
+static inline uint32_t fbt_tag_events(uint32_t tag)
+{
+    return tag & (FBT_ENTRY | FBT_RETURN);
+}
+
 /* What a probe logs. Make one with fbt_probe_init. */
 struct fbt_probe {
-    _Atomic uint32_t tag; /* its number << 8, and enum fbt_events */
+    _Atomic uint32_t tag;
     uint8_t register_arguments;
     uint8_t stack_arguments;
     uint8_t argument_count;
@@ -39,7 +59,7 @@ struct fbt_probe {
 static inline void fbt_probe_init(struct fbt_probe *probe, uint32_t number, uint32_t events,
                                   uint8_t register_arguments, uint8_t stack_arguments)
 {
-    probe->tag = number << 8 | events;
+    probe->tag = fbt_tag(number, events);
     probe->register_arguments = register_arguments;
     probe->stack_arguments = stack_arguments;
     probe->argument_count = (uint8_t)(register_arguments + stack_arguments);
@@ -48,7 +68,7 @@ static inline void fbt_probe_init(struct fbt_probe *probe, uint32_t number, uint
 
 static inline uint32_t fbt_probe_events(const struct fbt_probe *probe)
 {
-    return probe->tag & (FBT_ENTRY | FBT_RETURN);
+    return fbt_tag_events(probe->tag);
 }
 
 /* They may change at any time, and a call ends as it began. With none, the probe does nothing. */

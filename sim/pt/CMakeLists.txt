@@ -42,7 +42,7 @@ add_test(NAME pt_runs COMMAND test_pt_runs turns ${samples} WORKING_DIRECTORY ${
 add_test(NAME pt_hard_runs WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures
     COMMAND test_pt_runs first pt/collector.yaml pt/optimized.yaml gallery/nmi_reentry.yaml
             gallery/pageable_thunk.yaml gallery/torn_patch.yaml tracepoints/calls.yaml)
-set_tests_properties(pt_runs pt_hard_runs PROPERTIES TIMEOUT 900)
+set_tests_properties(pt_runs pt_hard_runs PROPERTIES TIMEOUT 900 LABELS long)
 
 add_executable(ntsim-bench-pt ../bench/pt.c)
 target_link_libraries(ntsim-bench-pt PRIVATE pt_references)

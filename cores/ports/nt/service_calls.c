@@ -6,7 +6,7 @@
 
 static void drop(uint32_t tag)
 {
-    tracer_log_drop((unsigned)__builtin_popcount(tracer_tag_events(tag)));
+    tracer_log_drop((unsigned)__builtin_popcount(fbt_tag_events(tag)));
 }
 
 /* An APC that interrupts this logs its own calls without their data. */
@@ -18,7 +18,7 @@ static __attribute__((noinline)) void log_call(struct thread_state *thread,
     const uint8_t *captures = tracer_services[call->service]->captures;
     struct log_items items = {thread->data, 0, sizeof(thread->data)};
     struct log_event event = {
-        .probe = tracer_tag_number(call->tag), .kind = (uint8_t)kind, .value = result};
+        .probe = fbt_tag_number(call->tag), .kind = (uint8_t)kind, .value = result};
 
     for (; kind == LOG_ENTRY && event.argument_count < call->argument_count;
          event.argument_count++) {

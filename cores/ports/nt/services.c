@@ -91,7 +91,7 @@ NTSTATUS tracer_arm_service(const struct tracer_source *source)
     if (NT_SUCCESS(status)) {
         RtlCopyMemory(service->captures, source->service.captures, sizeof(service->captures));
         service->is_probed = true;
-        service->tag = tracer_tag(source->number, source->events);
+        service->tag = fbt_tag(source->number, source->events);
     }
     return status;
 }
@@ -99,10 +99,10 @@ NTSTATUS tracer_arm_service(const struct tracer_source *source)
 void tracer_set_service_events(uint32_t number, uint32_t events)
 {
     for (uint32_t i = 0; i < service_count; i++) {
-        const uint32_t own = tracer_tag_number(tracer_services[i]->tag);
+        const uint32_t own = fbt_tag_number(tracer_services[i]->tag);
 
         if (tracer_services[i]->is_probed && (number == own || number == TRACER_ALL_SOURCES)) {
-            tracer_services[i]->tag = tracer_tag(own, events);
+            tracer_services[i]->tag = fbt_tag(own, events);
         }
     }
 }

@@ -32,26 +32,6 @@ static inline bool tracer_holds(uintptr_t address)
     return address - (uintptr_t)tracer_driver->DriverStart < tracer_driver->DriverSize;
 }
 
-/* A tag keeps a probe's number and its enum fbt_events in one word, so that they change at once. */
-enum {
-    TRACER_TAG_SHIFT = 8
-};
-
-static inline uint32_t tracer_tag(uint32_t number, uint32_t events)
-{
-    return number << TRACER_TAG_SHIFT | events;
-}
-
-static inline uint32_t tracer_tag_number(uint32_t tag)
-{
-    return tag >> TRACER_TAG_SHIFT;
-}
-
-static inline uint32_t tracer_tag_events(uint32_t tag)
-{
-    return tag & (FBT_ENTRY | FBT_RETURN);
-}
-
 static inline void *tracer_allocate(size_t size)
 {
     return ExAllocatePoolWithTag(NonPagedPoolNx, size, TRACER_POOL_TAG);

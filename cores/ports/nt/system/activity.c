@@ -52,7 +52,7 @@ static __attribute__((no_builtin)) void note_with_text(enum activity activity,
     } else {
         tracer_add_name(&items, count, kept * sizeof(WCHAR), kept < length);
     }
-    event.probe = tracer_tag_number(tag);
+    event.probe = fbt_tag_number(tag);
     event.kind = LOG_NOTE;
     event.argument_count = (uint8_t)(count + 1);
     for (uint32_t i = 0; i < count; i++) {

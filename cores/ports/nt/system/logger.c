@@ -60,12 +60,12 @@ static void take_mapped(void *context, const struct log_event *logged)
         return;
     }
     if (mark.kind != LOG_NOTE || mark.argument_count != MARK_FIELDS ||
-        tracer_tag_number(tag) >= logger->request.probe_count ||
+        fbt_tag_number(tag) >= logger->request.probe_count ||
         (text && (text->type != LOG_ITEM_TEXT || text->argument != MARK_FIELDS))) {
         logger->dropped++;
         return;
     }
-    mark.probe = tracer_tag_number(tag);
+    mark.probe = fbt_tag_number(tag);
     mark.arguments[mark.argument_count++] = 0;
     mark.data_size = text ? sizeof(*text) + text->size : 0;
     log_file_add_event(&logger->file, &mark);

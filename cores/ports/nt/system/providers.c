@@ -22,8 +22,8 @@ static bool is_new[ACTIVITY_COUNT]; /* It has just come on. */
 
 static void set_tag(enum activity activity, uint32_t number, uint32_t events)
 {
-    is_new[activity] = events != 0 && tracer_tag_events(tracer_tag_of(activity)) == 0;
-    tracer_activity_tags[activity] = tracer_tag(number, events);
+    is_new[activity] = events != 0 && fbt_tag_events(tracer_tag_of(activity)) == 0;
+    tracer_activity_tags[activity] = fbt_tag(number, events);
 }
 
 /* Wine has no stacks of devices to filter, and no code of a kernel to patch. */
@@ -47,7 +47,7 @@ NTSTATUS tracer_arm_activity(const struct tracer_source *source)
 void tracer_set_activity_events(uint32_t number, uint32_t events)
 {
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        const uint32_t own = tracer_tag_number(tracer_tag_of(activity));
+        const uint32_t own = fbt_tag_number(tracer_tag_of(activity));
 
         if (is_armed[activity] && (number == own || number == TRACER_ALL_SOURCES)) {
             set_tag(activity, own, events);
@@ -61,7 +61,7 @@ static NTSTATUS start(struct provider *provider)
     bool is_wanted = false;
 
     for (enum activity activity = provider->first; activity < provider->end; activity++) {
-        is_wanted |= tracer_tag_events(tracer_tag_of(activity)) != 0;
+        is_wanted |= fbt_tag_events(tracer_tag_of(activity)) != 0;
     }
     if (is_new[provider->first]) {
         tracer_announce_filters(provider->first);

@@ -112,7 +112,7 @@ struct probe *probe_with_stub(const void *address)
 {
     for (const struct arena *arena = arenas; arena < arenas + arena_count; arena++) {
         if ((uintptr_t)address - (uintptr_t)arena->stubs < ARENA_SIZE) {
-            return &probes[((const struct fbt_stub *)address)->probe.tag >> 8];
+            return &probes[fbt_tag_number(((const struct fbt_stub *)address)->probe.tag)];
         }
     }
     return NULL;
