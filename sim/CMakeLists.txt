@@ -113,6 +113,7 @@ ntsim_suite(guest_sim_probed ${probed} --cpus 4)
 ntsim_suite(guest_qemu_1 ${quick} --machine qemu)
 ntsim_suite(guest_qemu_4 ${guests} --machine qemu --cpus 4)
 ntsim_suite(guest_qemu_probed ${probed} --machine qemu --cpus 2)
+set_tests_properties(guest_sim_probed guest_qemu_4 guest_qemu_probed PROPERTIES LABELS long)
 
 ntsim_suite(samples_sim fixtures/scenarios)
 ntsim_suite(samples_sim_probed fixtures/scenarios --cpus 4 --seed 1 --probe fbt::)

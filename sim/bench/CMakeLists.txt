@@ -14,3 +14,4 @@ ntsim_benchmark(ntsim-bench-seeds SOURCES seeds.c USES sim_scenario DEPENDS demo
 # These count instructions, so they do not depend on the host.
 add_test(NAME probe_cost COMMAND ntsim-bench)
 add_test(NAME system_cost COMMAND ntsim-bench-system)
+set_tests_properties(system_cost PROPERTIES LABELS long)

@@ -39,6 +39,8 @@ set_target_properties(test_pt_runs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 # The samples take the ways of tracing in turns. ci/soak.sh gives each of them all.
 file(GLOB samples RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/fixtures/scenarios/*.yaml)
 add_test(NAME pt_runs COMMAND test_pt_runs turns ${samples} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME pt_one_run COMMAND test_pt_runs first fixtures/scenarios/echo.yaml
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
 add_test(NAME pt_hard_runs WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures
     COMMAND test_pt_runs first pt/collector.yaml pt/optimized.yaml gallery/nmi_reentry.yaml
             gallery/pageable_thunk.yaml gallery/torn_patch.yaml tracepoints/calls.yaml)
