@@ -1,29 +1,38 @@
 #!/usr/bin/env bash
-# Measures ntsim's speed beside its peers, in about a minute. docs/benchmarks.md has the method.
+# Measures ntsim's speed beside its peers, in about two minutes. docs/benchmarks.md has the method.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export LC_ALL=C
 
 ci/setup.sh --dev
 ci/build.sh >/dev/null
-build=$PWD/build
-ntsim=$build/ntsim
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+ln -s "$PWD/build/fixtures" "$scratch"
+PATH=$PWD/build:$PATH
 cd "$scratch"
 
-# The least of some runs' seconds: three, or $runs.
-seconds() {
-    local start
-    for _ in $(seq "${runs:-3}"); do
-        start=$EPOCHREALTIME
-        "$@" >/dev/null || exit
-        echo "$start $EPOCHREALTIME"
-    done | awk 'NR == 1 || $2 - $1 < least { least = $2 - $1 } END { print least }'
+# race ROUNDS COMMAND...: sets `t` to each command's least time in seconds. They take turns, so that
+# all meet the same host. A command is split at its spaces.
+race() {
+    local rounds=$1 command words start
+    shift
+    for _ in $(seq "$rounds"); do
+        for command; do
+            read -ra words <<<"$command"
+            start=$EPOCHREALTIME
+            "${words[@]}" >/dev/null
+            echo "$start $EPOCHREALTIME"
+        done
+    done >clock
+    mapfile -t t < <(awk -v n=$# '{ i = (NR - 1) % n } NR <= n || $2 - $1 < t[i] { t[i] = $2 - $1 }
+                                  END { for (i = 0; i < n; i++) print t[i] }' clock)
 }
 
 peak_kib() {
-    /usr/bin/time --format=%M --output=peak "$@" >/dev/null
+    local words
+    read -ra words <<<"$1"
+    /usr/bin/time --format=%M --output=peak "${words[@]}" >/dev/null
     cat peak
 }
 
@@ -32,11 +41,18 @@ row() {
     awk "BEGIN { printf \"%-44s %-12s $3\\n\", \"$1\", \"$2\", $4 }"
 }
 
-# calls COUNT [PROBE]: the name of a scenario that makes so many calls.
+# scaling LABEL SMALL_COMMAND LARGE_COMMAND
+scaling() {
+    race 3 "$2" "$3"
+    row "Ten times the $1" '10; 1' '%.1f in time; %.2f in memory' \
+        "${t[1]} / ${t[0]}, $(peak_kib "$3") / $(peak_kib "$2")"
+}
+
+# calls COUNT: the name of a scenario that makes so many calls.
 calls() {
-    printf 'drivers: "%s"\nprobes: [%s]\nsteps: [open: \\Device\\cost, write: {data: {text: call %d}}]\n' \
-        "$build/fixtures/probes/cost.sys" "${2:-}" "$1" >"$1${2:+-traced}.yaml"
-    echo "$1${2:+-traced}.yaml"
+    printf 'drivers: fixtures/probes/cost.sys\nsteps: [open: \\Device\\cost, write: {data: {text: call %d}}]\n' \
+        "$1" >"$1.yaml"
+    echo "$1.yaml"
 }
 
 # functions COUNT: the name of a driver that has so many functions, and calls each once.
@@ -51,49 +67,35 @@ functions() {
     echo "f$1.sys"
 }
 
-# scaling LABEL SMALL LARGE ARGUMENT...: runs ntsim with each of the two as its last argument.
-scaling() {
-    local label=$1 small=$2 large=$3
-    shift 3
-    row "Ten times the $label" '10; 1' '%.1f in time; %.2f in memory' \
-        "$(seconds "$ntsim" "$@" "$large") / $(seconds "$ntsim" "$@" "$small"),
-         $(peak_kib "$ntsim" "$@" "$large") / $(peak_kib "$ntsim" "$@" "$small")"
-}
-
 printf '%-44s %-12s %s\n' '' target measured
-sim=$(runs=20 seconds "$ntsim" run "$build/fixtures/demo.sys")
-qemu=$(runs=20 seconds "$ntsim" run "$build/fixtures/demo.sys" --machine qemu)
-row 'Start to exit, QEMU / simulator' '4 or more' '%.1f (%.0f ms, %.0f ms)' "$qemu / $sim, $qemu * 1e3, $sim * 1e3"
+race 30 'ntsim run fixtures/demo.sys --machine '{sim,qemu}
+row 'Start to exit, QEMU / simulator' '4 or more' '%.1f (%.0f ms, %.0f ms)' "${t[1]} / ${t[0]}, ${t[1]} * 1e3, ${t[0]} * 1e3"
 
-for machine in sim qemu; do
-    short=$(seconds "$ntsim" run "$(calls 1)" --machine $machine)
-    long=$(seconds "$ntsim" run "$(calls 30000000)" --machine $machine)
-    declare "$machine=($long - $short) / 0.03"
-done
+race 12 "ntsim run "{"$(calls 1)","$(calls 30000000)"}" --machine "{sim,qemu}
+sim="(${t[2]} - ${t[0]}) / 0.03" qemu="(${t[3]} - ${t[1]}) / 0.03"
 row 'Call-heavy code, QEMU / simulator' '0.7 or more' '%.2f (%.0f ns, %.0f ns a call)' "($qemu) / ($sim), $qemu, $sim"
 
-embed=$build/ntsim-embed
-plain=$(seconds "$embed" 5000000 unprobed)
-ours=$(seconds "$embed" 5000000)
-start=$(seconds uftrace record --no-libcall -P square "$embed" 1 unprobed)
-theirs=$(seconds uftrace record --no-libcall -P square "$embed" 5000000 unprobed)
+race 12 'ntsim-embed 5000000'{' unprobed',} 'uftrace record --no-libcall -P square ntsim-embed '{1,5000000}' unprobed'
 [[ $(uftrace report) == *' 5000000  square'* ]] || { echo 'bench: uftrace has missed calls' >&2; exit 1; }
-ours="($ours - $plain) / 0.005" theirs="($theirs - $start - $plain) / 0.005"
+ours="(${t[1]} - ${t[0]}) / 0.005" theirs="(${t[3]} - ${t[2]} - ${t[0]}) / 0.005"
 row 'A native traced call, fbt / uftrace' '0.5 or less' '%.2f (%.0f ns, %.0f ns)' "($ours) / ($theirs), $ours, $theirs"
 
-"$ntsim" run "$(calls 100000 fbt:cost:add)" -o few.trace
-"$ntsim" run "$(calls 1000000 fbt:cost:add)" -o many.trace
-"$ntsim" run "$build/fixtures/conformance.sys" --probe 'fbt:nt:*' -o kernel.trace --report kernel.json >/dev/null 2>&1
+ntsim run fixtures/conformance.sys --probe 'fbt:nt:*' -o kernel.trace --report kernel.json >/dev/null 2>&1
 row 'Bytes an event, the whole kernel' '12 or less' '%.1f' "$(stat -c %s kernel.trace) / $(jq .events.written kernel.json)"
-row 'Summary, millions of events a second' '20 or more' '%.1f' "2 / $(seconds "$ntsim" show many.trace --format summary)"
 
-scaling 'run length' "$(calls 3000000)" "$(calls 30000000)" run
-scaling 'events: recording' "$(calls 100000 fbt:cost:add)" "$(calls 1000000 fbt:cost:add)" run -o run.trace
+record_few="ntsim run $(calls 100000) --probe fbt:cost:add -o few.trace"
+record_many="ntsim run $(calls 1000000) --probe fbt:cost:add -o many.trace"
+race 1 "$record_many"
+race 30 'ntsim show many.trace --format summary'
+row 'Summary, millions of events a second' '20 or more' '%.1f' "2 / ${t[0]}"
+
+scaling 'run length' "ntsim run $(calls 3000000)" "ntsim run $(calls 30000000)"
+scaling 'events: recording' "$record_few" "$record_many"
 for format in tree summary jsonl perfetto folded; do
-    scaling "events: $format" few.trace many.trace show --format $format
+    scaling "events: $format" "ntsim show "{few,many}".trace --format $format"
 done
 few=$(functions 1500) many=$(functions 15000)
 for provider in fbt tp; do
-    row "Ten times the probes: $provider" '10' '%.1f in time' \
-        "$(seconds "$ntsim" run "$many" -p "$provider:f*:*" -o run.trace) / $(seconds "$ntsim" run "$few" -p "$provider:f*:*" -o run.trace)"
+    race 3 "ntsim run "{"$few","$many"}" --probe $provider:f*:* -o run.trace"
+    row "Ten times the probes: $provider" '10' '%.1f in time' "${t[1]} / ${t[0]}"
 done
