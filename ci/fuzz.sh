@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Fuzzes the PE, unwind, PDB, trace and Intel PT readers: each for 600 seconds, or as many as are given.
-# Names after the seconds choose among pe, unwind, pdb, trace and ipt.
+# Fuzzes the file readers: each for 600 seconds, or as many as are given.
+# Names after the seconds choose among the targets in docs/fuzzing.md.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

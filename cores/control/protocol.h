@@ -102,8 +102,10 @@ enum tracer_kind {
     TRACER_KIND_COUNT,
     /* These patch nothing, and are armed as sources. */
     TRACER_SYSCALL = TRACER_KIND_COUNT,
-    /* It logs a LOG_MESSAGE. One stands for all ETW probes that are on: its value has a bit for
-     * each. */
+    /*
+     * It logs a LOG_MESSAGE. One stands for all ETW probes that are on: its value has a bit for
+     * each.
+     */
     TRACER_ETW,
     TRACER_ACTIVITY, /* one of activities.h */
 };

@@ -22,8 +22,10 @@ enum ipt_phase {
     IPT_AFTER_OVERFLOW,
 };
 
-/* Some 26 MiB, of which a small program touches little. It starts as zeros, but for the walker's
- * options and the clock's rates. */
+/*
+ * Some 26 MiB, of which a small program touches little. It starts as zeros, but for the walker's
+ * options and the clock's rates.
+ */
 struct ipt_flow {
     uint64_t offset; /* of the next byte */
     uint64_t psb_count;

@@ -42,7 +42,8 @@ struct log_address {
     uint32_t offset;
 } WIRE_FORMAT;
 
-/* What a symbol server knows an image by, with its size in whole pages. Of its file's name, only
+/*
+ * What a symbol server knows an image by, with its size in whole pages. Of its file's name, only
  * ASCII letters and digits count.
  */
 static inline uint32_t log_image_key(const char *name, uint32_t timestamp, uint32_t size)

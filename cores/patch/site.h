@@ -58,8 +58,10 @@ enum patch_status patch_prepare_far(const struct patch_site *site, const uint8_t
 /* What that call pushes, for a function at `address`. */
 uint64_t patch_far_return_address(const struct patch_site *site, uint64_t address);
 
-/* The edits for the function at `function`. Make the island's first; its size is 0 if there is
- * none. */
+/*
+ * The edits for the function at `function`. Make the island's first; its size is 0 if there is
+ * none.
+ */
 struct patch_edit patch_island_edit(const struct patch *patch, const uint8_t *function);
 struct patch_edit patch_entry_edit(const struct patch *patch, const uint8_t *function);
 

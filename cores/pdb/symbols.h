@@ -50,8 +50,10 @@ const char *pdb_status_text(enum pdb_status status);
 /* Points `pdb` into `data`. Fails with any status. */
 enum pdb_status pdb_open(struct pdb_file *pdb, const void *data, size_t size);
 
-/* Visits all procedures, then all public functions. Fails with PDB_DAMAGED, having visited what it
- * could. */
+/*
+ * Visits all procedures, then all public functions. Fails with PDB_DAMAGED, having visited what it
+ * could.
+ */
 enum pdb_status pdb_functions_visit(const struct pdb_file *pdb, pdb_symbol_visitor *visit,
                                     void *context);
 

@@ -1,4 +1,5 @@
-/* The bytes of files, in chunks that get memory when they are first written, or read from a disk.
+/*
+ * The bytes of files, in chunks that get memory when they are first written, or read from a disk.
  */
 #include "fakekernel/drivers/fat.h"
 

@@ -54,7 +54,8 @@ static NTSTATUS RamFsWrite(RAMFS_TRANSFER *Transfer, RAMFS_NODE *Node)
     return NT_SUCCESS(Status) && GoesThrough ? RamFsWriteBack(Node) : Status;
 }
 
-/* Views may be newer than the file, and must see a write. Their lock is taken before the volume's.
+/*
+ * Views may be newer than the file, and must see a write. Their lock is taken before the volume's.
  */
 static VOID RamFsReconcileViews(const RAMFS_TRANSFER *Transfer, const RAMFS_NODE *Node)
 {

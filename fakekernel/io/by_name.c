@@ -1,7 +1,8 @@
 /* Services that open a file by name, do one thing, and close it. */
 #include "fakekernel/io/file.h"
 
-/* A user-mode caller could close the handle meanwhile, or reuse it, and spoil only its own answer.
+/*
+ * A user-mode caller could close the handle meanwhile, or reuse it, and spoil only its own answer.
  */
 static NTSTATUS IopQueryByName(POBJECT_ATTRIBUTES Attributes, FILE_INFORMATION_CLASS Class,
                                PVOID Answer, ULONG Size)

@@ -1,4 +1,5 @@
-/* The classes of information about files and volumes: their least sizes, and the rights they need.
+/*
+ * The classes of information about files and volumes: their least sizes, and the rights they need.
  */
 #include "fakekernel/io/file.h"
 

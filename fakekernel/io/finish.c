@@ -16,7 +16,8 @@ static VOID IopCopyOutput(PIRP Irp)
     }
 }
 
-/* The status goes last, since a caller may be watching it. A block that has gone is its own loss.
+/*
+ * The status goes last, since a caller may be watching it. A block that has gone is its own loss.
  */
 static VOID IopReportStatus(const IRP *Irp, PFILE_OBJECT File)
 {

@@ -7,7 +7,8 @@
 
 /* keys.c. Handles are the kernel's. */
 NTSTATUS IopOpenKey(PCUNICODE_STRING Path, PHANDLE Key);
-/* Also creates the keys that lead to it. It frees `Path`, and passes on a failure to have made it.
+/*
+ * Also creates the keys that lead to it. It frees `Path`, and passes on a failure to have made it.
  */
 NTSTATUS IopCreateKey(NTSTATUS Made, PUNICODE_STRING Path, ACCESS_MASK Access, PHANDLE Key);
 /* Gives a block of pool, in which the data is followed by two wide NULs. */

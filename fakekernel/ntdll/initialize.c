@@ -1,4 +1,5 @@
-/* What happens as a process or a thread starts and ends: thread-local data, and DLLs' entry points.
+/*
+ * What happens as a process or a thread starts and ends: thread-local data, and DLLs' entry points.
  */
 #include "cores/pe/linkage.h"
 #include "fakekernel/ntdll/internal.h"

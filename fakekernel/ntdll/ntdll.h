@@ -42,7 +42,8 @@ NTSTATUS NTAPI LdrGetProcedureAddress(PVOID Base, const ANSI_STRING *Name, ULONG
                                       PVOID *Address);
 NTSTATUS NTAPI LdrFindEntryForAddress(const VOID *Address, LDR_DATA_TABLE_ENTRY **Entry);
 
-/* process.c. A process starts suspended. Of the strings, only the first and the command line count.
+/*
+ * process.c. A process starts suspended. Of the strings, only the first and the command line count.
  */
 NTSTATUS NTAPI RtlCreateProcessParametersEx(
     RTL_USER_PROCESS_PARAMETERS **Parameters, PCUNICODE_STRING ImagePathName,

@@ -9,7 +9,8 @@ void *memmove(void *to, const void *from, size_t size);
 void *memset(void *to, int value, size_t size);
 int memcmp(const void *left, const void *right, size_t size);
 
-/* Unrolled loops, since an emulator runs each round of a `rep` instruction as a block of its own.
+/*
+ * Unrolled loops, since an emulator runs each round of a `rep` instruction as a block of its own.
  */
 enum {
     WORD_SIZE = sizeof(uint64_t),

@@ -1,4 +1,5 @@
-/* A driver's own changes of the IRQL, which on x64 trap at first and later run as they were built.
+/*
+ * A driver's own changes of the IRQL, which on x64 trap at first and later run as they were built.
  */
 #include "fixtures/cmocka/driver.h"
 

@@ -1,4 +1,5 @@
-/* Microsoft's compiler leaves junk in the part of a register or stack slot that an argument lacks.
+/*
+ * Microsoft's compiler leaves junk in the part of a register or stack slot that an argument lacks.
  */
 #include <ntifs.h>
 

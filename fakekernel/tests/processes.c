@@ -31,7 +31,8 @@ static void a_thread_is_found_by_its_id_while_it_is_referenced(void **state)
     ObDereferenceObject(found);
     ObDereferenceObject(thread);
 
-    /* The tracer lets go of a thread when it hears of the next, and a DPC takes the thread's own.
+    /*
+     * The tracer lets go of a thread when it hears of the next, and a DPC takes the thread's own.
      */
     join(start_thread(end_with_42, NULL));
     KeFlushQueuedDpcs();

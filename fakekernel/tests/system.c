@@ -1,4 +1,5 @@
-/* What the system says about itself. The offsets are those of winternl.h and Microsoft's ntddk.h.
+/*
+ * What the system says about itself. The offsets are those of winternl.h and Microsoft's ntddk.h.
  */
 #include "fakekernel/tests/objects.h"
 

@@ -1,4 +1,5 @@
-/* Runs a second on one core: from a snapshot, and from power-on. docs/benchmarks.md has the method.
+/*
+ * Runs a second on one core: from a snapshot, and from power-on. docs/benchmarks.md has the method.
  */
 #include "sim/scenario/run.h"
 

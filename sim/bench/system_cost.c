@@ -1,5 +1,7 @@
-/* What the whole-system providers cost, in the simulator's instructions. docs/benchmarks.md has the
- * method. */
+/*
+ * What the whole-system providers cost, in the simulator's instructions. docs/benchmarks.md has the
+ * method.
+ */
 #include <stdio.h>
 
 #include "sim/bench/counting.h"

@@ -119,8 +119,12 @@ bool cli_jobs(char *const *values, unsigned *jobs, GError **error)
 
 bool cli_check_files(char *const *files, GError **error)
 {
-    for (size_t i = 0; files[1] && files[i]; i++) {
-        if (scenario_is_file(files[i])) {
+    for (size_t i = 0; files[i]; i++) {
+        if (g_file_test(files[i], G_FILE_TEST_IS_DIR)) {
+            return refuse(error, "%s: it is a folder; to run the scenarios in it, use `ntsim test`",
+                          files[i]);
+        }
+        if (files[1] && scenario_is_file(files[i])) {
             return refuse(error,
                           "%s: a run takes a scenario by itself; for several, use `ntsim test`",
                           files[i]);

@@ -43,7 +43,7 @@ static bool tell_ending(const struct request *request, struct view_source *sourc
              "%" PRIu64,
              path, facts->ending_offset);
     } else if (facts->ending == TRACE_COMPLETE && facts->probes->len == 0) {
-        warn("%s: it has no events, since its run had no --probe%s", path,
+        warn("%s: it has no events, since its run had no --probe that matched%s", path,
              facts->has_pt ? "; `ntsim pt decode` reads its Intel PT" : "");
     } else if (facts->ending == TRACE_COMPLETE && !view_source_has_match(source)) {
         warn("%s: none of its probes matches --filter", path);

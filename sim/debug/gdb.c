@@ -346,11 +346,12 @@ static void show_stack(struct session *session)
     const struct register_file file = registers_of(session, session->examined_cpu);
     const struct guest guest = {system_of(session), &memory, &file.core};
     g_autoptr(GArray) frames = stack_walk(&guest, guest.cpu, NULL);
+    const int digits = 2 * (int)cpu_word_size(guest.cpu);
 
     for (size_t i = 0; i < frames->len; i++) {
         g_autofree char *symbol = frame_symbol(guest.system, stack_at(frames, i));
 
-        say(session, "%" PRIx64 "  %s", stack_at(frames, i)->sp, symbol);
+        say(session, "%0*" PRIx64 "  %s", digits, stack_at(frames, i)->sp, symbol);
     }
 }
 

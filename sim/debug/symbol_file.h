@@ -1,4 +1,5 @@
-/* What GDB needs of a module, as an ELF file: it reads no PDB, and seldom a PE file's unwind data.
+/*
+ * What GDB needs of a module, as an ELF file: it reads no PDB, and seldom a PE file's unwind data.
  */
 #pragma once
 

@@ -202,8 +202,10 @@ static bool is_fault_ahead(const struct timeline *timeline, uint64_t moment)
     return timeline->first_fault.reason == STOP_FAULT && timeline->first_fault.moment > moment;
 }
 
-/* Only the end tells which fault was the first of a fatal chain. So this may overshoot, and go
- * back. */
+/*
+ * Only the end tells which fault was the first of a fatal chain. So this may overshoot, and go
+ * back.
+ */
 void timeline_continue_forward(struct timeline *timeline)
 {
     const uint64_t from = timeline->here.moment;

@@ -38,12 +38,14 @@ void timeline_remove_trap(struct timeline *timeline, struct trap trap);
 void timeline_continue_forward(struct timeline *timeline);
 void timeline_continue_backward(struct timeline *timeline);
 
-/* One instruction of this CPU, and whatever the others do before it, where their traps may stop it.
+/*
+ * One instruction of this CPU, and whatever the others do before it, where their traps may stop it.
  */
 void timeline_step_forward(struct timeline *timeline, unsigned cpu, bool others_may_stop);
 void timeline_step_backward(struct timeline *timeline, unsigned cpu);
 
-/* Takes the edit's bytes. Only the present can change, since the past's prints and events are out.
+/*
+ * Takes the edit's bytes. Only the present can change, since the past's prints and events are out.
  */
 bool timeline_edit(struct timeline *timeline, struct edit edit);
 

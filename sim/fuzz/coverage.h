@@ -1,4 +1,5 @@
-/* How many cases reached each form: a kind of instruction, or whatever else a target tells apart.
+/*
+ * How many cases reached each form: a kind of instruction, or whatever else a target tells apart.
  */
 #pragma once
 

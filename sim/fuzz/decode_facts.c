@@ -128,7 +128,8 @@ static void take_prefixes(const ZydisDecodedInstruction *insn, int64_t *values)
     values[FACT_SEGMENT] = segment_of(insn);
 }
 
-/* For our decoder, a memory offset and 3DNow!'s last opcode byte are immediates, and two are one.
+/*
+ * For our decoder, a memory offset and 3DNow!'s last opcode byte are immediates, and two are one.
  */
 static void take_fields(const ZydisDecodedInstruction *insn, struct decode_facts *facts)
 {

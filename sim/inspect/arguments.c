@@ -90,8 +90,10 @@ static struct placement place(enum architecture arch, const struct pdb_signature
 /* A compiler may drop or move the arguments of a function whose callers it knows all of. */
 static bool agrees(const struct placement *placement, const struct inputs *inputs, bool is_private)
 {
-    /* One that uses its last stack word has them all, even if a callee such as RtlCaptureContext
-     * reads every register. */
+    /*
+     * One that uses its last stack word has them all, even if a callee such as RtlCaptureContext
+     * reads every register.
+     */
     if (placement->stack != 0 && inputs->stack == placement->stack) {
         return true;
     }

@@ -155,8 +155,10 @@ static void write_header_64(const struct facts *facts, FILE *file)
     fwrite(&header, sizeof(header), 1, file);
 }
 
-/* Unless the file is a pipe, it seeks past pages of zeros, but for the last, which gives the file
- * its size. */
+/*
+ * Unless the file is a pipe, it seeks past pages of zeros, but for the last, which gives the file
+ * its size.
+ */
 static bool write_pages(const struct ram *ram, FILE *file)
 {
     static const uint8_t zeros[PAGE_SIZE];

@@ -120,7 +120,8 @@ static void add_address_name(struct function *function)
     add_name(function, name);
 }
 
-/* GCC's `Name.cold` is a part of Name. A function keeps the name that it has when it is stripped.
+/*
+ * GCC's `Name.cold` is a part of Name. A function keeps the name that it has when it is stripped.
  */
 static void add_coff_symbol(void *context, const char *name, uint32_t rva)
 {

@@ -38,7 +38,8 @@ struct module {
 /* Fails unless the file is a sound x86 or x64 image that can take this role. */
 struct module *module_open(const char *path, enum module_role role, GError **error);
 
-/* Opens any x86 or x64 image that has machine code, even one that cannot start. It knows a kernel.
+/*
+ * Opens any x86 or x64 image that has machine code, even one that cannot start. It knows a kernel.
  */
 struct module *module_examine(const char *path, GError **error);
 

@@ -94,8 +94,10 @@ static void add_waiting_threads(struct postmortem *postmortem)
         waits_find(&guest, threads, ids, !evidence_shows_deadlock(&postmortem->evidence));
 }
 
-/* When time runs out, any CPU may be the current one. One that is in a driver or a program tells
- * more. */
+/*
+ * When time runs out, any CPU may be the current one. One that is in a driver or a program tells
+ * more.
+ */
 static unsigned choose_cpu(const struct postmortem *postmortem)
 {
     const struct evidence *evidence = &postmortem->evidence;

@@ -111,7 +111,8 @@ static void enter_fault(struct walker *walker)
     walker->walk.frame = (struct frame){.ip = fault->registers.ip, .fault = fault};
 }
 
-/* A fault's own registers take over wherever the walk meets it, so a handler needs no unwind data.
+/*
+ * A fault's own registers take over wherever the walk meets it, so a handler needs no unwind data.
  */
 static bool step(struct walker *walker)
 {

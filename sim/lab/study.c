@@ -66,7 +66,12 @@ static struct scenario *read_draft(const struct study *study, GError **error)
     hand_over(draft, &stand_in);
 
     g_autoptr(GBytes) text = draft_write(draft);
-    return scenario_read_text(study->path, text, NULL, error);
+    struct scenario *scenario = scenario_read_text(study->path, text, NULL, error);
+
+    if (!scenario && study->hands_over) {
+        g_prefix_error(error, "as written out with its placeholders filled in, ");
+    }
+    return scenario;
 }
 
 static bool draft_file(struct study *study, const char *path, enum architecture *arch,

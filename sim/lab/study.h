@@ -1,4 +1,5 @@
-/* A run that is tried again and again with other probes. Each try is a scenario, made from a draft.
+/*
+ * A run that is tried again and again with other probes. Each try is a scenario, made from a draft.
  */
 #pragma once
 

@@ -19,7 +19,8 @@ struct code_page {
     uint64_t address; /* at which it began to run */
     bool is_read_only;
 
-    /* Code and busy data share it. Stopping at each store would be too slow, so it goes unwatched.
+    /*
+     * Code and busy data share it. Stopping at each store would be too slow, so it goes unwatched.
      */
     bool is_mixed;
     unsigned data_stores;

@@ -176,8 +176,10 @@ static bool run_observed(struct engine *engine)
     return goes_on;
 }
 
-/* No hook has seen the next block. A CPU that stands inside this one has not left it, unless it
- * steps. */
+/*
+ * No hook has seen the next block. A CPU that stands inside this one has not left it, unless it
+ * steps.
+ */
 static void finish_following(struct engine *engine)
 {
     const struct engine_exit *exit = &engine->exit;

@@ -49,7 +49,8 @@ static size_t rest_of_page(uint64_t address, uint64_t end)
 
 /* ---- Stores ---- */
 
-/* What has never run is taken for code only in an image, and only if it does not look like padding.
+/*
+ * What has never run is taken for code only in an image, and only if it does not look like padding.
  */
 static bool holds_code(struct spot spot, uint8_t value)
 {
@@ -280,8 +281,10 @@ static bool enters_inside(const struct patch_check *check, uint64_t change, uint
         address += goes_on ? insn.length : 0;
         goes_on = goes_on && falls_through(&insn);
     }
-    /* Behind one int3 may be the rest of an instruction whose first byte is to come. More are
-     * filler. */
+    /*
+     * Behind one int3 may be the rest of an instruction whose first byte is to come. More are
+     * filler.
+     */
     const bool is_behind_int3 =
         replaced.code[ERA_CURRENT][0] == INT3 && replaced.code[ERA_CURRENT][1] != INT3;
 
@@ -296,7 +299,8 @@ static bool enters_inside(const struct patch_check *check, uint64_t change, uint
 
 /* ---- One instruction ---- */
 
-/* A byte that is still the old code's: never written, or last put back by an earlier patch's
+/*
+ * A byte that is still the old code's: never written, or last put back by an earlier patch's
  * removal.
  */
 static bool is_left_over(const struct site *site, size_t index)
@@ -308,7 +312,8 @@ static bool is_left_over(const struct site *site, size_t index)
                      byte->written_by < site->records[0]->changed_by);
 }
 
-/* The opcode is the old one, and a store has gone from its operands on into the next instruction.
+/*
+ * The opcode is the old one, and a store has gone from its operands on into the next instruction.
  */
 static bool lacks_its_start(const struct site *site, size_t length)
 {
@@ -347,8 +352,10 @@ static bool continues_a_store(const struct patch_check *check, const struct site
     return before && site->records[0] && before->changed_by == site->records[0]->changed_by;
 }
 
-/* A new opcode may keep its operands on purpose. But it takes no more bytes, nor others' as its
- * target. */
+/*
+ * A new opcode may keep its operands on purpose. But it takes no more bytes, nor others' as its
+ * target.
+ */
 static bool is_half_written(const struct patch_check *check, const struct site *site,
                             const ZydisDecodedInstruction *insn)
 {

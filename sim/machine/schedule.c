@@ -72,7 +72,8 @@ static struct change_points draw_points(struct schedule *schedule, struct bit_ra
     return (struct change_points){.gap = gap, .patience = 1U << draw_bits(schedule, patience)};
 }
 
-/* One action can hide what another would show, as an interrupt serializes. So most seeds omit some.
+/*
+ * One action can hide what another would show, as an interrupt serializes. So most seeds omit some.
  */
 static unsigned draw_actions(struct schedule *schedule, unsigned possible)
 {

@@ -50,7 +50,8 @@ enum {
     SCHEDULE_DEMOTION = DISTURB_ALL + 1
 };
 
-/* `cpu` has run within those limits. At a change point, returns a disturbance or SCHEDULE_DEMOTION.
+/*
+ * `cpu` has run within those limits. At a change point, returns a disturbance or SCHEDULE_DEMOTION.
  */
 unsigned schedule_advance(struct schedule *schedule, unsigned cpu, uint64_t now,
                           const struct engine_exit *exit);

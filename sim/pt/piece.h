@@ -43,7 +43,8 @@ static inline void pt_advance(const struct pt_visitor *visitor, uint64_t done, u
 /* "CPU 0, thread 8, CSwitch at 1200", or "" for a raw trace. */
 char *pt_piece_name(const struct pt_piece *piece);
 
-/* Joins bytes that come in any portions for a reader that leaves some over, as ipt_flow_feed does.
+/*
+ * Joins bytes that come in any portions for a reader that leaves some over, as ipt_flow_feed does.
  */
 struct pt_joiner {
     size_t (*take)(void *context, const uint8_t *bytes, size_t size, bool is_end);

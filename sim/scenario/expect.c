@@ -168,13 +168,13 @@ static uint64_t count_ends(const uint64_t *counts)
     return counts[LOG_RETURN] + counts[LOG_UNWIND] + counts[LOG_COMPLETION];
 }
 
-static uint64_t count_events(const struct listener *listener, const struct probe_match *match)
+static uint64_t count_events(const struct listener *listener, const struct probe_match *match, uint32_t wanted)
 {
     uint64_t count = 0;
 
     for (size_t i = 0; i < match->numbers->len; i++) {
         const uint32_t number = g_array_index(match->numbers, uint32_t, i);
-        const uint32_t events = match->events & listener->compilation->file_events[number];
+        const uint32_t events = wanted & listener->compilation->file_events[number];
         const uint64_t *counts = listener->recorder->counts[number];
 
         count += (events & FBT_ENTRY ? count_starts(counts) : 0) +
@@ -191,15 +191,18 @@ static char *check_count(const struct listener *listener, size_t index)
     if (use->purpose != PROBE_COUNTED) {
         return NULL;
     }
-    const uint64_t count = count_events(listener, compilation_match(listener->compilation, index));
+    const struct probe_match *match = compilation_match(listener->compilation, index);
+    const uint64_t count = count_events(listener, match, match->events);
+    const uint64_t starts = count_events(listener, match, match->events & FBT_ENTRY);
+    const bool may_mean_calls = starts != 0 && starts == CLAMP(starts, use->fewest, use->most);
     const uint64_t bound = CLAMP(count, use->fewest, use->most);
     const char *side = count < bound ? "at least " : "at most ";
 
     return count == bound ? NULL
                           : complain(scenario, use->line,
-                                     "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".",
+                                     "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".%s",
                                      use->fewest == use->most ? "" : side, bound, plural(bound),
-                                     use->spec, count);
+                                     use->spec, count, may_mean_calls ? " That includes returns; to count calls, add :entry." : "");
 }
 
 static char *check_pairs(const struct listener *listener, size_t index)

@@ -90,6 +90,12 @@ static bool add_image(struct compilation *compilation, const struct image *image
             "%s: its StpInitialize is not called; to run it as a plugin, use --plugin or 'plugins'",
             module->path);
     }
+    if (module->role == MODULE_PLUGIN && !pe_export_by_name(&module->pe, "StpIsTarget") &&
+        (pe_export_by_name(&module->pe, "StpCallbackEntry") ||
+         pe_export_by_name(&module->pe, "StpCallbackReturn"))) {
+        warn("%s: its system call callbacks will not run, since it exports no StpIsTarget",
+             module->path);
+    }
     const bool fits =
         check_arch(compilation, module, error) && check_name(&compilation->system, module, error);
 

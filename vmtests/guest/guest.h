@@ -11,8 +11,10 @@ const uint16_t *payload_path(uint32_t file);
 
 /* ---- setup.c ---- */
 
-/* The NTSTATUS behind GetLastError. Several share one error, so one that the step expects comes
- * first. */
+/*
+ * The NTSTATUS behind GetLastError. Several share one error, so one that the step expects comes
+ * first.
+ */
 uint32_t last_status(const struct plan_step *step);
 plan_action add_file, fill_key;
 

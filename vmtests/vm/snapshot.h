@@ -10,7 +10,8 @@
 
 struct vm_snapshot;
 
-/* If the snapshot is not in the cache, it boots the image to take it. `vm` must outlast the result.
+/*
+ * If the snapshot is not in the cache, it boots the image to take it. `vm` must outlast the result.
  */
 struct vm_snapshot *vm_snapshot_obtain(const struct vm *vm, unsigned cpu_count,
                                        const volatile sig_atomic_t *interrupted, GError **error);

@@ -1,5 +1,6 @@
-/* The probe and log cores in a Linux program for x86-64. It patches a function of its own.
- * `embed CALLS [unprobed]` only makes that many calls, for a benchmark.
+/*
+ * The probe and log cores in a Linux program for x86-64. It patches a function of its own. `embed
+ * CALLS [unprobed]` only makes that many calls, for a benchmark.
  */
 #include <pthread.h>
 #include <stdio.h>

@@ -1,5 +1,7 @@
-/* What quick.S knows about the structs that it shares with the general path. quick_layout.c checks
- * it. */
+/*
+ * What quick.S knows about the structs that it shares with the general path. quick_layout.c checks
+ * it.
+ */
 #pragma once
 
 #include "cores/probe/returns.h"

@@ -43,12 +43,13 @@ static void offer(const struct visit *visit, const char *name, uint32_t rva, boo
     char copy[PDB_MAX_NAME];
 
     PRINT_TO(copy, "%s", name);
-    if (pe_image_is_code(visit->image, rva)) {
-        visit->visit(visit->context,
-                     is_decorated && sizeof(void *) == sizeof(uint32_t)
-                         ? pdb_undecorate(copy, is_export)
-                         : copy,
-                     rva);
+
+    const char *plain =
+        is_decorated && sizeof(void *) == sizeof(uint32_t) ? pdb_undecorate(copy, is_export) : copy;
+    const bool comes_as_export = !is_export && pe_export_by_name(visit->image, plain) == rva;
+
+    if (pe_image_is_code(visit->image, rva) && !comes_as_export) {
+        visit->visit(visit->context, plain, rva);
     }
 }
 

@@ -126,7 +126,8 @@ static void every_x86_export_pops_what_its_callers_push(void **state)
     struct survey survey = {.kernel = kernel, .theirs = theirs, .ours = ours, .faults = faults};
 
     assert_non_null(kernel);
-    /* ntdll's comes first: it has more of Zw and Rtl, and ntoskrnl's has RtlRaiseException wrong.
+    /*
+     * ntdll's comes first: it has more of Zw and Rtl, and ntoskrnl's has RtlRaiseException wrong.
      */
     read_mingw_library(theirs, "-print-file-name=libntdll.a");
     read_mingw_library(theirs, "-print-file-name=libntoskrnl.a");

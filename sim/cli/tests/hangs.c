@@ -2,8 +2,10 @@
 #include "sim/base/outcome.h"
 #include "sim/cli/tests/architecture.h"
 
-/* Each wait as "waiter>type>holder", with a ! if it is part of a deadlock. Thread 8 runs
- * DriverEntry. */
+/*
+ * Each wait as "waiter>type>holder", with a ! if it is part of a deadlock. Thread 8 runs
+ * DriverEntry.
+ */
 static char *list_waits(const json_t *report)
 {
     const json_t *waits = json_object_get(report, "waits");

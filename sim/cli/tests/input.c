@@ -11,7 +11,7 @@ static void files_that_are_no_drivers(void **state)
     g_autoptr(GBytes) demo = scratch_read(DEMO);
 
     assert_refused(NTSIM("run", "absent.sys"), "absent.sys", "No such file");
-    assert_refused(NTSIM("run", "/tmp"), "/tmp", "Is a directory");
+    assert_refused(NTSIM("run", "/tmp"), "/tmp", "use `ntsim test`");
     assert_refused(NTSIM("run", NTSIM_PATH), NTSIM_PATH, "not a PE image");
     assert_refused(NTSIM("run", "/dev/zero"), "/dev/zero", "up to 64 MiB");
     scratch_write("bad.sys", "", 0);

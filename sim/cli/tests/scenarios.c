@@ -55,7 +55,7 @@ static void the_run_says_what_was_expected_and_what_came(void **state)
          "s.yaml:3: Expected a print of \"adding\" after the one before, but got \"\\n\"."},
         {DRIVER "expect: {never-prints: adding}", 1, "Expected no print of \"adding\""},
         {DRIVER "probes: 'fbt:echo:*'\nexpect:\n  events: {probe: '::DriverEntry', count: 1}", 1,
-         "s.yaml:4: Expected 1 event of ::DriverEntry, but got 2."},
+         "s.yaml:4: Expected 1 event of ::DriverEntry, but got 2. That includes returns"},
         {DRIVER "probes: 'fbt:echo:*'\nexpect: {events: {probe: '::EchoRead', at-least: 1}}", 1,
          "Expected at least 1 event of ::EchoRead, but got 0."},
         {DRIVER "expect: {outcome: bugcheck}", 1, "Expected the outcome bugcheck, but got ok."},

@@ -13,7 +13,8 @@
 #define YELLOW(text) "\033[33m" text "\033[0m"
 #define FAINT        "\033[2m"
 
-/* What a script shows on a terminal that is its standard output and error. It lasts until the next.
+/*
+ * What a script shows on a terminal that is its standard output and error. It lasts until the next.
  */
 static const char *on_terminal(const char *script)
 {

@@ -22,7 +22,8 @@ bool case_simplify(enum architecture arch, struct emulate_case *item, unsigned s
 bool case_parse(enum architecture arch, const char *text, struct emulate_case *item,
                 GError **error);
 
-/* The first `length` bytes of code, and each part of the state that is not as `case_parse` starts.
+/*
+ * The first `length` bytes of code, and each part of the state that is not as `case_parse` starts.
  */
 void case_encode(enum architecture arch, const struct emulate_case *item, size_t length,
                  GString *text);

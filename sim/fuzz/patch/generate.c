@@ -68,7 +68,8 @@ static void choose_layout(struct random *random, struct patch_case *item)
 
 void patch_case_generate(struct generator *generator, struct random random, struct patch_case *item)
 {
-    /* From the first, a RIP-relative operand reaches the data. Edge values point into the second.
+    /*
+     * From the first, a RIP-relative operand reaches the data. Edge values point into the second.
      */
     static const uint8_t areas[] = {0, 0, 0, 0, 0, 0, 2, 3};
     const enum architecture arch = generator->subject.arch;

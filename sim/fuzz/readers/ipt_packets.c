@@ -1,5 +1,7 @@
-/* Reading Intel PT's packets: one that is whole reads the same whatever follows, and no part of it
- * does. */
+/*
+ * Reading Intel PT's packets: one that is whole reads the same whatever follows, and no part of it
+ * does.
+ */
 #include "cores/ipt/clock.h"
 #include "sim/fuzz/readers/target.h"
 #include "sim/pt/tests/bytes.h"

@@ -1,4 +1,5 @@
-/* The input is a PE file. It is unwound from each byte at the start and the end of its functions.
+/*
+ * The input is a PE file. It is unwound from each byte at the start and the end of its functions.
  */
 #include "cores/pe/unwind.h"
 

@@ -23,7 +23,8 @@ enum {
     SANDBOX_PAGE_FAULT = 14, /* its vector */
 };
 
-/* In 32-bit mode, only the first 8 registers of each kind count, and the general ones' low halves.
+/*
+ * In 32-bit mode, only the first 8 registers of each kind count, and the general ones' low halves.
  */
 struct sandbox_state {
     uint64_t general[X86_REGISTER_COUNT];

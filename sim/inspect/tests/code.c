@@ -95,7 +95,8 @@ static void code_never_shows_more_stack_words_than_the_type_has(void **state)
     }
 }
 
-/* The kernel's C functions have no data among their code, so a sweep gets all their instructions.
+/*
+ * The kernel's C functions have no data among their code, so a sweep gets all their instructions.
  */
 static void boundaries_are_those_of_a_sweep_but_for_filler(void **state)
 {

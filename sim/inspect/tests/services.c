@@ -1,10 +1,12 @@
-/* System-call numbers, as read from an ntdll.dll's stubs, against what llvm-objdump shows of them.
+/*
+ * System-call numbers, as read from an ntdll.dll's stubs, against what llvm-objdump shows of them.
  */
 #include "cores/pe/search.h"
 #include "sim/tests/scratch.h"
 #include "sim/tests/test.h"
 
-/* A line for each Nt export, with its name and the constant that its first instructions put in eax.
+/*
+ * A line for each Nt export, with its name and the constant that its first instructions put in eax.
  */
 static const char script[] =
     "base=$(\"$0\" -p \"$1\" | awk '$1 == \"ImageBase\" { print $2 }')\n"

@@ -143,6 +143,9 @@ bool pt_code_add_image(struct pt_code *code, const char *spec, GError **error)
     if (!path && g_file_test(spec, G_FILE_TEST_IS_DIR)) {
         return pt_images_offer_folder(code, spec, error);
     }
+    if (!path && strchr(spec, '@') && !g_file_test(spec, G_FILE_TEST_EXISTS)) {
+        return refuse(error, "--image: '%s' is neither a file nor as in their.sys@0x10000", spec);
+    }
     struct module *module = pt_images_open(code, path ?: spec, error);
 
     if (!module) {

@@ -44,8 +44,10 @@ struct pt_mappings {
 void pt_mappings_init(struct pt_mappings *mappings);
 void pt_mappings_clear(struct pt_mappings *mappings);
 
-/* Adds one that all processes have from the start. `path` may be Windows'. The caller may fill in
- * more. */
+/*
+ * Adds one that all processes have from the start. `path` may be Windows'. The caller may fill in
+ * more.
+ */
 struct pt_mapping *pt_mappings_add(struct pt_mappings *mappings, const char *path, uint64_t base,
                                    uint32_t size);
 

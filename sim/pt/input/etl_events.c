@@ -11,7 +11,8 @@ enum {
     HOOK_PT = 0x1f20,
 };
 
-/* It follows the base and the size. Then come the default base, four reserved words and the path.
+/*
+ * It follows the base and the size. Then come the default base, four reserved words and the path.
  */
 struct image_facts {
     uint32_t pid;

@@ -89,6 +89,7 @@ static void bad_input_is_refused(void **state)
     assert_refused(DECODE("-fpackets"), "t.pt", "no PSB");
     assert_refused(DECODE("-fcount"), "t.pt", "--raw or --image");
     assert_refused(DECODE("--raw=rest.bin"), "rest.bin", "needs the address");
+    assert_refused(DECODE("--image=a.sys@fffff800"), "a.sys@fffff800", "@0x10000");
     assert_refused(DECODE(CODE, "--raw=rest.bin@0x1005"), "rest.bin@0x1005", "overlaps");
     assert_refused(DECODE("--raw=rest.bin@0xfffffffffffffffe"), "rest.bin", "past the end");
     assert_refused(DECODE("--image=rest.bin"), "rest.bin", "PE");

@@ -13,7 +13,8 @@ struct subject {
     uint64_t base;
     struct ipt_range filter; /* or zeros */
 
-    /* For libipt's instruction decoder, in place of `code`. `done` counts the instructions so far.
+    /*
+     * For libipt's instruction decoder, in place of `code`. `done` counts the instructions so far.
      */
     size_t (*read)(void *context, uint64_t done, uint64_t address, uint8_t *bytes, size_t size);
     void *context;

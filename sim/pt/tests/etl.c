@@ -54,7 +54,8 @@ static void add_image(GByteArray *records, const char *program, uint16_t hook, u
     module_free(module);
 }
 
-/* Three images lie at one address: two in process 100, one after the other, and one in process 200.
+/*
+ * Three images lie at one address: two in process 100, one after the other, and one in process 200.
  */
 static GByteArray *write_file(void)
 {

@@ -78,6 +78,11 @@ static bool ask(struct compilation *compilation, struct tally *tally, uint32_t f
         return refuse(error, "probe '%s': %s", tally->spec->text,
                       compilation->why_no_tracing ?: "an ETW event has no return");
     }
+    if (tally->spec->module[0] == '{' && !strpbrk(wanted.etw.provider, "*?[") &&
+        !g_uuid_string_is_valid(wanted.etw.provider)) {
+        return refuse(error, "probe '%s': a GUID has groups of 8, 4, 4, 4 and 12 hex digits",
+                      tally->spec->text);
+    }
     for (uint32_t number = first; number < system->probes->len; number++) {
         struct probe *probe = system_probe(system, number);
 

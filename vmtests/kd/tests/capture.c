@@ -1,5 +1,7 @@
-/* The client in the place of another, in an exchange with a ReactOS kernel. It must send the same
- * bytes. */
+/*
+ * The client in the place of another, in an exchange with a ReactOS kernel. It must send the same
+ * bytes.
+ */
 #include "sim/base/text.h"
 #include "sim/tests/test.h"
 #include "vmtests/kd/requests.h"

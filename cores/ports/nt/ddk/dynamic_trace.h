@@ -78,8 +78,10 @@ static inline ULONG TraceHashServiceName(PCSTR Name)
     return Hash;
 }
 
-/* What the extension offers. It fills in as many slots as the kernel has counted, this one
- * included. */
+/*
+ * What the extension offers. It fills in as many slots as the kernel has counted, this one
+ * included.
+ */
 typedef struct _TRACE_CALLOUTS {
     ULONG_PTR Count;
     TRACE_EVENT_CALLBACK *Event;

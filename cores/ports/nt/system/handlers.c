@@ -122,8 +122,10 @@ static struct handler *begin_setting(const struct handler *wanted)
     return is_needed ? found : NULL;
 }
 
-/* `set` is NULL if the transport got the client's own. Once the file is closed it is not in the
- * list. */
+/*
+ * `set` is NULL if the transport got the client's own. Once the file is closed it is not in the
+ * list.
+ */
 static void end_setting(const struct handler *wanted, const struct handler *set, NTSTATUS status)
 {
     const KIRQL irql = lock();

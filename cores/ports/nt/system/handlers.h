@@ -1,5 +1,7 @@
-/* A TDI client's event handlers, which a transport calls with no IRP. The tracer puts its own
- * between. */
+/*
+ * A TDI client's event handlers, which a transport calls with no IRP. The tracer puts its own
+ * between.
+ */
 #pragma once
 
 #include "cores/ports/nt/system/filter.h"

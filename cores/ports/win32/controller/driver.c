@@ -75,6 +75,40 @@ bool end_log(HANDLE tracer)
     return ask_tracer(tracer, TRACER_STOP_LOG, NULL, 0, L"end the trace");
 }
 
+static bool log_and_arm(HANDLE tracer, const struct options *options, const wchar_t *path)
+{
+    if (!begin_log(tracer, options, path)) {
+        return false;
+    }
+    if (arm_kernel_probes(tracer, options)) {
+        return true;
+    }
+    remove_kernel_probes(tracer);
+    end_log(tracer);
+    return false;
+}
+
+/* Only arming shows whether the probes work, so a file that is there stands aside until then. */
+static bool replace_trace(HANDLE tracer, const struct options *options, const wchar_t *path)
+{
+    wchar_t aside[PATH_LENGTH];
+
+    /* Where there is no file, this gives all bits. */
+    if (GetFileAttributesW(path) & FILE_ATTRIBUTE_DIRECTORY) {
+        return log_and_arm(tracer, options, path);
+    }
+    PRINT_WIDE_TO(aside, L"%ls.%lu", path, GetCurrentProcessId());
+    if (!MoveFileExW(path, aside, 0)) {
+        return refuse_for_error(L"%ls: cannot replace it", path);
+    }
+    if (!log_and_arm(tracer, options, path)) {
+        MoveFileExW(aside, path, MOVEFILE_REPLACE_EXISTING);
+        return false;
+    }
+    DeleteFileW(aside);
+    return true;
+}
+
 bool start_tracing(HANDLE tracer, const struct options *options, const wchar_t *path)
 {
     const struct tracer_start start = {TRACER_FOR_FILES, .slot_count = 1 << 16,
@@ -88,17 +122,9 @@ bool start_tracing(HANDLE tracer, const struct options *options, const wchar_t *
     if (send_request(tracer, TRACER_FLUSH_LOG, NULL, 0) || GetLastError() != ERROR_BAD_COMMAND) {
         return refuse(L"a trace is running; end it with ntsimctl stop");
     }
-    if (!ask_tracer(tracer, TRACER_HIDE_NAMES, options->name_key,
-                    options->hides_names ? sizeof(options->name_key) : 0, L"set the key") ||
-        !begin_log(tracer, options, path)) {
-        return false;
-    }
-    if (arm_kernel_probes(tracer, options)) {
-        return true;
-    }
-    remove_kernel_probes(tracer);
-    end_log(tracer);
-    return false;
+    return ask_tracer(tracer, TRACER_HIDE_NAMES, options->name_key,
+                      options->hides_names ? sizeof(options->name_key) : 0, L"set the key") &&
+           replace_trace(tracer, options, path);
 }
 
 int command_start(const struct options *options)

@@ -1,5 +1,7 @@
-/* From specs to the tracer's requests. The activities have the first numbers, and the patches the
- * rest. */
+/*
+ * From specs to the tracer's requests. The activities have the first numbers, and the patches the
+ * rest.
+ */
 #include "cores/control/activities.h"
 #include "cores/control/protocol.h"
 #include "cores/patch/plan.h"

@@ -8,12 +8,12 @@ static int run_all(void **state)
         "ctl early start -p proc:: -o early.trace\n"
         "ctl install install\n"
         "ctl idle mark early\n"
-        "ctl start start -p proc:: -o one.trace\n"
+        "echo old >one.trace; ctl start start -p proc:: -o one.trace\n"
         "ctl twice start -p proc:: -o two.trace\n"
         "ctl mark mark 'h\xc3\xa9llo \"there\"'\n"
         "ctl flush flush; cp one.trace flushed.trace\n"
         "ctl stop stop\n"
-        "ctl filter start -p fs:: -o none.trace\n"
+        "cp one.trace before.trace; ctl filter start -p fs:: -o one.trace\n"
         "ctl spec start -p fs::nothing -o none.trace\n"
         "ctl key start -p proc:: -o none.trace --name-key 12\n"
 
@@ -94,6 +94,7 @@ static void bad_input_is_refused(void **state)
     assert_refusal("idle", "see ntsimctl start");
     assert_refusal("twice", "a trace is running");
     assert_refusal("filter", "under Wine there are only proc and mark");
+    assert_status(RUN("sh", "-c", "cmp one.trace before.trace && ! ls one.trace.*"), 0);
     assert_refusal("spec", "probe 'fs::nothing' matches nothing");
     assert_refusal("key", "--name-key takes 16 pairs");
     assert_refusal("not_ntfs", "tracer.sys");

@@ -1,5 +1,7 @@
-/* Wine takes ten seconds to make a prefix. So one script runs everything, and the tests read its
- * files. */
+/*
+ * Wine takes ten seconds to make a prefix. So one script runs everything, and the tests read its
+ * files.
+ */
 #pragma once
 
 #include "sim/tests/ntsim.h"

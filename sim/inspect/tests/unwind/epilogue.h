@@ -1,4 +1,5 @@
-/* What the CPU would do in an epilogue, worked out with Zydis and without our decoder or unwinder.
+/*
+ * What the CPU would do in an epilogue, worked out with Zydis and without our decoder or unwinder.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Reads a question from standard input, and writes RtlVirtualUnwind's answers to standard output.
+/*
+ * Reads a question from standard input, and writes RtlVirtualUnwind's answers to standard output.
  */
 #include <ntddk.h>
 
