@@ -106,8 +106,8 @@ static enum block_branch branch_of(const ZydisDecodedInstruction *insn)
         return BLOCK_CONDITION;
     case ZYDIS_CATEGORY_UNCOND_BR:
         return is_direct ? BLOCK_JUMP : BLOCK_INDIRECT_JUMP;
-    case ZYDIS_CATEGORY_CALL: /* One that only fetches its own address is not on the unit's stack.
-                               */
+    case ZYDIS_CATEGORY_CALL:
+        /* One that only fetches its own address is not on the unit's stack. */
         if (is_direct) {
             return insn->raw.imm[0].value.s == 0 ? BLOCK_JUMP : BLOCK_CALL;
         }

@@ -168,7 +168,8 @@ static uint64_t count_ends(const uint64_t *counts)
     return counts[LOG_RETURN] + counts[LOG_UNWIND] + counts[LOG_COMPLETION];
 }
 
-static uint64_t count_events(const struct listener *listener, const struct probe_match *match, uint32_t wanted)
+static uint64_t count_events(const struct listener *listener, const struct probe_match *match,
+                             uint32_t wanted)
 {
     uint64_t count = 0;
 
@@ -198,11 +199,13 @@ static char *check_count(const struct listener *listener, size_t index)
     const uint64_t bound = CLAMP(count, use->fewest, use->most);
     const char *side = count < bound ? "at least " : "at most ";
 
-    return count == bound ? NULL
-                          : complain(scenario, use->line,
-                                     "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".%s",
-                                     use->fewest == use->most ? "" : side, bound, plural(bound),
-                                     use->spec, count, may_mean_calls ? " That includes returns; to count calls, add :entry." : "");
+    return count == bound
+               ? NULL
+               : complain(
+                     scenario, use->line,
+                     "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".%s",
+                     use->fewest == use->most ? "" : side, bound, plural(bound), use->spec, count,
+                     may_mean_calls ? " That includes returns; to count calls, add :entry." : "");
 }
 
 static char *check_pairs(const struct listener *listener, size_t index)

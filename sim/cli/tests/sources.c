@@ -152,7 +152,8 @@ static void etw_events_go_by_name_or_guid(void **state)
     assert_contains(NTSIM("show", "t.trace")->out,
                     "Ntsim.Sample!Hello(Greeting=\"world\", Answer=42)");
     assert_refused(NTSIM("run", PROVIDER, "--probe=etw:::return"), "etw:::return", "no return");
-    assert_refused(NTSIM("run", PROVIDER, "--probe=etw:{5a3b1e02-7473}:*"), "5a3b1e02", "a GUID has");
+    assert_refused(NTSIM("run", PROVIDER, "--probe=etw:{5a3b1e02-7473}:*"), "5a3b1e02",
+                   "a GUID has");
 }
 
 static void etw_events_are_counted_switched_and_have_stacks(void **state)
