@@ -17,9 +17,8 @@ enum {
 };
 
 #define LONG_START BYTES("\xb8\x2a\x00\x00\x00\xf4") /* mov eax, 42 */
-#define SHORT_START                                                                                \
-    BYTES("\x31\xc0\xb0\x28\x04\x02\xf4") /* xor eax, eax; mov al, 40; add al, 2                   \
-                                           */
+/* xor eax, eax; mov al, 40; add al, 2 */
+#define SHORT_START BYTES("\x31\xc0\xb0\x28\x04\x02\xf4")
 
 static struct engine *engine;
 static struct emulator_cpu *cpus[2];
