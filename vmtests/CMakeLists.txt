@@ -27,7 +27,7 @@ ntsim_host_test(kd_target SOURCES kd/tests/target.c USES sim_scenario sim_test_s
 ntsim_host_test(vm SOURCES tests/vm.c USES sim_scenario sim_test_support)
 ntsim_host_test(agreement SOURCES tests/agreement.c USES sim_test_support)
 add_test(NAME agreement_x86 COMMAND test_agreement x86)
-set_tests_properties(agreement_x86 PROPERTIES LABELS long)
+set_tests_properties(agreement agreement_x86 PROPERTIES LABELS long)
 ntsim_host_test(vm_wine SOURCES tests/wine.c USES sim_test_support)
 target_compile_definitions(test_vm_wine PRIVATE NTSIM_WINE_DLLS="${NTSIM_WINE_DLLS}")
 

@@ -8,3 +8,4 @@ ntsim_win32_image(win32_later SOURCES later.c OUTPUT ${folder}/later.dll ${optio
 foreach(test IN ITEMS agent controller)
     ntsim_host_test(win32_${test} SOURCES ${test}.c USES sim_test_support)
 endforeach()
+set_tests_properties(win32_agent PROPERTIES LABELS long)
