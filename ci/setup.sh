@@ -84,6 +84,7 @@ ensure_unicorn() {
             "$tool" create --yes --quiet --prefix "$PWD/.deps/unicorn" --override-channels \
                 --channel conda-forge --no-deps 'unicorn>=2.1' >/dev/null &&
                 have_unicorn && return
+            echo "setup: that failed; to see why, run: $tool search --channel conda-forge unicorn" >&2
         fi
     done
     fail "ntsim needs Unicorn 2.1 or later, and this system has none. Do one of these, and run this again:" \
