@@ -23,39 +23,39 @@ struct workload {
     const char *steps;
     unsigned rounds;
     bool has_budget;
+    const char *devices;
 };
 
 static const struct workload workloads[] = {
-    {"fs, a copy", "'fs::'", "'fs::attach'", COPY, 4, true},
-    {"fs, open, close", "'fs::'", "'fs::attach'", "open: 'D:\\a', close", 100, true},
-    {"disk", "'disk::'", "'disk::attach'", COPY, 4, true},
-    {"sched", "'sched::'", NULL, "open: '\\Device\\Null', close", 1000, true},
-    {"wait", "'wait::'", NULL, COPY, 4, false},
+    {"fs, a copy", "'fs::'", "'fs::attach'", COPY, 4, true, DEVICES},
+    {"fs, open, close", "'fs::'", "'fs::attach'", "open: 'D:\\a', close", 100, true, DEVICES},
+    {"disk", "'disk::'", "'disk::attach'", COPY, 4, true, DEVICES},
+    {"sched", "'sched::'", NULL, "open: '\\Device\\Null', close", 1000, true, DEVICES},
+    {"wait", "'wait::'", NULL, COPY, 4, false, DEVICES},
     {"net", "'net::'", "'net::attach'", "bind: 7, send: {port: 7, data: '00'}, read: 1, close", 100,
-     false},
-    {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 50, false},
-    {"proc", "'proc::'", "'mark::'", "run: counting", 4, false},
+     false, DEVICES},
+    {"kbd", "'kbd::'", "'kbd::attach'", "press-keys: abcdefgh", 50, false, DEVICES},
+    /* Devices change where a process's pages go, which would cost more than its events do. */
+    {"proc", "'proc::'", "'mark::'", "run: counting", 4, false, ""},
 };
 
 static const struct workload copies[] = {
-    {"fs, disk, sched", "'fs::', 'disk::', 'sched::'", NULL, COPY, 4, false},
+    {"fs, disk, sched", "'fs::', 'disk::', 'sched::'", NULL, COPY, 4, false, DEVICES},
     {"all", "'fs::', 'disk::', 'sched::', 'wait::', 'net::', 'kbd::', 'proc::'", NULL, COPY, 4,
-     false},
+     false, DEVICES},
 };
 
 /* The difference between two runs leaves out booting, arming and unloading. */
 static bool count_rounds(const struct workload *workload, const char *probes, const char *arch,
                          struct counts *counts, GError **error)
 {
-    /* Devices change where a process's pages go, which would cost more than its events do. */
-    const bool runs_a_program = g_str_has_prefix(workload->steps, "run:");
     struct counts runs[2];
 
     for (unsigned i = 0; i < G_N_ELEMENTS(runs); i++) {
         g_autofree char *text = g_strdup_printf(
             "folder: '" NTSIM_BUILD_DIR "/fixtures'\nprograms: [counting.exe, counter.dll]\n"
             "%sprobes: [%s]\nsteps: [repeat: {times: %u, steps: [%s]}]\n",
-            runs_a_program ? "" : DEVICES, probes, (i + 1) * workload->rounds, workload->steps);
+            workload->devices, probes, (i + 1) * workload->rounds, workload->steps);
 
         if (!count_scenario(text, arch, &runs[i], error)) {
             g_prefix_error(error, "%s on %s: ", workload->label, arch);

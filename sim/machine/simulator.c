@@ -100,8 +100,8 @@ static bool power_on(struct simulator *simulator, GError **error)
     if (ram->bytes == MAP_FAILED) {
         return refuse_errno(error, "the guest's memory", "cannot allocate");
     }
-    madvise(ram->bytes, ram->size,
-            MADV_HUGEPAGE); /* Page faults would be a twentieth of a short run. */
+    /* With small pages, their faults would be a twentieth of a short run. */
+    madvise(ram->bytes, ram->size, MADV_HUGEPAGE);
     ram_start_log(ram);
     board->engine = engine_create(ram, &config, error);
     if (!board->engine || !multiboot_load(ram, &board->config, &start, error)) {

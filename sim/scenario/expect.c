@@ -194,18 +194,19 @@ static char *check_count(const struct listener *listener, size_t index)
     }
     const struct probe_match *match = compilation_match(listener->compilation, index);
     const uint64_t count = count_events(listener, match, match->events);
+    const uint64_t bound = CLAMP(count, use->fewest, use->most);
+
+    if (count == bound) {
+        return NULL;
+    }
+    const char *side = count < bound ? "at least " : "at most ";
     const uint64_t starts = count_events(listener, match, match->events & FBT_ENTRY);
     const bool may_mean_calls = starts != 0 && starts == CLAMP(starts, use->fewest, use->most);
-    const uint64_t bound = CLAMP(count, use->fewest, use->most);
-    const char *side = count < bound ? "at least " : "at most ";
 
-    return count == bound
-               ? NULL
-               : complain(
-                     scenario, use->line,
-                     "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".%s",
-                     use->fewest == use->most ? "" : side, bound, plural(bound), use->spec, count,
-                     may_mean_calls ? " That includes returns; to count calls, add :entry." : "");
+    return complain(scenario, use->line,
+                    "Expected %s%" PRIu64 " event%s of %s, but got %" PRIu64 ".%s",
+                    use->fewest == use->most ? "" : side, bound, plural(bound), use->spec, count,
+                    may_mean_calls ? " That includes returns; to count calls, add :entry." : "");
 }
 
 static char *check_pairs(const struct listener *listener, size_t index)

@@ -8,7 +8,7 @@ struct traced_service {
     char name[TRACER_SERVICE_NAME_SIZE];
     uint32_t index;
     bool is_probed;
-    _Atomic uint32_t tag; /* a tracer_tag */
+    _Atomic uint32_t tag; /* an fbt_tag */
     uint8_t captures[TRACER_SERVICE_ARGUMENTS];
     struct plugin_interest plugins;
 };

@@ -46,9 +46,10 @@ static void offer(const struct visit *visit, const char *name, uint32_t rva, boo
 
     const char *plain =
         is_decorated && sizeof(void *) == sizeof(uint32_t) ? pdb_undecorate(copy, is_export) : copy;
-    const bool comes_as_export = !is_export && pe_export_by_name(visit->image, plain) == rva;
 
-    if (pe_image_is_code(visit->image, rva) && !comes_as_export) {
+    /* An exported name comes once, with the exports. */
+    if (pe_image_is_code(visit->image, rva) &&
+        (is_export || pe_export_by_name(visit->image, plain) != rva)) {
         visit->visit(visit->context, plain, rva);
     }
 }

@@ -5,7 +5,7 @@
 #include "cores/log/data.h"
 #include "cores/ports/nt/logging.h"
 
-/* A tracer_tag for each activity. */
+/* An fbt_tag for each activity. */
 extern _Atomic uint32_t tracer_activity_tags[ACTIVITY_COUNT];
 
 static inline uint32_t tracer_tag_of(enum activity activity)
